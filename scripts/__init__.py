@@ -1,0 +1,1 @@
+"""Generators of the files that are derived from published HELM releases."""
