@@ -1,0 +1,65 @@
+"""The error that every failure of this package derives from."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from compat.model.paths import Key, Keys, json_path
+
+_LONGEST_QUOTE = 60
+
+
+class CompatError(ValueError):
+    """A value or file that cannot be read or written as it is.
+
+    ``reason`` is the cause, ``file`` the file if there is one, and ``path`` the JSON path.
+    """
+
+    def __init__(self, reason: str, *, file: str | None = None, keys: Keys = ()) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.file = file
+        self.keys = keys
+
+    @property
+    def path(self) -> str:
+        return json_path(self.keys)
+
+    def within(self, *keys: Key) -> "CompatError":
+        """Put the keys of the enclosing values in front of the path, as the error rises."""
+        self.keys = (*keys, *self.keys)
+        return self
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.file, self.keys and self.path, self.reason]))
+
+
+@contextmanager
+def in_file(file: str | os.PathLike[str]) -> Iterator[None]:
+    """Name ``file`` in whatever goes wrong with its content or its storage."""
+    try:
+        yield
+    except CompatError as error:
+        error.file = error.file or os.fspath(file)
+        raise
+    except FileNotFoundError as error:
+        raise CompatError("no such file or folder", file=os.fspath(file)) from error
+    except OSError as error:
+        raise CompatError(error.strerror or str(error), file=os.fspath(file)) from error
+
+
+def describe(value: object) -> str:
+    """A short, safe rendering of a value for a message."""
+    if isinstance(value, dict):
+        return "an object"
+    if isinstance(value, list):
+        return "a list"
+    if value is None or isinstance(value, (str, int, float)):
+        text = json.dumps(value)
+        return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+    return f"a Python {type(value).__name__}"
+
+
+def mismatch(expected: str, value: object) -> CompatError:
+    return CompatError(f"expected {expected}, found {describe(value)}")

@@ -1,0 +1,37 @@
+"""Which type each run file holds."""
+
+from typing import Any
+
+from compat.model.instances import Instance
+from compat.model.specs import RunSpec
+from compat.model.states import EncryptedText, REEvalTrajectory, Scenario, ScenarioState
+from compat.model.stats import PerInstanceStats, SlimPerInstanceStats, Stat
+from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run
+
+FILE_TYPES: dict[str, Any] = {
+    "run_spec.json": RunSpec,
+    "scenario.json": Scenario,
+    "scenario_state.json": ScenarioState,
+    "scenario_state_slim.json": ScenarioState,
+    "stats.json": list[Stat],
+    "per_instance_stats.json": list[PerInstanceStats],
+    "per_instance_stats_slim.json": list[SlimPerInstanceStats],
+    "instances.json": list[Instance],
+    "display_predictions.json": list[DisplayPrediction],
+    "display_requests.json": list[DisplayRequest],
+    "reeval_trajectory.json": REEvalTrajectory,
+    "encryption_data.json": dict[str, EncryptedText],
+    "input_instances.json": list[Instance],
+    "run_specs.json": list[RunSpec],
+    "runs.json": list[Run],
+    "summary.json": ExecutiveSummary,
+}
+
+# Names from before August 2022, and what replaced them.
+FORMER_NAMES = {
+    "metrics.json": "stats.json",
+    "per_instance_metrics.json": "per_instance_stats.json",
+}
+
+# The one member of an object that can grow to gigabytes.
+LONG_LISTS: dict[Any, str] = {ScenarioState: "request_states", Scenario: "instances"}

@@ -1,0 +1,72 @@
+"""What a scenario asks: instances, their references and their media."""
+
+from dataclasses import field
+from typing import Any, Optional, Union
+
+from compat.model.perturbations import PerturbationDescription
+from compat.model.record import Record, Text, record
+from compat.model.values import check_data
+
+# RULER writes numbers where HELM declares text.
+InstanceId = Union[str, int]
+
+
+@record
+class MediaObject(Record):
+    content_type: str
+    text: Optional[Text] = None
+    location: Optional[str] = None
+
+
+@record
+class MultimediaObject(Record):
+    media_objects: list[MediaObject] = field(default_factory=list)
+
+
+@record
+class Input(Record):
+    text: Text = ""
+    multimedia_content: Optional[MultimediaObject] = None
+    messages: Optional[list[dict[str, Text]]] = None
+
+
+@record
+class Output(Record):
+    text: Text = ""
+    multimedia_content: Optional[MultimediaObject] = None
+
+
+@record
+class Reference(Record):
+    output: Output
+    tags: list[Text]
+    num_human_answered: Optional[int] = field(default=None, kw_only=True)
+
+    @property
+    def is_correct(self) -> bool:
+        return "correct" in self.tags
+
+
+@record
+class Instance(Record):
+    input: Input
+    references: list[Reference]
+    split: Optional[str] = None
+    sub_split: Optional[Text] = None
+    id: Optional[InstanceId] = None
+    perturbation: Optional[PerturbationDescription] = None
+    contrast_inputs: Optional[list[Input]] = None
+    contrast_references: Optional[list[list[Reference]]] = None
+    extra_data: Optional[dict[str, Any]] = None
+    data: Optional[dict[str, Any]] = None
+
+    def __post_init__(self) -> None:
+        check_data(self.data)
+
+    @property
+    def all_correct_references(self) -> list[Reference]:
+        return [reference for reference in self.references if reference.is_correct]
+
+    @property
+    def first_correct_reference(self) -> Optional[Reference]:
+        return next(iter(self.all_correct_references), None)

@@ -1,0 +1,50 @@
+"""JSON paths: how errors, reports and tables name a value."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Union
+
+Key = Union[str, int]
+Keys = tuple[Key, ...]
+
+_PLAIN_KEY = re.compile(r"[^\W\d][\w-]*")
+
+
+def _segment(key: Key) -> str:
+    if isinstance(key, int):
+        return f"[{key}]"
+    if _PLAIN_KEY.fullmatch(key):
+        return f".{key}"
+    return f"[{json.dumps(key, ensure_ascii=not key.isprintable())}]"
+
+
+def json_path(keys: Iterable[Key]) -> str:
+    """Name one place in a file: ``$.request_states[3].instance``."""
+    return "$" + "".join(map(_segment, keys))
+
+
+def grouped_path(keys: Iterable[Key]) -> str:
+    """Name a place in every item of its lists: ``$.request_states[].instance``."""
+    return "$" + "".join("[]" if isinstance(key, int) else _segment(key) for key in keys)
+
+
+def flatten(data: Mapping[str, Any] | None) -> dict[str, Any]:
+    """List the leaves of nested data by JSON path: ``{"nested.a[1].b": 2}``.
+
+    A key that is not a plain word is quoted, as in ``["a.b"]``, so no two leaves share a path.
+    An empty list or dict counts as a leaf.
+    """
+    return {
+        path.removeprefix("."): leaf
+        for key, value in (data or {}).items()
+        for path, leaf in _leaves(_segment(key), value)
+    }
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if value and isinstance(value, (dict, list)):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(path + _segment(key), child)
+    else:
+        yield path, value

@@ -1,0 +1,92 @@
+"""What all model classes share: unknown keys, equality and hashing."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+T = TypeVar("T")
+
+# Marks for `Annotated`, read by `compat.model.shapes`.
+MAY_BE_BLANK = "HELM can write null here, and NaN in place of text"
+NOT_IN_FILE = "not a key of the JSON object"
+
+# HELM does not enforce its types: an empty data-set cell or a refusal becomes NaN or None.
+Text = Annotated[str, MAY_BE_BLANK]
+Score = Annotated[float, MAY_BE_BLANK]
+
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+
+    @dataclass_transform(frozen_default=True, field_specifiers=(field,))
+    def record(cls: type[T]) -> type[T]: ...
+else:
+    record = dataclass(frozen=True, slots=True, eq=False, repr=False)
+
+
+class _NoFields(dict[str, Any]):
+    """One empty mapping for all records, since a file can hold millions of them."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return 0
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("records are frozen; use dataclasses.replace(record, unknown_fields=...)")
+
+    __setitem__ = __ior__ = setdefault = update = _refuse
+
+
+NO_FIELDS: Mapping[str, Any] = _NoFields()
+
+
+@record
+class Record:
+    """A JSON object of a run file. Keys that its class does not declare are ``unknown_fields``."""
+
+    unknown_fields: Annotated[Mapping[str, Any], NOT_IN_FILE] = field(
+        default=NO_FIELDS, kw_only=True
+    )
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        values = _compared_values(type(self))
+        return all(map(_same, values(self), values(other)))
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(_hashable, _compared_values(type(self))(self))))
+
+    def __repr__(self) -> str:
+        # `unknown_fields` is declared first and reads best last.
+        unknown, *declared = ((each.name, getattr(self, each.name)) for each in fields(self))
+        shown = [pair for pair in declared if pair[1] is not None] + [unknown] * bool(unknown[1])
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in shown)})"
+
+
+@cache
+def _compared_values(cls: type) -> Callable[[object], tuple[Any, ...]]:
+    return attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
+
+
+def _same(left: Any, right: Any, free_form: bool = False) -> bool:
+    """Equality in which NaN equals NaN and, inside a dict, 1, 1.0 and True are three values."""
+    if left is right:
+        return True
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(left[k], right[k], True) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(
+            _same(a, b, free_form) for a, b in zip(left, right, strict=True)
+        )
+    if free_form and any(isinstance(left, t) != isinstance(right, t) for t in (bool, float)):
+        return False
+    return bool(left == right or (left != left and right != right))
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(child)) for key, child in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return "NaN" if isinstance(value, float) and value != value else value

@@ -1,0 +1,85 @@
+"""What a model was sent and what it answered."""
+
+from dataclasses import field
+from typing import Any, Optional
+
+from compat.model.instances import MultimediaObject
+from compat.model.record import Record, Score, Text, record
+
+
+@record
+class ImageGenerationParameters(Record):
+    output_image_width: Optional[int] = None
+    output_image_height: Optional[int] = None
+    guidance_scale: Optional[float] = None
+    diffusion_denoising_steps: Optional[int] = None
+
+
+@record
+class ResponseFormat(Record):
+    json_schema: Optional[dict[str, Any]] = None
+
+
+@record
+class Request(Record):
+    model_deployment: str = ""
+    model: str = ""
+    embedding: bool = False
+    prompt: Text = ""
+    temperature: float = 1.0
+    num_completions: int = 1
+    top_k_per_token: int = 1
+    max_tokens: int = 100
+    stop_sequences: list[str] = field(default_factory=list)
+    echo_prompt: bool = False
+    top_p: float = 1
+    presence_penalty: float = 0
+    frequency_penalty: float = 0
+    random: Optional[str] = None
+    messages: Optional[list[dict[str, Text]]] = None
+    multimodal_prompt: Optional[MultimediaObject] = None
+    image_generation_parameters: Optional[ImageGenerationParameters] = None
+    response_format: Optional[ResponseFormat] = None
+
+
+@record
+class Token(Record):
+    text: Text
+    logprob: Score
+    top_logprobs: Optional[dict[str, Score]] = None
+
+
+@record
+class Thinking(Record):
+    text: Optional[Text] = None
+
+
+@record
+class GeneratedOutput(Record):
+    text: Text
+    logprob: Score
+    tokens: list[Token]
+    finish_reason: Optional[dict[str, Any]] = None
+    multimodal_content: Optional[MultimediaObject] = None
+    thinking: Optional[Thinking] = None
+
+
+@record
+class ErrorFlags(Record):
+    is_retriable: Optional[bool] = None
+    is_fatal: Optional[bool] = None
+
+
+@record
+class RequestResult(Record):
+    success: bool
+    embedding: list[float]
+    completions: list[GeneratedOutput]
+    cached: bool
+    request_time: Optional[float] = None
+    # HELM declares an int, but a client may pass on a provider's time with its fraction.
+    request_datetime: Optional[float] = None
+    error: Optional[str] = None
+    error_flags: Optional[ErrorFlags] = None
+    batch_size: Optional[int] = None
+    batch_request_time: Optional[float] = None

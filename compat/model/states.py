@@ -1,0 +1,63 @@
+"""The scenario of a run and every request made for it."""
+
+from typing import Any, Optional, Union
+
+from compat.model.instances import Instance
+from compat.model.record import Record, Text, record
+from compat.model.requests import Request, RequestResult
+from compat.model.specs import AdapterSpec, AnnotatorSpec, ScenarioSpec
+
+# A list for two weeks of March 2024, without the annotators' names.
+Annotations = Union[dict[str, Any], list[Any]]
+
+
+@record
+class Scenario(Record):
+    name: str
+    description: str
+    tags: list[str]
+    output_path: Optional[str] = None
+    scenario_spec: Optional[ScenarioSpec] = None
+    definition_path: Optional[str] = None
+    instances: Optional[list[Instance]] = None
+
+
+@record
+class RequestState(Record):
+    instance: Instance
+    reference_index: Optional[int]
+    request_mode: Optional[str]
+    train_trial_index: int
+    output_mapping: Optional[dict[str, Text]]
+    request: Request
+    result: Optional[RequestResult]
+    num_train_instances: int
+    prompt_truncated: bool
+    num_conditioning_tokens: int = 0
+    annotations: Optional[Annotations] = None
+
+
+@record
+class ScenarioState(Record):
+    adapter_spec: AdapterSpec
+    request_states: list[RequestState]
+    annotator_specs: Optional[list[AnnotatorSpec]] = None
+
+
+@record
+class REEvalTrajectory(Record):
+    """The course of an adaptive run, one entry for each question."""
+
+    model_ability: list[float]
+    response_correctness: list[float]
+    instance_difficulties: list[float]
+
+
+@record
+class EncryptedText(Record):
+    """One entry of ``encryption_data.json``, under the placeholder that it replaces."""
+
+    ciphertext: str
+    key: str
+    iv: str
+    tag: str

@@ -1,0 +1,51 @@
+"""What ``helm-summarize`` writes for the web pages."""
+
+from typing import Optional
+
+from compat.model.instances import InstanceId
+from compat.model.perturbations import PerturbationDescription
+from compat.model.record import Record, Score, Text, record
+from compat.model.requests import Request
+from compat.model.specs import RunSpec
+from compat.model.states import Annotations
+from compat.model.stats import Stat
+
+
+@record
+class DisplayPrediction(Record):
+    instance_id: InstanceId
+    perturbation: Optional[PerturbationDescription]
+    train_trial_index: int
+    predicted_text: Text
+    truncated_predicted_text: Optional[Text]
+    base64_images: Optional[list[str]]
+    mapped_output: Optional[Text]
+    reference_index: Optional[int]
+    stats: dict[str, Score]
+    annotations: Optional[Annotations] = None
+    thinking_text: Optional[Text] = None
+
+
+@record
+class DisplayRequest(Record):
+    instance_id: InstanceId
+    perturbation: Optional[PerturbationDescription]
+    train_trial_index: int
+    request: Request
+
+
+@record
+class Run(Record):
+    """One entry of a suite's ``runs.json``."""
+
+    run_path: str
+    run_spec: RunSpec
+    stats: list[Stat]
+
+
+@record
+class ExecutiveSummary(Record):
+    release: Optional[str]
+    suites: Optional[list[str]]
+    suite: Optional[str]
+    date: str
