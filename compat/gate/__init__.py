@@ -1,0 +1,1 @@
+"""Schema snapshots, and the rules and evidence that compare two of them."""

@@ -1,0 +1,112 @@
+"""An import hook that lets HELM be imported without its third-party dependencies."""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.metadata import DistributionFinder, PathDistribution
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+# Slow to import, or fetching data when HELM imports them: replaced even when installed.
+HEAVY = frozenset(
+    {"datasets", "jax", "nltk", "spacy", "tensorflow", "torch", "torchvision", "transformers"}
+)
+# HELM falls back to another import when one of these fails.
+_MUST_FAIL = frozenset({"cPickle", "light_scenario", "scenarios"})
+
+# The dotted name of each stand-in that was called, so that its result is not taken for real.
+calls: list[str] = []
+
+
+class StandIn(type):
+    """Any attribute of an absent module. It is a class, so it serves in annotations and bases."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("__") or not is_stand_in(cls):
+            raise AttributeError(name)
+        return _stand_in(cls.__module__, f"{cls.__qualname__}.{name}")
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if not is_stand_in(cls):
+            return super().__call__(*args, **kwargs)
+        calls.append(f"{cls.__module__}.{cls.__qualname__}")
+        is_decorating = len(args) == 1 and not kwargs and callable(args[0])
+        return args[0] if is_decorating else cls
+
+    def __getitem__(cls, key: Any) -> Any:
+        return cls
+
+    def __iter__(cls) -> Iterator[Any]:
+        return iter(())
+
+
+def is_stand_in(value: object) -> bool:
+    """False for the real classes that HELM derives from a stand-in."""
+    return isinstance(value, StandIn) and "_stands_in" in vars(value)
+
+
+def _stand_in(module: str, name: str) -> StandIn:
+    # An exception class, because HELM also names its libraries' errors in `except`.
+    return StandIn(name, (Exception,), {"__module__": module, "_stands_in": True})
+
+
+class _Module(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        setattr(self, name, _stand_in(self.__name__, name))
+        return vars(self)[name]
+
+
+class _Distribution(PathDistribution):
+    def read_text(self, filename: object) -> str:
+        return "Version: 999.0"
+
+
+class _Finder(MetaPathFinder, Loader):
+    def __init__(self, heavy: Collection[str]) -> None:
+        self.heavy = heavy
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        package = name.partition(".")[0]
+        if isinstance(sys.modules.get(package), _Module) or (
+            name == package and self._replaces(name)
+        ):
+            return ModuleSpec(name, self, is_package=True)
+        return None
+
+    def find_distributions(self, context: DistributionFinder.Context) -> list[_Distribution]:
+        """HELM asks for the version of nltk while it is being imported."""
+        is_replaced = isinstance(sys.modules.get(context.name or ""), _Module)
+        return [_Distribution(Path())] if is_replaced else []
+
+    def _replaces(self, name: str) -> bool:
+        if name in _MUST_FAIL or name in sys.stdlib_module_names or _importer() != "helm":
+            return False
+        others = (finder for finder in sys.meta_path if finder is not self)
+        return name in self.heavy or not any(finder.find_spec(name, None) for finder in others)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _Module(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def _importer() -> str:
+    """The package that asks. Other libraries must still see their optional imports fail."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_globals is globals() or frame.f_globals.get("__name__", "").startswith("importlib")
+    ):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def install(heavy: Collection[str] = HEAVY) -> None:
+    """From now on, stand in for what the `helm` package imports and is heavy or absent."""
+    sys.meta_path.insert(0, _Finder(heavy))

@@ -1,0 +1,1 @@
+"""Have published HELM releases write fixtures/legacy: python -m scripts.legacy"""
