@@ -1,0 +1,17 @@
+"""``Instance.data`` and custom adapters with ``args``, in an installed, unmodified HELM.
+
+Importing this package neither imports nor changes HELM.
+"""
+
+from compat.helm import patches, patching
+from compat.helm.model_calls import call_model
+
+__all__ = ["call_model", "install"]
+
+
+def install() -> None:
+    """Extend this process's HELM, whether or not it is imported yet. A second call does nothing.
+
+    Raises ``CompatError``, and changes nothing, if HELM is absent or lacks something to patch.
+    """
+    patching.install(patches.PATCHES)

@@ -1,0 +1,176 @@
+"""Everything that the extension changes in HELM, in the order it is applied."""
+
+from compat.helm import (
+    adapters,
+    built_in,
+    codec,
+    display,
+    fields,
+    model_calls,
+    perturbations,
+    rows,
+    run_names,
+    running,
+)
+from compat.helm.patching import SUMMARIZER, Patch
+
+_RUNNER = "helm.benchmark.runner"
+_REEVAL_RUNNER = "helm.benchmark.reeval_runner"
+_EXPANDERS = "helm.benchmark.run_expander"
+_DISPLAY = "helm.benchmark.presentation.run_display"
+
+
+def _runner_patches(module: str, runner: str) -> list[Patch]:
+    """The REEval runner repeats the body of ``Runner.run_one``, so it needs the same patches."""
+    return [
+        Patch(
+            module,
+            f"{runner}.run_one",
+            running.check_run_first,
+            "Refuse a bad method or a taken name before the scenario loads.",
+        ),
+        Patch(
+            module,
+            "asdict_without_nones",
+            running.write_args_as_text,
+            "An object as args in run_spec.json blanks the run page.",
+        ),
+        Patch(
+            module,
+            "create_metric",
+            built_in.show_to_metric,
+            "Metrics choose how to score by the name of the method.",
+        ),
+        Patch(
+            module,
+            "dacite",
+            perturbations.keep_in_instance_cache,
+            "The instance cache reads every perturbation as the base class.",
+        ),
+    ]
+
+
+PATCHES = [
+    # The fields
+    Patch("helm.benchmark.scenarios.scenario", "Instance", fields.add_data, "Add data."),
+    Patch(
+        "helm.benchmark.adaptation.adapter_spec",
+        "AdapterSpec",
+        fields.add_args,
+        "Add args and behaves_like.",
+    ),
+    Patch(
+        "helm.common.codec",
+        "_converter",
+        codec.rebuild,
+        "Read the new fields, args as text, and the fields of unregistered perturbations.",
+    ),
+    # From run entries to run specs
+    Patch(
+        "helm.benchmark.run_spec",
+        "get_run_spec_function",
+        running.load_entry_points,
+        "Releases before 0.5.12 load no plugins.",
+    ),
+    Patch(
+        "helm.benchmark.run_spec_factory",
+        "construct_run_specs",
+        built_in.record_in_run_specs,
+        "Record behaves_like, and give models without newlines their stop sequence.",
+    ),
+    Patch(
+        _EXPANDERS,
+        "FollowFormatInstructionsRunExpander.expand",
+        built_in.show_to_expander,
+        "It refuses every method but generation.",
+    ),
+    Patch(
+        _EXPANDERS,
+        "OutputFormatInstructions.expand",
+        built_in.show_to_expander,
+        "It crashes on a method that it does not know.",
+    ),
+    # Running
+    Patch(
+        _RUNNER,
+        "Runner.run_all",
+        running.check_all_first,
+        "Refuse a bad method or a shared name before the first run starts.",
+    ),
+    Patch(
+        "helm.benchmark.slurm_runner",
+        "SlurmRunner.run_all",
+        running.check_before_hand_off,
+        "Make the same checks before a job is submitted, and refuse workers that would be stock.",
+    ),
+    *_runner_patches(_RUNNER, "Runner"),
+    *_runner_patches(_REEVAL_RUNNER, "REEvalRunner"),
+    Patch(
+        "helm.benchmark.adaptation.adapters.adapter_factory",
+        "AdapterFactory.get_adapter",
+        adapters.build_by_class_name,
+        "Build the class that method names, and check what adapters hand on.",
+    ),
+    Patch(
+        "helm.benchmark.executor",
+        "Executor.process",
+        model_calls.send_once,
+        "It would send again a request that call_model has answered.",
+    ),
+    Patch(
+        "helm.benchmark.metrics.dry_run_metrics",
+        "DryRunMetric.evaluate",
+        model_calls.count_in_estimate,
+        "The estimate would omit the requests of call_model.",
+    ),
+    Patch(
+        "helm.benchmark.annotation_executor",
+        "AnnotationExecutor.execute",
+        running.keep_adapter_annotations,
+        "Annotators replace what the adapter put in annotations.",
+    ),
+    # Summarizing
+    Patch(
+        SUMMARIZER,
+        "Summarizer.read_run",
+        display.read_run_for_page,
+        "Name the file of a bad value, and respell args that would blank the run page.",
+    ),
+    Patch(
+        SUMMARIZER,
+        "Summarizer.read_runs",
+        run_names.refuse_across_suites,
+        "A release finds its runs by name alone.",
+    ),
+    Patch(
+        SUMMARIZER,
+        "Summarizer.create_group_table",
+        rows.split_rows,
+        "Runs that differ in method or args would be averaged.",
+    ),
+    Patch(SUMMARIZER, "unique_simplification", rows.label_rows, "Say how the split rows differ."),
+    Patch(
+        SUMMARIZER,
+        "get_unique_stat_by_matcher",
+        perturbations.merge_in_cells,
+        "A cell takes one stat, but perturbations of one name now stay distinct.",
+    ),
+    Patch(
+        _DISPLAY,
+        "write_run_display_json",
+        built_in.show_to_display,
+        "It chooses which requests to show by the name of the method.",
+    ),
+    Patch(
+        _DISPLAY,
+        "_read_scenario_state",
+        display.list_data_as_annotations,
+        "The frontend shows annotations by JSON path, and no field that it does not know.",
+    ),
+    Patch(
+        "helm.benchmark.presentation.schema",
+        "get_adapter_fields",
+        display.describe_new_fields,
+        "Tooltips come from HELM's source, which lacks the new fields.",
+    ),
+]

@@ -1,0 +1,122 @@
+"""Applies each patch when HELM imports its module; importing them all up front takes seconds."""
+
+import ast
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from compat.model.errors import CompatError
+
+SUMMARIZER = "helm.benchmark.presentation.summarize"
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Replaces ``name`` in ``module`` with what ``change`` makes of it."""
+
+    module: str
+    name: str
+    change: Callable[[Any], Any]
+    reason: str
+
+    def apply(self, module: ModuleType) -> None:
+        *owners, name = self.name.split(".")
+        owner = reduce(getattr, owners, module)
+        original = getattr(owner, name)
+        changed = self.change(original)
+        setattr(owner, name, changed)
+        if isinstance(original, FunctionType) and original.__module__ == self.module:
+            # Modules that ran `from module import name` hold the original.
+            for other in list(sys.modules.values()):
+                if type(other) is ModuleType and vars(other).get(name) is original:
+                    setattr(other, name, changed)
+
+
+def install(patches: Sequence[Patch]) -> None:
+    if any(isinstance(finder, _PatchingFinder) for finder in sys.meta_path):
+        return
+    check_helm(patches)
+    _refuse_summarizer_script()
+    imported = [patch for patch in patches if patch.module in sys.modules]
+    sys.meta_path.insert(0, _PatchingFinder(patches))
+    for patch in imported:
+        patch.apply(sys.modules[patch.module])
+
+
+def check_helm(patches: Sequence[Patch]) -> None:
+    """Name all that the installed HELM lacks, from its source and without importing it."""
+    names_in = cache(lambda module: set(_names(_statements(_source_file(module)))))
+    missing = [f"{p.module}.{p.name}" for p in patches if p.name not in names_in(p.module)]
+    if missing:
+        raise CompatError(
+            f"this HELM lacks {', '.join(missing)}, which the extension patches; "
+            "install crfm-helm 0.5.6 to 0.5.16, or run `helm-compat disable`"
+        )
+
+
+def _source_file(module: str) -> Path:
+    helm = find_spec("helm")
+    if helm is None or helm.origin is None:
+        raise CompatError("HELM is not installed in this environment; run `pip install crfm-helm`")
+    return Path(helm.origin).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+
+
+def _statements(file: Path) -> list[ast.stmt]:
+    return ast.parse(file.read_bytes()).body if file.is_file() else []
+
+
+def _names(statements: list[ast.stmt]) -> Iterator[str]:
+    for node in statements:
+        if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            yield node.name
+        if isinstance(node, ast.ClassDef):
+            yield from (f"{node.name}.{member}" for member in _names(node.body))
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            yield from (alias.asname or alias.name for alias in node.names)
+        elif isinstance(node, ast.Assign):
+            yield from map(ast.unparse, node.targets)
+
+
+def _refuse_summarizer_script() -> None:
+    main = sys.modules.get("__main__")
+    script = getattr(main, "__file__", None)
+    by_path = script and getattr(main, "__spec__", None) is None
+    if by_path and Path(str(script)).resolve() == _source_file(SUMMARIZER).resolve():
+        raise CompatError("summarize.py cannot be extended when run by path; run `helm-summarize`")
+
+
+class _PatchingFinder:
+    def __init__(self, patches: Sequence[Patch]) -> None:
+        self._patches = patches
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        patches = [patch for patch in self._patches if patch.module == name]
+        spec = PathFinder.find_spec(name, path, target) if patches else None
+        if spec and spec.origin:
+            spec.loader = _PatchingLoader(name, spec.origin, patches)
+        return spec
+
+
+class _PatchingLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str, patches: Sequence[Patch]) -> None:
+        super().__init__(name, path)
+        self._patches = patches
+
+    def exec_module(self, module: ModuleType) -> None:
+        SourceFileLoader(self.name, self.path).exec_module(module)
+        for patch in self._patches:
+            patch.apply(module)
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        # `python -m` runs this code as `__main__`, a second copy that no patch would reach.
+        if fullname == SUMMARIZER:
+            return compile(f"from {SUMMARIZER} import main; main()", "<helm-compat>", "exec")
+        return super().get_code(fullname)

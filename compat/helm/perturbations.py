@@ -1,0 +1,93 @@
+"""Keeps the fields of perturbations that HELM's readers do not know, such as ``language_code``."""
+
+import dataclasses
+import keyword
+from collections.abc import Iterator
+from functools import partial, wraps
+from types import SimpleNamespace
+from typing import Any
+
+from compat.model.errors import CompatError
+
+# One class for each name and set of keys, so that equal descriptions in two files compare equal.
+_CLASSES: dict[tuple[str, frozenset[str]], Any] = {}
+
+
+def read_description(raw: dict[str, Any]) -> Any:
+    """Build a ``PerturbationDescription`` that holds every key. Nothing is imported for it."""
+    from helm.benchmark.augmentations.perturbation import Perturbation
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+
+    present = {key: value for key, value in raw.items() if value is not None}
+    extra = frozenset(present.keys() - PerturbationDescription.__dataclass_fields__.keys())
+    if not extra:
+        return PerturbationDescription(**present)
+    key = (raw["name"], extra)
+    if key not in _CLASSES:
+        declared = (
+            cls.Description
+            for cls in _subclasses(Perturbation)
+            if getattr(cls, "name", None) == raw["name"] and hasattr(cls, "Description")
+        )
+        fitting = (cls for cls in declared if _fits(cls, PerturbationDescription, extra))
+        _CLASSES.setdefault(key, next(fitting, None) or _stand_in(PerturbationDescription, extra))
+    return _CLASSES[key](**present)
+
+
+def _subclasses(cls: Any) -> Iterator[Any]:
+    for child in cls.__subclasses__():
+        yield child
+        yield from _subclasses(child)
+
+
+def _fits(cls: Any, base: Any, extra: frozenset[str]) -> bool:
+    """Whether the class holds these keys without inventing a value or turning a list to a tuple."""
+    own = [
+        field for field in dataclasses.fields(cls) if field.name not in base.__dataclass_fields__
+    ]
+    scalars = {field.name for field in own if field.type in (str, int, float, bool)}
+    return extra == scalars and len(own) == len(scalars)
+
+
+def _stand_in(base: Any, extra: frozenset[str]) -> Any:
+    for key in extra:
+        if not key.isidentifier() or keyword.iskeyword(key) or key.startswith("__"):
+            raise CompatError("HELM cannot hold a field of this name", keys=("perturbation", key))
+    return dataclasses.make_dataclass(
+        "Description",
+        # The values may be lists, and descriptions are dictionary keys.
+        [(key, Any, dataclasses.field(default=None, hash=False)) for key in sorted(extra)],
+        bases=(base,),
+        frozen=True,
+        namespace={"__reduce__": lambda self: (read_description, (vars(self),))},
+    )
+
+
+def keep_in_instance_cache(dacite: Any) -> Any:
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+
+    config = dacite.Config(type_hooks={PerturbationDescription: read_description})
+    return SimpleNamespace(**vars(dacite) | {"from_dict": partial(dacite.from_dict, config=config)})
+
+
+def merge_in_cells(get_unique_stat: Any) -> Any:
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+    from helm.common.codec import PERTURBATION_NAME_TO_DESCRIPTION
+
+    def as_stock_reads_it(stat: Any) -> Any:
+        full = stat.name.perturbation
+        if full is None or full.name in PERTURBATION_NAME_TO_DESCRIPTION:
+            return stat
+        shared = {
+            name: getattr(full, name) for name in PerturbationDescription.__dataclass_fields__
+        }
+        name = dataclasses.replace(stat.name, perturbation=PerturbationDescription(**shared))
+        return dataclasses.replace(stat, name=name)
+
+    @wraps(get_unique_stat)
+    def get(stats: list[Any], matcher: Any) -> Any:
+        if matcher.perturbation_name is not None:
+            stats = [as_stock_reads_it(stat) for stat in stats]
+        return get_unique_stat(stats, matcher)
+
+    return get
