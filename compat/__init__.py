@@ -1,0 +1,135 @@
+"""Read, check and migrate the run files of every HELM release without losing a value.
+
+The names in ``__all__`` and ``compat.helm`` are the public interface; the other modules are not.
+Each name is imported on first use, so that importing the package costs next to nothing.
+"""
+
+TYPE_CHECKING = False  # As in `typing`, which takes longer to import than this whole file.
+if TYPE_CHECKING:
+    from compat.codec import dump, from_json, load, to_json
+    from compat.convert.cattrs_hooks import register_cattrs_hooks
+    from compat.convert.dacite_hooks import dacite_config
+    from compat.model import (
+        AdapterSpec,
+        AnnotatorSpec,
+        DataAugmenterSpec,
+        DisplayPrediction,
+        DisplayRequest,
+        EncryptedText,
+        ErrorFlags,
+        ExecutiveSummary,
+        GeneratedOutput,
+        ImageGenerationParameters,
+        Input,
+        Instance,
+        MediaObject,
+        MetricName,
+        MetricSpec,
+        MultimediaObject,
+        ObjectSpec,
+        Output,
+        PerInstanceStats,
+        PerturbationDescription,
+        PerturbationSpec,
+        Record,
+        REEvalParameters,
+        REEvalTrajectory,
+        Reference,
+        Request,
+        RequestResult,
+        RequestState,
+        ResponseFormat,
+        Run,
+        RunSpec,
+        Scenario,
+        ScenarioSpec,
+        ScenarioState,
+        SlimPerInstanceStats,
+        SlimStat,
+        Stat,
+        Substitution,
+        Thinking,
+        Token,
+    )
+    from compat.model.errors import CompatError
+    from compat.model.paths import flatten
+
+__all__ = [
+    "AdapterSpec",
+    "AnnotatorSpec",
+    "CompatError",
+    "DataAugmenterSpec",
+    "DisplayPrediction",
+    "DisplayRequest",
+    "EncryptedText",
+    "ErrorFlags",
+    "ExecutiveSummary",
+    "GeneratedOutput",
+    "ImageGenerationParameters",
+    "Input",
+    "Instance",
+    "MediaObject",
+    "MetricName",
+    "MetricSpec",
+    "MultimediaObject",
+    "ObjectSpec",
+    "Output",
+    "PerInstanceStats",
+    "PerturbationDescription",
+    "PerturbationSpec",
+    "REEvalParameters",
+    "REEvalTrajectory",
+    "Record",
+    "Reference",
+    "Request",
+    "RequestResult",
+    "RequestState",
+    "ResponseFormat",
+    "Run",
+    "RunSpec",
+    "Scenario",
+    "ScenarioSpec",
+    "ScenarioState",
+    "SlimPerInstanceStats",
+    "SlimStat",
+    "Stat",
+    "Substitution",
+    "Thinking",
+    "Token",
+    "dacite_config",
+    "dump",
+    "flatten",
+    "from_json",
+    "load",
+    "register_cattrs_hooks",
+    "to_json",
+]
+
+# Every other name is a class of `compat.model`.
+_MODULES = {
+    "CompatError": "model.errors",
+    "dacite_config": "convert.dacite_hooks",
+    "dump": "codec",
+    "flatten": "model.paths",
+    "from_json": "codec",
+    "load": "codec",
+    "register_cattrs_hooks": "convert.cattrs_hooks",
+    "to_json": "codec",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name == "helm":
+            return import_module("compat.helm")
+        if name not in __all__:
+            raise AttributeError(f"module 'compat' has no attribute {name!r}")
+        value = globals()[name] = getattr(
+            import_module(f"compat.{_MODULES.get(name, 'model')}"), name
+        )
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "helm"]

@@ -32,7 +32,8 @@ class CompatError(ValueError):
         return self
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.file, self.keys and self.path, self.reason]))
+        place = self.path if self.keys else None
+        return ": ".join(filter(None, [self.file, place, self.reason]))
 
 
 @contextmanager

@@ -4,7 +4,13 @@ from typing import Any
 
 from compat.model.instances import Instance
 from compat.model.specs import RunSpec
-from compat.model.states import EncryptedText, REEvalTrajectory, Scenario, ScenarioState
+from compat.model.states import (
+    EncryptedText,
+    REEvalTrajectory,
+    RequestState,
+    Scenario,
+    ScenarioState,
+)
 from compat.model.stats import PerInstanceStats, SlimPerInstanceStats, Stat
 from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run
 
@@ -34,4 +40,7 @@ FORMER_NAMES = {
 }
 
 # The one member of an object that can grow to gigabytes.
-LONG_LISTS: dict[Any, str] = {ScenarioState: "request_states", Scenario: "instances"}
+LONG_LISTS: dict[Any, tuple[str, Any]] = {
+    ScenarioState: ("request_states", list[RequestState]),
+    Scenario: ("instances", list[Instance]),
+}

@@ -51,11 +51,11 @@ class Record:
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        values = _compared_values(type(self))
+        values = _compared_values(self.__class__)
         return all(map(_same, values(self), values(other)))
 
     def __hash__(self) -> int:
-        return hash(tuple(map(_hashable, _compared_values(type(self))(self))))
+        return hash(tuple(map(_hashable, _compared_values(self.__class__)(self))))
 
     def __repr__(self) -> str:
         # `unknown_fields` is declared first and reads best last.
@@ -64,9 +64,11 @@ class Record:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in shown)})"
 
 
-@cache
-def _compared_values(cls: type) -> Callable[[object], tuple[Any, ...]]:
+def _getter(cls: type) -> Callable[[object], tuple[Any, ...]]:
     return attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
+
+
+_compared_values: Callable[[type], Callable[[object], tuple[Any, ...]]] = cache(_getter)
 
 
 def _same(left: Any, right: Any, free_form: bool = False) -> bool:

@@ -77,8 +77,7 @@ class RequestResult(Record):
     completions: list[GeneratedOutput]
     cached: bool
     request_time: Optional[float] = None
-    # HELM declares an int, but a client may pass on a provider's time with its fraction.
-    request_datetime: Optional[float] = None
+    request_datetime: Optional[int] = None
     error: Optional[str] = None
     error_flags: Optional[ErrorFlags] = None
     batch_size: Optional[int] = None

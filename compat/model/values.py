@@ -16,6 +16,15 @@ def copy_json(value: Any) -> Any:
     return _copy(value, _check_json_leaf, 0)
 
 
+def finite_json(value: Any) -> Any:
+    """Spell NaN and the infinities as strings, for output that any JSON parser must read."""
+    if isinstance(value, dict):
+        return {key: finite_json(child) for key, child in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [finite_json(child) for child in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def check_data(value: Any) -> None:
     """Refuse all but nested dicts and lists of strings and finite numbers."""
     _check_field("data", value, _check_data_leaf)

@@ -1,0 +1,1 @@
+"""The ``helm-compat`` command: arguments and printing, no logic."""

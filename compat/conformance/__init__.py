@@ -1,0 +1,1 @@
+"""Round trips through both converters, and reports of what differs."""

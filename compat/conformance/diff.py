@@ -1,0 +1,120 @@
+"""Differences between two files, runs or trees, once both are read as the current shape."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+from compat.codec import read_part
+from compat.conformance.differences import Difference, differences
+from compat.convert.cattrs_hooks import unstructure
+from compat.files.decoding import Advance, open_text
+from compat.files.documents import Document, Part
+from compat.files.finding import current_name, type_of, walk
+from compat.files.locations import as_location, require
+from compat.migrations.driver import Migrator
+from compat.migrations.edits import Replace, Step
+from compat.model import AdapterSpec, parse_args_text
+from compat.model.errors import CompatError
+from compat.model.file_types import FILE_TYPES, LONG_LISTS
+from compat.workers import Progress
+
+_NO_ITEM: Any = object()
+
+
+def _args_as_object(spec: dict[str, Any]) -> Iterator[Replace]:
+    if isinstance(spec.get("args"), str):
+        yield Replace(("args",), parse_args_text(spec["args"]))
+
+
+_one_spelling = Migrator([Step("args-as-object", AdapterSpec, _args_as_object)], counting=False)
+
+
+@dataclass
+class FileDiff:
+    name: str
+    # "different", "only in A", "only in B" or "unreadable".
+    status: str
+    count: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    error: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        listed = [
+            {"kind": each.kind, "path": each.path, "before": each.before, "after": each.after}
+            for each in self.differences
+        ]
+        return vars(self) | {"differences": listed}
+
+
+def diff(a: str, b: str, limit: int, progress: Progress) -> tuple[int, list[FileDiff]]:
+    """How many files there are, and those that differ with their first ``limit`` differences."""
+    roots = [require(as_location(each)) for each in (a, b)]
+    if (roots[0].kind == "folder") != (roots[1].kind == "folder"):
+        raise CompatError("give two files or two folders")
+    if roots[0].kind == "folder":
+        left, right = (_files_of(root.location) for root in roots)
+    else:
+        # A copy may have any name, as long as one of the two says what they hold.
+        names = [current_name(root.location) for root in roots]
+        name = next((each for each in names if each in FILE_TYPES), a)
+        type_of(name)
+        left, right = ({name: root} for root in roots)
+    shared = left.keys() & right.keys()
+    progress.start(sum(left[name].size + right[name].size for name in shared))
+    found = []
+    for name in sorted(left | right):
+        if name in shared:
+            pair = left[name].location, right[name].location
+            found.append(_diff_file(name, *pair, limit, progress.advance))
+        else:
+            found.append(FileDiff(name, "only in A" if name in left else "only in B"))
+    return len(found), [each for each in found if each.count or each.status != "different"]
+
+
+def _files_of(root: str) -> dict[str, Any]:
+    files = {
+        "/".join((*folder.names, name)): entry
+        for folder in walk(root)
+        for name, entry in folder.run_files().items()
+    }
+    if not files:
+        raise CompatError("no HELM run files found", file=root)
+    return files
+
+
+def _diff_file(name: str, a: str, b: str, limit: int, advance: Advance) -> FileDiff:
+    found = FileDiff(name, "different")
+    try:
+        for difference in _differences(a, b, type_of(name), advance):
+            found.count += 1
+            if found.count <= limit:
+                found.differences.append(difference)
+    except CompatError as error:
+        found.status, found.error = "unreadable", str(error)
+    return found
+
+
+def _differences(a: str, b: str, hint: Any, advance: Advance) -> Iterator[Difference]:
+    shells: tuple[list[Any], list[Any]] = ([], [])
+    long_list = LONG_LISTS.get(hint, ())[:1]
+    items = _items(a, hint, shells[0], advance), _items(b, hint, shells[1], advance)
+    for index, pair in enumerate(zip_longest(*items, fillvalue=_NO_ITEM)):
+        before, after = ([] if item is _NO_ITEM else [item] for item in pair)
+        for each in differences(before, after):
+            yield each._replace(keys=(*long_list, index, *each.keys[1:]))
+    yield from differences(shells[0][0], shells[1][0])
+
+
+def _items(location: str, hint: Any, shell: list[Any], advance: Advance) -> Iterator[Any]:
+    """The items of the file's long list. The rest of it is appended to ``shell`` at the end."""
+    with open_text(location, advance) as text:
+        for part in Document(text.scanner, hint).parts():
+            if part.start is None:
+                shell.append(_as_read(part))
+            else:
+                yield from _as_read(part)
+
+
+def _as_read(part: Part) -> Any:
+    return _one_spelling(unstructure(read_part(part)), part.hint)

@@ -1,0 +1,96 @@
+"""Laws 1 to 3 on one part of a file: nothing lost, nothing invented, both converters agree."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from compat.codec import reader
+from compat.conformance.differences import differences, exact_text
+from compat.conformance.findings import Finding
+from compat.convert.cattrs_hooks import unstructure
+from compat.convert.rules import Convert
+from compat.files.documents import Part
+from compat.model.errors import CompatError, describe
+from compat.model.paths import Keys, grouped_path, json_path
+from compat.model.shapes import Items, Nested, Shape, class_for, field_rules, members, shape_of
+
+# For each back end, the function that gives its reader for a type.
+Backends = Mapping[str, Callable[[Any], Convert]]
+BACKENDS: Backends = {name: partial(reader, backend=name) for name in ("cattrs", "dacite")}
+
+_FAULTS = {"removed": "lost", "added": "invented", "retyped": "retyped", "changed": "changed"}
+
+
+def round_trip(part: Part, backends: Backends) -> Iterator[Finding]:
+    """Findings for a migrated part: faults, and one of kind "default" for each default added.
+
+    Input that every back end refuses raises the first one's error.
+    """
+    read: dict[str, Any] = {}
+    refusals: dict[str, CompatError] = {}
+    for name, reader_for in backends.items():
+        try:
+            with part.locating():
+                read[name] = reader_for(part.hint)(part.value)
+        except CompatError as error:
+            refusals[name] = error
+    if not read:
+        raise next(iter(refusals.values()))
+    for name, refusal in refusals.items():
+        yield Finding("disagreement", refusal.path, f"only {name} refuses it: {refusal.reason}")
+
+    source = exact_text(part.value)
+    faults = 0
+    for position, (name, objects) in enumerate(read.items()):
+        written = unstructure(objects)
+        if exact_text(written) == source:
+            continue
+        defaults: list[Finding] = []
+        expected = _with_equivalents(part.value, written, shape_of(part.hint), part.keys, defaults)
+        yield from defaults if position == 0 else ()
+        for difference in differences(expected, written):
+            faults += 1
+            keys = part.in_file(difference.keys)
+            message = (
+                f"{_FAULTS[difference.kind]} by {name} at {json_path(keys)}: {difference.summary}"
+            )
+            yield Finding(_FAULTS[difference.kind], grouped_path(keys), message)
+
+    first, *others = read.values()
+    if not faults and any(first != other for other in others):
+        message = f"{' and '.join(read)} give unequal objects"
+        yield Finding("disagreement", grouped_path(part.keys), message)
+
+
+def _with_equivalents(
+    source: Any, written: Any, shape: Shape, keys: Keys, defaults: list[Finding]
+) -> Any:
+    """``source`` with the two changes that the laws allow, wherever ``written`` has made them."""
+    if type(source) is not type(written) or not isinstance(shape, (Items, Nested)):
+        return source
+    if exact_text(source) == exact_text(written):
+        return source
+    expected = source.copy()
+    if isinstance(shape, Items):
+        counterparts = dict(members(written))
+        for key, item in members(source):
+            if key in counterparts:
+                place = (*keys, key)
+                expected[key] = _with_equivalents(
+                    item, counterparts[key], shape.item, place, defaults
+                )
+        return expected
+    for name, rule in field_rules(class_for(shape.cls, source)).items():
+        place = (*keys, name)
+        if name in source and name in written:
+            expected[name] = _with_equivalents(
+                source[name], written[name], rule.shape, place, defaults
+            )
+        elif name in source:
+            if rule.optional and source[name] is None:
+                del expected[name]
+        elif name in written and not rule.required:
+            expected[name] = unstructure(rule.default())
+            message = f"absent, so it reads as {describe(expected[name])}, the declared default"
+            defaults.append(Finding("default", grouped_path(place), message))
+    return expected

@@ -1,0 +1,1 @@
+"""cattrs hooks and dacite hooks, built from one set of rules."""

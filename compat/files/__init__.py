@@ -1,0 +1,7 @@
+"""Bytes to JSON and back, streaming, atomic writes and finding runs."""
+
+from compat.files.atomic import atomic_write
+from compat.files.documents import read_json
+from compat.files.finding import find_files
+
+__all__ = ["atomic_write", "find_files", "read_json"]

@@ -1,0 +1,180 @@
+"""A JSON parser that holds only a window of the text, and says where a file goes wrong."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jiter
+
+from compat.model.errors import CompatError, describe
+from compat.model.values import TOO_DEEP, unique_keys
+
+# In characters. A record is one item of a file's long list, or a whole file that has none.
+MAX_RECORD = 256 << 20
+_BATCH = 128 << 10
+_LONGEST_SEARCH = 16 << 20
+# Longer than any token that can be mistaken for a complete one, or for an error, when cut.
+_MARGIN = 32
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_CUT_TOKEN = re.compile(r"-?[\w.+-]*|\\?u?[0-9a-fA-F]{0,4}(\\u?[0-9a-fA-F]{0,4})?")
+_decode = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
+
+
+class Scanner:
+    """Reads values one after another from ``read``, which returns "" at the end."""
+
+    def __init__(self, read: Callable[[int], str], encoding: str = "utf-8", offset: int = 0):
+        self._read = read
+        self._encoding = encoding
+        self._text = ""
+        self._position = 0
+        self._bytes_dropped = offset
+        self._characters_dropped = 0
+        self._ended = False
+
+    def peek(self) -> str:
+        """The next character that is not white space, or "" at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._position)
+            assert space
+            self._position = space.end()
+            if self._position < len(self._text) or self._ended:
+                return self._text[self._position : self._position + 1]
+            self._fill(_BATCH)
+
+    def take(self, expected: str) -> str:
+        """Consume one of the ``expected`` characters."""
+        found = self.peek()
+        if not found:
+            raise self._cut_off()
+        if found not in expected:
+            raise self._invalid(f"expected {' or '.join(map(repr, expected))}", self._position)
+        self._position += 1
+        return found
+
+    def finish(self) -> None:
+        if self.peek():
+            raise self._invalid("more text after the end of the value", self._position)
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _decode(self._text, self._position)
+                if self._ended or end < len(self._text) - _MARGIN:
+                    self._position = end
+                    return value
+            except json.JSONDecodeError as error:
+                self._raise_unless_incomplete(error)
+            except RecursionError:
+                raise CompatError(TOO_DEEP) from None
+            except CompatError:
+                raise
+            except ValueError:
+                raise CompatError("a whole number has too many digits to read") from None
+            held = len(self._text) - self._position
+            if held > MAX_RECORD:
+                raise CompatError(f"one record is larger than the limit of {MAX_RECORD >> 20} MiB")
+            self._fill(min(2 * held, MAX_RECORD) + _BATCH)
+
+    def object_keys(self) -> Iterator[str]:
+        """Walk an object. After each key, the caller reads its value."""
+        self.take("{")
+        more = self.peek() != "}" or not self.take("}")
+        while more:
+            if self.peek() != '"':
+                self.take('"')
+            key = self.value()
+            self.take(":")
+            yield key
+            more = self.take(",}") == ","
+
+    def batches(self) -> Iterator[list[Any]]:
+        """Walk a list, a few items at a time."""
+        self.take("[")
+        more = self.peek() != "]" or not self.take("]")
+        count = 0
+        while more:
+            items = self._indented_objects()
+            more = self.take(",]") == "," if items else self._items_one_by_one(items, count)
+            count += len(items)
+            yield items
+
+    def _indented_objects(self) -> list[Any]:
+        """Parse a stretch of an indented list in one go, three times as fast as `json` does.
+
+        Indentation only suggests where an item ends; parsing proves it. Whatever jiter refuses,
+        half a surrogate pair included, is left for `json` to read or to explain.
+        """
+        start = self._position
+        if self.peek() != "{" or (newline := self._text.rfind("\n", start, self._position)) < 0:
+            return []
+        closer = self._text[newline : self._position] + "}"
+        size = _BATCH
+        while True:
+            self._fill(size)
+            end = self._text.rfind(closer, self._position, self._position + size)
+            if end >= 0:
+                break
+            if size >= min(_LONGEST_SEARCH, len(self._text) - self._position + 1):
+                return []
+            size *= 2
+        end += len(closer)
+        stretch = f"[{self._text[self._position : end]}]".encode(errors="surrogatepass")
+        try:
+            items: list[Any] = jiter.from_json(stretch, catch_duplicate_keys=True)
+        except ValueError:
+            return []
+        self._position = end
+        return items
+
+    def _items_one_by_one(self, items: list[Any], first_index: int) -> bool:
+        """Fill ``items`` with about a batch, and say whether the list goes on."""
+        stop = self._characters_dropped + self._position + _BATCH
+        while self._characters_dropped + self._position < stop:
+            try:
+                items.append(self.value())
+            except CompatError as error:
+                raise error.within(first_index + len(items)) from None
+            if self.take(",]") == "]":
+                return False
+        return True
+
+    def _fill(self, wanted: int) -> None:
+        """Hold at least ``wanted`` unread characters, or all that are left."""
+        if self._ended or len(self._text) - self._position >= wanted:
+            return
+        self._bytes_dropped = self._byte_offset(self._position)
+        self._characters_dropped += self._position
+        chunks = [self._text[self._position :]]
+        held = len(chunks[0])
+        while held < wanted and not self._ended:
+            chunks.append(self._read(max(wanted - held, 4 * _BATCH)))
+            held += len(chunks[-1])
+            self._ended = not chunks[-1]
+        self._text, self._position = "".join(chunks), 0
+
+    def _byte_offset(self, position: int) -> int:
+        if self._encoding == "utf-8" and self._text.isascii():
+            return self._bytes_dropped + position
+        passed = self._text[:position].encode(self._encoding, "surrogatepass")
+        return self._bytes_dropped + len(passed)
+
+    def _raise_unless_incomplete(self, error: json.JSONDecodeError) -> None:
+        open_string = error.msg.startswith("Unterminated string")
+        near_end = open_string or error.pos >= len(self._text) - _MARGIN
+        if near_end and not self._ended:
+            return
+        started = self._bytes_dropped or self._text[: error.pos].strip()
+        if open_string or (near_end and started and _CUT_TOKEN.fullmatch(self._text, error.pos)):
+            raise self._cut_off() from None
+        raise self._invalid(error.msg.removesuffix(" at").lower(), error.pos) from None
+
+    def _cut_off(self) -> CompatError:
+        return CompatError(f"the file is cut off at byte {self._byte_offset(len(self._text))}")
+
+    def _invalid(self, cause: str, position: int) -> CompatError:
+        found = describe(self._text[position : position + 20])
+        return CompatError(f"not JSON at byte {self._byte_offset(position)}: {cause}, at {found}")

@@ -1,0 +1,108 @@
+"""What a migration step may do.
+
+A step only describes its edits. They are carried out here, where none can overwrite or drop a
+value, and the same descriptions make up the report.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from compat.model.errors import CompatError, describe
+from compat.model.paths import Keys, json_path
+
+_ABSENT: Any = object()
+
+
+class Add(NamedTuple):
+    """Put ``value`` at a key that is absent or null, or into a list before an index."""
+
+    keys: Keys
+    value: Any
+
+
+class Move(NamedTuple):
+    """Take a value to a place that is empty or already holds the same value."""
+
+    keys: Keys
+    target: Keys
+
+
+class Replace(NamedTuple):
+    """Change a value. Only steps that the user asks for by name do this."""
+
+    keys: Keys
+    value: Any
+
+
+class Note(NamedTuple):
+    """Something that cannot be known, and so is left as it is."""
+
+    keys: Keys
+    text: str
+
+
+Edit = Add | Move | Replace | Note
+
+
+class Step(NamedTuple):
+    """One format change: a pure function from the JSON of a ``cls`` to the edits it needs."""
+
+    name: str
+    cls: type
+    edits: Callable[[Any], Iterable[Edit]]
+    # The JSON type that the step looks at; a class was once stored as a string.
+    stored_as: type = dict
+
+
+def apply(edit: Add | Move | Replace, node: Any) -> Any:
+    """Return the edited node, leaving the given one as it was."""
+    if isinstance(edit, Move):
+        return _move(edit, node)
+    return _put(node, edit.keys, edit.value, overwrite=isinstance(edit, Replace))
+
+
+def _move(move: Move, node: Any) -> Any:
+    if not move.keys:
+        return _put({}, move.target, node, overwrite=False)
+    value, held = _get(node, move.keys), _get(node, move.target)
+    if held not in (_ABSENT, None, "") and not _identical(held, value):
+        reason = f"{describe(value)} contradicts {json_path(move.target)[2:]}, {describe(held)}"
+        raise CompatError(reason, keys=move.keys)
+    return _put(_remove(node, move.keys), move.target, value, overwrite=True)
+
+
+def _identical(left: Any, right: Any) -> bool:
+
+    return json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
+
+
+def _get(node: Any, keys: Keys) -> Any:
+    for key in keys:
+        node = node.get(key, _ABSENT) if isinstance(node, dict) else _ABSENT
+    return node
+
+
+def _put(node: Any, keys: Keys, value: Any, overwrite: bool) -> Any:
+    key, copy = keys[0], node.copy()
+    if len(keys) > 1:
+        copy[key] = _put(node[key], keys[1:], value, overwrite)
+    elif overwrite:
+        copy[key] = value
+    elif isinstance(key, int):
+        copy.insert(key, value)
+    elif node.get(key) is None:
+        copy[key] = value
+    else:
+        raise CompatError("a migration step would overwrite this value", keys=keys)
+    return copy
+
+
+def _remove(node: Any, keys: Keys) -> Any:
+    copy = node.copy()
+    child = _remove(copy[keys[0]], keys[1:]) if len(keys) > 1 else None
+    if child:
+        copy[keys[0]] = child
+    else:
+        del copy[keys[0]]
+    return copy

@@ -1,0 +1,130 @@
+"""One step for each change to the format, oldest first. Every reader runs all of them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from compat import model
+from compat.migrations.deployments import deployment_of
+from compat.migrations.edits import Add, Edit, Move, Note, Step
+from compat.migrations.history import FIRST_WRITTEN
+from compat.model.errors import CompatError, describe, mismatch
+from compat.model.shapes import field_rules
+
+Json = dict[str, Any]
+
+_SUFFIXES = ("input_suffix", "reference_suffix", "output_suffix")
+
+
+def _rename(name: str, cls: type, **new_names: str) -> Step:
+    def edits(node: Json) -> Iterator[Edit]:
+        for old, new in new_names.items():
+            if old in node and new not in node:
+                yield Move((old,), (new,))
+
+    return Step(name, cls, edits)
+
+
+def _spec_defaults(name: str, *keys: str) -> Step:
+    """For keys whose default is what the releases without them did."""
+    rules = field_rules(model.AdapterSpec)
+    return Step(
+        name,
+        model.AdapterSpec,
+        lambda spec: [Add((key,), rules[key].default()) for key in keys if key not in spec],
+    )
+
+
+def _empty_suffixes(spec: Json) -> Iterator[Edit]:
+    # The newlines were part of the prefixes, so today's default would double them.
+    later_keys = (*_SUFFIXES, *FIRST_WRITTEN[model.AdapterSpec])
+    if "input_prefix" in spec and spec.keys().isdisjoint(later_keys):
+        yield from (Add((key,), "") for key in _SUFFIXES)
+
+
+def _no_embedding(result: Json) -> Iterator[Edit]:
+    if "embedding" not in result:
+        yield Add(("embedding",), [])
+
+
+def _text_object(text: str) -> Iterator[Edit]:
+    yield Move((), ("text",))
+
+
+def _multi_label(spec: Json) -> Iterator[Edit]:
+    if "multi_label" in spec:
+        return
+    if "sample_train" in spec and spec.get("method") == "generation":
+        yield Note(
+            ("multi_label",),
+            '0.2.2 and 0.2.3 join several correct answers with ",", '
+            "which neither value does; it reads as false",
+        )
+    else:
+        yield Add(("multi_label",), False)
+
+
+def _deployment(node: Json) -> Iterator[Edit]:
+    if node.get("model_deployment") or not node.get("model"):
+        return
+    keys = ("model_deployment",)
+    if "model_deployment" in node:
+        yield Note(keys, "it is empty, as after a rewrite of a file from before 0.4.0")
+    elif known := deployment_of(node["model"]):
+        yield Add(keys, known.deployment)
+    else:
+        name = describe(node["model"])
+        yield Note(keys, f'the 0.4.0 registry has none for {name}; it reads as ""')
+
+
+def _unnamed_annotations(node: Json) -> Iterator[Edit]:
+    if isinstance(node.get("annotations"), list):
+        yield Note(("annotations",), "stays a list: the annotators' names were not stored")
+
+
+def _adapter_class_name(spec: Json) -> Iterator[Edit]:
+    if spec.get("class_name") is not None:
+        yield Move(("class_name",), ("method",))
+
+
+def _custom_adapter_spec(spec: Json) -> Iterator[Edit]:
+    custom = spec.get("custom_adapter_spec")
+    if custom is None:
+        return
+    if not isinstance(custom, dict):
+        raise mismatch("an object", custom).within("custom_adapter_spec")
+    if "args" in custom and "class_name" not in custom:
+        raise CompatError("this key is missing", keys=("custom_adapter_spec", "class_name"))
+    for old, new in (("class_name", "method"), ("args", "args")):
+        if old in custom:
+            yield Move(("custom_adapter_spec", old), (new,))
+
+
+UNRELEASED_STEPS = (
+    _rename("spec-key-names", model.RunSpec, scenario="scenario_spec", metrics="metric_specs"),
+    _rename("trial-index", model.PerInstanceStats, trial_index="train_trial_index"),
+    Step("empty-suffixes", model.AdapterSpec, _empty_suffixes),
+    Step("no-embedding", model.RequestResult, _no_embedding),
+    _rename(
+        "prompt-key-names",
+        model.RequestState,
+        num_in_context_examples="num_train_instances",
+        input_truncated="prompt_truncated",
+    ),
+)
+
+STEPS = (
+    *UNRELEASED_STEPS,
+    Step("text-objects", model.Input, _text_object, stored_as=str),
+    Step("text-objects", model.Output, _text_object, stored_as=str),
+    # Ahead of its turn, because it tells the eras apart by the key that the next step adds.
+    Step("multi-label", model.AdapterSpec, _multi_label),
+    _spec_defaults("sample-train", "sample_train"),
+    Step("model-deployment", model.AdapterSpec, _deployment),
+    Step("model-deployment", model.Request, _deployment),
+    _spec_defaults("global-suffix", "global_suffix"),
+    _spec_defaults("num-trials", "num_trials"),
+    Step("unnamed-annotations", model.RequestState, _unnamed_annotations),
+    _spec_defaults("chain-of-thought", "chain_of_thought_prefix", "chain_of_thought_suffix"),
+    Step("adapter-class-name", model.AdapterSpec, _adapter_class_name),
+    Step("custom-adapter-spec", model.AdapterSpec, _custom_adapter_spec),
+)
