@@ -6,6 +6,8 @@ Each name is imported on first use, so that importing the package costs next to 
 
 TYPE_CHECKING = False  # As in `typing`, which takes longer to import than this whole file.
 if TYPE_CHECKING:
+    from compat.archive.migrate import migrate
+    from compat.archive.report import MigrationReport
     from compat.codec import dump, from_json, load, to_json
     from compat.convert.cattrs_hooks import register_cattrs_hooks
     from compat.convert.dacite_hooks import dacite_config
@@ -53,11 +55,16 @@ if TYPE_CHECKING:
     )
     from compat.model.errors import CompatError
     from compat.model.paths import flatten
+    from compat.runs.folders import CompatWarning, RunFolder, find_runs, open_run
+    from compat.runs.frames import frame
+    from compat.runs.join import JoinedRecord
+    from compat.runs.tables import rows
 
 __all__ = [
     "AdapterSpec",
     "AnnotatorSpec",
     "CompatError",
+    "CompatWarning",
     "DataAugmenterSpec",
     "DisplayPrediction",
     "DisplayRequest",
@@ -68,9 +75,11 @@ __all__ = [
     "ImageGenerationParameters",
     "Input",
     "Instance",
+    "JoinedRecord",
     "MediaObject",
     "MetricName",
     "MetricSpec",
+    "MigrationReport",
     "MultimediaObject",
     "ObjectSpec",
     "Output",
@@ -86,6 +95,7 @@ __all__ = [
     "RequestState",
     "ResponseFormat",
     "Run",
+    "RunFolder",
     "RunSpec",
     "Scenario",
     "ScenarioSpec",
@@ -98,10 +108,15 @@ __all__ = [
     "Token",
     "dacite_config",
     "dump",
+    "find_runs",
     "flatten",
+    "frame",
     "from_json",
     "load",
+    "migrate",
+    "open_run",
     "register_cattrs_hooks",
+    "rows",
     "to_json",
 ]
 
@@ -115,6 +130,15 @@ _MODULES = {
     "load": "codec",
     "register_cattrs_hooks": "convert.cattrs_hooks",
     "to_json": "codec",
+    "migrate": "archive.migrate",
+    "MigrationReport": "archive.report",
+    "find_runs": "runs.folders",
+    "open_run": "runs.folders",
+    "RunFolder": "runs.folders",
+    "CompatWarning": "runs.folders",
+    "JoinedRecord": "runs.join",
+    "rows": "runs.tables",
+    "frame": "runs.frames",
 }
 
 if not TYPE_CHECKING:

@@ -108,4 +108,4 @@ def _pieces(obj: Any) -> Iterator[str]:
             with part.locating():
                 yield part._replace(value=cattrs_hooks.unstructure(part.value))
 
-    return stream(batches(), lambda: cattrs_hooks.unstructure(shell))
+    return stream(batches(), lambda complete: cattrs_hooks.unstructure(shell))

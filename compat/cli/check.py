@@ -19,13 +19,13 @@ from compat.cli.output import (
 from compat.cli.progress import shown_progress, worker_options
 from compat.conformance import check as checking
 from compat.conformance.check import FileReport
-from compat.conformance.findings import Finding
 from compat.files.locations import name_of, parent_of
+from compat.model.findings import Finding
 from compat.workers import Workers
 
 _MOST_FILE_ROWS = 12
 _MOST_FOLDER_ROWS = 30
-_WORDS = {"page": "fail to display", "unknown": "not known", "default": "not known"}
+_WORDS = {"page": "fail to display"}
 _VERDICTS = ("ok", "failed", "unreadable")
 
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from compat.cli.output import Command
 from compat.workers import Progress
 
-_SECONDS_BETWEEN_LINES = 10
+SECONDS_BETWEEN_LINES = 10
 
 
 def worker_options(command: Command) -> Command:
@@ -49,7 +49,7 @@ class _Lines(Progress):
 
     def advance(self, count: int) -> None:
         self._done += count
-        if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        if time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             done, total = filesize.decimal(self._done), filesize.decimal(self._total)
             click.echo(f"{self._label}: {done} of {total}", err=True)

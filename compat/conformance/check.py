@@ -8,7 +8,6 @@ from compat.codec import collector_paused
 from compat.conformance import eras, stock
 from compat.conformance.census import columns
 from compat.conformance.differences import exact_text
-from compat.conformance.findings import Finding, Findings
 from compat.conformance.round_trip import BACKENDS, Backends, round_trip
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document
@@ -17,6 +16,7 @@ from compat.files.locations import Entry, absolute, name_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS, UNRELEASED_STEPS
 from compat.model.errors import CompatError
+from compat.model.findings import Finding, Findings
 from compat.workers import Workers
 
 
@@ -108,11 +108,7 @@ def _check_file(location: str, advance: Advance | None, backends: Backends) -> F
         era &= eras.UNRELEASED
     if name.endswith("_slim.json"):
         era &= eras.up_to("0.1.0")
-    notes = [
-        Finding("unknown", event.path, event.action, count)
-        for event, count in migrate.events.items()
-        if event.is_note
-    ]
+    notes = migrate.findings(notes=True)
     explained = {note.path for note in notes}
     notes += [each for each in defaults.total() if each.path not in explained]
     return FileReport(location, era, problems.total(), warnings.total(), tuple(notes))

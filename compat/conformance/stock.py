@@ -9,8 +9,8 @@ from typing import Any
 
 from compat import model
 from compat.conformance.census import Column, items_of
-from compat.conformance.findings import Finding
 from compat.migrations.history import LAST_WRITTEN
+from compat.model.findings import Finding
 from compat.model.paths import Keys, grouped_path
 from compat.model.shapes import FieldRule, Items, Leaf, class_for, field_rules, members
 

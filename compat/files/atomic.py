@@ -2,36 +2,43 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from compat.files.locations import as_location, is_url, join, parent_of, remote
+from compat.files.locations import as_location, is_object_store, is_url, join, parent_of, remote
 
 TEMPORARY_SUFFIX = ".helm-compat-tmp"
 
-# An upload to these appears whole or not at all, and they have no rename.
-_OBJECT_STORES = {"abfs", "az", "gcs", "gs", "memory", "s3"}
-
 
 class Draft:
-    """New content for ``location``, under a temporary name until it is published."""
+    """New content for ``location``, under a temporary name until it is published.
 
-    def __init__(self, location: str) -> None:
+    It gets the owner and permissions of the file ``like``, and is writable by that owner.
+    """
+
+    def __init__(self, location: str, like: str) -> None:
         self.location = location
         folder = tempfile.gettempdir() if is_url(location) else parent_of(location)
         while True:
             self.path = _temporary_name(folder)
             self.stream: BinaryIO = open(self.path, "xb+")  # noqa: SIM115
-            # `remove_if_abandoned` may have come between creating and locking.
+            # `remove_abandoned_drafts` may have come between creating and locking.
             if _lock(self.stream) and os.path.exists(self.path):
                 break
             self.stream.close()
         if is_url(location) and sys.platform != "win32":
             # Nothing sweeps the system's folder, so the draft vanishes with the process.
             os.unlink(self.path)
+        # Not every user may give a file away, and not every file system has permissions.
+        with suppress(OSError):
+            status = os.stat(like)
+            os.chmod(self.path, stat.S_IMODE(status.st_mode) & 0o777 | stat.S_IWUSR)
+            if sys.platform != "win32":
+                os.chown(self.path, status.st_uid, status.st_gid)
 
     def __enter__(self) -> "Draft":
         return self
@@ -43,13 +50,11 @@ class Draft:
         with suppress(FileNotFoundError):
             os.unlink(self.path)
 
-    def publish(self, mode_from: str | None = None) -> None:
+    def publish(self) -> None:
         self.stream.flush()
         if is_url(self.location):
             self._upload()
             return
-        if mode_from and os.path.isfile(mode_from):
-            shutil.copymode(mode_from, self.path)
         os.fsync(self.stream.fileno())
         if sys.platform == "win32":
             self.stream.close()
@@ -59,8 +64,7 @@ class Draft:
     def _upload(self) -> None:
         self.stream.seek(0)
         with remote(self.location) as (filesystem, path):
-            direct = self.location.partition("://")[0] in _OBJECT_STORES
-            if direct:
+            if is_object_store(self.location):
                 # Committing by hand keeps an interrupted upload from being completed on close.
                 with filesystem.open(path, "wb", autocommit=False, block_size=16 << 20) as upload:
                     try:
@@ -80,19 +84,22 @@ class Draft:
 def atomic_write(location: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Give a stream whose bytes replace ``location`` if the block ends without an error."""
     target = as_location(location)
-    with Draft(target if is_url(target) else os.path.realpath(target)) as draft:
+    with Draft(target if is_url(target) else os.path.realpath(target), like=target) as draft:
         yield draft.stream
-        draft.publish(mode_from=draft.location)
+        draft.publish()
 
 
-def remove_if_abandoned(path: str) -> None:
-    """Delete a draft that a killed process left. A live writer holds its lock."""
-    with suppress(OSError):
-        with open(path, "rb") as stream:
-            if sys.platform != "win32" and _lock(stream):
-                os.unlink(path)
-        if sys.platform == "win32":
-            os.unlink(path)  # Refused while a writer has it open.
+def remove_abandoned_drafts(folder: str) -> None:
+    """Delete the drafts that killed processes left. A live writer holds the lock of its own."""
+    for name in () if is_url(folder) else os.listdir(folder):
+        if name.endswith(TEMPORARY_SUFFIX):
+            with suppress(OSError):
+                if sys.platform == "win32":
+                    os.unlink(join(folder, name))  # Refused while a writer has it open.
+                else:
+                    with open(join(folder, name), "rb") as stream:
+                        if _lock(stream):
+                            os.unlink(join(folder, name))
 
 
 def sync_folder(path: str) -> None:

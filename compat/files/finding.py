@@ -30,6 +30,14 @@ class Folder(NamedTuple):
     names: tuple[str, ...]
     entries: list[Entry]
 
+    @property
+    def holds_downloads(self) -> bool:
+        return _DOWNLOADS in self.names
+
+    @property
+    def is_run(self) -> bool:
+        return bool(self.run_files().keys() & _MARKS_OF_A_RUN)
+
     def run_files(self) -> dict[str, Entry]:
         """The files that hold a type of the model, by the name that HELM looks for."""
         # A link to nowhere counts, so that it is reported and not passed over.
@@ -40,7 +48,7 @@ class Folder(NamedTuple):
             if (current := current_name(name)) in FILE_TYPES:
                 found.setdefault(current, stored[name])
         if not found.keys() & _MARKS_OF_A_RUN:
-            if _DOWNLOADS in self.names:
+            if self.holds_downloads:
                 return {}
             # Many programs write a `metrics.json` or a `summary.json`.
             found = {

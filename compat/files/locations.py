@@ -37,6 +37,11 @@ def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
+def is_object_store(url: str) -> bool:
+    """These have neither folders nor a rename, and an upload appears whole or not at all."""
+    return url.partition("://")[0] in {"abfs", "az", "gcs", "gs", "memory", "s3", "s3a"}
+
+
 def join(location: str, *names: str) -> str:
     if is_url(location):
         return "/".join([location.removesuffix("/"), *names])
@@ -128,6 +133,14 @@ def list_folder(location: str) -> list[Entry]:
                 # Object stores list a folder's marker among its content.
                 if info["name"].rstrip("/") != path.rstrip("/")
             )
+
+
+def make_folder(location: str) -> None:
+    if not is_url(location):
+        os.makedirs(location, exist_ok=True)
+    elif not is_object_store(location):
+        with remote(location) as (filesystem, path):
+            filesystem.makedirs(path, exist_ok=True)
 
 
 def _local_entry(path: str) -> Entry:

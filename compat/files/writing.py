@@ -18,22 +18,22 @@ def indented(value: Any) -> str:
     return _SHORT_EXPONENT.sub("e-0", text).replace("\x7f", "\\u007f")
 
 
-def stream(batches: Iterable[Part], shell: Callable[[], Any]) -> Iterator[str]:
+def stream(batches: Iterable[Part], shell: Callable[[bool], Any]) -> Iterator[str]:
     """The text of a document in pieces.
 
-    ``shell`` gives the document with its long list empty. It is asked at the first batch for
-    what precedes the list, and after the last for what follows it.
+    ``shell(complete)`` gives the document with its long list empty. It is asked at the first
+    batch for what precedes the list, and after the last for everything.
     """
     opening = None
     for batch in batches:
         depth = len(batch.keys)
         if opening is None:
             opening = f'\n  "{batch.keys[0]}": [' if depth else "["
-            before, _, _ = indented(shell()).partition(opening)
+            before, _, _ = indented(shell(False)).partition(opening)
             yield before + opening
         else:
             yield ","
         # Wrapping gives the items the indentation of their place in the file.
         yield indented([batch.value])[5:-6] if depth else indented(batch.value)[1:-2]
-    text = indented(shell())
+    text = indented(shell(True))
     yield text if opening is None else "\n" + "  " * depth + text.partition(opening)[2]

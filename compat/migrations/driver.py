@@ -1,11 +1,13 @@
 """Runs steps over a file's JSON, visiting only the places that a step can concern."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from compat.migrations.edits import Add, Edit, Move, Note, Replace, Step, apply
 from compat.model.errors import CompatError
+from compat.model.findings import Finding
 from compat.model.paths import Keys, grouped_path
 from compat.model.shapes import Items, Nested, Nullable, Shape, field_rules, members, shape_of
 
@@ -20,16 +22,12 @@ class Event(NamedTuple):
     action: str
     is_note: bool = False
 
-    @property
-    def path(self) -> str:
-        return grouped_path(self.keys)
-
 
 class Migrator:
     """Migrates JSON and counts what it did. A value that needs no step is returned itself."""
 
     def __init__(self, steps: Sequence[Step], *, counting: bool = True) -> None:
-        self._steps = steps
+        self.steps = steps
         self._counting = counting
         self._walks: dict[tuple[Any, Keys], Walk | None] = {}
         self.events: Counter[Event] = Counter()
@@ -40,6 +38,14 @@ class Migrator:
         walk = self._walks[hint, keys]
         return walk(value) if walk else value
 
+    def findings(self, *, notes: bool) -> list[Finding]:
+        """The notes or else the changes so far, each of the kind that its step is named."""
+        return [
+            Finding(event.step, grouped_path(event.keys), event.action, count)
+            for event, count in self.events.items()
+            if event.is_note == notes
+        ]
+
     def _plan(self, shape: Shape, keys: Keys, enclosing: tuple[type, ...]) -> Walk | None:
         if isinstance(shape, Nullable):
             return self._plan(shape.shape, keys, enclosing)
@@ -48,7 +54,7 @@ class Migrator:
             return item and _walk_items(shape.container, item)
         if not isinstance(shape, Nested) or shape.cls in enclosing:
             return None
-        steps = [step for step in self._steps if issubclass(shape.cls, step.cls)]
+        steps = [step for step in self.steps if issubclass(shape.cls, step.cls)]
         children = [
             (name, walk)
             for name, rule in field_rules(shape.cls).items()
@@ -113,6 +119,6 @@ def _event(step: str, keys: Keys, edit: Edit) -> Event:
         case Move():
             return Event(step, place, f"moved to {'.'.join(map(str, edit.target))}")
         case Replace():
-            return Event(step, place, "replaced")
+            return Event(step, place, f"replaced by {json.dumps(edit.value)}")
         case Note():
             return Event(step, place, edit.text, is_note=True)

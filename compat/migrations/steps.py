@@ -56,7 +56,7 @@ def _multi_label(spec: Json) -> Iterator[Edit]:
     if "sample_train" in spec and spec.get("method") == "generation":
         yield Note(
             ("multi_label",),
-            '0.2.2 and 0.2.3 join several correct answers with ",", '
+            'not known: 0.2.2 and 0.2.3 join several correct answers with ",", '
             "which neither value does; it reads as false",
         )
     else:
@@ -68,12 +68,12 @@ def _deployment(node: Json) -> Iterator[Edit]:
         return
     keys = ("model_deployment",)
     if "model_deployment" in node:
-        yield Note(keys, "it is empty, as after a rewrite of a file from before 0.4.0")
+        yield Note(keys, "not known: it is empty, as after a rewrite of a file from before 0.4.0")
     elif known := deployment_of(node["model"]):
         yield Add(keys, known.deployment)
     else:
         name = describe(node["model"])
-        yield Note(keys, f'the 0.4.0 registry has none for {name}; it reads as ""')
+        yield Note(keys, f'not known: the 0.4.0 registry has none for {name}; it reads as ""')
 
 
 def _unnamed_annotations(node: Json) -> Iterator[Edit]:

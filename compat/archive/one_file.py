@@ -1,0 +1,139 @@
+"""Migrating one file so that it is whole, old or new, at every moment."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from compat.archive.content import Content, Recipe, stored_chunks
+from compat.archive.report import FileOutcome, Status
+from compat.codec import collector_paused
+from compat.files.atomic import Draft, sync_folder
+from compat.files.decoding import Advance
+from compat.files.locations import (
+    is_url,
+    is_within,
+    look_up,
+    make_folder,
+    name_of,
+    parent_of,
+    require,
+)
+from compat.model.errors import CompatError
+from compat.model.findings import Finding
+
+BACKUP_SUFFIX = ".orig"
+
+
+@dataclass(frozen=True)
+class Task:
+    source: str
+    target: str
+    # No write may leave this folder.
+    target_root: str
+    recipe: Recipe
+    dry_run: bool = False
+    in_place: bool = False
+    # The stamp of what an earlier migration wrote at the target, which may be replaced.
+    own_stamp: str | None = None
+
+
+class Result(NamedTuple):
+    outcome: FileOutcome
+    # As they are after the work.
+    source_stamp: str | None = None
+    target_stamp: str | None = None
+
+
+def migrate_file(task: Task, advance: Advance | None = None) -> Result:
+    try:
+        with collector_paused():
+            return _migrate_file(task, advance)
+    except CompatError as error:
+        problem = Finding.from_error(error)
+    except OSError as error:
+        problem = Finding("error", "$", f"cannot write {task.target}: {error.strerror or error}")
+    return Result(FileOutcome(task.source, "failed", error=problem))
+
+
+def _migrate_file(task: Task, advance: Advance | None) -> Result:
+    stamp = require(task.source).stamp
+    content = Content(task.source, task.recipe, advance)
+    renamed = name_of(task.source) != name_of(task.target)
+    changed = content.survey(whole=task.dry_run) or renamed
+    target_stamp = stamp
+    if not task.dry_run and (changed or not task.in_place):
+        _store(task, content.chunks(), stamp)
+        target_stamp = require(task.target).stamp
+    status: Status = "migrated" if changed else "unchanged" if task.recipe.hint else "copied"
+    renaming = [Finding("file-name", "$", f"written as {name_of(task.target)}")] * renamed
+    outcome = FileOutcome(task.source, status, (*renaming, *content.changes()), content.notes())
+    return Result(outcome, target_stamp if task.source == task.target else stamp, target_stamp)
+
+
+def prepare_folder(folder: str, root: str) -> None:
+    if not is_within(folder, root):
+        raise CompatError(f"a symbolic link leads {folder} out of the destination")
+    make_folder(folder)
+
+
+def _store(task: Task, chunks: Iterable[bytes], source_stamp: str) -> None:
+    prepare_folder(parent_of(task.target), task.target_root)
+    with Draft(task.target, like=task.source) as draft:
+        draft.stream.writelines(chunks)
+        existing = look_up(task.target)
+        replaces_source = task.source == task.target
+        may_replace = source_stamp if replaces_source else task.own_stamp
+        free = existing is None or (existing.stamp == may_replace and not existing.is_link)
+        if free and (not replaces_source or _keep_original(task.source, source_stamp)):
+            draft.publish()
+        # An interrupted migration, or one running beside this one, may have written the same.
+        elif not _holds(task.target, draft):
+            raise CompatError(
+                "it changed while it was being migrated; run the command again"
+                if replaces_source
+                else f"{task.target} already holds something else and was not overwritten"
+            )
+
+
+def _holds(location: str, draft: Draft) -> bool:
+    entry = look_up(location)
+    if entry is None or entry.kind != "file" or entry.size != draft.stream.seek(0, os.SEEK_END):
+        return False
+    draft.stream.seek(0)
+    return all(chunk == draft.stream.read(len(chunk)) for chunk in stored_chunks(location))
+
+
+def _keep_original(source: str, stamp: str) -> bool:
+    """Keep the file under the first free backup name; False if it has been replaced meanwhile."""
+    for generation in itertools.count():
+        backup = source + BACKUP_SUFFIX + (f".{generation}" if generation else "")
+        existing = look_up(backup)
+        if existing is None:
+            break
+        if existing.kind == "file" and not existing.is_link and _digest(backup) == _digest(source):
+            return require(source).stamp == stamp
+    if require(source).stamp != stamp:
+        return False
+    if not is_url(source):
+        # A second name takes no space. Where there are no hard links, a copy does as well.
+        with suppress(OSError):
+            os.link(source, backup)
+            sync_folder(parent_of(backup))
+            return True
+    with Draft(backup, like=source) as draft:
+        draft.stream.writelines(stored_chunks(source))
+        if require(source).stamp != stamp:
+            return False
+        draft.publish()
+    return True
+
+
+def _digest(location: str) -> bytes:
+    digest = hashlib.sha256()
+    for chunk in stored_chunks(location):
+        digest.update(chunk)
+    return digest.digest()

@@ -1,0 +1,77 @@
+"""``helm-compat migrate``."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from compat.archive import migrate as migrating
+from compat.archive.report import FileOutcome, MigrationReport
+from compat.cli.output import counted, format_option, print_json, print_line, print_table
+from compat.cli.progress import shown_progress, worker_options
+from compat.model.findings import Finding
+
+
+@click.command()
+@click.argument("source", metavar="SRC")
+@click.option("--out", metavar="DST", help="Write a mirror of SRC here.")
+@click.option("--in-place", is_flag=True, help="Replace files, keeping each old one as NAME.orig.")
+@click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing.")
+@click.option("--lift-data", is_flag=True, help="Copy metadata from references into data.")
+@click.option("--layouts", metavar="FILE", help="Your scenarios' layouts. Implies --lift-data.")
+@click.option("--update-class-names", is_flag=True, help="Rewrite the names of moved classes.")
+@worker_options
+@format_option()
+def migrate(output_format: str, **options: Any) -> None:
+    """Bring a file, a run or a tree to the shape that HELM 0.5.16 reads.
+
+    SRC and DST are paths or URLs, such as gs://bucket/runs. It is safe to stop at any moment;
+    the same command then finishes the job.
+    """
+    with shown_progress("Migrating") as progress:
+        report = migrating.migrate(**options, _progress=progress)
+    if output_format == "json":
+        print_json(report.as_json())
+    else:
+        _print_text(report)
+    raise click.exceptions.Exit(int(not report.ok))
+
+
+def _print_text(report: MigrationReport) -> None:
+    _print_changes(report.files)
+    notes: dict[tuple[str, str], list[tuple[str, Finding]]] = {}
+    for file in report.files:
+        for note in file.notes:
+            notes.setdefault((note.path, note.message), []).append((file.file, note))
+    for (first_file, note), *others in notes.values():
+        more = f" (and {counted(len(others), 'other file')})" if others else ""
+        print_line(f"note: {first_file}{more}: {note}")
+    for file in report.files:
+        if file.error:
+            print_line(f"error: {file.file}: {file.error}")
+    words = {"done": "done earlier"}
+    totals = ", ".join(
+        f"{n:,} {words.get(each, each)}" for each, n in sorted(report.counts.items())
+    )
+    ending = " Dry run: nothing was written." if report.dry_run else ""
+    print_line(f"{counted(len(report.files), 'file')}: {totals}.{ending}")
+
+
+def _print_changes(files: Iterable[FileOutcome]) -> None:
+    file_counts: Counter[tuple[str, str, str]] = Counter()
+    value_counts: Counter[tuple[str, str, str]] = Counter()
+    for file in files:
+        for change in file.changes:
+            key = change.kind, change.path, change.message
+            file_counts[key] += 1
+            value_counts[key] += change.count
+    if file_counts:
+        print_table(
+            ("Step", "Files", "Values", "Where", "Change"),
+            [
+                (key[0], f"{file_counts[key]:,}", f"{value_counts[key]:,}", *key[1:])
+                for key in sorted(file_counts)
+            ],
+        )
+        print_line()

@@ -1,0 +1,1 @@
+"""The summarizer library: runs, joined records and tables."""
