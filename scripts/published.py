@@ -16,6 +16,7 @@ RELEASES = (
     "0.4.0",
     *(f"0.5.{patch}" for patch in range(17)),
 )
+PINS = ("cattrs==22.2.0", "dacite==1.6.0")
 
 
 def cache() -> Path:
@@ -27,6 +28,16 @@ def release(version: str) -> Path:
     """The folder that holds this release's `helm` package, without its dependencies."""
     # 0.3.0 to 0.5.3 declare Python 3.10 or older, but run on newer ones.
     return install(version, "--no-deps", "--python-version=3.10", f"crfm-helm=={version}")
+
+
+def pinned_python() -> str:
+    """An interpreter with the cattrs and dacite that every release allows, and nothing else."""
+    folder = cache() / f"readers-{sys.version_info.major}.{sys.version_info.minor}"
+    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
+    if not folder.is_dir():
+        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run(["uv", "pip", "install", "--quiet", "--python", python, *PINS], check=True)
+    return str(python)
 
 
 def install(name: str, *arguments: str) -> Path:

@@ -1,6 +1,7 @@
 """An import hook that lets HELM be imported without its third-party dependencies."""
 
 import sys
+from abc import ABCMeta
 from collections.abc import Collection, Iterator, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -20,7 +21,7 @@ _MUST_FAIL = frozenset({"cPickle", "light_scenario", "scenarios"})
 calls: list[str] = []
 
 
-class StandIn(type):
+class StandIn(ABCMeta):
     """Any attribute of an absent module. It is a class, so it serves in annotations and bases."""
 
     def __getattr__(cls, name: str) -> Any:
@@ -37,6 +38,8 @@ class StandIn(type):
 
     def __getitem__(cls, key: Any) -> Any:
         return cls
+
+    __add__ = __radd__ = __mul__ = __rmul__ = __sub__ = __truediv__ = __getitem__
 
     def __iter__(cls) -> Iterator[Any]:
         return iter(())

@@ -1,0 +1,175 @@
+"""The gate's verdict in each output format."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from compat.cli.output import Case, counted, junit_xml, print_json, print_line, printable
+from compat.gate.findings import RULES, Finding
+from compat.gate.verdict import Verdict
+from compat.model.paths import json_path
+
+_EFFECTS = {
+    "crash": "crash",
+    "dropped": "dropped value",
+    "changed": "changed value",
+    "unchanged": "read without loss",
+    "not-run": "not run",
+}
+
+
+def _file(finding: Finding, root: str = ".") -> str | None:
+    if finding.location is None:
+        return None
+    path, base = Path(finding.location[0]), Path(root).resolve()
+    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+
+
+def _place(finding: Finding) -> str:
+    return f"{_file(finding)}:{finding.location[1]}" if finding.location else ""
+
+
+def _headline(finding: Finding) -> str:
+    return f"{finding.path} {finding.message}"
+
+
+def _details(finding: Finding, verdict: Verdict) -> list[str]:
+    witness = finding.witnesses[0]
+    lines = [
+        f"witness: {witness.file} {json.dumps(witness.document)}",
+        f"{_EFFECTS[finding.evidence.effect]}: {finding.evidence.detail}",
+    ]
+    if len(verdict.baselines) > 1:
+        lines.append(f"against: {', '.join(finding.baselines)}")
+    return lines + [f"accepted: {finding.accepted}"] * (finding.accepted is not None)
+
+
+def _summary(verdict: Verdict) -> str:
+    first, last = verdict.baselines[0].label, verdict.baselines[-1].label
+    count = len(verdict.baselines)
+    against = first if count == 1 else f"{count} baselines, {last} to {first}"
+    accepted = len(verdict.findings) - len(verdict.breaking)
+    return (
+        f"{counted(len(verdict.breaking), 'breaking change')}"
+        f"{f', {accepted} accepted' if accepted else ''} against {against} ({verdict.mode}); "
+        f"{counted(verdict.tried, 'document')} round-tripped."
+    )
+
+
+def _text(verdict: Verdict) -> None:
+    for finding in verdict.findings:
+        rule = finding.rule + " (forward)" * (finding.direction == "forward")
+        print_line(": ".join(filter(None, [_place(finding), rule, _headline(finding)])))
+        for line in _details(finding, verdict):
+            print_line(f"    {line}")
+    for note in verdict.notes:
+        print_line(f"warning: {note}")
+    print_line(_summary(verdict))
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    witness = finding.witnesses[0]
+    return {
+        "rule": finding.rule,
+        "path": finding.path,
+        "direction": finding.direction,
+        "message": _headline(finding),
+        "baselines": finding.baselines,
+        "file": _file(finding),
+        "line": finding.location and finding.location[1],
+        "witness": {"file": witness.file, "at": json_path(witness.keys), "json": witness.document},
+        "evidence": finding.evidence._asdict(),
+        "accepted": finding.accepted,
+    }
+
+
+def _json(verdict: Verdict) -> None:
+    known = {
+        baseline.label: {name: file.losses for name, file in baseline.files.items() if file.losses}
+        for baseline in verdict.baselines
+    }
+    print_json(
+        {
+            "ok": not verdict.breaking,
+            "mode": verdict.mode,
+            "baselines": list(known),
+            "findings": list(map(_finding_json, verdict.findings)),
+            "stale_acceptances": [each._asdict() for each in verdict.stale],
+            "warnings": verdict.notes,
+            "documents": verdict.tried,
+            "known_losses": known,
+        }
+    )
+
+
+def _junit(verdict: Verdict) -> None:
+    cases = []
+    for finding in verdict.findings:
+        lines = [_headline(finding), *filter(None, [_place(finding)]), *_details(finding, verdict)]
+        name = f"{finding.path} ({finding.direction})"
+        failures, output = ([], lines) if finding.accepted else (lines, [])
+        cases.append(Case(finding.rule, name, failures, output))
+    broken = {finding.rule for finding in verdict.findings}
+    cases += [Case(rule, "no finding") for rule in RULES if rule not in broken]
+    cases += [Case("warning", note, output=[note]) for note in verdict.notes]
+    click.echo(junit_xml("helm-compat gate", cases))
+
+
+def _code(text: str) -> str:
+    """A code span, in which Markdown and HTML mean nothing."""
+    line = printable(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _markdown(verdict: Verdict) -> None:
+    click.echo(f"## helm-compat gate: {'failed' if verdict.breaking else 'passed'}\n")
+    click.echo(_code(_summary(verdict)))
+    for finding in verdict.findings:
+        click.echo(f"\n### {finding.rule} ({finding.direction}): {_code(finding.path)}\n")
+        for line in filter(
+            None, [_headline(finding), _place(finding), *_details(finding, verdict)]
+        ):
+            click.echo(f"- {_code(line)}")
+    for note in verdict.notes:
+        click.echo(f"\nWarning: {_code(note)}")
+
+
+def _annotate(level: str, lines: list[str], **properties: object) -> None:
+    def escape(text: object) -> str:
+        return printable(text).replace("%", "%25")
+
+    listed = ",".join(
+        f"{name}={escape(value).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+        if value is not None
+    )
+    click.echo(f"::{level} {listed}::{'%0A'.join(map(escape, lines))}")
+
+
+def _github(verdict: Verdict) -> None:
+    for finding in verdict.findings:
+        _annotate(
+            "notice" if finding.accepted else "error",
+            [_headline(finding), *_details(finding, verdict)],
+            file=_file(finding, os.environ.get("GITHUB_WORKSPACE", ".")),
+            line=finding.location and finding.location[1],
+            title=finding.rule,
+        )
+    for note in verdict.notes:
+        _annotate("warning", [note], title="helm-compat gate")
+    print_line(_summary(verdict))
+
+
+PRINTERS: dict[str, Callable[[Verdict], None]] = {
+    "text": _text,
+    "json": _json,
+    "junit": _junit,
+    "markdown": _markdown,
+    "github": _github,
+}

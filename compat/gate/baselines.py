@@ -1,0 +1,63 @@
+"""What a candidate is compared with: releases, snapshot files and source folders."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from compat.gate import corpus
+from compat.gate.process import Process, Source, start
+from compat.gate.recording import record
+from compat.gate.releases import releases
+from compat.gate.snapshot import Snapshot, load_snapshot
+from compat.model.errors import CompatError
+
+
+class Baseline(NamedTuple):
+    snapshot: Snapshot
+    # Its reader, where the source is at hand.
+    process: Process | None = None
+
+
+def since(version: str) -> list[Baseline]:
+    """The newest first, since a finding is worded for the first baseline that shows it."""
+    versions = list(releases())
+    if version not in versions:
+        raise CompatError(f"{version} is not a release from {versions[0]} to {versions[-1]}")
+    return [Baseline(releases()[each]) for each in versions[versions.index(version) :][::-1]]
+
+
+def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStack) -> Baseline:
+    # A folder that is named after a release is written ./0.5.4.
+    if name in releases():
+        return Baseline(releases()[name])
+    if Path(name).is_dir():
+        process = processes.enter_context(start(replace(like, folder=Path(name))))
+        return Baseline(record(process, corpus.stored(corpora)), process)
+    if Path(name).exists():
+        return Baseline(load_snapshot(Path(name)))
+    first, *_, last = releases()
+    raise CompatError(f"{name} is not a release from {first} to {last}, a snapshot or a folder")
+
+
+def with_roots_of(candidate: Snapshot, baseline: Snapshot) -> Snapshot:
+    """Pair a root that names one class with the baseline's class of that name."""
+    files = baseline.data["files"]
+    if lacking := [name for name in files if not _is_file(name) and name not in candidate.files]:
+        reason = f"has the root {lacking[0]}; name the candidate's with --root MODULE:{lacking[0]}"
+        raise CompatError(reason, file=baseline.label)
+    if any(map(_is_file, candidate.files)):
+        return baseline
+    roots = {
+        name: files.get(name, {"type": name, "reader": None})
+        for name in candidate.files
+        if name in files or name in baseline.classes
+    }
+    if not roots:
+        raise CompatError("has none of the candidate's root classes", file=baseline.label)
+    return Snapshot(baseline.data | {"files": roots}, baseline.label)
+
+
+def _is_file(name: str) -> bool:
+    return name.endswith(".json")

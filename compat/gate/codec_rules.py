@@ -1,0 +1,91 @@
+"""The rules that need no change of any dataclass: what the candidate's codec newly loses."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from compat.gate.corpus import Specimen
+from compat.gate.findings import Finding, Witness
+from compat.gate.fitting import misfits
+from compat.gate.process import Process
+from compat.gate.round_trip import Loss, RoundTrip, can_read
+from compat.gate.shrinking import shrink
+from compat.gate.snapshot import Snapshot
+
+_RULES = {
+    "crash": ("codec-crashes", "can no longer be read and written back"),
+    "dropped": ("codec-drops-value", "is now lost in a round trip"),
+    "changed": ("codec-changes-value", "is now changed by a round trip"),
+}
+
+
+@dataclass
+class CodecCheck:
+    process: Process
+    candidate: Snapshot
+    # For each baseline, the fields whose losses a change of schema already explains.
+    explained: dict[Snapshot, set[str]]
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+
+    def run(self, specimens: Iterable[Specimen], baselines: Iterable[Snapshot]) -> tuple[int, int]:
+        """Returns how many documents were tried, and how many no baseline can read."""
+        tried = skipped = 0
+        for specimen in specimens:
+            readers = [each for each in baselines if can_read(each, *specimen[:2])]
+            entry = self.candidate.files.get(specimen.file)
+            if not readers or not entry or not entry.reader:
+                skipped += 1
+                continue
+            tried += 1
+            trip = self._round_trip(specimen)
+            for baseline in readers:
+                for loss in self._new_losses(trip, baseline):
+                    self._report(specimen, loss, baseline)
+        return tried, skipped
+
+    def _round_trip(self, specimen: Specimen) -> RoundTrip:
+        return RoundTrip(specimen, self.process.run(*specimen[:2]), self.candidate)
+
+    def _new_losses(self, trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
+        file, document = trip.specimen[:2]
+        known, explained = baseline.files[file].losses, self.explained[baseline]
+        for loss in trip.losses(baseline):
+            fields = set(loss.fields)
+            if loss.evidence.effect == "crash":
+                unfit = misfits(self.candidate, self.candidate.files[file].type, document)
+                fields = {loss.path, *(misfit.path for misfit in unfit)}
+            if not _is_known(loss, known) and not fields & explained:
+                yield loss
+
+    def _report(self, specimen: Specimen, loss: Loss, baseline: Snapshot) -> None:
+        key = loss.evidence.effect, loss.path
+        if key not in self.findings:
+            self.findings[key] = self._finding(specimen, loss, baseline)
+        if baseline.label not in self.findings[key].baselines:
+            self.findings[key].baselines.append(baseline.label)
+
+    def _finding(self, specimen: Specimen, loss: Loss, baseline: Snapshot) -> Finding:
+        def same_loss(document: Any) -> Loss | None:
+            if not can_read(baseline, specimen.file, document):
+                return None
+            losses = self._round_trip(specimen._replace(document=document)).losses(baseline)
+            return next((each for each in losses if _gist(each) == _gist(loss)), None)
+
+        document = shrink(specimen.document, lambda smaller: same_loss(smaller) is not None)
+        shown = same_loss(document) or loss
+        rule, message = _RULES[loss.evidence.effect]
+        witnesses = [Witness(specimen.file, document, shown.keys, None)]
+        anchors = (loss.path, loss.path.rpartition(".")[0])
+        finding = Finding(rule, loss.path, "both", f"{message}, as in {specimen.origin}", witnesses)
+        finding.anchors, finding.evidence = anchors, shown.evidence
+        return finding
+
+
+def _is_known(loss: Loss, known: dict[str, str]) -> bool:
+    # A value that the baseline drops comes back as its default or not at all.
+    return loss.path in known and (known[loss.path] == "crash") == (loss.evidence.effect == "crash")
+
+
+def _gist(loss: Loss) -> tuple[str, str, str]:
+    is_crash = loss.evidence.effect == "crash"
+    return loss.path, loss.evidence.effect, loss.evidence.detail.partition(":")[0] * is_crash

@@ -1,0 +1,62 @@
+"""The documents that a codec is tried on."""
+
+import gzip
+import json
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from compat.files import find_files
+from compat.files.decoding import open_text
+from compat.files.documents import Document
+from compat.files.finding import current_name, type_of
+from compat.gate.samples import class_places, sample_object
+from compat.gate.snapshot import Snapshot
+from compat.model.errors import CompatError
+
+SHIPPED = files(__package__).joinpath("data").joinpath("corpus.json.gz")
+
+
+class Specimen(NamedTuple):
+    file: str
+    document: Any
+    origin: str
+    # For a generated document, the class whose fields it fills.
+    fills: str | None = None
+
+
+def shipped() -> list[Specimen]:
+    """The distinct documents of fixtures/legacy."""
+    return [Specimen(*each) for each in json.loads(gzip.decompress(SHIPPED.read_bytes()))]
+
+
+def generated(snapshot: Snapshot) -> Iterator[Specimen]:
+    """Every field of every class, so that a fork's own fields are tried too."""
+    for file in snapshot.files:
+        for cls, place, selector in class_places(snapshot, file):
+            document = place.document(sample_object(snapshot, cls, depth=1) | selector)
+            yield Specimen(file, document, f"a generated {cls}", cls)
+
+
+def stored(roots: Iterable[str]) -> Iterator[Specimen]:
+    """The run files under each root. A long list comes in stretches that fit in memory."""
+    for root in roots:
+        locations = [entry.location for entry in find_files(root)]
+        if not locations:
+            raise CompatError("holds no run files", file=root)
+        for location in locations:
+            for document in _stretches(location):
+                yield Specimen(current_name(location), document, location)
+
+
+def _stretches(location: str) -> Iterator[Any]:
+    # Keys may follow the long list, so a first pass gathers them.
+    with open_text(location) as text:
+        whole = Document(text.scanner, type_of(location))
+        batches = sum(1 for _ in whole.batches())
+    if not batches:
+        yield whole.shell
+        return
+    with open_text(location) as text:
+        for part in Document(text.scanner, whole.hint).batches():
+            yield whole.shell | {part.keys[0]: part.value} if part.keys else part.value

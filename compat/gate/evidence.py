@@ -1,0 +1,84 @@
+"""Run a finding's witnesses through a real reader, and say what happened."""
+
+import json
+from typing import Any
+
+from compat.conformance.differences import Difference, differences
+from compat.gate.findings import Evidence, Finding, Witness
+from compat.gate.process import Crash, Process
+from compat.gate.samples import value_at
+from compat.gate.snapshot import ABSENT
+from compat.model.errors import describe
+from compat.model.paths import json_path
+
+_LONGEST_ERROR = 300
+_PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
+
+
+def is_float_of_int(before: Any, after: Any) -> bool:
+    return type(before) is int and type(after) is float and before == after
+
+
+def _short(function: str) -> str:
+    return function.rpartition(".")[2]
+
+
+def of_crash(crash: Crash) -> Evidence:
+    error = crash.error.partition("\n")[0][:_LONGEST_ERROR]
+    return Evidence("crash", f"{_short(crash.step)} raises {error}")
+
+
+def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
+    route = f"once {_short(reader)} has read it and {_short(writer)} has written it"
+    if difference.kind == "removed":
+        return Evidence("dropped", f"{difference.path} is gone {route}")
+    before = "absent" if difference.kind == "added" else describe(difference.before)
+    change = f"from {before} to {describe(difference.after)}"
+    return Evidence("changed", f"{difference.path} goes {change} {route}")
+
+
+def prove(finding: Finding, process: Process | None) -> None:
+    """Attach the evidence of the first witness that fails, and put that witness first."""
+    tried = []
+    for witness in finding.witnesses:
+        tried.append((_run(witness, process), witness))
+        if tried[-1][0].effect in ("crash", "dropped", "changed"):
+            break
+    finding.evidence, best = min(tried, key=lambda pair: _PREFERENCE.index(pair[0].effect))
+    finding.witnesses.sort(key=lambda witness: witness is not best)
+
+
+def _run(witness: Witness, process: Process | None) -> Evidence:
+    if process is None:
+        return Evidence("not-run", "the old reader is not at hand; give its folder to --against")
+    reader = process.schema["files"].get(witness.file, {}).get("reader")
+    if reader is None:
+        return Evidence("not-run", f"nothing reads {witness.file} into a class")
+    is_helm = bool(process.schema["libraries"])
+    if witness.action == "AdapterFactory" and not (
+        is_helm and "adapter_methods" in process.locations
+    ):
+        return Evidence("not-run", "there is no AdapterFactory to ask")
+    outcome = process.run(witness.file, witness.document, witness.action, witness.keys)
+    if outcome.crash:
+        return of_crash(outcome.crash)
+    for writer, text in outcome.written.items():
+        if not witness.action and (difference := _difference(witness, json.loads(text))):
+            return of_difference(difference, reader, writer)
+    return Evidence(
+        "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} as it was meant"
+    )
+
+
+def _difference(witness: Witness, written: Any) -> Difference | None:
+    was_absent = value_at(witness.document, witness.keys) is ABSENT
+    meant, got = witness.meant, value_at(written, witness.keys)
+    if meant is ABSENT:
+        return None
+    if got is ABSENT and not was_absent:
+        return Difference("removed", witness.keys, meant, None)
+    for each in differences(meant, None if got is ABSENT else got):
+        # Keys that the reader adds to a value that was there are only its defaults.
+        if (was_absent or each.kind != "added") and not is_float_of_int(each.before, each.after):
+            return each._replace(keys=(*witness.keys, *each.keys))
+    return None

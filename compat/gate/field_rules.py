@@ -1,0 +1,141 @@
+"""The rules for two classes that meet at one place of a file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from compat.gate.findings import Finding, Witness
+from compat.gate.fitting import suited
+from compat.gate.samples import Place, sample_field, sample_object
+from compat.gate.snapshot import ABSENT, Field
+from compat.gate.subtyping import ClassPair, Escape, Sides
+from compat.gate.types import parse_type
+from compat.model.errors import describe
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """Backward, the baseline writes and the candidate reads. Forward, they swap."""
+
+    sides: Sides
+    is_backward: bool
+    pair: ClassPair
+    # The keys that make the reader pick this class.
+    selector: dict[str, str]
+
+    @property
+    def written(self) -> dict[str, Field]:
+        return self.sides.writer.classes[self.pair.written]
+
+    @property
+    def read(self) -> dict[str, Field]:
+        return self.sides.reader.classes[self.pair.read]
+
+    def place(self, key: str) -> Place:
+        """All around the key suits the reader, so that a witness shows one fault."""
+        shell = sample_object(self.sides.writer, self.pair.written, around=key)
+        shell = suited(self.sides.reader, parse_type(self.pair.read), shell)
+        return self.pair.place.inside(shell | self.selector, key)
+
+    def witness(self, key: str, value: Any = ABSENT) -> Witness:
+        place = self.place(key)
+        meant = self.written[key].when_absent if value is ABSENT and key in self.written else value
+        return Witness(place.file, place.document(value), place.keys, meant)
+
+    def filled(self, field: Field) -> Witness:
+        return self.witness(field.name, sample_field(self.sides.writer, field))
+
+    def old_and_new(self, written: Any, read: Any) -> tuple[Any, Any]:
+        return (written, read) if self.is_backward else (read, written)
+
+    def finding(self, rule: str, key: str, message: str, *witnesses: Witness) -> Finding:
+        old, new = self.old_and_new(self.written.get(key), self.read.get(key))
+        path = (new or old).path
+        anchors = (path, path.rpartition(".")[0], self.old_and_new(*self.pair[1:])[1])
+        direction: Any = "backward" if self.is_backward else "forward"
+        explains = {field.path for field in (old, new) if field}
+        return Finding(rule, path, direction, message, list(witnesses), explains, anchors)
+
+
+def compare_fields(meeting: Meeting) -> Iterator[Finding | ClassPair]:
+    """The findings of this class, and the pairs of classes that its fields hold."""
+    lost = [field for key, field in meeting.written.items() if key not in meeting.read]
+    gained = [field for key, field in meeting.read.items() if key not in meeting.written]
+    for field in lost:
+        twins, rivals = (
+            [each for each in fields if each[2:] == field[2:]] for fields in (gained, lost)
+        )
+        if len(twins) == len(rivals) == 1:
+            gained.remove(twins[0])
+            yield _renamed(meeting, field, twins[0])
+        elif meeting.is_backward:
+            yield meeting.finding("field-removed", field.name, "was removed", meeting.filled(field))
+        else:
+            message = "is unknown to the old reader"
+            yield meeting.finding("field-added", field.name, message, meeting.filled(field))
+    for field in gained:
+        if field.is_required:
+            rule, message = (
+                ("required-field-added", "is new and has no default")
+                if meeting.is_backward
+                else ("field-removed", "was removed, and the old reader requires it")
+            )
+            yield meeting.finding(rule, field.name, message, meeting.witness(field.name))
+    for key in meeting.written:
+        if key in meeting.read:
+            yield from _compare_absence(meeting, meeting.written[key], meeting.read[key])
+            yield from _compare_types(meeting, meeting.written[key], meeting.read[key])
+
+
+def _renamed(meeting: Meeting, written: Field, read: Field) -> Finding:
+    old, new = meeting.old_and_new(written, read)
+    place = meeting.place(written.name)
+    value = sample_field(meeting.sides.writer, written)
+    shell = {key: each for key, each in place.surroundings[-1].items() if key != read.name}
+    document = meeting.pair.place.document(shell | {written.name: value})
+    witness = Witness(place.file, document, place.keys, value)
+    finding = meeting.finding("field-renamed", old.name, f"became {new.name}", witness)
+    finding.anchors = (new.path,)
+    finding.explains.add(new.path)
+    return finding
+
+
+def _compare_absence(meeting: Meeting, written: Field, read: Field) -> Iterator[Finding]:
+    # A stored file may predate any field with a default, but today's writers omit only None.
+    may_be_absent = not written.is_required if meeting.is_backward else written.type.is_nullable
+    if not may_be_absent:
+        return
+    if read.is_required:
+        rule, message = (
+            ("field-made-required", "was optional and is now required")
+            if meeting.is_backward
+            else ("field-made-optional", "is now optional, and the old reader requires it")
+        )
+        yield meeting.finding(rule, read.name, message, meeting.witness(read.name))
+    elif not _same_default(written.when_absent, read.when_absent):
+        old, new = meeting.old_and_new(written.when_absent, read.when_absent)
+        message = f"had the default {describe(old)} and now has {describe(new)}"
+        yield meeting.finding("default-changed", read.name, message, meeting.witness(read.name))
+
+
+def _same_default(left: Any, right: Any) -> bool:
+    both_nan = left != left and right != right
+    return both_nan or (left == right and isinstance(left, bool) == isinstance(right, bool))
+
+
+def _compare_types(meeting: Meeting, written: Field, read: Field) -> Iterator[Finding | ClassPair]:
+    sides, place = meeting.sides, meeting.place(written.name)
+    witnesses = []
+    for result in sides.compare(written.type, read.type, place):
+        if isinstance(result, ClassPair):
+            yield result
+        # None in the field itself is an absent key, which has rules of its own.
+        elif result != Escape(place, None):
+            document = result.place.document(result.value)
+            witnesses.append(Witness(place.file, document, result.place.keys, result.value))
+    if witnesses:
+        rule = "type-narrowed" if meeting.is_backward else "type-widened"
+        if not sides.reversed().fits(read.type, written.type):
+            rule = "type-changed"
+        old, new = meeting.old_and_new(written.type, read.type)
+        yield meeting.finding(rule, read.name, f"was {old} and is now {new}", *witnesses)

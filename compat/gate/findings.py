@@ -1,0 +1,84 @@
+"""The rules, and what the gate reports when one is broken."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from compat.model.paths import Keys
+
+Direction = Literal["backward", "forward", "both"]
+Effect = Literal["crash", "dropped", "changed", "unchanged", "not-run"]
+
+# Users store these ids in their settings, so none is ever renamed or reused.
+RULES = (
+    "field-removed",
+    "field-renamed",
+    "field-added",
+    "required-field-added",
+    "field-made-required",
+    "field-made-optional",
+    "type-changed",
+    "type-narrowed",
+    "type-widened",
+    "default-changed",
+    "perturbation-removed",
+    "perturbation-added",
+    "adapter-method-removed",
+    "file-removed",
+    "type-not-json",
+    "spec-unhashable",
+    "codec-crashes",
+    "codec-drops-value",
+    "codec-changes-value",
+)
+
+
+class Witness(NamedTuple):
+    """A file that shows a finding, and the value that its writer meant at ``keys``."""
+
+    file: str
+    document: Any
+    keys: Keys
+    meant: Any
+    # What HELM does with the object at `keys` after reading it, where reading alone succeeds.
+    action: str | None = None
+
+
+class Evidence(NamedTuple):
+    effect: Effect
+    detail: str
+
+
+@dataclass
+class Finding:
+    rule: str
+    # `Class.field`, or the name of a perturbation, adapter method or file.
+    path: str
+    direction: Direction
+    message: str
+    # After the evidence is in, the one that it is about comes first.
+    witnesses: list[Witness]
+    # The baseline's fields whose losses in the corpus this finding explains.
+    explains: set[str] = field(default_factory=set)
+    # The candidate's fields and classes to point at, the best first.
+    anchors: tuple[str, ...] = ()
+    baselines: list[str] = field(default_factory=list)
+    evidence: Evidence = Evidence("not-run", "")  # noqa: RUF009
+    location: tuple[str, int] | None = None
+    # The reason given for accepting it.
+    accepted: str | None = None
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.rule, self.path, self.direction
+
+
+def merge(findings: list[Finding]) -> list[Finding]:
+    """One finding for each rule, path and direction, however many files and baselines show it."""
+    merged: dict[tuple[str, str, str], Finding] = {}
+    for finding in findings:
+        first = merged.setdefault(finding.identity, finding)
+        if first is not finding:
+            first.witnesses += finding.witnesses
+            first.explains |= finding.explains
+            first.baselines = list(dict.fromkeys(first.baselines + finding.baselines))
+    return list(merged.values())

@@ -1,0 +1,111 @@
+"""Dataclasses as the `classes` of a snapshot, with the place of each in the source."""
+
+import ast
+import dataclasses
+import enum
+import inspect
+import re
+import sys
+import typing
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .hints import has_fields, spell
+
+
+class Catalogue:
+    """Describes each class that it is asked to name, and every class that its fields hold."""
+
+    def __init__(self, not_in_file: str) -> None:
+        self._not_in_file = not_in_file
+        self.names: dict[type, str] = {}
+        self.classes: dict[str, dict[str, Any]] = {}
+        self.locations: dict[str, tuple[str, int]] = {}
+
+    def name(self, cls: type) -> str:
+        if cls not in self.names:
+            name = cls.__qualname__.rpartition("<locals>.")[2]
+            name = f"{cls.__module__}.{name}" if name in self.classes else name
+            self.names[cls] = name
+            self.classes[name] = entry = {}
+            entry.update(self._describe(cls))
+            self.locations.update(_locate(cls, name))
+        return self.names[cls]
+
+    def _describe(self, cls: type) -> dict[str, Any]:
+        base = next(filter(dataclasses.is_dataclass, cls.__mro__[1:]), None)
+        inherited = self._fields(base) if base else {}
+        own = {
+            name: each for name, each in self._fields(cls).items() if inherited.get(name) != each
+        }
+        return ({"extends": self.name(base)} if base and inherited else {}) | {"fields": own}
+
+    def _fields(self, cls: Any) -> dict[str, dict[str, Any]]:
+        hints = typing.get_type_hints(cls, include_extras=True)
+        if typing.is_typeddict(cls):
+            absent = {name: {"default": None} for name in cls.__optional_keys__}
+            return {
+                name: {"type": spell(hint, self.name), **absent.get(name, {})}
+                for name, hint in hints.items()
+            }
+        return {
+            field.name: {"type": spell(hints[field.name], self.name), **_default(field)}
+            for field in dataclasses.fields(cls)
+            if self._not_in_file not in getattr(hints[field.name], "__metadata__", ())
+        }
+
+
+def _default(field: dataclasses.Field[Any]) -> dict[str, Any]:
+    if field.default is not dataclasses.MISSING:
+        return {"default": _as_json(field.default)}
+    if field.default_factory is dataclasses.MISSING:
+        return {}
+    first, second = (_as_json(field.default_factory()) for _ in range(2))
+    # A clock or a random id would give another snapshot each time.
+    return {"default": first if first == second else "<computed>"}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return _as_json(value.value)
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [_as_json(item) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted(map(_as_json, value), key=repr)
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if has_fields(type(value)):
+        # The class's own defaults are compared where the class is.
+        pairs = ((each, _as_json(getattr(value, each.name))) for each in dataclasses.fields(value))
+        return {each.name: item for each, item in pairs if _default(each) != {"default": item}}
+    return re.sub(r" at 0x\w+", "", str(value))
+
+
+def _locate(cls: type, name: str) -> dict[str, tuple[str, int]]:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    if not file or not file.endswith(".py"):
+        return {}
+    node: Any = _parse(file)
+    for part in cls.__qualname__.split("."):
+        named = [each for each in node.body if getattr(each, "name", None) == part]
+        if not named:
+            return {name: (file, 1)}
+        node = named[-1]
+    return {name: (file, node.lineno)} | {
+        f"{name}.{ast.unparse(each.target)}": (file, each.lineno)
+        for each in node.body
+        if isinstance(each, ast.AnnAssign)
+    }
+
+
+def locate_function(function: Any) -> tuple[str, int]:
+    code = inspect.unwrap(function).__code__
+    return code.co_filename, code.co_firstlineno
+
+
+@cache
+def _parse(file: str) -> ast.Module:
+    return ast.parse(Path(file).read_bytes())

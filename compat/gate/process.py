@@ -1,0 +1,138 @@
+"""The subprocess that holds one version of the code, so that it cannot crash or hang the gate."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any, NamedTuple
+
+from compat.model.errors import CompatError
+from compat.model.paths import Keys
+from compat.model.record import NOT_IN_FILE
+
+# The probe is loaded under a name of its own, since the candidate may be another `compat`.
+_LAUNCH = """\
+import importlib, sys, types
+sys.path[:] = filter(None, sys.path)
+probe = sys.modules["_probe"] = types.ModuleType("_probe")
+probe.__path__ = [sys.argv.pop()]
+importlib.import_module("_probe.serve").main()
+"""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Code to import: by default the installed HELM."""
+
+    folder: Path | None = None
+    roots: tuple[str, ...] = ()
+    codec: str | None = None
+    python: str = sys.executable
+    timeout: float = 30
+
+    @property
+    def label(self) -> str:
+        return str(self.folder or ", ".join(self.roots) or "the installed HELM")
+
+    def import_path(self) -> list[str]:
+        base = (self.folder or Path()).resolve()
+        folders = [folder for folder in (base / "src", base) if folder.is_dir()]
+        if self.roots or self.folder is None:
+            return list(map(str, folders)) if self.roots else []
+        for folder in folders:
+            if (folder / "helm").is_dir() and any((folder / "helm").rglob("*.py")):
+                return [str(folder)]
+        raise CompatError("holds neither the package helm nor src/helm", file=self.label)
+
+
+class Crash(NamedTuple):
+    error: str
+    # The reader, writer or action that raised it.
+    step: str
+    place: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    crash: Crash | None = None
+    # JSON text, by writer.
+    written: dict[str, str] = field(default_factory=dict)
+
+
+class Process:
+    def __init__(self, source: Source, child: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
+        self.source = source
+        self._child = child
+        self._log = log
+        self._replies: SimpleQueue[bytes] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        path = source.import_path()
+        request = {"roots": source.roots, "codec": source.codec, "not_in_file": NOT_IN_FILE}
+        request |= {"path": tuple(path), "folders": tuple(path if source.folder else ())}
+        reply = self._ask(request, "cannot be imported")
+        self.schema: dict[str, Any] = reply["schema"]
+        self.locations: dict[str, tuple[str, int]] = reply["locations"]
+
+    def run(self, file: str, document: Any, action: str | None = None, keys: Keys = ()) -> Outcome:
+        request = {"file": file, "text": json.dumps(document), "action": action, "keys": keys}
+        reply = self._ask(request, f"cannot read {file}")
+        return Outcome(Crash(**reply["crash"])) if "crash" in reply else Outcome(**reply)
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        with self._child.stdout as lines:
+            for line in lines:
+                self._replies.put(line)
+        self._replies.put(b"")
+
+    def _ask(self, request: dict[str, Any], trouble: str) -> Any:
+        assert self._child.stdin
+        # A process that has ended is reported below, with its last words.
+        with suppress(OSError):
+            self._child.stdin.write(json.dumps(request).encode() + b"\n")
+            self._child.stdin.flush()
+        try:
+            line = self._replies.get(timeout=self.source.timeout)
+            reply = json.loads(line) if line.startswith(b"{") else {"failure": self._last_words()}
+        except Empty:
+            reply = {"failure": f"it hangs for more than {self.source.timeout:g} s (see --timeout)"}
+        if "failure" in reply:
+            raise CompatError(f"{self.source.label} {trouble}: {self._explain(reply['failure'])}")
+        return reply
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return ": ".join(["its process ended", *lines[-1:]])
+
+    def _explain(self, failure: str) -> str:
+        if failure.endswith("No module named 'helm'"):
+            return "crfm-helm is not installed; name its source with --source DIR"
+        return failure
+
+
+@contextmanager
+def start(source: Source) -> Iterator[Process]:
+    # -B leaves no bytecode in the user's tree.
+    command = [source.python, "-B", "-c", _LAUNCH, str(Path(__file__).with_name("probe"))]
+    with tempfile.TemporaryFile() as log:
+        try:
+            child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
+            )
+        except OSError as error:
+            raise CompatError(f"cannot be run: {error.strerror}", file=source.python) from error
+        try:
+            yield Process(source, child, log)
+        finally:
+            child.kill()
+            child.wait()
+            with suppress(OSError):
+                assert child.stdin
+                child.stdin.close()

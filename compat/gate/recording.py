@@ -1,0 +1,43 @@
+"""Take a snapshot: the declared schema, and the losses that the codec has with it."""
+
+import json
+from collections.abc import Iterable
+from itertools import chain
+
+from compat.gate import corpus
+from compat.gate.process import Process
+from compat.gate.round_trip import RoundTrip, can_read
+from compat.gate.samples import class_places, sample_object, value_at
+from compat.gate.snapshot import ABSENT, FORMAT, FORMAT_KEY, Snapshot
+
+
+def declared(process: Process) -> Snapshot:
+    schema = process.schema | {"classes": dict(sorted(process.schema["classes"].items()))}
+    return Snapshot({FORMAT_KEY: FORMAT, **schema}, process.source.label)
+
+
+def record(process: Process, own: Iterable[corpus.Specimen] = ()) -> Snapshot:
+    snapshot = declared(process)
+    losses: dict[str, dict[str, str]] = {file: {} for file in snapshot.files}
+    for specimen in chain(corpus.shipped(), corpus.generated(snapshot), own):
+        if can_read(snapshot, *specimen[:2]):
+            for loss in RoundTrip(specimen, process.run(*specimen[:2]), snapshot).losses(snapshot):
+                losses[specimen.file].setdefault(loss.path, loss.evidence.effect)
+    files = {
+        file: entry
+        | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})
+        | ({"losses": dict(sorted(losses[file].items()))} if losses[file] else {})
+        for file, entry in snapshot.data["files"].items()
+    }
+    return Snapshot(snapshot.data | {"files": files}, snapshot.label)
+
+
+def _keeps_unknown_keys(process: Process, snapshot: Snapshot, file: str) -> bool:
+    if snapshot.files[file].reader is None:
+        return False
+    cls, place, _ = next(class_places(snapshot, file))
+    place = place.inside(sample_object(snapshot, cls), "a key of a fork")
+    written = process.run(file, place.document(1)).written.values()
+    return bool(written) and all(
+        value_at(json.loads(text), place.keys) is not ABSENT for text in written
+    )

@@ -1,0 +1,20 @@
+"""The snapshots of the published HELM releases, which ship in the package."""
+
+import gzip
+import json
+from functools import cache
+from importlib.resources import files
+
+from compat.gate.snapshot import Snapshot
+
+SHIPPED = files(__package__).joinpath("data").joinpath("releases.json.gz")
+
+
+@cache
+def releases() -> dict[str, Snapshot]:
+    """By version, the oldest first. Releases with equal snapshots are stored once."""
+    return {
+        version: Snapshot(group["snapshot"], version)
+        for group in json.loads(gzip.decompress(SHIPPED.read_bytes()))
+        for version in group["versions"]
+    }

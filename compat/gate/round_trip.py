@@ -1,0 +1,90 @@
+"""What a codec loses from a document that a snapshot says it should keep."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from compat.conformance.differences import Difference, differences
+from compat.gate import evidence
+from compat.gate.corpus import Specimen
+from compat.gate.findings import Evidence
+from compat.gate.fitting import Spot, fits, follow, misfits
+from compat.gate.process import Outcome
+from compat.gate.snapshot import Snapshot
+from compat.gate.types import Type
+from compat.model.paths import Keys
+
+UNKNOWN_KEYS = "unknown keys"
+
+
+class Loss(NamedTuple):
+    path: str
+    evidence: Evidence
+    keys: Keys = ()
+    # The fields whose change would explain it: its own or, if it is no longer declared, any above.
+    fields: tuple[str, ...] = ()
+
+
+def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
+    entry = snapshot.files.get(file)
+    if entry is None or entry.reader is None:
+        return False
+    converts = entry.reader != "dacite"
+    return all(
+        converts and misfit.kind == "not-text" for misfit in misfits(snapshot, entry.type, document)
+    )
+
+
+class RoundTrip:
+    """One document through one codec, to be judged against any number of snapshots."""
+
+    def __init__(self, specimen: Specimen, outcome: Outcome, actor: Snapshot) -> None:
+        self.specimen = specimen
+        self._crash = outcome.crash
+        self._actor = actor
+        self._differences: list[tuple[str, Difference]] = []
+        writers = {text: writer for writer, text in reversed(outcome.written.items())}
+        for text, writer in reversed(writers.items()):
+            found = differences(specimen.document, json.loads(text))
+            self._differences += [(writer, each) for each in found]
+
+    def losses(self, promised: Snapshot) -> Iterator[Loss]:
+        file, document = self.specimen.file, self.specimen.document
+        entry = promised.files[file]
+        if self._crash:
+            path = self.specimen.fills or self._crash.place or file
+            yield Loss(path, evidence.of_crash(self._crash))
+        for writer, difference in self._differences:
+            spot = follow(promised, entry.type, document, difference.keys)
+            if spot.type is None:
+                if not entry.keeps_unknown_keys or difference.kind == "added":
+                    continue
+            elif self._is_harmless(promised, spot, difference):
+                continue
+            paths = tuple(field.path for field in spot.fields)
+            path = UNKNOWN_KEYS if spot.type is None else (file, *paths)[-1]
+            if self._declared(difference.keys) is not None:
+                paths = paths[-1:]
+            reader = self._actor.files[file].reader or ""
+            yield Loss(
+                path, evidence.of_difference(difference, reader, writer), difference.keys, paths
+            )
+
+    def _declared(self, keys: Keys) -> Type | None:
+        root = self._actor.files[self.specimen.file].type
+        return follow(self._actor, root, self.specimen.document, keys).type
+
+    def _is_harmless(self, promised: Snapshot, spot: Spot, difference: Difference) -> bool:
+        assert spot.type
+        before, after = difference.before, difference.after
+        if difference.kind == "added":
+            # A default that is an object grows with its class, which the schema rules judge.
+            default = spot.own.when_absent if spot.own else None
+            return spot.own is not None and (after in (None, default) or isinstance(default, dict))
+        if difference.kind == "removed" and before is None and spot.own:
+            return True
+        if evidence.is_float_of_int(before, after):
+            declared = self._declared(difference.keys)
+            return bool(declared and any(each.kind == "float" for each in declared.members))
+        # Nothing was promised for a value that is not of the declared type.
+        return not fits(promised, spot.type, before)

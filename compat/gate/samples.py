@@ -1,0 +1,125 @@
+"""Small JSON values of a given type, and the smallest file that holds one at a given place."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from compat.gate.snapshot import ABSENT, PERTURBATION, Field, Snapshot
+from compat.gate.types import Type
+from compat.model.paths import Key, Keys
+
+_SCALARS = {"Any": {"a": [1]}, "None": None, "bool": True, "float": 0.5, "int": 7, "str": "a"}
+# What HELM's constructors assert beyond the types.
+_PICTURE = {"content_type": "image/png", "location": "https://example.org/a.png"}
+_CAPTION = {"content_type": "text/plain", "text": "a"}
+_VALID = _PICTURE | {"request_mode": "original"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A path into a file, with the least that must surround each step of it."""
+
+    file: str
+    keys: Keys = ()
+    surroundings: tuple[Any, ...] = ()
+
+    def inside(self, container: Any, key: Key) -> "Place":
+        return Place(self.file, (*self.keys, key), (*self.surroundings, container))
+
+    def document(self, value: Any) -> Any:
+        for container, key in zip(self.surroundings[::-1], self.keys[::-1], strict=True):
+            outer = container.copy()
+            outer[key] = value
+            if value is ABSENT:
+                del outer[key]
+            value = outer
+        return value
+
+
+def value_at(document: Any, keys: Keys) -> Any:
+    for key in keys:
+        try:
+            document = ABSENT if isinstance(document, str) else document[key]
+        except (IndexError, KeyError, TypeError):
+            return ABSENT
+    return document
+
+
+def sample(snapshot: Snapshot, type_: Type, depth: int = 1) -> Any:
+    """A value whose containers and optional fields are filled for ``depth`` levels."""
+    parts = type_.parts
+    match type_.kind:
+        case "union":
+            return sample(snapshot, parts[0], depth)
+        case "class":
+            return sample_object(snapshot, type_.class_name, depth - 1)
+        case "list" | "set":
+            return [sample(snapshot, parts[0], depth)] if depth > 0 else []
+        case "tuple":
+            return [sample(snapshot, part, depth) for part in parts]
+        case "dict" if depth > 0:
+            return {sample_key(snapshot, type_): sample(snapshot, parts[1], depth)}
+        case "dict":
+            return {}
+        case "Enum" | "Literal":
+            return type_.values[0]
+    return _SCALARS.get(type_.kind, "a")
+
+
+def sample_key(snapshot: Snapshot, mapping: Type) -> str:
+    return str(sample(snapshot, mapping.parts[0]))
+
+
+def sample_field(snapshot: Snapshot, field: Field, depth: int = 1) -> Any:
+    value = sample(snapshot, field.type, depth)
+    if value == "a":
+        return _VALID.get(field.name, value)
+    # A dropped value that equals the default would come back unnoticed.
+    return not field.default if value is True and field.default is True else value
+
+
+def sample_object(snapshot: Snapshot, name: str, depth: int = 0, around: str = "") -> Any:
+    """Only the required fields at depth 0. ``around`` is a field that the caller will set."""
+    fields = snapshot.classes[name]
+    value = {
+        key: sample_field(snapshot, field, depth)
+        for key, field in fields.items()
+        if field.is_required or depth > 0
+    }
+    if name == "MediaObject":
+        value = {key: each for key, each in value.items() if key not in ("location", "text")}
+        valid = _CAPTION if around == "text" else _PICTURE
+        value |= {key: each for key, each in valid.items() if key in fields}
+    return value
+
+
+def class_places(snapshot: Snapshot, file: str) -> Iterator[tuple[str, Place, dict[str, str]]]:
+    """Each class of a file at its shallowest place, with the keys that select it there."""
+    pending = deque([(snapshot.files[file].type, Place(file))])
+    seen = set()
+    while pending:
+        type_, place = pending.popleft()
+        if type_.kind != "class":
+            pending.extend(_parts(snapshot, type_, place))
+        elif type_.class_name not in seen:
+            seen.add(name := type_.class_name)
+            variants: list[tuple[str, dict[str, str]]] = [(name, {})]
+            if name == PERTURBATION:
+                subclasses = snapshot.perturbations.items()
+                variants += [(cls, {"name": key}) for key, cls in subclasses if cls != name]
+            for cls, selector in variants:
+                yield cls, place, selector
+                for key, field in snapshot.classes[cls].items():
+                    shell = sample_object(snapshot, cls, around=key) | selector
+                    pending.append((field.type, place.inside(shell, key)))
+
+
+def _parts(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type, Place]]:
+    if type_.kind == "union":
+        yield from ((member, place) for member in type_.parts)
+    elif type_.kind == "dict":
+        yield type_.parts[1], place.inside({}, sample_key(snapshot, type_))
+    else:
+        for index, part in enumerate(type_.parts):
+            yield part, place.inside(sample(snapshot, type_), index)

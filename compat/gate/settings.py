@@ -1,0 +1,70 @@
+"""The findings that a project accepts, from its pyproject.toml."""
+
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from compat.gate.findings import RULES
+from compat.model.errors import CompatError, describe, in_file
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_TABLE = ("tool", "helm-compat", "gate")
+_VERSION = 1
+
+
+class Acceptance(NamedTuple):
+    rule: str
+    path: str
+    reason: str
+
+
+def find_acceptances(folder: Path | None) -> list[Acceptance]:
+    """From the working directory's pyproject.toml or, if that has none, the source's."""
+    folders = [Path()]
+    if folder:
+        folders += [folder, folder.parent] if folder.name == "src" else [folder]
+    files = (each / "pyproject.toml" for each in folders)
+    return next(filter(None, (read_acceptances(file) for file in files if file.is_file())), [])
+
+
+def read_acceptances(file: Path) -> list[Acceptance]:
+    with in_file(file):
+        try:
+            table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise CompatError("not UTF-8 text, which TOML must be") from None
+        except tomllib.TOMLDecodeError as error:
+            raise CompatError(f"not TOML: {error}") from None
+        for depth, key in enumerate(_TABLE, 1):
+            table = table.get(key, {})
+            if not isinstance(table, dict):
+                raise CompatError("expected a table", keys=_TABLE[:depth])
+        try:
+            return _acceptances(table)
+        except CompatError as error:
+            raise error.within(*_TABLE) from None
+
+
+def _acceptances(table: dict[str, Any]) -> list[Acceptance]:
+    if table.get("version", _VERSION) != _VERSION:
+        raise CompatError("these settings need a later helm-compat", keys=("version",))
+    if unknown := table.keys() - {"version", "accept"}:
+        raise CompatError("unknown setting; expected accept or version", keys=(min(unknown),))
+    entries = table.get("accept", [])
+    if not isinstance(entries, list):
+        raise CompatError("expected a list, as [[double brackets]] make", keys=("accept",))
+    for index, entry in enumerate(entries):
+        keys = ("accept", index)
+        if not isinstance(entry, dict) or entry.keys() != set(Acceptance._fields):
+            raise CompatError("expected exactly a rule, a path and a reason", keys=keys)
+        for key, value in entry.items():
+            if not isinstance(value, str) or not value.strip():
+                raise CompatError("expected text that is not empty", keys=(*keys, key))
+        if entry["rule"] not in RULES:
+            reason = f"{describe(entry['rule'])} is not one of {', '.join(RULES)}"
+            raise CompatError(reason, keys=(*keys, "rule"))
+    return [Acceptance(**entry) for entry in entries]

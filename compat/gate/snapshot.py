@@ -1,0 +1,121 @@
+"""A schema snapshot: the stored form, and what the rules ask of it."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from compat.files import read_json
+from compat.gate.types import Type, parse_type
+from compat.model.errors import CompatError, in_file
+
+FORMAT_KEY = "helm_compat_schema"
+FORMAT = 1
+# The class whose `name` field picks a subclass.
+PERTURBATION = "PerturbationDescription"
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "absent"
+
+
+ABSENT: Any = _Absent()
+
+
+class Field(NamedTuple):
+    name: str
+    # With the class that declares it, as in `Token.logprob`.
+    path: str
+    type: Type
+    default: Any
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is ABSENT and not self.type.is_nullable
+
+    @property
+    def when_absent(self) -> Any:
+        return None if self.default is ABSENT else self.default
+
+
+class File(NamedTuple):
+    type: Type
+    # None where nothing reads the file back into its class.
+    reader: str | None
+    # What the reader and writers were seen to do wrong: an effect for each field or class.
+    losses: dict[str, str]
+    keeps_unknown_keys: bool
+
+
+class Snapshot:
+    def __init__(self, data: dict[str, Any], label: str) -> None:
+        self.data = data
+        self.label = label
+        self.libraries: dict[str, str] = dict(data["libraries"])
+        self.perturbations: dict[str, str] = dict(data["perturbations"])
+        self.adapter_methods: set[str] = set(data["adapter_methods"])
+        self.classes = {name: self._fields(name) for name in data["classes"]}
+        self.files = {
+            name: File(
+                parse_type(entry["type"]),
+                entry["reader"],
+                dict(entry.get("losses", {})),
+                entry.get("keeps_unknown_keys", False),
+            )
+            for name, entry in data["files"].items()
+        }
+
+    def _fields(self, name: str) -> dict[str, Field]:
+        entry = self.data["classes"][name]
+        return (self._fields(entry["extends"]) if "extends" in entry else {}) | {
+            key: Field(key, f"{name}.{key}", parse_type(each["type"]), each.get("default", ABSENT))
+            for key, each in entry["fields"].items()
+        }
+
+    def unhashable(self, name: str) -> list[str] | None:
+        """The fields that keep a hashed class from hashing; None if nothing hashes the class."""
+        fields: list[str] | None = self.data["classes"][name].get("unhashable")
+        return fields
+
+    def class_of(self, declared: str, value: dict[str, Any]) -> str:
+        name = value.get("name")
+        if declared == PERTURBATION and isinstance(name, str):
+            return self.perturbations.get(name, declared)
+        return declared
+
+    def undefined_classes(self) -> set[str]:
+        types = [field.type for fields in self.classes.values() for field in fields.values()]
+        types += [file.type for file in self.files.values()]
+        used = {part.class_name for each in types for part in each.within() if part.kind == "class"}
+        return (used | set(self.perturbations.values())) - self.classes.keys()
+
+    def to_text(self) -> str:
+        return _layout(self.data, 0) + "\n"
+
+
+def _layout(value: Any, depth: int) -> str:
+    """Indented JSON with each field on one line, so that a diff of two snapshots reads well."""
+    if not value or not isinstance(value, dict) or depth == 4:
+        return json.dumps(value)
+    indent = "  " * depth
+    lines = (f"{indent}  {json.dumps(k)}: {_layout(v, depth + 1)}" for k, v in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def load_snapshot(path: Path) -> Snapshot:
+    data = read_json(path)
+    with in_file(path):
+        version = data.get(FORMAT_KEY) if isinstance(data, dict) else None
+        if type(version) is not int:
+            raise CompatError("not a schema snapshot; `helm-compat schema` writes one")
+        if version > FORMAT:
+            raise CompatError(f"snapshot format {version} needs a later helm-compat")
+        try:
+            snapshot = Snapshot(data, str(path))
+        except KeyError as error:
+            raise CompatError(f"the snapshot is damaged: it lacks {error}") from None
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
+            raise CompatError(f"the snapshot is damaged: {error}") from None
+        if undefined := snapshot.undefined_classes():
+            raise CompatError(f"the snapshot is damaged: it lacks the class {min(undefined)}")
+    return snapshot

@@ -1,0 +1,105 @@
+"""Whether one type admits every JSON value of another, and a value to show it when not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from compat.gate.samples import Place, sample, sample_key, sample_object
+from compat.gate.snapshot import Snapshot
+from compat.gate.types import EVERY_JSON, Type
+
+_CONTAINERS = {"class": dict, "dict": dict, "list": list, "set": list, "tuple": list}
+
+
+class Escape(NamedTuple):
+    """A value that the writer may put at a place and that the reader does not admit."""
+
+    place: Place
+    value: Any
+
+
+class ClassPair(NamedTuple):
+    """The two classes that meet at a place. Their names need not be the same."""
+
+    place: Place
+    written: str
+    read: str
+
+
+Result = Escape | ClassPair
+
+
+def admits_scalar(type_: Type, value: Any) -> bool:
+    if type_.kind in ("Enum", "Literal"):
+        return any(type(each) is type(value) and each == value for each in type_.values)
+    name = "None" if value is None else type(value).__name__
+    return type_.kind in ("Any", name) or (type_.kind, name) == ("float", "int")
+
+
+@dataclass(frozen=True)
+class Sides:
+    writer: Snapshot
+    reader: Snapshot
+
+    def reversed(self) -> "Sides":
+        return Sides(self.reader, self.writer)
+
+    def fits(self, written: Type, read: Type) -> bool:
+        return not any(isinstance(each, Escape) for each in self.compare(written, read, Place("")))
+
+    def compare(self, written: Type, read: Type, place: Place) -> Iterator[Result]:
+        if read.kind == "Any":
+            return
+        for member in (EVERY_JSON if written.kind == "Any" else written).members:
+            if member.kind in _CONTAINERS:
+                yield from self._best_match(member, read, place)
+            elif member.kind != "Python" or member not in read.members:
+                for value in self._scalars(member, read):
+                    if not any(admits_scalar(each, value) for each in read.members):
+                        yield Escape(place, value)
+
+    def _scalars(self, written: Type, read: Type) -> tuple[Any, ...]:
+        if written.kind in ("Enum", "Literal"):
+            return written.values
+        if written.kind == "bool":
+            return (True, False)
+        # A choice on the other side may list the sample itself, but not more values than it has.
+        listed = sum(len(each.values) for each in read.members if each.kind in ("Enum", "Literal"))
+        value = sample(self.writer, written)
+        return (value, *(value * n for n in range(2, listed + 2) if value))[: listed + 1]
+
+    def _best_match(self, written: Type, read: Type, place: Place) -> list[Result]:
+        container = _CONTAINERS[written.kind]
+        rivals = [each for each in read.members if _CONTAINERS.get(each.kind) is container]
+        rivals.sort(key=lambda each: each != written)
+        return min(
+            (list(self._inside(written, each, place)) for each in rivals),
+            key=lambda results: any(isinstance(each, Escape) for each in results),
+            default=[Escape(place, sample(self.writer, written))],
+        )
+
+    def _inside(self, written: Type, read: Type, place: Place) -> Iterator[Result]:
+        whole = sample(self.writer, written)
+        match written.kind, read.kind:
+            case "class", "class":
+                yield ClassPair(place, written.class_name, read.class_name)
+            case "class", _:
+                for key, field in self.writer.classes[written.class_name].items():
+                    shell = sample_object(self.writer, written.class_name, around=key)
+                    for member in field.type.members:
+                        if member.kind != "None":
+                            yield from self.compare(member, read.parts[1], place.inside(shell, key))
+            case "dict", "dict":
+                for result in self.compare(written.parts[0], read.parts[0], place):
+                    if isinstance(result, Escape) and read.parts[0].kind != "str":
+                        yield Escape(place, {str(result.value): next(iter(whole.values()))})
+                inner = place.inside({}, sample_key(self.writer, written))
+                yield from self.compare(written.parts[1], read.parts[1], inner)
+            case "dict", _:
+                yield Escape(place, whole)
+            case _, "tuple" if written.kind != "tuple" or len(written.parts) != len(read.parts):
+                yield Escape(place, whole if len(whole) != len(read.parts) else [])
+            case _:
+                for index, part in enumerate(written.parts):
+                    other = read.parts[index if read.kind == "tuple" else 0]
+                    yield from self.compare(part, other, place.inside(whole, index))

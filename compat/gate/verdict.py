@@ -1,0 +1,97 @@
+"""The gate itself: one candidate against its baselines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from compat.gate import corpus
+from compat.gate.baselines import Baseline, with_roots_of
+from compat.gate.codec_rules import CodecCheck
+from compat.gate.evidence import prove
+from compat.gate.findings import RULES, Finding, merge
+from compat.gate.process import Process
+from compat.gate.recording import declared
+from compat.gate.schema_rules import compare
+from compat.gate.settings import Acceptance
+from compat.gate.snapshot import Snapshot
+from compat.model.errors import CompatError
+
+Mode = Literal["backward", "forward", "full"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    mode: Mode
+    candidate: Snapshot
+    baselines: list[Snapshot]
+    findings: list[Finding]
+    stale: list[Acceptance]
+    # Documents that went through the candidate's codec, and those of --corpus that did not.
+    tried: int
+    skipped: int
+
+    @property
+    def breaking(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.accepted is None]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"stale acceptance: no finding is {each.rule} at {each.path}" for each in self.stale
+        ]
+        if self.skipped:
+            notes.append(
+                f"{self.skipped} documents of the corpus were not tried: no baseline reads them"
+            )
+        if any(finding.rule.startswith("codec-") for finding in self.breaking):
+            notes += sorted(
+                {
+                    f"the candidate ran with {name} {version}; the baseline was recorded with {old}"
+                    for name, version in self.candidate.libraries.items()
+                    for baseline in self.baselines
+                    if (old := baseline.libraries.get(name, version)) != version
+                }
+            )
+        return notes
+
+
+def judge(
+    process: Process,
+    baselines: Sequence[Baseline],
+    mode: Mode = "backward",
+    corpora: Sequence[str] = (),
+    acceptances: Sequence[Acceptance] = (),
+) -> Verdict:
+    candidate = declared(process)
+    findings: list[Finding] = []
+    explained: dict[Snapshot, set[str]] = {}
+    for baseline in baselines:
+        snapshot = with_roots_of(candidate, baseline.snapshot)
+        changes = compare(snapshot, candidate)
+        explained[snapshot] = set().union(
+            *(each.explains for each in changes if each.direction != "forward")
+        )
+        for finding in changes:
+            if mode == "full" or finding.direction in (mode, "both"):
+                finding.baselines = [snapshot.label]
+                prove(finding, baseline.process if finding.direction == "forward" else process)
+                findings.append(finding)
+
+    check = CodecCheck(process, candidate, explained)
+    tried, skipped = check.run(corpus.stored(corpora) if corpora else corpus.shipped(), explained)
+    if corpora and not tried:
+        raise CompatError("the corpus has no file that both the baseline and the candidate read")
+    for snapshot in explained:
+        tried += check.run(corpus.generated(snapshot), [snapshot])[0]
+
+    findings = merge(findings) + list(check.findings.values())
+    findings.sort(key=lambda finding: (RULES.index(finding.rule), finding.path))
+    reasons = {(each.rule, each.path): each.reason for each in acceptances}
+    for finding in findings:
+        finding.accepted = reasons.get((finding.rule, finding.path))
+        finding.location = next(filter(None, map(process.locations.get, finding.anchors)), None)
+    found = {(finding.rule, finding.path) for finding in findings}
+    stale = [each for each in acceptances if (each.rule, each.path) not in found]
+    return Verdict(
+        mode, candidate, list(explained), findings, stale, tried, skipped if corpora else 0
+    )

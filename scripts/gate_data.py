@@ -1,0 +1,48 @@
+"""Rewrite what the gate ships in compat/gate/data: python -m scripts.gate_data"""
+
+import gzip
+import json
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from compat.files import find_files, read_json
+from compat.gate import corpus, releases
+from compat.gate.probe.helm_layout import RUN_FILES
+from compat.gate.process import Source, start
+from compat.gate.recording import record
+from scripts.published import RELEASES, REPOSITORY, pinned_python, release
+
+# The suite's files only repeat its runs, and nothing reads scenario.json into a class.
+_LEFT_OUT = ("run_specs.json", "runs.json", "scenario.json")
+
+
+def distinct_documents() -> list[list[Any]]:
+    found: dict[tuple[str, str], list[Any]] = {}
+    for path in sorted(
+        Path(entry.location) for entry in find_files(REPOSITORY / "fixtures/legacy")
+    ):
+        if path.name in RUN_FILES and path.name not in _LEFT_OUT:
+            document = read_json(path)
+            origin = path.relative_to(REPOSITORY).as_posix()
+            found.setdefault((path.name, json.dumps(document)), [path.name, document, origin])
+    return list(found.values())
+
+
+def snapshot_of(version: str, python: str) -> dict[str, Any]:
+    print(f"HELM {version}", file=sys.stderr)
+    with start(Source(release(version), python=python)) as process:
+        return record(process).data
+
+
+def write(target: object, value: Any) -> None:
+    text = json.dumps(value, separators=(",", ":"))
+    Path(str(target)).write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    write(corpus.SHIPPED, distinct_documents())
+    python = pinned_python()
+    groups = groupby(RELEASES, lambda version: snapshot_of(version, python))
+    write(releases.SHIPPED, [{"snapshot": key, "versions": list(same)} for key, same in groups])
