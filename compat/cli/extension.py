@@ -1,13 +1,13 @@
 """``helm-compat enable`` and ``helm-compat disable``."""
 
 import click
-from compat.cli.output import format_option, print_json, printable
 
+from compat.cli.output import format_option, print_json, print_line
 from compat.helm import activation, patches, patching
 
 
 @click.command()
-@format_option("text", "json")
+@format_option()
 def enable(output_format: str) -> None:
     """Give every HELM command of this environment Instance.data and custom adapters."""
     patching.check_helm(patches.PATCHES)
@@ -16,17 +16,17 @@ def enable(output_format: str) -> None:
         print_json({"enabled": True, "changed": changed, "files": [str(hook)]})
     else:
         state = "Enabled" if changed else "Already enabled"
-        click.echo(f"{state} for every HELM command of this environment: {printable(str(hook))}")
+        print_line(f"{state} for every HELM command of this environment: {hook}")
 
 
 @click.command()
-@format_option("text", "json")
+@format_option()
 def disable(output_format: str) -> None:
     """Return this environment's HELM to its stock behaviour."""
     hooks = [str(hook) for hook in activation.disable()]
     if output_format == "json":
         print_json({"enabled": False, "changed": bool(hooks), "files": hooks})
     elif hooks:
-        click.echo(f"Disabled: removed {printable(', '.join(hooks))}")
+        print_line(f"Disabled: removed {', '.join(hooks)}")
     else:
-        click.echo("Already disabled.")
+        print_line("Already disabled.")

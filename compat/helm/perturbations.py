@@ -76,12 +76,11 @@ def merge_in_cells(get_unique_stat: Any) -> Any:
 
     def as_stock_reads_it(stat: Any) -> Any:
         full = stat.name.perturbation
-        if full is None or full.name in PERTURBATION_NAME_TO_DESCRIPTION:
+        if full is None:
             return stat
-        shared = {
-            name: getattr(full, name) for name in PerturbationDescription.__dataclass_fields__
-        }
-        name = dataclasses.replace(stat.name, perturbation=PerturbationDescription(**shared))
+        cls = PERTURBATION_NAME_TO_DESCRIPTION.get(full.name, PerturbationDescription)
+        known = {key: value for key, value in vars(full).items() if key in cls.__dataclass_fields__}
+        name = dataclasses.replace(stat.name, perturbation=cls(**known))
         return dataclasses.replace(stat, name=name)
 
     @wraps(get_unique_stat)

@@ -86,7 +86,7 @@ def _labels(variants: set[Variant]) -> dict[Variant, Label]:
         label = [leaf for leaf in leaves[variant] if not all(leaf in peer for peer in peers)]
         if len(methods) > 1 or len(variants) == 1:
             label.insert(0, ("method", names[variant.method]))
-        labels[variant] = tuple(label)
+        labels[variant] = tuple(label or leaves[variant] or [("args", "none")])
     return labels
 
 
@@ -105,7 +105,7 @@ def _shortened(value: Any) -> str:
 
 def _row(spec: Any, variant: Variant | None, label: Label) -> Any:
     values = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)}
-    return _row_class(type(spec))(**values, row=(variant, label))
+    return _row_class(spec.__class__)(**values, row=(variant, label))
 
 
 @cache
@@ -116,6 +116,9 @@ def _row_class(spec_class: Any) -> Any:
 def label_rows(simplify: Any) -> Any:
     @wraps(simplify)
     def simplify_split_rows(items: list[dict[str, Any]], priority_keys: list[str]) -> Any:
+        if any("behaves_like" in item for item in items):
+            # The schema shows it, and HELM fails on a key that only some rows have.
+            items = [{"behaves_like": "itself"} | item for item in items]
         if not any("row" in item for item in items):
             return simplify(items, priority_keys)
         labels = [dict(item.pop("row")[1]) for item in items]

@@ -36,7 +36,7 @@ def refuse_overwriting(run_spec: Any, run_path: str) -> None:
         args = spec.get("args")
         args = parse_args_text(args) if isinstance(args, str) else args
         earlier = Variant(spec["method"], json.dumps(args, sort_keys=True))
-    except (FileNotFoundError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError):
         return  # No run, or the remains of an interrupted one, which HELM starts again.
     if _clash(earlier, Variant.of(run_spec)):
         raise CompatError(

@@ -28,6 +28,13 @@ def read(path):
     return json.loads(Path(path).read_bytes())
 
 
+def table_rows(suite, group):
+    rows = read(suite / "groups" / f"{group}.json")[0]["rows"]
+    by_label = {row[0]["value"]: [cell.get("value") for cell in row[1:]] for row in rows}
+    assert len(by_label) == len(rows), "two rows have one label"
+    return by_label
+
+
 @dataclass(frozen=True)
 class Environment:
     python: str
@@ -58,7 +65,7 @@ def enabled_environment(folder):
     parent = sysconfig.get_path("purelib")
     (packages / "parent.pth").write_text(f"import site; site.addsitedir({parent!a})\n")
     environment = Environment(str(folder / "bin" / "python"))
-    environment.run_python("-c", "from compat.helm.activation import enable; enable()", cwd=folder)
+    environment.run("helm-compat", "enable", cwd=folder)
     return environment
 
 

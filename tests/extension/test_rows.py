@@ -1,0 +1,56 @@
+"""Laws of the table rows, for any mix of runs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from compat.helm.rows import split_rows
+from compat.helm.variants import Variant
+
+GROUPS = ["first", "second"]
+
+
+@dataclass(frozen=True)
+class CoarseSpec:
+    model: str
+    args: None = None
+
+
+values = st.sampled_from([1, 1.0, True, "1", None, [], {}, [1], "x" * 50 + "a", "x" * 50 + "b"])
+runs = st.builds(
+    SimpleNamespace,
+    model=st.sampled_from(["m", "n"]),
+    run_spec=st.builds(
+        SimpleNamespace,
+        groups=st.lists(st.sampled_from(GROUPS), min_size=1, unique=True),
+        scenario_spec=st.sampled_from(["s", "t"]),
+        adapter_spec=st.builds(
+            SimpleNamespace,
+            method=st.sampled_from(["generation", "chat", "a.Adapter", "b.Adapter"]),
+            args=st.none() | st.dictionaries(st.sampled_from("pq"), values),
+        ),
+    ),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(runs, min_size=1, max_size=8))
+def test_no_run_is_lost_no_cell_mixes_variants_and_labels_differ(all_runs):
+    by_model = defaultdict(list)
+    for run in all_runs:
+        by_model[CoarseSpec(run.model)].append(run)
+    columns = [(SimpleNamespace(name=group), "score") for group in GROUPS]
+
+    rows = split_rows(lambda adapter_to_runs, columns: adapter_to_runs)(by_model, columns)
+
+    assert sorted(id(run) for row in rows.values() for run in row) == sorted(map(id, all_runs))
+    assert len({(key.model, getattr(key, "row", (None, ()))[1]) for key in rows}) == len(rows)
+    for row in rows.values():
+        for one, other in ((a.run_spec, b.run_spec) for a in row for b in row):
+            if set(one.groups) & set(other.groups) and Variant.of(one) != Variant.of(other):
+                # Only HELM's own average is left: built-in methods over different scenarios.
+                assert not Variant.of(one).is_extended
+                assert one.scenario_spec != other.scenario_spec

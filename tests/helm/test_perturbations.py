@@ -1,0 +1,66 @@
+"""Perturbations keep data, and their descriptions keep the fields that stock HELM drops."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import pytest
+from helm.benchmark.augmentations.data_augmenter import DataAugmenterSpec
+from helm.benchmark.augmentations.perturbation import PerturbationSpec
+from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+from helm.benchmark.augmentations.typos_perturbation import TyposPerturbation
+from helm.common.codec import from_json, to_json
+
+from tests.helm.probes import DATA, Accent, spec
+
+pytestmark = pytest.mark.usefixtures("extended")
+
+
+def read_description(**fields):
+    return from_json(json.dumps(fields), PerturbationDescription)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"name": "translate", "language_code": "fr"},
+        {"name": "style", "suffix": "!"},
+        {"name": "style", "modifications": ["ink"]},
+        {"name": "typos", "prob": 0.5, "keyboard": {"layout": "azerty"}},
+    ],
+)
+def test_fields_survive_the_codec_and_count_in_equality(fields):
+    description = read_description(**fields)
+    *_, last = fields
+
+    assert json.loads(to_json(description)).items() >= fields.items()
+    assert {description} == {read_description(**fields), pickle.loads(pickle.dumps(description))}
+    assert description != read_description(**fields | {last: "other"})
+
+
+@pytest.mark.parametrize("perturbation", [Accent("de"), TyposPerturbation(0.5)])
+def test_a_description_returns_as_its_own_class(perturbation):
+    description = perturbation.description
+
+    assert from_json(to_json(description), PerturbationDescription) == description
+
+
+def test_two_perturbations_of_one_name_stay_apart_and_share_a_cell(bench):
+    accents = [
+        PerturbationSpec("tests.helm.probes.Accent", {"language_code": code})
+        for code in ("fr", "de")
+    ]
+    augmenter = DataAugmenterSpec(
+        accents, should_augment_eval_instances=True, should_include_original_eval=True
+    )
+
+    bench.run(replace(spec("run"), data_augmenter_spec=augmenter))
+    bench.summarize(perturbation="accent")
+
+    assert [instance["data"] for instance in bench.read("run", "instances.json")] == [DATA] * 3
+    scores = {
+        prediction.get("perturbation", {}).get("language_code"): prediction["predicted_text"]
+        for prediction in bench.read("run", "display_predictions.json")
+    }
+    assert scores == {None: "yes", "fr": "yes", "de": "nein"}
+    assert bench.rows() == {"probe/one": [0.5]}

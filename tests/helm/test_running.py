@@ -1,0 +1,178 @@
+"""From a run spec to the files of a run."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from helm.benchmark.adaptation.adapters.adapter_factory import AdapterFactory
+from helm.benchmark.annotation.annotator import AnnotatorSpec
+from helm.benchmark.executor import ExecutorError
+from helm.common.reeval_parameters import REEvalParameters
+
+from compat.helm import call_model
+from compat.model.errors import CompatError
+from tests.helm import probes
+from tests.helm.probes import DATA, spec
+
+
+def first_state(bench, run="run"):
+    return bench.read(run, "scenario_state.json")["request_states"][0]
+
+
+def test_args_are_text_only_in_the_file_that_the_page_reads(bench):
+    bench.run(spec("run", "Suffix", {"word": "sí"}), spec("empty", args={}))
+
+    assert bench.read("run", "run_spec.json")["adapter_spec"]["args"] == '{"word": "sí"}'
+    assert bench.read("empty", "run_spec.json")["adapter_spec"]["args"] == "{}"
+    assert bench.read("run", "scenario_state.json")["adapter_spec"]["args"] == {"word": "sí"}
+
+
+def test_the_instance_cache_keeps_data_and_perturbation_fields(bench):
+    accented = {"kind": "accented"}
+
+    bench.run(*(spec(name, scenario=accented) for name in ("cold", "run")), cache_instances=True)
+
+    assert probes.LOADS == ["accented"]
+    instance = first_state(bench)["instance"]
+    assert json.dumps(instance["data"]) == json.dumps(DATA)
+    assert instance["perturbation"]["language_code"] == "fr"
+
+
+def test_a_cache_without_data_is_pointed_out(bench, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("helm.common.hierarchical_logger.hwarn", warnings.append)
+
+    bench.run(spec("fine", "Suffix"), cache_instances=True)
+    assert warnings == []
+    bench.run(spec("run", "Suffix", scenario={"kind": "bare"}), cache_instances=True)
+    assert "instance cache is older" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("generation", {"scenario": {"kind": "spoiled"}}, r"\$\.data\.late.*use a list"),
+        ("Copying", {"args": {"id": None}}, "instance with no id"),
+        ("Copying", {"args": {}}, "two Instance objects with the id 'q'"),
+    ],
+)
+def test_what_would_fail_after_the_model_calls_fails_before(bench, method, options, message):
+    with pytest.raises(CompatError, match=message):
+        bench.run(spec("run", method, **options))
+
+    assert probes.PROMPTS == []
+
+
+class TestRunNames:
+    @pytest.mark.parametrize(
+        "second",
+        [
+            {"args": {"word": "no"}},
+            {"args": {"word": "yes"}, "method": "generation"},
+            {"args": {"word": "yes"}, "max_tokens": 7},
+        ],
+    )
+    def test_two_runs_for_one_folder_are_refused(self, bench, second):
+        first = spec("run", "Suffix", {"word": "yes"})
+
+        with pytest.raises(CompatError, match=r"overwrite each other.*RunSpec\.name"):
+            bench.run(first, spec("run", **{"method": "Suffix"} | second))
+
+        assert probes.LOADS == []
+
+    @pytest.mark.parametrize("skip_completed_runs", [False, True])
+    def test_an_earlier_run_with_other_args_is_kept(self, bench, skip_completed_runs):
+        bench.run(spec("run", "Suffix", {"n": 1}))
+
+        with pytest.raises(CompatError, match=r'holds a run with .*\{"n": 1\}'):
+            bench.run(spec("run", "Suffix", {"n": True}), skip_completed_runs=skip_completed_runs)
+
+        assert bench.read("run", "run_spec.json")["adapter_spec"]["args"] == '{"n": 1}'
+
+    def test_the_same_run_and_ordinary_runs_may_be_repeated(self, bench):
+        same = spec("run", "Suffix", {"b": 1, "a": 2})
+
+        bench.run(same, same, spec("plain"))
+        bench.run(same, spec("plain", "multiple_choice_joint"))
+        (bench.suite / "run" / "run_spec.json").write_text('{"name": "cut o')
+        bench.run(same)
+
+        assert len(probes.LOADS) == 6
+
+
+class TestCallModel:
+    def asking(self, first="Say first", **fields):
+        return spec("run", "Asking", {"first": first}, **fields)
+
+    def test_a_second_run_is_answered_by_the_cache(self, bench):
+        bench.run(self.asking())
+        bench.run(self.asking())
+
+        assert probes.PROMPTS == ["Say first", "Say yes\n"]
+        assert first_state(bench)["result"]["cached"]
+
+    def test_an_answered_request_is_not_sent_again(self, bench):
+        bench.run(self.asking(), disable_cache=True)
+
+        assert probes.PROMPTS == ["Say first", "Say yes\n"]
+        assert bench.stat("run", "exact_match")["mean"] == 1
+
+    def test_further_trials_of_an_answered_request_are_sent(self, bench):
+        bench.run(replace(self.asking(num_trials=2), metric_specs=[]), disable_cache=True)
+
+        assert probes.PROMPTS == ["Say first", "Say yes\n", "Say yes\n"]
+
+    def test_a_dry_run_sends_nothing_and_counts_each_request_once(self, bench):
+        bench.run(self.asking(), spec("plain"), dry_run=True)
+
+        assert probes.PROMPTS == []
+        assert "result" not in first_state(bench)
+        assert bench.stat("run", "num_requests")["sum"] == 2
+        assert bench.stat("run", "num_prompt_tokens")["sum"] == len("Say first" + "Say yes\n")
+        assert [stats["instance_id"] for stats in bench.read("run", "per_instance_stats.json")] == [
+            "q"
+        ]
+        assert bench.stat("plain", "num_requests")["sum"] == 1
+
+    def test_failures_are_handled_as_for_any_request(self, bench):
+        with pytest.raises(ExecutorError, match="refused"):
+            bench.run(self.asking("fail hard"))
+
+        bench.run(self.asking("fail softly"))
+        assert first_state(bench)["annotations"] == {"first": {"reply": ""}}
+
+    def test_annotators_add_to_what_the_adapter_noted(self, bench):
+        dummy = AnnotatorSpec("helm.benchmark.annotation.annotator.DummyAnnotator")
+
+        bench.run(replace(self.asking(), annotators=[dummy]))
+
+        expected = {"first": {"reply": "first"}, "dummy": [{"all_caps": "YES"}]}
+        assert first_state(bench)["annotations"] == expected
+
+    def test_outside_a_run_it_says_so(self, bench):
+        adapter = AdapterFactory.get_adapter(self.asking().adapter_spec, None)
+
+        with pytest.raises(CompatError, match="only during adapt"):
+            call_model(adapter, None)
+
+
+def test_the_reeval_runner_is_extended_too(bench, monkeypatch):
+    from helm.benchmark import reeval_runner
+
+    # It would download the difficulty of each prompt.
+    difficulties = [{"request.prompt": "Say yes\n", "z": 0.0}]
+    monkeypatch.setattr(reeval_runner, "load_dataset", lambda *_, **__: difficulties)
+    monkeypatch.setitem(reeval_runner.scenario_to_metric_name, "probe", "exact_match")
+    fields = {"max_eval_instances": 1, "reeval_parameters": REEvalParameters()}
+    runs = [
+        spec(name, "Asking", {"first": "Say first"}, scenario={"kind": "accented"}, **fields)
+        for name in ("cold", "run")
+    ]
+
+    runner = "helm.benchmark.reeval_runner.REEvalRunner"
+    bench.run(*runs, runner_class_name=runner, cache_instances=True)
+
+    assert bench.read("run", "run_spec.json")["adapter_spec"]["args"] == '{"first": "Say first"}'
+    assert bench.read("run", "reeval_trajectory.json")["response_correctness"] == [1]
+    instance = first_state(bench)["instance"]
+    assert (instance["data"], instance["perturbation"]["language_code"]) == (DATA, "fr")
