@@ -22,7 +22,7 @@ from compat.model.file_types import LONG_LISTS
 T = TypeVar("T")
 Backend = Literal["cattrs", "dacite"]
 
-_ITEMS_PER_WRITE = 16
+_ITEMS_PER_WRITE = 4
 
 
 def load(path: str | os.PathLike[str], backend: Backend = "cattrs") -> Any:
@@ -44,7 +44,7 @@ def from_json(text: str | bytes, cls: Any, backend: Backend = "cattrs") -> Any:
 def dump(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write in HELM's layout. The file is replaced whole, or on an error not at all."""
     location = as_location(path)
-    with in_file(location), atomic_write(location) as stored:
+    with in_file(location), atomic_write(location) as stored, collector_paused():
         packed = location.endswith(".gz")
         with gzip.GzipFile("", "wb", 6, stored, 0) if packed else nullcontext(stored) as output:
             for piece in _pieces(obj):
@@ -53,7 +53,8 @@ def dump(obj: Any, path: str | os.PathLike[str]) -> None:
 
 def to_json(obj: Any) -> str:
     """The text that ``dump`` writes."""
-    return "".join(_pieces(obj))
+    with collector_paused():
+        return "".join(_pieces(obj))
 
 
 def reader(hint: Any, backend: Backend) -> Convert:

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.codec import reader
 from compat.conformance.census import columns
+from compat.convert.cattrs_hooks import validator
 from compat.convert.rules import upgrade
 from compat.files.decoding import GZIP_MAGIC, Advance, open_text
 from compat.files.documents import Document, Part
 from compat.files.locations import open_bytes
+from compat.files.verbatim import VerbatimMember
 from compat.files.writing import stream
 from compat.migrations.class_names import CLASS_NAME_STEPS
 from compat.migrations.driver import Migrator
 from compat.migrations.layouts import Layout
 from compat.migrations.lift import lift_step
 from compat.migrations.steps import STEPS
-from compat.model import Instance
+from compat.model import Instance, ScenarioState
 from compat.model.errors import in_file
 from compat.model.findings import Finding
 
@@ -90,10 +91,13 @@ class Content:
         self._optional.events.clear()
         with open_text(self._source, self._advance) as text:
             document = Document(text.scanner, self._recipe.hint)
+            results = VerbatimMember("result", followed_by="num_train_instances")
+            if self._recipe.hint is ScenarioState:
+                text.scanner.parse_stretch = results.parse
 
             def batches() -> Iterator[Part]:
                 for part in document.batches():
-                    yield part._replace(value=self._migrated(part))
+                    yield part._replace(value=results.restore(self._migrated(part)))
 
             def shell(complete: bool) -> Any:
                 if complete:
@@ -108,7 +112,7 @@ class Content:
         with part.locating():
             value = self._always(part.value, part.hint, part.keys)
             # Refuses a broken file, and lets the optional steps trust the types.
-            reader(part.hint, "cattrs")(value)
+            validator(part.hint)(value)
             return self._optional(value, part.hint, part.keys)
 
     def _instances(self) -> Iterator[dict[str, Any]]:
@@ -123,7 +127,7 @@ def _checked(part: Part) -> Any:
     """The part's JSON in the current shape, once it is known to be readable."""
     with part.locating():
         value = upgrade(part.value, part.hint)
-        reader(part.hint, "cattrs")(value)
+        validator(part.hint)(value)
     return value
 
 

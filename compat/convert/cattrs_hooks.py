@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cattrs
 
 from compat.convert import generate, rules
-from compat.convert.rules import Convert
+from compat.convert.rules import Convert, Delegate
 from compat.model.errors import mismatch
 from compat.model.perturbations import PerturbationDescription
 from compat.model.record import Record
@@ -27,12 +27,18 @@ def register_cattrs_hooks(converter: cattrs.Converter) -> None:
 class Hooks:
     """Hook factories for the dataclasses that ``applies`` picks, registered on ``converter``."""
 
-    def __init__(self, converter: cattrs.Converter, applies: Callable[[Any], bool]) -> None:
+    def __init__(
+        self,
+        converter: cattrs.Converter,
+        applies: Callable[[Any], bool],
+        generator: Callable[[type, Delegate], Convert] = generate.structure_function,
+    ) -> None:
+        self._generator = generator
         self._converter = converter
         self._builders: dict[type, Convert] = {}
         self._writers: dict[type, Convert] = {}
         converter.register_structure_hook_factory(applies, self._structure_hook)
-        converter.register_unstructure_hook_factory(applies, self._unstructure_hook)
+        converter.register_unstructure_hook_factory(applies, self._writer)
 
     def reader(self, hint: Any) -> Convert:
         """From JSON in the current shape to a ``hint``."""
@@ -55,7 +61,7 @@ class Hooks:
         if cls not in self._builders:
             # Stands in while the function is generated, for a class that contains itself.
             self._builders[cls] = lambda raw: self._builders[cls](raw)
-            build = generate.structure_function(cls, self._nested_reader)
+            build = self._generator(cls, self._nested_reader)
             if cls is PerturbationDescription:
                 build = self._choosing_subclass(cls, build)
             self._builders[cls] = rules.reading_args_text(cls, build)
@@ -68,25 +74,17 @@ class Hooks:
 
         return build
 
-    def _unstructure_hook(self, declared: type) -> Convert:
-        writers: dict[type, Convert] = {}
-
-        # By the object's own class, or a subclass would lose its fields.
-        def unstructure(made: Any) -> Any:
-            write = writers.get(type(made))
-            if write is None:
-                if not isinstance(made, declared):
-                    raise mismatch(f"a {declared.__name__}", made)
-                write = writers[type(made)] = self._writer(type(made))
-            return write(made)
-
-        return unstructure
-
     def _writer(self, cls: type) -> Convert:
+        def for_other_class(made: Any) -> Any:
+            # A subclass is written by its own function, or it would lose its fields.
+            if not isinstance(made, cls):
+                raise mismatch(f"a {cls.__name__}", made)
+            return self._writer(type(made))(made)
+
         if cls not in self._writers:
-            write = generate.unstructure_function(
-                cls, lambda hint: _registered_hook(self._converter, "unstructure", hint)
-            )
+            self._writers[cls] = lambda made: self._writers[cls](made)
+            nested = partial(_registered_hook, self._converter, "unstructure")
+            write = generate.unstructure_function(cls, nested, for_other_class)
             self._writers[cls] = rules.writing_args_text(cls, write)
         return self._writers[cls]
 
@@ -98,19 +96,30 @@ def _registered_hook(converter: Any, direction: str, hint: Any) -> Callable[...,
     return hook
 
 
+def _is_dataclass(hint: Any) -> bool:
+    return isinstance(hint, type) and dataclasses.is_dataclass(hint)
+
+
 _converter = cattrs.Converter(detailed_validation=False)
-reader = cache(
-    Hooks(_converter, lambda hint: isinstance(hint, type) and dataclasses.is_dataclass(hint)).reader
-)
+reader = cache(Hooks(_converter, _is_dataclass).reader)
+
+
+@cache
+def validator(hint: Any) -> Convert:
+    """Raises what ``reader`` would, in half the time."""
+    return Hooks(cattrs.Converter(), _is_dataclass, generate.validating_function).reader(hint)
 
 
 def unstructure(value: Any) -> Any:
     """The JSON of a dataclass, or of lists and dicts that hold dataclasses and JSON."""
-    if isinstance(value, (list, dict)):
-        return _containers[list if isinstance(value, list) else dict](value)
-    if dataclasses.is_dataclass(value):
-        return _converter.unstructure(value)
-    return copy_json(value)
+    cls: type = type(value)
+    return _unstructurer(cls)(value)
 
 
-_containers = {list: rules.each_item(unstructure), dict: rules.each_value(unstructure)}
+@cache
+def _unstructurer(cls: type) -> Convert:
+    if issubclass(cls, list):
+        return rules.each_item(unstructure)
+    if issubclass(cls, dict):
+        return rules.each_value(unstructure)
+    return _registered_hook(_converter, "unstructure", cls) if _is_dataclass(cls) else copy_json

@@ -1,8 +1,9 @@
-"""The dacite back end. dacite walks the data and builds the objects; it does not write."""
+"""The dacite back end. dacite walks from each object to those inside it; it does not write."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import make_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, get_type_hints
 
 import dacite
 
@@ -11,12 +12,13 @@ from compat.convert.rules import Convert
 from compat.model.errors import CompatError
 from compat.model.file_types import FILE_TYPES
 from compat.model.paths import Keys
-from compat.model.record import NO_FIELDS, Record
+from compat.model.perturbations import PerturbationDescription
 from compat.model.shapes import (
     Leaf,
     class_for,
     classes_within,
     field_rules,
+    is_plain,
     members,
     nested_class,
     shape_of,
@@ -63,47 +65,71 @@ def reader(hint: Any) -> Convert:
 def _hook(declared: Any) -> Convert:
     if nested_class(shape_of(declared)) is None:
         raise CompatError(f"the dacite back end cannot read a {declared}")
-    return lambda raw: _builder(class_for(declared, raw))(raw)
+    if declared is PerturbationDescription:
+        return lambda raw: _builder(class_for(declared, raw))(raw)
+    return _builder(declared)
 
 
 @cache
 def _builder(cls: type) -> Convert:
     fields = field_rules(cls)
     checks = [
-        (name, rules.field_conversion(rule, _left_to_dacite)) for name, rule in fields.items()
+        (name, rule.plain_types, rules.field_conversion(rule, _left_to_dacite))
+        for name, rule in fields.items()
     ]
-    inner = {each for rule in fields.values() if (each := nested_class(rule.shape))}
-    # The rules have checked every leaf, and more strictly than dacite would.
-    config = dacite.Config(type_hooks={each: _hook(each) for each in inner}, check_types=False)
-    absent = rules.ABSENT
+    nested = {name for name, rule in fields.items() if not is_plain(rule.shape)}
+    build_nested = cache(lambda: _nested_builder(cls, nested))
+    is_known, absent = frozenset(fields).issuperset, rules.ABSENT
 
     def build(raw: Any) -> Any:
-        rules.expect(raw, dict)
-        values = {
-            name: check(raw.get(name, absent))
-            for name, check in checks
-            if name in raw or not fields[name].has_default
-        }
-        unknown = NO_FIELDS if raw.keys() <= fields.keys() else rules.unknown_fields(cls, raw)
-        try:
-            made: Any = dacite.from_dict(cls, values, config)
-        except CompatError as error:
-            raise error.within(*_way_to(getattr(error, "node", None), raw)) from None
-        if isinstance(made, Record):
-            object.__setattr__(made, "unknown_fields", unknown)
-        return made
+        if type(raw) is not dict:
+            rules.expect(raw, dict)
+        values, inner = {}, {}
+        for name, plain_types, check in checks:
+            value = raw.get(name, absent)
+            values[name] = checked = value if type(value) in plain_types else check(value)
+            if name in nested and value is not absent and checked is not None:
+                inner[name] = checked
+        if inner:
+            values |= build_nested()(inner, raw)
+        if not is_known(raw):
+            values["unknown_fields"] = rules.unknown_fields(cls, raw)
+        return cls(**values)
 
-    build_spec = rules.reading_args_text(cls, build)
+    return _marking(rules.reading_args_text(cls, build))
 
-    def build_and_mark(raw: Any) -> Any:
+
+def _marking(build: Convert) -> Convert:
+    """dacite keeps no list indexes, so the enclosing hook has to look for the failed object."""
+
+    def marked(raw: Any) -> Any:
         try:
-            return build_spec(raw)
+            return build(raw)
         except CompatError as error:
-            # dacite keeps no list indexes, so the enclosing hook looks for this object.
             error.node = raw  # type: ignore[attr-defined]
             raise
 
-    return build_and_mark
+    return marked
+
+
+def _nested_builder(cls: type, names: set[str]) -> Callable[[Any, Any], dict[str, Any]]:
+    """dacite gets only the fields that hold objects; the rules have dealt with the leaves."""
+    hints, fields = get_type_hints(cls), field_rules(cls)
+    holder = make_dataclass(cls.__name__, [(name, hints[name], None) for name in sorted(names)])
+    inner = filter(None, (nested_class(fields[name].shape) for name in names))
+    foreign = any(nested_class(fields[name].shape) is None for name in names)
+    config = dacite.Config({each: _hook(each) for each in inner}, check_types=foreign)
+
+    def build(values: dict[str, Any], raw: Any) -> dict[str, Any]:
+        try:
+            made: Any = dacite.from_dict(holder, values, config)
+        except CompatError as error:
+            raise error.within(*_way_to(getattr(error, "node", None), raw)) from None
+        except dacite.DaciteError as error:
+            raise CompatError(str(error)) from None
+        return {name: getattr(made, name) for name in values}
+
+    return build
 
 
 def _left_to_dacite(hint: Any) -> Convert:

@@ -5,62 +5,86 @@ of the expected type costs one comparison, and anything else goes to the field's
 The source text holds only the names of dataclass fields, never anything from a file.
 """
 
+from dataclasses import fields
+from types import NoneType
 from typing import Any
 
 from compat.convert import rules
 from compat.convert.rules import Convert, Delegate
 from compat.model.record import NO_FIELDS, Record
-from compat.model.shapes import FieldRule, Leaf, field_rules
+from compat.model.shapes import FieldRule, Items, Leaf, field_rules
+
+_EXPECT_OBJECT = "if type(raw) is not dict: expect(raw, dict)"
 
 
 def structure_function(cls: type, delegate: Delegate) -> Convert:
+    # A caller's subclass may do anything in its constructor, so it is called as usual.
     own = cls.__module__.startswith("compat.model.")
-    lines = [
-        "if type(raw) is not dict: expect(raw, dict)",
-        "made = Unfrozen()" if own else "made = {}",
-    ]
-    target = "made.{}" if own else "made['{}']"
+    assign = ("made.{} = {}" if own else "made['{}'] = {}").format
+    lines = [_EXPECT_OBJECT, f"made = {'Unfrozen()' if own else {}}"]
     for name, rule in field_rules(cls).items():
-        lookup = f"raw.get('{name}')" if rule.optional else f"raw.get('{name}', ABSENT)"
-        lines += [f"value = {lookup}", f"{target.format(name)} = {_converted(rule)}"]
+        lines += [_lookup(rule), *_conversion(rule), assign(name, "value")]
     unknown = "NO_FIELDS if is_known(raw) else unknown_fields(cls, raw)"
-    lines.append(
-        f"{target.format('unknown_fields')} = {unknown}" if issubclass(cls, Record) else unknown
-    )
+    lines.append(assign("unknown_fields", unknown) if issubclass(cls, Record) else unknown)
     if own:
-        hidden = cls.__dataclass_fields__.keys() - field_rules(cls).keys() - {"unknown_fields"}  # type: ignore[attr-defined]
-        lines += [f"made.{name} = None" for name in hidden]
-        lines.append("made.__class__ = cls")
-        lines += ["made.__post_init__()"] * hasattr(cls, "__post_init__")
+        others = {each.name for each in fields(cls)} - {*field_rules(cls), "unknown_fields"}
+        lines += [assign(name, None) for name in others]
+        lines += ["made.__class__ = cls", *["made.__post_init__()"] * hasattr(cls, "__post_init__")]
     lines.append("return made" if own else "return cls(**made)")
-    return _define(
-        "raw",
-        lines,
-        cls,
-        delegate,
-        Unfrozen=own and _unfrozen(cls),
-        is_known=frozenset(field_rules(cls)).issuperset,
-        NO_FIELDS=NO_FIELDS,
-    )
+    return _define("raw", lines, cls, delegate, Unfrozen=own and _unfrozen(cls))
 
 
-def unstructure_function(cls: type, delegate: Delegate) -> Convert:
-    lines = ["raw = {}"]
+def validating_function(cls: type, delegate: Delegate) -> Convert:
+    """Refuses what the structure function refuses, and builds nothing that it can do without."""
+    if hasattr(cls, "__post_init__"):
+        return structure_function(cls, delegate)
+    lines = [_EXPECT_OBJECT]
+    for rule in field_rules(cls).values():
+        lines += [_lookup(rule), *_conversion(rule)]
+    return _define("raw", [*lines, "if not is_known(raw): unknown_fields(cls, raw)"], cls, delegate)
+
+
+def unstructure_function(cls: type, delegate: Delegate, for_other_class: Convert) -> Convert:
+    lines = ["if type(made) is not cls: return for_other_class(made)", "raw = {}"]
     for name, rule in field_rules(cls).items():
-        condition = "if value is not None: " if rule.optional else ""
-        converted = _converted(rule._replace(optional=False))
-        lines += [f"value = made.{name}", f"{condition}raw['{name}'] = {converted}"]
+        body = [*_conversion(rule._replace(optional=False)), f"raw['{name}'] = value"]
+        lines.append(f"value = made.{name}")
+        lines += (
+            ["if value is not None:", *(f"    {line}" for line in body)] if rule.optional else body
+        )
     if issubclass(cls, Record):
-        lines.append("if made.unknown_fields: add_unknown_fields(made, raw)")
-    return _define("made", [*lines, "return raw"], cls, delegate)
+        lines.append("if made.unknown_fields is not NO_FIELDS: add_unknown_fields(made, raw)")
+    return _define("made", [*lines, "return raw"], cls, delegate, for_other_class=for_other_class)
 
 
-def _converted(rule: FieldRule) -> str:
-    plain_types = rule.shape.types if isinstance(rule.shape, Leaf) else ()
-    passes = [f"type(value) is {each.__name__}" for each in plain_types]
-    passes += ["value is None"] * rule.optional
-    full = f"convert_{rule.name}(value)"
-    return f"value if {' or '.join(passes)} else {full}" if passes else full
+def _lookup(rule: FieldRule) -> str:
+    return f"value = raw.get('{rule.name}'{'' if rule.optional else ', ABSENT'})"
+
+
+def _conversion(rule: FieldRule) -> list[str]:
+    """Lines that leave ``value`` converted."""
+    in_full = f"value = convert_{rule.name}(value)"
+    unusual = _is_none_of("value", rule.plain_types)
+    shape = rule.shape
+    if isinstance(shape, Items) and shape.container is dict and isinstance(shape.item, Leaf):
+        # Every legacy token has one of these.
+        return [
+            "if type(value) is dict:",
+            "    for key in value:",
+            f"        if type(key) is not str or {_is_none_of('value[key]', shape.item.types)}:",
+            f"            {in_full}; break",
+            "    else: value = value.copy()",
+            f"elif {unusual}: {in_full}",
+        ]
+    return [f"if {unusual}: {in_full}"]
+
+
+def _is_none_of(value: str, types: tuple[type, ...]) -> str:
+    tests = [
+        f"{value} is not None" if each is NoneType else f"type({value}) is not {each.__name__}"
+        for each in types
+    ]
+    return " and ".join(tests) or "True"
 
 
 def _unfrozen(cls: type) -> type:
@@ -74,6 +98,8 @@ def _define(
 ) -> Convert:
     names |= {
         "cls": cls,
+        "is_known": frozenset(field_rules(cls)).issuperset,
+        "NO_FIELDS": NO_FIELDS,
         "ABSENT": rules.ABSENT,
         "expect": rules.expect,
         "unknown_fields": rules.unknown_fields,

@@ -49,7 +49,7 @@ def field_conversion(rule: FieldRule, delegate: Delegate) -> Convert:
         if value is ABSENT:
             if required:
                 raise CompatError("this key is missing", keys=(name,))
-            return rule.default()
+            return None if optional else rule.default()
         try:
             return None if optional and value is None else convert(value)
         except CompatError as error:
@@ -135,7 +135,7 @@ def writing_args_text(cls: type, write: Convert) -> Convert:
 
     def write_spec(spec: AdapterSpec) -> Any:
         raw = write(spec)
-        if spec.args_text is not None and spec.args is not None:
+        if type(spec) is cls and spec.args_text is not None and spec.args is not None:
             current = json.dumps(raw["args"])
             unchanged = current == json.dumps(parse_args_text(spec.args_text))
             raw["args"] = spec.args_text if unchanged else current

@@ -18,14 +18,20 @@ _LONGEST_SEARCH = 16 << 20
 _MARGIN = 32
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_INDENT = re.compile(r"\n[ \t]*\Z")
 _CUT_TOKEN = re.compile(r"-?[\w.+-]*|\\?u?[0-9a-fA-F]{0,4}(\\u?[0-9a-fA-F]{0,4})?")
 _decode = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
+
+
+def parse_strictly(text: str) -> Any:
+    return jiter.from_json(text.encode(), catch_duplicate_keys=True, cache_mode="keys")
 
 
 class Scanner:
     """Reads values one after another from ``read``, which returns "" at the end."""
 
     def __init__(self, read: Callable[[int], str], encoding: str = "utf-8", offset: int = 0):
+        self.parse_stretch: Callable[[str], list[Any]] = parse_strictly
         self._read = read
         self._encoding = encoding
         self._text = ""
@@ -108,10 +114,11 @@ class Scanner:
         Indentation only suggests where an item ends; parsing proves it. Whatever jiter refuses,
         half a surrogate pair included, is left for `json` to read or to explain.
         """
-        start = self._position
-        if self.peek() != "{" or (newline := self._text.rfind("\n", start, self._position)) < 0:
+        opens = self.peek() == "{"
+        indent = _INDENT.search(self._text, max(self._position - _MARGIN, 0), self._position)
+        if not (opens and indent):
             return []
-        closer = self._text[newline : self._position] + "}"
+        closer = indent[0] + "}"
         size = _BATCH
         while True:
             self._fill(size)
@@ -122,9 +129,8 @@ class Scanner:
                 return []
             size *= 2
         end += len(closer)
-        stretch = f"[{self._text[self._position : end]}]".encode(errors="surrogatepass")
         try:
-            items: list[Any] = jiter.from_json(stretch, catch_duplicate_keys=True)
+            items = self.parse_stretch(f"[{self._text[self._position : end]}]")
         except ValueError:
             return []
         self._position = end

@@ -15,7 +15,8 @@ _SHORT_EXPONENT = re.compile(r"e-(?=\d,?$)", re.MULTILINE)
 def indented(value: Any) -> str:
     text = ujson.dumps(value, indent=2, escape_forward_slashes=False)
     # The two places where ujson and json differ in spelling.
-    return _SHORT_EXPONENT.sub("e-0", text).replace("\x7f", "\\u007f")
+    text = _SHORT_EXPONENT.sub("e-0", text)
+    return text.replace("\x7f", "\\u007f") if "\x7f" in text else text
 
 
 def stream(batches: Iterable[Part], shell: Callable[[bool], Any]) -> Iterator[str]:

@@ -90,6 +90,12 @@ class FieldRule(NamedTuple):
         blank = isinstance(self.shape, Leaf) and self.shape.may_be_blank
         return not (self.optional or blank or self.has_default)
 
+    @property
+    def plain_types(self) -> tuple[type, ...]:
+        """A value of exactly one of these types needs no further look."""
+        types_ = self.shape.types if isinstance(self.shape, Leaf) else ()
+        return (*types_, types.NoneType) if self.optional else types_
+
     def default(self) -> Any:
         """What an absent key reads as."""
         if self.declaration.default_factory is not dataclasses.MISSING:
@@ -160,11 +166,21 @@ def class_for(cls: type, raw: Any) -> type:
     return cls
 
 
-def nested_class(shape: Shape) -> type | None:
-    """The dataclass inside any lists and dicts of ``shape``."""
+def innermost(shape: Shape) -> Shape:
     while isinstance(shape, (Items, Nullable)):
         shape = shape.item if isinstance(shape, Items) else shape.shape
-    return shape.cls if isinstance(shape, Nested) else None
+    return shape
+
+
+def nested_class(shape: Shape) -> type | None:
+    """The dataclass inside any lists and dicts of ``shape``."""
+    inner = innermost(shape)
+    return inner.cls if isinstance(inner, Nested) else None
+
+
+def is_plain(shape: Shape) -> bool:
+    """Whether the value is the same in an object as in JSON."""
+    return isinstance(innermost(shape), (Leaf, Free))
 
 
 def classes_within(shape: Shape) -> set[type]:
