@@ -71,7 +71,7 @@ def schema(source: Source, corpora: tuple[str, ...], release: str | None) -> Non
     if release:
         if source.folder or source.roots or source.codec or corpora:
             raise click.UsageError("--release takes no --source, --root, --codec or --corpus.")
-        snapshot = baselines.since(release)[-1].snapshot
+        snapshot = baselines.release(release)
     else:
         with start(source) as process:
             snapshot = recording.record(process, corpus.stored(corpora))

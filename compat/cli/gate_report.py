@@ -50,9 +50,7 @@ def _details(finding: Finding, verdict: Verdict) -> list[str]:
 
 
 def _summary(verdict: Verdict) -> str:
-    first, last = verdict.baselines[0].label, verdict.baselines[-1].label
-    count = len(verdict.baselines)
-    against = first if count == 1 else f"{count} baselines, {last} to {first}"
+    against = ", ".join(baseline.label for baseline in verdict.baselines)
     accepted = len(verdict.findings) - len(verdict.breaking)
     return (
         f"{counted(len(verdict.breaking), 'breaking change')}"

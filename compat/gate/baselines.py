@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from itertools import dropwhile, groupby
+from operator import is_not
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,12 +23,21 @@ class Baseline(NamedTuple):
     process: Process | None = None
 
 
+def release(version: str) -> Snapshot:
+    if version not in releases():
+        first, *_, last = releases()
+        raise CompatError(f"{version} is not a release from {first} to {last}")
+    return releases()[version]
+
+
 def since(version: str) -> list[Baseline]:
-    """The newest first, since a finding is worded for the first baseline that shows it."""
-    versions = list(releases())
-    if version not in versions:
-        raise CompatError(f"{version} is not a release from {versions[0]} to {versions[-1]}")
-    return [Baseline(releases()[each]) for each in versions[versions.index(version) :][::-1]]
+    """One for each stretch of equal releases. The newest is first, and so words the findings."""
+    later = dropwhile(partial(is_not, release(version)), releases().values())
+    stretches = []
+    for data, same in groupby(later, lambda snapshot: snapshot.data):
+        first, *others = (snapshot.label for snapshot in same)
+        stretches.append(Baseline(Snapshot(data, f"{first}-{others[-1]}" if others else first)))
+    return stretches[::-1]
 
 
 def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStack) -> Baseline:

@@ -6,7 +6,7 @@ from typing import Any
 
 from compat.gate.corpus import Specimen
 from compat.gate.findings import Finding, Witness
-from compat.gate.fitting import misfits
+from compat.gate.fitting import filled_fields, misfits
 from compat.gate.process import Process
 from compat.gate.round_trip import Loss, RoundTrip, can_read
 from compat.gate.shrinking import shrink
@@ -23,8 +23,8 @@ _RULES = {
 class CodecCheck:
     process: Process
     candidate: Snapshot
-    # For each baseline, the fields whose losses a change of schema already explains.
-    explained: dict[Snapshot, set[str]]
+    # For each baseline, the changes of schema, whose losses need no second finding.
+    changes: dict[Snapshot, list[Finding]]
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
 
     def run(self, specimens: Iterable[Specimen], baselines: Iterable[Snapshot]) -> tuple[int, int]:
@@ -48,13 +48,19 @@ class CodecCheck:
 
     def _new_losses(self, trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
         file, document = trip.specimen[:2]
-        known, explained = baseline.files[file].losses, self.explained[baseline]
+        changes = [each for each in self.changes[baseline] if each.direction != "forward"]
+        explained = {path for each in changes for path in each.explains}
+        retyped = {each.path for each in changes if each.rule.startswith("type-")}
         for loss in trip.losses(baseline):
             fields = set(loss.fields)
-            if loss.evidence.effect == "crash":
-                unfit = misfits(self.candidate, self.candidate.files[file].type, document)
-                fields = {loss.path, *(misfit.path for misfit in unfit)}
-            if not _is_known(loss, known) and not fields & explained:
+            if loss.harm == "crash":
+                root = self.candidate.files[file].type
+                fields = {
+                    loss.path,
+                    *(each.path for each in misfits(self.candidate, root, document)),
+                }
+                fields |= retyped.intersection(filled_fields(self.candidate, root, document))
+            if not loss.is_among(baseline.files[file].losses) and not fields & explained:
                 yield loss
 
     def _report(self, specimen: Specimen, loss: Loss, baseline: Snapshot) -> None:
@@ -81,11 +87,7 @@ class CodecCheck:
         return finding
 
 
-def _is_known(loss: Loss, known: dict[str, str]) -> bool:
-    # A value that the baseline drops comes back as its default or not at all.
-    return loss.path in known and (known[loss.path] == "crash") == (loss.evidence.effect == "crash")
-
-
 def _gist(loss: Loss) -> tuple[str, str, str]:
-    is_crash = loss.evidence.effect == "crash"
-    return loss.path, loss.evidence.effect, loss.evidence.detail.partition(":")[0] * is_crash
+    """What must stay the same while a document shrinks: for a crash, the exception's class too."""
+    raised = loss.evidence.detail.partition(":")[0] if loss.harm == "crash" else ""
+    return loss.path, loss.harm, raised

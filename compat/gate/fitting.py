@@ -66,6 +66,18 @@ def misfits(snapshot: Snapshot, type_: Type, value: Any, path: str = "") -> Iter
             yield from misfits(snapshot, _item_type(member, key), item, path)
 
 
+def filled_fields(snapshot: Snapshot, type_: Type, value: Any) -> Iterator[str]:
+    member = _member_for(snapshot, type_, value)
+    if member and member.kind == "class":
+        for key, field in snapshot.classes[snapshot.class_of(member.class_name, value)].items():
+            if key in value:
+                yield field.path
+                yield from filled_fields(snapshot, field.type, value[key])
+    elif member and member.parts:
+        for key, item in members(value):
+            yield from filled_fields(snapshot, _item_type(member, key), item)
+
+
 def follow(snapshot: Snapshot, type_: Type, value: Any, keys: Keys) -> Spot:
     fields: list[Field] = []
     own = None

@@ -22,7 +22,8 @@ def record(process: Process, own: Iterable[corpus.Specimen] = ()) -> Snapshot:
     for specimen in chain(corpus.shipped(), corpus.generated(snapshot), own):
         if can_read(snapshot, *specimen[:2]):
             for loss in RoundTrip(specimen, process.run(*specimen[:2]), snapshot).losses(snapshot):
-                losses[specimen.file].setdefault(loss.path, loss.evidence.effect)
+                if not loss.is_among(losses[specimen.file]):
+                    losses[specimen.file][loss.path] = loss.harm
     files = {
         file: entry
         | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})

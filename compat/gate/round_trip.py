@@ -17,12 +17,23 @@ from compat.model.paths import Keys
 UNKNOWN_KEYS = "unknown keys"
 
 
+# What a round trip can do to a field, the mildest first. "filled" gives an absent key a value
+# other than its default.
+HARMS = ("filled", "changed", "dropped", "crash")
+_HARM_OF = {"added": "filled", "removed": "dropped", "changed": "changed", "retyped": "changed"}
+
+
 class Loss(NamedTuple):
     path: str
+    harm: str
     evidence: Evidence
     keys: Keys = ()
     # The fields whose change would explain it: its own or, if it is no longer declared, any above.
     fields: tuple[str, ...] = ()
+
+    def is_among(self, known: dict[str, str]) -> bool:
+        """Whether the same or worse is known to happen at this path."""
+        return known.get(self.path) in HARMS[HARMS.index(self.harm) :]
 
 
 def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
@@ -53,7 +64,7 @@ class RoundTrip:
         entry = promised.files[file]
         if self._crash:
             path = self.specimen.fills or self._crash.place or file
-            yield Loss(path, evidence.of_crash(self._crash))
+            yield Loss(path, "crash", evidence.of_crash(self._crash))
         for writer, difference in self._differences:
             spot = follow(promised, entry.type, document, difference.keys)
             if spot.type is None:
@@ -66,9 +77,8 @@ class RoundTrip:
             if self._declared(difference.keys) is not None:
                 paths = paths[-1:]
             reader = self._actor.files[file].reader or ""
-            yield Loss(
-                path, evidence.of_difference(difference, reader, writer), difference.keys, paths
-            )
+            shown = evidence.of_difference(difference, reader, writer)
+            yield Loss(path, _HARM_OF[difference.kind], shown, difference.keys, paths)
 
     def _declared(self, keys: Keys) -> Type | None:
         root = self._actor.files[self.specimen.file].type

@@ -51,7 +51,7 @@ def sample(snapshot: Snapshot, type_: Type, depth: int = 1) -> Any:
     parts = type_.parts
     match type_.kind:
         case "union":
-            return sample(snapshot, parts[0], depth)
+            return sample(snapshot, _simplest(snapshot, type_), depth)
         case "class":
             return sample_object(snapshot, type_.class_name, depth - 1)
         case "list" | "set":
@@ -65,6 +65,15 @@ def sample(snapshot: Snapshot, type_: Type, depth: int = 1) -> Any:
         case "Enum" | "Literal":
             return type_.values[0]
     return _SCALARS.get(type_.kind, "a")
+
+
+def _simplest(snapshot: Snapshot, union: Type) -> Type:
+    """The first member, unless it must hold the same union again and so would never end."""
+    for member in union.parts:
+        fields = snapshot.classes[member.class_name].values() if member.kind == "class" else ()
+        if not any(field.is_required and field.type == union for field in fields):
+            return member
+    return union.parts[0]
 
 
 def sample_key(snapshot: Snapshot, mapping: Type) -> str:

@@ -42,7 +42,7 @@ class File(NamedTuple):
     type: Type
     # None where nothing reads the file back into its class.
     reader: str | None
-    # What the reader and writers were seen to do wrong: an effect for each field or class.
+    # What the reader and writers were seen to do wrong: the worst harm to each field or class.
     losses: dict[str, str]
     keeps_unknown_keys: bool
 

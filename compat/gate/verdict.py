@@ -64,24 +64,21 @@ def judge(
 ) -> Verdict:
     candidate = declared(process)
     findings: list[Finding] = []
-    explained: dict[Snapshot, set[str]] = {}
+    changes: dict[Snapshot, list[Finding]] = {}
     for baseline in baselines:
         snapshot = with_roots_of(candidate, baseline.snapshot)
-        changes = compare(snapshot, candidate)
-        explained[snapshot] = set().union(
-            *(each.explains for each in changes if each.direction != "forward")
-        )
-        for finding in changes:
+        changes[snapshot] = compare(snapshot, candidate)
+        for finding in changes[snapshot]:
             if mode == "full" or finding.direction in (mode, "both"):
                 finding.baselines = [snapshot.label]
                 prove(finding, baseline.process if finding.direction == "forward" else process)
                 findings.append(finding)
 
-    check = CodecCheck(process, candidate, explained)
-    tried, skipped = check.run(corpus.stored(corpora) if corpora else corpus.shipped(), explained)
+    check = CodecCheck(process, candidate, changes)
+    tried, skipped = check.run(corpus.stored(corpora) if corpora else corpus.shipped(), changes)
     if corpora and not tried:
         raise CompatError("the corpus has no file that both the baseline and the candidate read")
-    for snapshot in explained:
+    for snapshot in changes:
         tried += check.run(corpus.generated(snapshot), [snapshot])[0]
 
     findings = merge(findings) + list(check.findings.values())
@@ -93,5 +90,5 @@ def judge(
     found = {(finding.rule, finding.path) for finding in findings}
     stale = [each for each in acceptances if (each.rule, each.path) not in found]
     return Verdict(
-        mode, candidate, list(explained), findings, stale, tried, skipped if corpora else 0
+        mode, candidate, list(changes), findings, stale, tried, skipped if corpora else 0
     )

@@ -91,9 +91,7 @@ class Candidate:
     def _libraries(self) -> dict[str, str]:
         names = ("cattrs", "dacite") if self.is_helm else ()
         for name in names:
-            if name in sys.modules and stand_ins.is_stand_in(
-                getattr(sys.modules[name], "Config", 0)
-            ):
+            if stand_ins.is_replaced(name):
                 raise Unusable(f"its reader needs {name}, which this Python lacks")
         return {name: metadata.version(name) for name in names if name in sys.modules}
 

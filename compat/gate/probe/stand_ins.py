@@ -63,6 +63,10 @@ class _Module(ModuleType):
         return vars(self)[name]
 
 
+def is_replaced(module: str) -> bool:
+    return isinstance(sys.modules.get(module), _Module)
+
+
 class _Distribution(PathDistribution):
     def read_text(self, filename: object) -> str:
         return "Version: 999.0"
@@ -76,16 +80,13 @@ class _Finder(MetaPathFinder, Loader):
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         package = name.partition(".")[0]
-        if isinstance(sys.modules.get(package), _Module) or (
-            name == package and self._replaces(name)
-        ):
+        if is_replaced(package) or (name == package and self._replaces(name)):
             return ModuleSpec(name, self, is_package=True)
         return None
 
     def find_distributions(self, context: DistributionFinder.Context) -> list[_Distribution]:
         """HELM asks for the version of nltk while it is being imported."""
-        is_replaced = isinstance(sys.modules.get(context.name or ""), _Module)
-        return [_Distribution(Path())] if is_replaced else []
+        return [_Distribution(Path())] if is_replaced(context.name or "") else []
 
     def _replaces(self, name: str) -> bool:
         if name in _MUST_FAIL or name in sys.stdlib_module_names or _importer() != "helm":

@@ -1,0 +1,44 @@
+"""Run the commands as a user does, on sources that a test edits."""
+
+import json
+import shutil
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from compat.cli.main import main
+
+FORK = Path(__file__).with_name("fork")
+RUNNER = "benchmark/runner.py"
+CODEC = "common/codec.py"
+PERTURBATIONS = "benchmark/augmentations/perturbations.py"
+STATISTIC = "benchmark/metrics/statistic.py"
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def report(*arguments):
+    result = run("gate", "--format", "json", *arguments)
+    assert result.exit_code in (0, 1), result.stderr
+    parsed = json.loads(result.stdout)
+    assert parsed["ok"] == (result.exit_code == 0)
+    return parsed
+
+
+def verdicts(parsed):
+    return {(each["rule"], each["path"], each["evidence"]["effect"]) for each in parsed["findings"]}
+
+
+def edited(source, target, *edits):
+    """A copy of the source's `helm` in which each (file, old, new) is replaced."""
+    shutil.copytree(
+        source / "helm", target / "helm", ignore=shutil.ignore_patterns("static*", "*.pyc")
+    )
+    for name, old, new in edits:
+        file = target / "helm" / name
+        text = file.read_text(encoding="utf-8")
+        assert old in text
+        file.write_text(text.replace(old, new), encoding="utf-8")
+    return target

@@ -1,0 +1,110 @@
+"""The gate on each of HELM's 24 release steps, against what real runs showed at that step."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from compat.gate.recording import declared, record
+from compat.gate.releases import releases
+from compat.model.paths import grouped_path
+from scripts import compatibility
+from scripts.published import RELEASES
+
+SPEC, STATE = "run_spec.json", "scenario_state.json"
+INSTANCE = "$.request_states[].instance"
+REQUEST = "$.request_states[].request"
+COMPLETION = "$.request_states[].result.completions[]"
+TOP_LOGPROBS = f"{COMPLETION}.tokens[].top_logprobs"
+
+# Seen by reading each release's runs with its neighbour: the later release of the step, the
+# direction, the effect, the file and the path.
+OBSERVED = [
+    *(
+        ("0.2.0", direction, "crash", STATE, f"{INSTANCE}.{path}")
+        for direction in ("backward", "forward")
+        for path in ("input", "references[].output")
+    ),
+    *(
+        (version, "forward", "dropped", file, f"$.adapter_spec.{key}")
+        for file in (SPEC, STATE)
+        for version, key in [
+            ("0.2.2", "sample_train"),
+            ("0.2.4", "multi_label"),
+            ("0.4.0", "global_suffix"),
+            ("0.4.0", "model_deployment"),
+            ("0.5.0", "num_trials"),
+            ("0.5.5", "chain_of_thought_prefix"),
+            ("0.5.5", "chain_of_thought_suffix"),
+        ]
+    ),
+    ("0.3.0", "forward", "dropped", STATE, f"{INSTANCE}.input.multimedia_content"),
+    ("0.3.0", "forward", "dropped", STATE, f"{REQUEST}.multimodal_prompt"),
+    ("0.4.0", "forward", "dropped", STATE, f"{REQUEST}.model_deployment"),
+    ("0.5.0", "backward", "dropped", STATE, TOP_LOGPROBS),
+    ("0.5.0", "forward", "crash", STATE, TOP_LOGPROBS),
+    ("0.5.0", "forward", "dropped", SPEC, "$.annotators"),
+    ("0.5.5", "forward", "dropped", STATE, f"{INSTANCE}.extra_data"),
+    ("0.5.5", "forward", "dropped", STATE, f"{INSTANCE}.input.messages"),
+    ("0.5.6", "forward", "dropped", STATE, f"{COMPLETION}.thinking"),
+]
+SAME_SCHEMA_AS_BEFORE = ["0.2.1", *(f"0.5.{n}" for n in (1, 2, 3, 4, 7, *range(10, 17)))]
+
+
+@pytest.fixture(scope="module")
+def replayed():
+    with ExitStack() as processes:
+        yield compatibility.replay(processes)
+
+
+@pytest.mark.parametrize(("version", "direction", "effect", "file", "path"), OBSERVED)
+def test_each_observed_crash_and_loss_is_found(replayed, version, direction, effect, file, path):
+    found = {
+        (finding.direction, finding.evidence.effect, witness.file, grouped_path(witness.keys))
+        for finding in replayed.steps[version]
+        for witness in finding.witnesses
+    }
+
+    assert (direction, effect, file, path) in found
+
+
+@pytest.mark.parametrize(
+    ("file", "versions"), [("stats.json", RELEASES[:4]), ("per_instance_stats.json", RELEASES[:1])]
+)
+def test_parameters_lost_by_old_readers_are_known_losses(file, versions):
+    key = "TyposPerturbation.Description.prob"
+
+    losing = [version for version in RELEASES if key in releases()[version].files[file].losses]
+
+    assert tuple(losing) == versions
+
+
+def test_just_the_steps_with_identical_schemas_give_no_finding(replayed):
+    assert [new for new, found in replayed.steps.items() if not found] == SAME_SCHEMA_AS_BEFORE
+
+
+def test_every_witness_that_has_a_reader_fails(replayed):
+    unproven = {
+        finding.witnesses[0].file
+        for findings in replayed.steps.values()
+        for finding in findings
+        if finding.evidence.effect in ("unchanged", "not-run")
+    }
+
+    assert unproven == {"scenario.json"}
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_the_shipped_snapshots_are_current(replayed, version):
+    """`python -m scripts.gate_data` refreshes them."""
+    process, shipped = replayed.processes[version], releases()[version].data
+
+    if version in SAME_SCHEMA_AS_BEFORE[1:]:
+        before = replayed.processes[RELEASES[RELEASES.index(version) - 1]]
+        assert declared(process).data == declared(before).data
+    else:
+        assert record(process).data == shipped
+
+
+def test_the_compatibility_page_is_current(replayed):
+    """`python -m scripts.compatibility` refreshes it."""
+    assert compatibility.page(replayed) == compatibility.PAGE.read_text(encoding="utf-8")
