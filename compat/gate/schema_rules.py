@@ -107,15 +107,16 @@ def _unhashable(meeting: Meeting) -> Iterator[Finding]:
 
 
 def _without_json_form(baseline: Snapshot, candidate: Snapshot, file: str) -> Iterator[Finding]:
+    # A class that the candidate lacks may be any of its classes under another name.
     before = {
-        (field.name, field.type.without_json_form())
-        for fields in baseline.classes.values()
+        (cls if cls in candidate.classes else None, field.name, field.type.without_json_form())
+        for cls, fields in baseline.classes.items()
         for field in fields.values()
     }
     for cls, place, selector in class_places(candidate, file):
         for key, field in candidate.classes[cls].items():
             part = field.type.without_json_form()
-            if part and (key, part) not in before:
+            if part and not {(cls, key, part), (None, key, part)} & before:
                 member = next(each for each in field.type.members if each.without_json_form())
                 value = sample(candidate, member)
                 inner = place.inside(sample_object(candidate, cls, around=key) | selector, key)

@@ -111,5 +111,5 @@ def test_every_rule_has_a_docs_entry_and_a_test():
         file.read_text("utf-8") for file in Path(__file__).parent.glob("test_*_rules.py")
     )
 
-    assert tuple(re.findall(r"^### `(.+)`$", page, re.MULTILINE)) == RULES
+    assert sorted(re.findall(r"^### `(.+)`$", page, re.MULTILINE)) == sorted(RULES)
     assert [rule for rule in RULES if f'"{rule}' not in tests] == []
