@@ -39,7 +39,7 @@ def _run(program: str, path: Path) -> Cost:
         # With these folders in place, importing HELM downloads nothing.
         for name in ("punkt", "punkt_tab"):
             Path(scratch, "tokenizers", name).mkdir(parents=True)
-        environment = os.environ | {"NLTK_DATA": scratch, "XDG_CACHE_HOME": scratch}
+        environment = os.environ | {"NLTK_DATA": scratch, "HELM_COMPAT_CACHE": scratch}
         command = [sys.executable, "-c", program, str(path)]
         output = subprocess.check_output(command, cwd=scratch, env=environment)
     return Cost(*json.loads(output.splitlines()[-1]))

@@ -6,9 +6,11 @@ time: each file is then migrated again and found equal to what is there.
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import platformdirs
@@ -21,7 +23,8 @@ from compat.model.findings import Finding
 
 class Journal:
     def __init__(self, target_root: str) -> None:
-        folder = platformdirs.user_cache_path("helm-compat") / "journals"
+        cache = os.environ.get("HELM_COMPAT_CACHE") or platformdirs.user_cache_dir("helm-compat")
+        folder = Path(cache, "journals")
         self._path = folder / f"{_digest(canonical(target_root))}.jsonl"
         self._version = version("helm-compat")
         self._lines: dict[str, dict[str, Any]] = {}

@@ -89,7 +89,7 @@ def _with_equivalents(
         elif name in source:
             if rule.optional and source[name] is None:
                 del expected[name]
-        elif name in written and not rule.required:
+        elif name in written and not (rule.required or rule.optional):
             expected[name] = unstructure(rule.default())
             message = f"absent, so it reads as {describe(expected[name])}, the declared default"
             defaults.append(Finding("default", grouped_path(place), message))

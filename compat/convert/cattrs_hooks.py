@@ -78,7 +78,7 @@ class Hooks:
         def for_other_class(made: Any) -> Any:
             # A subclass is written by its own function, or it would lose its fields.
             if not isinstance(made, cls):
-                raise mismatch(f"a {cls.__name__}", made)
+                raise mismatch(f"an instance of {cls.__name__}", made)
             return self._writer(type(made))(made)
 
         if cls not in self._writers:

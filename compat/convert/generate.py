@@ -18,8 +18,7 @@ _EXPECT_OBJECT = "if type(raw) is not dict: expect(raw, dict)"
 
 
 def structure_function(cls: type, delegate: Delegate) -> Convert:
-    # A caller's subclass may do anything in its constructor, so it is called as usual.
-    own = cls.__module__.startswith("compat.model.")
+    own = _is_own(cls)
     assign = ("made.{} = {}" if own else "made['{}'] = {}").format
     lines = [_EXPECT_OBJECT, f"made = {'Unfrozen()' if own else {}}"]
     for name, rule in field_rules(cls).items():
@@ -46,6 +45,8 @@ def validating_function(cls: type, delegate: Delegate) -> Convert:
 
 def unstructure_function(cls: type, delegate: Delegate, for_other_class: Convert) -> Convert:
     lines = ["if type(made) is not cls: return for_other_class(made)", "raw = {}"]
+    # A frozen object's dicts can still change, so the model's own checks run again.
+    lines += ["made.__post_init__()"] * (_is_own(cls) and hasattr(cls, "__post_init__"))
     for name, rule in field_rules(cls).items():
         body = [*_conversion(rule._replace(optional=False)), f"raw['{name}'] = value"]
         lines.append(f"value = made.{name}")
@@ -55,6 +56,11 @@ def unstructure_function(cls: type, delegate: Delegate, for_other_class: Convert
     if issubclass(cls, Record):
         lines.append("if made.unknown_fields is not NO_FIELDS: add_unknown_fields(made, raw)")
     return _define("made", [*lines, "return raw"], cls, delegate, for_other_class=for_other_class)
+
+
+def _is_own(cls: type) -> bool:
+    """A caller's class may do anything in its constructor, so that is called as usual."""
+    return cls.__module__.startswith("compat.model.")
 
 
 def _lookup(rule: FieldRule) -> str:

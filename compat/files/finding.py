@@ -11,6 +11,7 @@ from compat.files.locations import (
     is_within,
     list_folder,
     name_of,
+    parent_of,
     require,
 )
 from compat.model.errors import CompatError
@@ -20,7 +21,6 @@ OnError = Callable[[CompatError], None]
 
 # HELM's downloads sit in the same tree as its runs, and a data set may use any of these names.
 _MARKS_OF_A_RUN = {"run_spec.json", "scenario_state.json", "per_instance_stats.json"}
-_MARKS_OF_A_SUITE = {"run_specs.json"}
 _DOWNLOADS = "scenarios"
 
 
@@ -38,6 +38,11 @@ class Folder(NamedTuple):
     def is_run(self) -> bool:
         return bool(self.run_files().keys() & _MARKS_OF_A_RUN)
 
+    @property
+    def _is_summarized(self) -> bool:
+        is_release = name_of(parent_of(self.location)) == "releases"
+        return is_release or any(entry.name.startswith("run_specs.json") for entry in self.entries)
+
     def run_files(self) -> dict[str, Entry]:
         """The files that hold a type of the model, by the name that HELM looks for."""
         # A link to nowhere counts, so that it is reported and not passed over.
@@ -54,8 +59,7 @@ class Folder(NamedTuple):
             found = {
                 name: entry
                 for name, entry in found.items()
-                if entry.name.startswith(name)
-                and (name != "summary.json" or found.keys() & _MARKS_OF_A_SUITE)
+                if entry.name.startswith(name) and (name != "summary.json" or self._is_summarized)
             }
         return dict(sorted(found.items()))
 

@@ -28,9 +28,6 @@ else:
 class _NoFields(dict[str, Any]):
     """One empty mapping for all records, since a file can hold millions of them."""
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return 0
-
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("records are frozen; use dataclasses.replace(record, unknown_fields=...)")
 
@@ -45,7 +42,7 @@ class Record:
     """A JSON object of a run file. Keys that its class does not declare are ``unknown_fields``."""
 
     unknown_fields: Annotated[Mapping[str, Any], NOT_IN_FILE] = field(
-        default=NO_FIELDS, kw_only=True
+        default_factory=lambda: NO_FIELDS, kw_only=True
     )
 
     def __eq__(self, other: object) -> bool:

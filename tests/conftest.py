@@ -1,0 +1,45 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from compat.cli.main import main
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(params=["cattrs", "dacite"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def own_journals(tmp_path_factory, monkeypatch):
+    """Keeps migration journals out of the user's cache, and apart from other tests' journals."""
+    cache = tmp_path_factory.getbasetemp() / "journals"
+    monkeypatch.setenv("HELM_COMPAT_CACHE", str(cache))
+    return cache
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process. With `report=True`, `.report` is its parsed JSON."""
+
+    def run(*arguments, report=False):
+        words = [*map(str, arguments), *["--format", "json"] * report]
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert "internal error" not in result.stderr
+        if report:
+            result.report = json.loads(result.stdout, parse_constant=pytest.fail)
+        return result
+
+    return run

@@ -1,0 +1,120 @@
+"""The corpus is complete, portable, and gives the committed results."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+from deepdiff import DeepDiff
+
+import compat
+from compat.conformance.census import columns
+from compat.files import find_files
+from compat.files.documents import Part
+from compat.files.finding import current_name, type_of
+from compat.migrations.driver import Migrator
+from compat.migrations.steps import STEPS
+from compat.model.file_types import FILE_TYPES
+from compat.model.shapes import class_for, classes_within, field_rules, shape_of
+from tests import expected
+from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
+
+FILES = [entry.location for entry in find_files(FIXTURES)]
+
+
+@pytest.mark.parametrize("name", expected.SETS)
+def test_the_output_is_the_expected_one(name):
+    committed = read(expected.EXPECTED / f"{name}.json")
+
+    difference = DeepDiff(
+        committed, expected.observe(expected.SETS[name]), threshold_to_diff_deeper=0
+    )
+
+    assert not difference, "If this is intended, run `python -m tests.expected`."
+
+
+def test_no_expectation_is_unused():
+    assert {path.stem for path in expected.EXPECTED.iterdir()} == set(expected.SETS)
+
+
+@pytest.mark.parametrize("corpus", CORPORA, ids=lambda path: path.name)
+def test_a_round_trip_keeps_every_leaf(corpus):
+    """Judged without the product's own comparison, which must not be its only witness."""
+    former_keys = {
+        "scenario",
+        "metrics",
+        "trial_index",
+        "num_in_context_examples",
+        "input_truncated",
+    }
+    for entry in find_files(corpus):
+        stored = read(entry.location)
+        written = dict(leaves(json.loads(compat.to_json(compat.load(entry.location)))))
+        for path, value in leaves(stored):
+            if written.get(path) == value or written.get((*path, "text")) == value:
+                continue
+            if former_keys & set(path) or "/edge/c" in entry.location.replace("\\", "/"):
+                assert value in written.values() or value == '""', (entry.location, path)
+            else:
+                assert value == "null", (entry.location, path)
+
+
+def test_current_files_are_written_back_byte_for_byte():
+    for entry in find_files(LEGACY / "0.5.16"):
+        with open(entry.location) as file:
+            assert compat.to_json(compat.load(entry.location)) == file.read(), entry.location
+
+
+def test_every_model_field_and_file_type_is_in_some_fixture():
+    seen = set()
+    for file in FILES:
+        for column in columns(Part(read(file), type_of(file))):
+            for each in column.objects:
+                seen |= {
+                    (class_for(column.cls, each), key) for key in each if each[key] is not None
+                }
+    seen = {(base, key) for cls, key in seen for base in cls.__mro__}
+    classes = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
+    # An inherited field needs a fixture only for the class that declares it.
+    declared = {
+        (cls, key) for cls in classes for key in field_rules(cls) if key in cls.__annotations__
+    }
+
+    assert sorted((cls.__name__, key) for cls, key in declared - seen) == []
+    assert {current_name(file) for file in FILES} == set(FILE_TYPES)
+
+
+def test_every_step_has_a_fixture():
+    migrate = Migrator(STEPS)
+    for file in FILES:
+        migrate(read(file), type_of(file))
+
+    assert {event.step for event in migrate.events} == {step.name for step in STEPS}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_era_of_each_file_includes_its_release(release, cli):
+    def version(text):
+        return tuple(map(int, text.split(".")))
+
+    for file in cli("check", run_of(release).parent, report=True).report["files"]:
+        first, _, last = file["era"].partition("-")
+        assert version(first) <= version(release) <= version(last or first), file["file"]
+
+
+def test_each_set_is_in_its_manifest():
+    for folder in (LEGACY, EDGE):
+        described = set(read(folder / "manifest.json"))
+        assert described == {path.name for path in folder.iterdir() if path.is_dir()}
+
+
+def test_the_corpus_is_small_and_portable():
+    files = tree(FIXTURES)
+
+    assert sum(map(len, files.values())) < 5_000_000
+    assert max(Counter(name.lower() for name in files).values()) == 1
+    assert [
+        name for name in files if len(name) > 140 or re.search(r'[<>:"|?*\\]|[. ](/|$)', name)
+    ] == []
+    machine_path = re.compile(rb'"(/(home|Users|root|tmp|work|opt|usr)/|[A-Z]:\\\\)')
+    assert [name for name, content in files.items() if machine_path.search(content)] == []
