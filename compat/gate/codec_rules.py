@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from compat.gate.corpus import Specimen
+from compat.gate.corpus import Specimen, generated
 from compat.gate.findings import Finding, Witness
 from compat.gate.fitting import filled_fields, misfits
 from compat.gate.process import Process
@@ -17,6 +17,8 @@ _RULES = {
     "dropped": ("codec-drops-value", "is now lost in a round trip"),
     "changed": ("codec-changes-value", "is now changed by a round trip"),
 }
+# Its reader drops the parameters of every perturbation, in every release.
+_READ_BY_DACITE = "input_instances.json"
 
 
 @dataclass
@@ -31,9 +33,11 @@ class CodecCheck:
         """Returns how many documents were tried, and how many no baseline can read."""
         tried = skipped = 0
         for specimen in specimens:
-            readers = [each for each in baselines if can_read(each, *specimen[:2])]
             entry = self.candidate.files.get(specimen.file)
-            if not readers or not entry or not entry.reader:
+            if not entry or not entry.reader:
+                continue
+            readers = [each for each in baselines if can_read(each, *specimen[:2])]
+            if not readers:
                 skipped += 1
                 continue
             tried += 1
@@ -42,6 +46,23 @@ class CodecCheck:
                 for loss in self._new_losses(trip, baseline):
                     self._report(specimen, loss, baseline)
         return tried, skipped
+
+    def new_fields_dropped(self) -> list[str]:
+        """No stored file has these yet, so they break nothing, but tomorrow's files lose them."""
+        new = self.candidate.field_paths().difference(
+            *(each.field_paths() for each in self.changes)
+        )
+        dropped = {
+            loss.path
+            for specimen in generated(self.candidate)
+            if specimen.file != _READ_BY_DACITE and can_read(self.candidate, *specimen[:2])
+            if any(
+                each.path in new for each in self.candidate.classes[specimen.fills or ""].values()
+            )
+            for loss in self._round_trip(specimen).losses(self.candidate)
+            if loss.harm == "dropped" and loss.path in new
+        }
+        return sorted(dropped - {path for _, path in self.findings})
 
     def _round_trip(self, specimen: Specimen) -> RoundTrip:
         return RoundTrip(specimen, self.process.run(*specimen[:2]), self.candidate)

@@ -112,8 +112,8 @@ class Process:
         return ": ".join(["its process ended", *lines[-1:]])
 
     def _explain(self, failure: str) -> str:
-        if failure.endswith("No module named 'helm'"):
-            return "crfm-helm is not installed; name its source with --source DIR"
+        if failure.startswith("ModuleNotFoundError: No module named 'helm' "):
+            return "crfm-helm is not in this Python; install it, or give --source DIR"
         return failure
 
 

@@ -23,7 +23,7 @@ def record(process: Process, own: Iterable[corpus.Specimen] = ()) -> Snapshot:
         if can_read(snapshot, *specimen[:2]):
             for loss in RoundTrip(specimen, process.run(*specimen[:2]), snapshot).losses(snapshot):
                 if not loss.is_among(losses[specimen.file]):
-                    losses[specimen.file][loss.path] = loss.harm
+                    losses[specimen.file][loss.recorded_as] = loss.harm
     files = {
         file: entry
         | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})

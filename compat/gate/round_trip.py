@@ -31,9 +31,16 @@ class Loss(NamedTuple):
     # The fields whose change would explain it: its own or, if it is no longer declared, any above.
     fields: tuple[str, ...] = ()
 
+    # A constructor may refuse one generated document. That must excuse no other crash.
+    sample_of: str | None = None
+
+    @property
+    def recorded_as(self) -> str:
+        return f"generated {self.sample_of}" if self.sample_of else self.path
+
     def is_among(self, known: dict[str, str]) -> bool:
         """Whether the same or worse is known to happen at this path."""
-        return known.get(self.path) in HARMS[HARMS.index(self.harm) :]
+        return known.get(self.recorded_as) in HARMS[HARMS.index(self.harm) :]
 
 
 def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
@@ -63,8 +70,8 @@ class RoundTrip:
         file, document = self.specimen.file, self.specimen.document
         entry = promised.files[file]
         if self._crash:
-            path = self.specimen.fills or self._crash.place or file
-            yield Loss(path, "crash", evidence.of_crash(self._crash))
+            path, shown = self._crash.place or file, evidence.of_crash(self._crash)
+            yield Loss(path, "crash", shown, sample_of=self.specimen.fills)
         for writer, difference in self._differences:
             spot = follow(promised, entry.type, document, difference.keys)
             if spot.type is None:

@@ -50,6 +50,10 @@ def _walk(sides: Sides, file: str, is_backward: bool) -> Iterator[Finding]:
         if is_backward and pair.written == "AdapterSpec":
             yield from _removed_methods(meeting)
         if pair.written == PERTURBATION and not selector:
+            for name, cls in sides.reader.perturbations.items():
+                if is_backward and name not in sides.writer.perturbations:
+                    added = pair._replace(read=cls)
+                    yield from _unhashable(Meeting(sides, is_backward, added, {"name": name}))
             for name, cls in sides.writer.perturbations.items():
                 if name in sides.reader.perturbations:
                     variant = ClassPair(pair.place, cls, sides.reader.perturbations[name])

@@ -83,6 +83,9 @@ class Snapshot:
             return self.perturbations.get(name, declared)
         return declared
 
+    def field_paths(self) -> set[str]:
+        return {field.path for fields in self.classes.values() for field in fields.values()}
+
     def undefined_classes(self) -> set[str]:
         types = [field.type for fields in self.classes.values() for field in fields.values()]
         types += [file.type for file in self.files.values()]

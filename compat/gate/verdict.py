@@ -29,6 +29,7 @@ class Verdict:
     # Documents that went through the candidate's codec, and those of --corpus that did not.
     tried: int
     skipped: int
+    new_fields_dropped: list[str]
 
     @property
     def breaking(self) -> list[Finding]:
@@ -39,10 +40,9 @@ class Verdict:
         notes = [
             f"stale acceptance: no finding is {each.rule} at {each.path}" for each in self.stale
         ]
+        notes += [f"the codec drops the new field {path}" for path in self.new_fields_dropped]
         if self.skipped:
-            notes.append(
-                f"{self.skipped} documents of the corpus were not tried: no baseline reads them"
-            )
+            notes.append(f"documents that no baseline can read were left out: {self.skipped}")
         if any(finding.rule.startswith("codec-") for finding in self.breaking):
             notes += sorted(
                 {
@@ -89,6 +89,5 @@ def judge(
         finding.location = next(filter(None, map(process.locations.get, finding.anchors)), None)
     found = {(finding.rule, finding.path) for finding in findings}
     stale = [each for each in acceptances if (each.rule, each.path) not in found]
-    return Verdict(
-        mode, candidate, list(changes), findings, stale, tried, skipped if corpora else 0
-    )
+    skipped, dropped = skipped if corpora else 0, check.new_fields_dropped()
+    return Verdict(mode, candidate, list(changes), findings, stale, tried, skipped, dropped)

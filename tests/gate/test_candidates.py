@@ -1,6 +1,9 @@
 """Code that cannot be judged is exit 2, never a pass or a finding."""
 
+import os
+import shutil
 import socket
+import venv
 
 import pytest
 
@@ -56,6 +59,16 @@ def test_a_candidate_has_no_network(fork):
 
     assert result.exit_code == 2
     assert "without a network" in result.stderr
+
+
+def test_no_helm_and_no_source(tmp_path):
+    venv.create(tmp_path)
+    python = shutil.which("python", path=tmp_path / ("Scripts" if os.name == "nt" else "bin"))
+
+    result = run("schema", "--python", python)
+
+    assert result.exit_code == 2
+    assert "give --source DIR" in result.stderr
 
 
 def test_only_helm_gets_stand_ins(tmp_path):

@@ -70,6 +70,30 @@ def test_harmless_twins_of_each_pass_together(fork, fork_snapshot):
     assert report("--against", fork_snapshot, "--source", source, "--mode=full")["findings"] == []
 
 
+def test_a_new_perturbation_must_hash_too(fork, fork_snapshot):
+    listed = NEW_PERTURBATION.format(VOLUME.replace("int = 0", "list | None = None"))
+    table = (CODEC, "TABLE = {", 'TABLE = {"loud": perturbations.Loud.Description, ')
+    source = fork((PERTURBATIONS, "class Typos(", listed), table)
+
+    parsed = report("--against", fork_snapshot, "--source", source)
+
+    assert verdicts(parsed) == {("spec-unhashable", "Loud.Description.volume", "crash")}
+
+
+def test_one_cause_of_many_crashes_is_one_finding(fork, fork_snapshot):
+    source = fork(
+        (
+            STATISTIC,
+            "sum: float = 0",
+            "sum: float = 0\n\n    def __post_init__(self):\n        1 / 0",
+        )
+    )
+
+    parsed = report("--against", fork_snapshot, "--source", source)
+
+    assert verdicts(parsed) == {("codec-crashes", "Stat", "crash")}
+
+
 def test_a_file_whose_class_is_gone(fork, fork_snapshot):
     source = fork((STATISTIC, "class Stat:", "class Other:"))
 
@@ -103,6 +127,7 @@ def test_the_old_reader_runs_when_its_source_is_the_baseline(fork):
     parsed = report("--against", FORK, "--source", source, "--mode", "forward")
 
     assert verdicts(parsed) == {("perturbation-added", "loud", "dropped")}
+    assert parsed["warnings"] == ["the codec drops the new field Loud.Description.volume"]
 
 
 def test_a_corpus_of_ones_own_shows_what_only_its_values_trigger(fork, fork_snapshot, tmp_path):
