@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from compat.files import find_files, read_json
+from compat.files import read_json
 from compat.gate import corpus, releases
 from compat.gate.probe.helm_layout import RUN_FILES
 from compat.gate.process import Source, start
@@ -20,9 +20,7 @@ _LEFT_OUT = ("run_specs.json", "runs.json", "scenario.json")
 
 def distinct_documents() -> list[list[Any]]:
     found: dict[tuple[str, str], list[Any]] = {}
-    for path in sorted(
-        Path(entry.location) for entry in find_files(REPOSITORY / "fixtures/legacy")
-    ):
+    for path in sorted((REPOSITORY / "fixtures/legacy").rglob("*.json")):
         if path.name in RUN_FILES and path.name not in _LEFT_OUT:
             document = read_json(path)
             origin = path.relative_to(REPOSITORY).as_posix()
