@@ -87,8 +87,8 @@ class Content:
         return [*self._always.findings(notes=notes), *self._optional.findings(notes=notes)]
 
     def _rewritten(self) -> Iterator[str]:
-        self._always.events.clear()
-        self._optional.events.clear()
+        self._always.forget()
+        self._optional.forget()
         with open_text(self._source, self._advance) as text:
             document = Document(text.scanner, self._recipe.hint)
             results = VerbatimMember("result", followed_by="num_train_instances")

@@ -72,7 +72,7 @@ class Journal:
 
 
 def _key(task: Task) -> str:
-    return task.target.removeprefix(task.target_root)
+    return task.target.removeprefix(task.target_root).lstrip("/")
 
 
 def _digest(text: str) -> str:

@@ -104,7 +104,7 @@ def _check_file(location: str, advance: Advance | None, backends: Backends) -> F
 
     unreleased = {step.name for step in UNRELEASED_STEPS}
     renamed = not name_of(location).startswith(name)
-    if renamed or any(event.step in unreleased for event in migrate.events):
+    if renamed or any(change.kind in unreleased for change in migrate.findings(notes=False)):
         era &= eras.UNRELEASED
     if name.endswith("_slim.json"):
         era &= eras.up_to("0.1.0")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import ujson
-from deepdiff import DeepDiff
 
 from compat.model.errors import describe
 from compat.model.paths import Keys, json_path
@@ -47,6 +46,9 @@ def differences(before: Any, after: Any) -> list[Difference]:
     """What differs, in the order of the file. Lists are compared by position, keys in any order."""
     if exact_text(before) == exact_text(after):
         return []
+    # It imports pandas and numpy where it finds them, which a clean file need not wait for.
+    from deepdiff import DeepDiff
+
     # deepdiff takes seconds for a megabyte, even of equal values, so it sees only unequal ones.
     places = list(_unequal(before, after, ()))
     old_parts = {i: old[0] for i, (_, old, _) in enumerate(places) if old}

@@ -1,6 +1,7 @@
 """The cattrs back end, which reads and writes."""
 
 import dataclasses
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -14,6 +15,8 @@ from compat.model.perturbations import PerturbationDescription
 from compat.model.record import Record
 from compat.model.shapes import class_for, shape_of
 from compat.model.values import copy_json
+
+_generating = threading.RLock()
 
 
 def register_cattrs_hooks(converter: cattrs.Converter) -> None:
@@ -35,8 +38,8 @@ class Hooks:
     ) -> None:
         self._generator = generator
         self._converter = converter
-        self._builders: dict[type, Convert] = {}
-        self._writers: dict[type, Convert] = {}
+        self._builder = _once_per_class(self._new_builder)
+        self._writer = _once_per_class(self._new_writer)
         converter.register_structure_hook_factory(applies, self._structure_hook)
         converter.register_unstructure_hook_factory(applies, self._writer)
 
@@ -57,15 +60,11 @@ class Hooks:
         # The outermost of our hooks has already migrated everything inside it.
         return self._builder(hint) if ours else lambda raw: hook(raw, hint)
 
-    def _builder(self, cls: type) -> Convert:
-        if cls not in self._builders:
-            # Stands in while the function is generated, for a class that contains itself.
-            self._builders[cls] = lambda raw: self._builders[cls](raw)
-            build = self._generator(cls, self._nested_reader)
-            if cls is PerturbationDescription:
-                build = self._choosing_subclass(cls, build)
-            self._builders[cls] = rules.reading_args_text(cls, build)
-        return self._builders[cls]
+    def _new_builder(self, cls: type) -> Convert:
+        build = self._generator(cls, self._nested_reader)
+        if cls is PerturbationDescription:
+            build = self._choosing_subclass(cls, build)
+        return rules.reading_args_text(cls, build)
 
     def _choosing_subclass(self, base: type, build_base: Convert) -> Convert:
         def build(raw: Any) -> Any:
@@ -74,19 +73,34 @@ class Hooks:
 
         return build
 
-    def _writer(self, cls: type) -> Convert:
+    def _new_writer(self, cls: type) -> Convert:
         def for_other_class(made: Any) -> Any:
             # A subclass is written by its own function, or it would lose its fields.
             if not isinstance(made, cls):
                 raise mismatch(f"an instance of {cls.__name__}", made)
             return self._writer(type(made))(made)
 
-        if cls not in self._writers:
-            self._writers[cls] = lambda made: self._writers[cls](made)
-            nested = partial(_registered_hook, self._converter, "unstructure")
-            write = generate.unstructure_function(cls, nested, for_other_class)
-            self._writers[cls] = rules.writing_args_text(cls, write)
-        return self._writers[cls]
+        nested = partial(_registered_hook, self._converter, "unstructure")
+        write = generate.unstructure_function(cls, nested, for_other_class)
+        return rules.writing_args_text(cls, write)
+
+
+def _once_per_class(make: Callable[[type], Convert]) -> Callable[[type], Convert]:
+    made: dict[type, Convert] = {}
+
+    def get(cls: type) -> Convert:
+        with _generating:
+            if cls not in made:
+                # Stands in while the function is generated, for a class that contains itself.
+                made[cls] = lambda value: get(cls)(value)
+                try:
+                    made[cls] = make(cls)
+                except BaseException:
+                    del made[cls]
+                    raise
+            return made[cls]
+
+    return get
 
 
 def _registered_hook(converter: Any, direction: str, hint: Any) -> Callable[..., Any]:

@@ -11,8 +11,9 @@ from typing import Any
 
 from compat.convert import rules
 from compat.convert.rules import Convert, Delegate
+from compat.model.errors import CompatError
 from compat.model.record import NO_FIELDS, Record
-from compat.model.shapes import FieldRule, Items, Leaf, field_rules
+from compat.model.shapes import FieldRule, Items, Leaf, Nested, field_rules
 
 _EXPECT_OBJECT = "if type(raw) is not dict: expect(raw, dict)"
 
@@ -68,16 +69,25 @@ def _lookup(rule: FieldRule) -> str:
 
 
 def _conversion(rule: FieldRule) -> list[str]:
-    """Lines that leave ``value`` converted."""
+    """Lines that leave ``value`` converted. They save calls where a file has many values."""
     in_full = f"value = convert_{rule.name}(value)"
     unusual = _is_none_of("value", rule.plain_types)
     shape = rule.shape
-    if isinstance(shape, Items) and shape.container is dict and isinstance(shape.item, Leaf):
-        # Every legacy token has one of these.
+    if isinstance(shape, Nested) and not rule.optional:
         return [
-            "if type(value) is dict:",
-            "    for key in value:",
-            f"        if type(key) is not str or {_is_none_of('value[key]', shape.item.types)}:",
+            f"if value is ABSENT: {in_full}",
+            "else:",
+            f"    try: value = nested_{rule.name}(value)",
+            f"    except CompatError as error: raise error.within('{rule.name}') from None",
+        ]
+    if isinstance(shape, Items) and isinstance(shape.item, Leaf):
+        odd_item = _is_none_of(
+            "item" if shape.container is list else "value[item]", shape.item.types
+        )
+        return [
+            f"if type(value) is {shape.container.__name__}:",
+            "    for item in value:",
+            f"        if {odd_item}{' or type(item) is not str' * (shape.container is dict)}:",
             f"            {in_full}; break",
             "    else: value = value.copy()",
             f"elif {unusual}: {in_full}",
@@ -104,6 +114,7 @@ def _define(
 ) -> Convert:
     names |= {
         "cls": cls,
+        "CompatError": CompatError,
         "is_known": frozenset(field_rules(cls)).issuperset,
         "NO_FIELDS": NO_FIELDS,
         "ABSENT": rules.ABSENT,
@@ -113,6 +124,8 @@ def _define(
     }
     for name, rule in field_rules(cls).items():
         names[f"convert_{name}"] = rules.field_conversion(rule, delegate)
+        if isinstance(rule.shape, Nested):
+            names[f"nested_{name}"] = delegate(rule.shape.cls)
     source = "\n    ".join([f"def convert({argument}):", *lines])
     exec(compile(source, f"<compat hook for {cls.__name__}>", "exec"), names)
     function: Convert = names["convert"]

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable, Mapping
+from operator import length_hint
 from typing import Any
 
 from compat.migrations.driver import Migrator
@@ -68,13 +69,11 @@ def each_item(convert: Convert) -> Convert:
     def convert_list(items: Any) -> list[Any]:
         if type(items) is not list:
             expect(items, list)
-        converted: list[Any] = []
+        remaining = iter(items)
         try:
-            for item in items:
-                converted.append(convert(item))
+            return [convert(item) for item in remaining] if items else []
         except CompatError as error:
-            raise error.within(len(converted)) from None
-        return converted
+            raise error.within(len(items) - length_hint(remaining) - 1) from None
 
     return convert_list
 

@@ -25,7 +25,7 @@ _MOVES = (
 
 # Removed, or replaced by a class that takes other arguments or measures something else.
 _WITHOUT_EQUIVALENT = re.compile(
-    r"\.(numeracy_|call_center_|helpdesk_call_summarization_|infinite_bench_sum_)"
+    r"\.(numeracy_|call_center_|helpdesk_call_summarization_(scenario|metrics)|infinite_bench_sum_)"
     r"|\.LINDSEAPragmaticsPragmaticReasoning"
     r"|\.arabic_content_generation_(relative|similarity)_annotator\."
     r"|\.(aci_bench|chw_care_plan|dischargeme|med_dialog|medalign|medi_qa|medication_qa"

@@ -3,24 +3,17 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from compat.migrations.edits import Add, Edit, Move, Note, Replace, Step, apply
+from compat.migrations.edits import Add, Edit, Move, Note, Step, apply
 from compat.model.errors import CompatError
-from compat.model.findings import Finding
+from compat.model.findings import Finding, Findings
 from compat.model.paths import Keys, grouped_path
 from compat.model.shapes import Items, Nested, Nullable, Shape, field_rules, members, shape_of
 
 Walk = Callable[[Any], Any]
-
-
-class Event(NamedTuple):
-    """One kind of edit at one place, in any item of the lists on the way."""
-
-    step: str
-    keys: Keys
-    action: str
-    is_note: bool = False
+# A step, a path, what happened there, and whether that is only a note.
+Event = tuple[str, Keys, str, bool]
 
 
 class Migrator:
@@ -30,7 +23,7 @@ class Migrator:
         self.steps = steps
         self._counting = counting
         self._walks: dict[tuple[Any, Keys], Walk | None] = {}
-        self.events: Counter[Event] = Counter()
+        self._events: Counter[Event] = Counter()
 
     def __call__(self, value: Any, hint: Any, keys: Keys = ()) -> Any:
         if (hint, keys) not in self._walks:
@@ -40,11 +33,14 @@ class Migrator:
 
     def findings(self, *, notes: bool) -> list[Finding]:
         """The notes or else the changes so far, each of the kind that its step is named."""
-        return [
-            Finding(event.step, grouped_path(event.keys), event.action, count)
-            for event, count in self.events.items()
-            if event.is_note == notes
-        ]
+        found = Findings()
+        for (step, keys, action, is_note), count in self._events.items():
+            if is_note == notes:
+                found.add(Finding(step, grouped_path(keys), action, count), group=action)
+        return list(found.total())
+
+    def forget(self) -> None:
+        self._events.clear()
 
     def _plan(self, shape: Shape, keys: Keys, enclosing: tuple[type, ...]) -> Walk | None:
         if isinstance(shape, Nullable):
@@ -65,20 +61,22 @@ class Migrator:
     def _walk_record(
         self, cls: type, keys: Keys, steps: list[Step], children: list[tuple[str, Walk]]
     ) -> Walk:
-        order = dict.fromkeys(field_rules(cls))
+        order = tuple(field_rules(cls))
+        # Plain tuples unpack faster, and most objects need none of these.
+        tests = [(step.name, step.edits, step.stored_as) for step in steps]
 
         def walk(original: Any) -> Any:
             node = original
-            for name, _, edits, stored_as in steps:
+            for name, edits, stored_as in tests:
                 if isinstance(node, stored_as):
                     for edit in edits(node):
                         if self._counting:
-                            self.events[_event(name, keys, edit)] += 1
+                            self._events[_event(name, keys, edit)] += 1
                         if not isinstance(edit, Note):
                             node = apply(edit, node)
             if not isinstance(node, dict):
                 return node
-            if node is not original:
+            if node is not original and len(node) > 1:
                 # HELM's key order, with unknown keys last.
                 node = {key: node[key] for key in order if key in node} | node
             for name, walk_child in children:
@@ -112,13 +110,10 @@ def _walk_items(container: type, walk_item: Walk) -> Walk:
 
 
 def _event(step: str, keys: Keys, edit: Edit) -> Event:
-    place = (*keys, *(0 if isinstance(key, int) else key for key in edit.keys))
-    match edit:
-        case Add():
-            return Event(step, place, "added")
-        case Move():
-            return Event(step, place, f"moved to {'.'.join(map(str, edit.target))}")
-        case Replace():
-            return Event(step, place, f"replaced by {json.dumps(edit.value)}")
-        case Note():
-            return Event(step, place, edit.text, is_note=True)
+    if isinstance(edit, Add):
+        action = "added"
+    elif isinstance(edit, Move):
+        action = f"moved to {'.'.join(map(str, edit.target))}"
+    else:
+        action = edit.text if isinstance(edit, Note) else f"replaced by {json.dumps(edit.value)}"
+    return step, keys + edit.keys, action, isinstance(edit, Note)

@@ -1,6 +1,7 @@
 """Request states joined with the stats of their instance, trial and perturbation."""
 
 import marshal
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
@@ -68,6 +69,7 @@ class _StatsIndex:
     def __init__(self, location: str) -> None:
         self._location = location
         self._spool = SpooledTemporaryFile(_STATS_HELD_IN_MEMORY)  # noqa: SIM115
+        self._lock = threading.Lock()
         weakref.finalize(self, self._spool.close)
         # For each record: its index in the file, and its offset and size in the spool.
         self._places: dict[JoinKey, list[tuple[int, int, int]]] = {}
@@ -85,8 +87,9 @@ class _StatsIndex:
         stats = []
         with in_file(self._location):
             for index, offset, size in self._places.get(key, ()):
-                self._spool.seek(offset)
-                raw = marshal.loads(self._spool.read(size))
+                with self._lock:
+                    self._spool.seek(offset)
+                    raw = marshal.loads(self._spool.read(size))
                 stats += read_part(Part([raw], list[PerInstanceStats], start=index))[0].stats
         return stats
 

@@ -1,5 +1,6 @@
 """What ``show`` lists of a run."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,7 +25,7 @@ def instance_views(run: RunFolder) -> Iterator[dict[str, Any]]:
     """Each instance once, however many requests and trials it has."""
     seen = set()
     for instance in _instances(run):
-        key = hash(instance), instance.id
+        key = hashlib.sha256(ascii(instance).encode()).digest()
         if key not in seen:
             seen.add(key)
             yield {

@@ -89,7 +89,8 @@ def test_every_step_has_a_fixture():
     for file in FILES:
         migrate(read(file), type_of(file))
 
-    assert {event.step for event in migrate.events} == {step.name for step in STEPS}
+    found = migrate.findings(notes=False) + migrate.findings(notes=True)
+    assert {each.kind for each in found} == {step.name for step in STEPS}
 
 
 @pytest.mark.parametrize("release", RELEASES)
