@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 CORPUS = Path(__file__).resolve().parent.parent / "fixtures" / "legacy"
-TOKENS_PER_COMPLETION = 300
 WORDS = [f" {''.join(random.Random(n).choices('etaoinshrdlu', k=2 + n % 7))}" for n in range(20000)]
 
 
-def write_state(path: Path, megabytes: int, release: str) -> None:
-    """A token-heavy scenario_state.json in the shape that ``release`` writes."""
+def write_state(path: Path, megabytes: int, release: str, tokens: int = 300) -> None:
+    """A scenario_state.json with ``tokens`` in each completion, in the shape that ``release`` writes."""
     state = _sample(release, "scenario_state.json")
     record = state["request_states"][0]
     completion = record["result"]["completions"][0]
@@ -27,7 +26,7 @@ def write_state(path: Path, megabytes: int, release: str) -> None:
     def next_record(index: int) -> Any:
         record["instance"]["id"] = f"id{index}"
         record["request"]["prompt"] = "".join(rng.choices(WORDS, k=300))
-        completion["tokens"] = [token() for _ in range(TOKENS_PER_COMPLETION)]
+        completion["tokens"] = [token() for _ in range(tokens)]
         completion["text"] = "".join(each["text"] for each in completion["tokens"])
         return record
 

@@ -2,12 +2,17 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import inputs
 from measure import Cost, measure, print_row
 
-WRITERS = {"scenario_state.json": inputs.write_state, "per_instance_stats.json": inputs.write_stats}
+FILES = {
+    "state": ("scenario_state.json", inputs.write_state),
+    "state, short answers": ("scenario_state.json", partial(inputs.write_state, tokens=1)),
+    "stats": ("per_instance_stats.json", inputs.write_stats),
+}
 
 HELM = """
 from typing import List
@@ -83,7 +88,7 @@ def importing(folder: Path, repeats: int) -> None:
     copy.write_bytes(path.read_bytes())
     helm = measure("", "import helm.common.codec", copy, repeats)
     ours = measure("", "import compat; compat.load(path)", copy, repeats)
-    compare("Import", "and for us, a first read", helm, ours)
+    compare("Import", "a run spec", helm, ours)
 
 
 def main() -> None:
@@ -98,15 +103,18 @@ def main() -> None:
         folder.mkdir()
         importing(folder, repeats=5)
         # 0.2.4 has every legacy trait that HELM's reader survives.
-        for run, sizes, release in (
-            (codec, options.codec, "0.5.16"),
-            (migration, options.migrate, "0.2.4"),
-        ):
+        plan = (codec, options.codec, "0.5.16"), (migration, options.migrate, "0.2.4")
+        for run, sizes, release in plan:
             for megabytes in sizes:
-                for name, write in WRITERS.items():
-                    write(folder / name, megabytes, release)
-                    run(folder / name, f"`{name}`, {megabytes:,} MB", 3 if megabytes <= 100 else 1)
-                    (folder / name).unlink()
+                for label, (name, write) in FILES.items():
+                    if label != "state, short answers" or megabytes == min(sizes):
+                        write(folder / name, megabytes, release)
+                        run(
+                            folder / name,
+                            f"{label}, {megabytes:,} MB",
+                            3 if megabytes <= 100 else 1,
+                        )
+                        (folder / name).unlink()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from compat.model.errors import CompatError
 from compat.model.record import NO_FIELDS, Record
 from compat.model.shapes import FieldRule, Items, Leaf, Nested, field_rules
 
+_COPY = "    else: value = value.copy()"
 _EXPECT_OBJECT = "if type(raw) is not dict: expect(raw, dict)"
 
 
@@ -40,7 +41,7 @@ def validating_function(cls: type, delegate: Delegate) -> Convert:
         return structure_function(cls, delegate)
     lines = [_EXPECT_OBJECT]
     for rule in field_rules(cls).values():
-        lines += [_lookup(rule), *_conversion(rule)]
+        lines += [_lookup(rule), *(line for line in _conversion(rule) if line != _COPY)]
     return _define("raw", [*lines, "if not is_known(raw): unknown_fields(cls, raw)"], cls, delegate)
 
 
@@ -89,7 +90,7 @@ def _conversion(rule: FieldRule) -> list[str]:
             "    for item in value:",
             f"        if {odd_item}{' or type(item) is not str' * (shape.container is dict)}:",
             f"            {in_full}; break",
-            "    else: value = value.copy()",
+            _COPY,
             f"elif {unusual}: {in_full}",
         ]
     return [f"if {unusual}: {in_full}"]
