@@ -11,7 +11,7 @@ WORDS = [f" {''.join(random.Random(n).choices('etaoinshrdlu', k=2 + n % 7))}" fo
 
 
 def write_state(path: Path, megabytes: int, release: str, tokens: int = 300) -> None:
-    """A scenario_state.json with ``tokens`` in each completion, in the shape that ``release`` writes."""
+    """A scenario_state.json with ``tokens`` in each completion, as ``release`` writes it."""
     state = _sample(release, "scenario_state.json")
     record = state["request_states"][0]
     completion = record["result"]["completions"][0]

@@ -1,23 +1,30 @@
-"""Times a statement in a process of its own, so that each has its own peak memory."""
+"""Times programs side by side, each in a process of its own so that it has its own peak memory."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 _PROGRAM = """
 import json, resource, sys, time
-path = sys.argv[1]
-{setup}
-start = time.process_time()
-{statement}
-seconds = time.process_time() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps([seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)]))
+path, setup, *statements = sys.argv[1:]
+exec(setup)
+costs = []
+for statement in statements:
+    start = time.process_time()
+    exec(statement)
+    seconds = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    costs.append([seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)])
+print(json.dumps(costs))
 """
+
+# Code that is not timed, and then the statements that are.
+Program = Sequence[str]
 
 
 class Cost(NamedTuple):
@@ -28,21 +35,23 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
-def measure(setup: str, statement: str, path: Path, repeats: int) -> Cost:
-    """The least CPU time of ``repeats`` runs, with that run's peak resident memory."""
-    program = _PROGRAM.format(setup=setup, statement=statement)
-    return min(_run(program, path) for _ in range(repeats))
+def measure(programs: Sequence[Program], path: Path, rounds: int) -> list[Cost]:
+    """For every statement, its least CPU time. Programs take turns, to share the machine's noise."""
+    results = [[cost for each in programs for cost in _run(each, path)] for _ in range(rounds)]
+    return [min(costs) for costs in zip(*results, strict=True)]
 
 
-def _run(program: str, path: Path) -> Cost:
+def _run(program: Program, path: Path) -> list[Cost]:
     with tempfile.TemporaryDirectory(dir=path.parent.parent) as scratch:
         # With these folders in place, importing HELM downloads nothing.
         for name in ("punkt", "punkt_tab"):
             Path(scratch, "tokenizers", name).mkdir(parents=True)
         environment = os.environ | {"NLTK_DATA": scratch, "HELM_COMPAT_CACHE": scratch}
-        command = [sys.executable, "-c", program, str(path)]
+        # Imports are timed with their bytecode cached, as users have it.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        command = [sys.executable, "-c", _PROGRAM, str(path), *program]
         output = subprocess.check_output(command, cwd=scratch, env=environment)
-    return Cost(*json.loads(output.splitlines()[-1]))
+    return [Cost(*each) for each in json.loads(output.splitlines()[-1])]
 
 
 def print_row(*cells: object) -> None:

@@ -1,6 +1,7 @@
 """Reading, writing, checking and migrating, beside HELM 0.5.16. Run it with `tox -e speed`."""
 
 import argparse
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -48,6 +49,7 @@ def typed(shape):
 state, stats = Nested(model.ScenarioState), Items(list, Nested(model.PerInstanceStats))
 decoder = msgspec.json.Decoder(typed(state if path.endswith("state.json") else stats))
 """
+MSGSPEC_READ = "made = decoder.decode(open(path, 'rb').read())"
 OURS = "from compat import load, migrate, to_json"
 OUR_CHECK = (
     "from compat.conformance.check import check_file",
@@ -59,36 +61,32 @@ def compare(work: str, file: str, helm: Cost, ours: Cost) -> None:
     print_row(work, file, helm, ours, f"{helm.seconds / ours.seconds:.1f}x")
 
 
-def codec(path: Path, file: str, repeats: int) -> None:
-    def cost(setup: str, statement: str) -> Cost:
-        return measure(setup, statement, path, repeats)
-
-    compare("Typed read", file, cost(HELM, HELM_READ), cost(OURS, "made = load(path)"))
-    write = cost(HELM + HELM_READ, HELM_WRITE)
-    compare("Write", file, write, cost(f"{OURS}; made = load(path)", "text = to_json(made)"))
-    dacite = cost(HELM, DACITE_READ)
-    both = Cost(dacite.seconds + write.seconds, max(dacite.megabytes, write.megabytes))
-    compare("`check`", file, both, cost(*OUR_CHECK))
-    print_row("dacite alone", file, dacite, "", "")
-    print_row("Floor: `json.loads`", file, cost("", "raw = json.load(open(path))"), "", "")
-    floor = cost(MSGSPEC, "made = decoder.decode(open(path, 'rb').read())")
-    print_row("Floor: typed msgspec", file, floor, "", "")
-
-
-def migration(path: Path, file: str, repeats: int) -> None:
-    helm = measure(
-        HELM, f"{HELM_READ}; open('out.json', 'w').write(codec.to_json(made))", path, repeats
+def codec(path: Path, file: str, rounds: int) -> None:
+    ours = OURS, "made = load(path)", "text = to_json(made)"
+    read, write, helm_read, helm_write = measure(
+        [ours, (HELM, HELM_READ, HELM_WRITE)], path, rounds
     )
-    compare("`migrate`", file, helm, measure(OURS, "assert migrate(path, 'out').ok", path, repeats))
+    compare("Typed read", file, helm_read, read)
+    compare("Write", file, helm_write, write)
+    floors = ("", "raw = json.load(open(path))"), (MSGSPEC, MSGSPEC_READ)
+    programs = [OUR_CHECK, (HELM, DACITE_READ), *floors]
+    check, dacite, untyped, msgspec = measure(programs, path, max(1, rounds // 2))
+    both = Cost(dacite.seconds + helm_write.seconds, max(dacite.megabytes, helm_write.megabytes))
+    compare("`check`", file, both, check)
+    for name, cost in ("dacite", dacite), ("`json.loads`", untyped), ("Typed msgspec", msgspec):
+        print_row(f"{name} alone", file, cost, "", "")
 
 
-def importing(folder: Path, repeats: int) -> None:
-    path = min(inputs.CORPUS.glob("0.5.16/runs/*/*/run_spec.json"))
-    copy = folder / path.name
-    copy.write_bytes(path.read_bytes())
-    helm = measure("", "import helm.common.codec", copy, repeats)
-    ours = measure("", "import compat; compat.load(path)", copy, repeats)
-    compare("Import", "a run spec", helm, ours)
+def migration(path: Path, file: str, rounds: int) -> None:
+    helm = HELM, f"{HELM_READ}; open('out.json', 'w').write(codec.to_json(made))"
+    ours = OURS, "assert migrate(path, 'out').ok"
+    compare("`migrate`", file, *measure([helm, ours], path, rounds))
+
+
+def importing(folder: Path, rounds: int) -> None:
+    path = Path(shutil.copy(min(inputs.CORPUS.glob("0.5.16/runs/*/*/run_spec.json")), folder))
+    programs = ("", "import helm.common.codec"), ("", "import compat; compat.load(path)")
+    compare("Import", "one run spec", *measure(programs, path, rounds))
 
 
 def main() -> None:
@@ -101,7 +99,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
         folder.mkdir()
-        importing(folder, repeats=5)
+        importing(folder, rounds=5)
         # 0.2.4 has every legacy trait that HELM's reader survives.
         plan = (codec, options.codec, "0.5.16"), (migration, options.migrate, "0.2.4")
         for run, sizes, release in plan:
@@ -112,7 +110,7 @@ def main() -> None:
                         run(
                             folder / name,
                             f"{label}, {megabytes:,} MB",
-                            3 if megabytes <= 100 else 1,
+                            4 if megabytes <= 100 else 2,
                         )
                         (folder / name).unlink()
 

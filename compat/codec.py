@@ -22,7 +22,9 @@ from compat.model.file_types import LONG_LISTS
 T = TypeVar("T")
 Backend = Literal["cattrs", "dacite"]
 
-_ITEMS_PER_WRITE = 4
+# Pieces that stay in the processor's cache are written fastest.
+_PIECE_SIZE = 128 << 10
+_MOST_ITEMS = 64
 
 
 def load(path: str | os.PathLike[str], backend: Backend = "cattrs") -> Any:
@@ -103,10 +105,17 @@ def _pieces(obj: Any) -> Iterator[str]:
     else:
         items, shell = [], obj
 
+    count = 1
+
     def batches() -> Iterator[Part]:
-        for start in range(0, len(items), _ITEMS_PER_WRITE):
-            part = Part(items[start : start + _ITEMS_PER_WRITE], None, keys, start)
+        start = 0
+        while start < len(items):
+            part = Part(items[start : start + count], None, keys, start)
+            start += count
             with part.locating():
                 yield part._replace(value=cattrs_hooks.unstructure(part.value))
 
-    return stream(batches(), lambda complete: cattrs_hooks.unstructure(shell))
+    for piece in stream(batches(), lambda complete: cattrs_hooks.unstructure(shell)):
+        yield piece
+        if len(piece) > 1:
+            count = max(1, min(2 * count, _MOST_ITEMS, count * _PIECE_SIZE // len(piece)))

@@ -16,7 +16,8 @@ from compat.gate.process import Process, Source, start
 from compat.gate.releases import releases
 from compat.gate.schema_rules import compare
 from compat.gate.verdict import judge
-from scripts.published import RELEASES, REPOSITORY, pinned_python, release
+from compat.migrations.history import RELEASES
+from scripts.published import REPOSITORY, pinned_python, release
 
 PAGE = REPOSITORY / "docs" / "compatibility.md"
 _RUN_FILES = ("run_spec.json", "scenario_state.json", "stats.json", "per_instance_stats.json")

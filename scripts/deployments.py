@@ -9,7 +9,8 @@ import runpy
 
 import yaml
 
-from scripts.published import RELEASES, REPOSITORY, release
+from compat.migrations.history import RELEASES
+from scripts.published import REPOSITORY, release
 
 TABLE = REPOSITORY / "compat" / "migrations" / "deployments.json"
 

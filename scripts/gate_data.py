@@ -12,7 +12,8 @@ from compat.gate import corpus, releases
 from compat.gate.probe.helm_layout import RUN_FILES
 from compat.gate.process import Source, start
 from compat.gate.recording import record
-from scripts.published import RELEASES, REPOSITORY, pinned_python, release
+from compat.migrations.history import RELEASES
+from scripts.published import REPOSITORY, pinned_python, release
 
 # The suite's files only repeat its runs, and nothing reads scenario.json into a class.
 _LEFT_OUT = ("run_specs.json", "runs.json", "scenario.json")

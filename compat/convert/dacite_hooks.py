@@ -10,21 +10,18 @@ import dacite
 from compat.convert import rules
 from compat.convert.rules import Convert
 from compat.model.errors import CompatError
-from compat.model.file_types import FILE_TYPES
 from compat.model.paths import Keys
 from compat.model.perturbations import PerturbationDescription
+from compat.model.record import Record
 from compat.model.shapes import (
     Leaf,
     class_for,
-    classes_within,
     field_rules,
     is_plain,
     members,
     nested_class,
     shape_of,
 )
-
-_MODEL_CLASSES = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
 
 
 def dacite_config() -> dacite.Config:
@@ -34,10 +31,7 @@ def dacite_config() -> dacite.Config:
     configuration is strict: an unknown key at the top raises instead of vanishing.
     ``config.type_hooks[cls](raw)`` reads a model class with its hook, and keeps such keys.
     """
-    classes = set(_MODEL_CLASSES)
-    for cls in list(classes):
-        classes.update(_subclasses(cls))
-    hooks: dict[Any, Convert] = {cls: _migrating(cls) for cls in classes}
+    hooks: dict[Any, Convert] = {cls: _migrating(cls) for cls in _subclasses(Record)}
     # dacite alone takes True for a number.
     hooks |= {number: Leaf((number,)).check for number in (int, float)}
     return dacite.Config(type_hooks=hooks, strict=True)

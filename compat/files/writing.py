@@ -9,13 +9,13 @@ import ujson
 from compat.files.documents import Part
 
 # No string can match, since a string's line ends with a quote.
-_SHORT_EXPONENT = re.compile(r"e-(?=\d,?$)", re.MULTILINE)
+_SHORT_EXPONENT = re.compile(r"-(?<=e-)(?=\d,?$)", re.MULTILINE)
 
 
 def indented(value: Any) -> str:
     text = ujson.dumps(value, indent=2, escape_forward_slashes=False)
     # The two places where ujson and json differ in spelling.
-    text = _SHORT_EXPONENT.sub("e-0", text)
+    text = _SHORT_EXPONENT.sub("-0", text)
     return text.replace("\x7f", "\\u007f") if "\x7f" in text else text
 
 

@@ -11,8 +11,8 @@ from compat.gate.recording import declared
 from compat.gate.releases import releases
 from compat.gate.schema_rules import compare
 from compat.gate.snapshot import load_snapshot
+from compat.migrations.history import RELEASES
 from scripts.gate_data import distinct_documents
-from scripts.published import RELEASES
 from tests.gate.driver import FORK, RUNNER, STATISTIC, report, run, verdicts
 
 

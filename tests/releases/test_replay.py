@@ -6,9 +6,9 @@ import pytest
 
 from compat.gate.recording import declared, record
 from compat.gate.releases import releases
+from compat.migrations.history import RELEASES
 from compat.model.paths import grouped_path
 from scripts import compatibility
-from scripts.published import RELEASES
 
 SPEC, STATE = "run_spec.json", "scenario_state.json"
 INSTANCE = "$.request_states[].instance"
