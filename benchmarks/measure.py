@@ -36,7 +36,7 @@ class Cost(NamedTuple):
 
 
 def measure(programs: Sequence[Program], path: Path, rounds: int) -> list[Cost]:
-    """For every statement, its least CPU time. Programs take turns, to share the machine's noise."""
+    """For every statement, its least CPU time. Programs take turns, to share any noise."""
     results = [[cost for each in programs for cost in _run(each, path)] for _ in range(rounds)]
     return [min(costs) for costs in zip(*results, strict=True)]
 

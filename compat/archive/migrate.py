@@ -63,7 +63,7 @@ def _carry_out(plan: Plan, workers: Workers) -> Iterator[FileOutcome]:
             pending.append((journal.with_ownership(task), entry.size))
     if not dry_run:
         with in_file(plan.target_root):
-            make_folder(plan.target_root)
+            make_folder(plan.target_root, like=plan.folders[plan.target_root])
         _tidy_folders(plan)
     for task, result in workers.run(migrate_file, pending):
         if not dry_run:
@@ -79,10 +79,10 @@ def _carry_out(plan: Plan, workers: Workers) -> Iterator[FileOutcome]:
 
 
 def _tidy_folders(plan: Plan) -> None:
-    for folder in plan.folders:
+    for folder, mirrored in plan.folders.items():
         # Each file that belongs in such a folder reports the cause.
         with suppress(CompatError, OSError):
-            prepare_folder(folder, plan.target_root)
+            prepare_folder(folder, plan.target_root, like=mirrored)
             remove_abandoned_drafts(folder)
 
 

@@ -74,10 +74,10 @@ def _migrate_file(task: Task, advance: Advance | None) -> Result:
     return Result(outcome, target_stamp if task.source == task.target else stamp, target_stamp)
 
 
-def prepare_folder(folder: str, root: str) -> None:
+def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
     if not is_within(folder, root):
         raise CompatError(f"a symbolic link leads {folder} out of the destination")
-    make_folder(folder)
+    make_folder(folder, like)
 
 
 def _store(task: Task, chunks: Iterable[bytes], source_stamp: str) -> None:

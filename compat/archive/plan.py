@@ -55,7 +55,8 @@ class Plan:
     options: Options
     target_root: str = ""
     tasks: list[tuple[Task, Entry]] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
+    # Each folder to write in, with the one that it mirrors.
+    folders: dict[str, str | None] = field(default_factory=dict)
     links: list[Link] = field(default_factory=list)
     # Files that need no task, and notes for some that have one.
     settled: list[FileOutcome] = field(default_factory=list)
@@ -77,7 +78,7 @@ class Plan:
         any_run_file = False
         for folder in walk(root, self._unlistable, follow_links=False):
             target_folder = join(self.target_root, *folder.names)
-            self.folders.append(target_folder)
+            self.folders[target_folder] = folder.location
             names = {entry.location: name for name, entry in folder.run_files().items()}
             any_run_file |= bool(names)
             layout = self._layout(folder) if _WITH_INSTANCES & {*names.values()} else None
@@ -100,7 +101,7 @@ class Plan:
         if self.out and canonical(target) == canonical(source):
             raise CompatError("the destination is the source; use --in-place for that")
         self.target_root = parent_of(target)
-        self.folders.append(self.target_root)
+        self.folders[self.target_root] = None
         siblings = Folder(folder, (), list_folder(folder)) if name in _WITH_INSTANCES else None
         recipe = self._recipe(self.source, name, siblings and self._layout(siblings))
         self._add(self.source, target, recipe)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from compat.files.locations import as_location, is_object_store, is_url, join, parent_of, remote
+from compat.model.errors import CompatError
 
 TEMPORARY_SUFFIX = ".helm-compat-tmp"
 
@@ -80,11 +81,20 @@ class Draft:
                 filesystem.mv(temporary, path)
 
 
+def replacement(location: str | os.PathLike[str]) -> Draft:
+    """A draft for a file that the user names, which may be a link to the one that is meant."""
+    target = as_location(location)
+    if is_url(target):
+        return Draft(target, like=target)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise CompatError("not a regular file, so it cannot be replaced", file=target)
+    return Draft(os.path.realpath(target), like=target)
+
+
 @contextmanager
 def atomic_write(location: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Give a stream whose bytes replace ``location`` if the block ends without an error."""
-    target = as_location(location)
-    with Draft(target if is_url(target) else os.path.realpath(target), like=target) as draft:
+    with replacement(location) as draft:
         yield draft.stream
         draft.publish()
 

@@ -43,7 +43,7 @@ def is_object_store(url: str) -> bool:
 
 
 def join(location: str, *names: str) -> str:
-    if is_url(location):
+    if names and is_url(location):
         return "/".join([location.removesuffix("/"), *names])
     return os.path.join(location, *names)
 
@@ -135,9 +135,11 @@ def list_folder(location: str) -> list[Entry]:
             )
 
 
-def make_folder(location: str) -> None:
+def make_folder(location: str, like: str | None = None) -> None:
+    """A new folder is no more open to others than the local folder ``like``."""
     if not is_url(location):
-        os.makedirs(location, exist_ok=True)
+        mode = os.stat(like).st_mode & 0o777 | 0o700 if like and not is_url(like) else 0o777
+        os.makedirs(location, mode, exist_ok=True)
     elif not is_object_store(location):
         with remote(location) as (filesystem, path):
             filesystem.makedirs(path, exist_ok=True)

@@ -39,6 +39,7 @@ class Scanner:
         self._bytes_dropped = offset
         self._characters_dropped = 0
         self._ended = False
+        self._closers_expected = True
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -116,7 +117,7 @@ class Scanner:
         """
         opens = self.peek() == "{"
         indent = _INDENT.search(self._text, max(self._position - _MARGIN, 0), self._position)
-        if not (opens and indent):
+        if not (opens and indent and self._closers_expected):
             return []
         closer = indent[0] + "}"
         size = _BATCH
@@ -126,6 +127,8 @@ class Scanner:
             if end >= 0:
                 break
             if size >= min(_LONGEST_SEARCH, len(self._text) - self._position + 1):
+                # As with one item on each line. Searching again for every batch would be slow.
+                self._closers_expected = False
                 return []
             size *= 2
         end += len(closer)

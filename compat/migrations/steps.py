@@ -99,6 +99,14 @@ def _custom_adapter_spec(spec: Json) -> Iterator[Edit]:
             yield Move(("custom_adapter_spec", old), (new,))
 
 
+def _unknown_method(spec: Json) -> Iterator[Edit]:
+    method = spec.get("method")
+    if not isinstance(method, str) or not method or method in model.BUILT_IN_METHODS:
+        return
+    if "." not in method or not all(map(str.isidentifier, method.split("."))):
+        yield Note(("method",), f"{describe(method)} is neither built in nor a dotted class name")
+
+
 UNRELEASED_STEPS = (
     _rename("spec-key-names", model.RunSpec, scenario="scenario_spec", metrics="metric_specs"),
     _rename("trial-index", model.PerInstanceStats, trial_index="train_trial_index"),
@@ -127,4 +135,5 @@ STEPS = (
     _spec_defaults("chain-of-thought", "chain_of_thought_prefix", "chain_of_thought_suffix"),
     Step("adapter-class-name", model.AdapterSpec, _adapter_class_name),
     Step("custom-adapter-spec", model.AdapterSpec, _custom_adapter_spec),
+    Step("unknown-method", model.AdapterSpec, _unknown_method),
 )

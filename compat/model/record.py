@@ -42,7 +42,7 @@ class Record:
     """A JSON object of a run file. Keys that its class does not declare are ``unknown_fields``."""
 
     unknown_fields: Annotated[Mapping[str, Any], NOT_IN_FILE] = field(
-        default_factory=lambda: NO_FIELDS, kw_only=True
+        default_factory=lambda: NO_FIELDS, hash=False, kw_only=True
     )
 
     def __eq__(self, other: object) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, BinaryIO
 
-from compat.files.atomic import Draft
+from compat.files.atomic import replacement
 from compat.files.finding import OnError
 from compat.model.errors import CompatError, in_file
 from compat.model.values import finite_json
@@ -44,7 +44,7 @@ def export(runs: Iterable[RunFolder], table: str, out: str, on_error: OnError) -
     notes: set[str] = set()
     with (
         in_file(out),
-        Draft(out, like=out) as draft,
+        replacement(out) as draft,
         closing(Spool(runs, table, on_error)) as spool,
     ):
         if spool.run_count:

@@ -37,7 +37,7 @@ def test_the_mirror_has_every_file_and_those_without_a_step_byte_for_byte(tmp_pa
     new = copy_run("0.5.16", source / "new", "media")
     (new / "stats.json").write_bytes((new / "stats.json").read_bytes().replace(b"\n", b"\r\n"))
     (source / "notes.txt").write_bytes(b"\xff not JSON")
-    (source / "empty").mkdir()
+    (source / "empty").mkdir(mode=0o700)
     (source / "notes.txt").chmod(0o600)
     before = tree(source)
 
@@ -50,7 +50,7 @@ def test_the_mirror_has_every_file_and_those_without_a_step_byte_for_byte(tmp_pa
     assert {name for name in after if after[name] != before[name]} == {
         f"old/{n}.json" for n in changed
     }
-    assert (tmp_path / "out" / "empty").is_dir()
+    assert (tmp_path / "out" / "empty").stat().st_mode == 0o40700
     assert (tmp_path / "out" / "notes.txt").stat().st_mode & 0o777 == 0o600
 
 

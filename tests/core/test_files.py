@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import re
 import tracemalloc
 
 import pytest
@@ -21,6 +23,7 @@ SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "a record a line": lambda text: re.sub(r"\n {4}(?= |})", "", text).encode(),
     "one line": lambda text: json.dumps(json.loads(text), separators=(",", ":")).encode(),
     "sorted with tabs": lambda text: json.dumps(
         json.loads(text), indent="\t", sort_keys=True
@@ -165,6 +168,13 @@ def test_dump_writes_what_load_reads(name, tmp_path):
 
     assert compat.load(tmp_path / name) == state
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_dump_replaces_only_regular_files(tmp_path):
+    os.mkfifo(tmp_path / "stats.json")
+
+    with pytest.raises(compat.CompatError, match="not a regular file"):
+        compat.dump([], tmp_path / "stats.json")
 
 
 def test_a_walk_finds_each_run_file_once_and_nothing_else(tmp_path):

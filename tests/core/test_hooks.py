@@ -97,6 +97,7 @@ def test_the_fields_of_an_input_subclass_survive(backend):
     as_base = compat.from_json(text, compat.Instance, backend)
 
     assert compat.to_json(as_base) == text
+    assert PassageInput("q") in {PassageInput("q")}
     assert compat.from_json(compat.to_json(as_base.input), PassageInput, backend).passage == "p"
 
 
