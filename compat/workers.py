@@ -129,7 +129,7 @@ def _on_dask(
     try:
         import distributed
     except ImportError:
-        raise CompatError("a scheduler needs Dask: install helm-compat[dask]") from None
+        raise CompatError("a scheduler needs Dask: pip install distributed") from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

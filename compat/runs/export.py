@@ -40,7 +40,7 @@ def export(runs: Iterable[RunFolder], table: str, out: str, on_error: OnError) -
     if write is None:
         raise CompatError(f"the name must end with one of {', '.join(_WRITERS)}", file=out)
     if write is _write_parquet and not find_spec("pyarrow"):
-        raise CompatError("Parquet needs pyarrow: install helm-compat[parquet]")
+        raise CompatError("Parquet needs pyarrow: pip install pyarrow")
     notes: set[str] = set()
     with (
         in_file(out),

@@ -22,7 +22,7 @@ def frame(
     try:
         import pandas
     except ImportError:
-        raise CompatError("frames need pandas: install helm-compat[pandas]") from None
+        raise CompatError("frames need pandas: pip install pandas") from None
     with closing(Spool(runs, table, on_error)) as spool:
         found = list(spool)
     return pandas.DataFrame(
