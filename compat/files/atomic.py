@@ -1,5 +1,6 @@
 """Writes that leave the old file or the new one, whenever they are stopped."""
 
+import io
 import os
 import shutil
 import stat
@@ -23,10 +24,24 @@ class Draft:
 
     def __init__(self, location: str, like: str) -> None:
         self.location = location
+        self._like = like
+        self.path = ""
+        self.stream: BinaryIO = io.BytesIO()
+
+    def __enter__(self) -> "Draft":
+        try:
+            self._create(self.location, self._like)
+        except BaseException:
+            # Ctrl-C can come as soon as the file exists.
+            self.__exit__()
+            raise
+        return self
+
+    def _create(self, location: str, like: str) -> None:
         folder = tempfile.gettempdir() if is_url(location) else parent_of(location)
         while True:
             self.path = _temporary_name(folder)
-            self.stream: BinaryIO = open(self.path, "xb+")  # noqa: SIM115
+            self.stream = open(self.path, "xb+")  # noqa: SIM115
             # `remove_abandoned_drafts` may have come between creating and locking.
             if _lock(self.stream) and os.path.exists(self.path):
                 break
@@ -41,14 +56,11 @@ class Draft:
             if sys.platform != "win32":
                 os.chown(self.path, status.st_uid, status.st_gid)
 
-    def __enter__(self) -> "Draft":
-        return self
-
     def __exit__(self, *details: object) -> None:
         # On a full disk, closing fails again to write what is buffered.
         with suppress(OSError):
             self.stream.close()
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.unlink(self.path)
 
     def publish(self) -> None:

@@ -18,7 +18,7 @@ from tests.support import COMMAND, copy_run, long_state, tree, write
 def archive(tmp_path_factory):
     """Enough files to be interrupted among them, with the bytes of each before and after."""
     root = tmp_path_factory.mktemp("archive")
-    for index in range(6):
+    for index in range(8):
         write(
             root / "in" / f"run{index}" / "scenario_state.json", long_state("0.1.0", 1500 + index)
         )
@@ -106,7 +106,7 @@ def test_a_failed_write_loses_nothing(job, archive):
         [*command, "-j1"], preexec_fn=limit_file_size, capture_output=True, text=True
     )
 
-    assert (failed.returncode, failed.stdout.count("cannot write"), drafts(target)) == (1, 6, [])
+    assert (failed.returncode, failed.stdout.count("cannot write"), drafts(target)) == (1, 8, [])
     assert_each_file_is_whole(target, archive)
     subprocess.run([*command, "-j1"], check=True)
     assert_finished(target, archive, "--in-place" in command)

@@ -52,6 +52,9 @@ class Environment:
         return result
 
     def run(self, command, *arguments, **options):
+        if command == "helm-summarize":
+            # Its threads parse templates with `ast`, which now and then fails on CPython 3.11.
+            arguments = (*arguments, "--num-threads", 1)
         return self.run_python(SCRIPTS / command, *arguments, **options)
 
 
