@@ -44,7 +44,7 @@ class Bench:
         }
         (self.folder / "schema.yaml").write_text(json.dumps(schema))
         where = ("release", suites, None) if suites else (None, None, "suite")
-        summarize.Summarizer(*where, "schema.yaml", "out", False, 2, True).run_pipeline(False)
+        summarize.Summarizer(*where, "schema.yaml", "out", False, 1, True).run_pipeline(False)
 
     def read(self, *path):
         return read(self.suite.joinpath(*path))

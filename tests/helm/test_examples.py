@@ -89,6 +89,8 @@ def test_the_summarizer_is_extended_under_python_dash_m(enabled, examples, tmp_p
         shutil.copytree(run, suite / run.name)
 
     options = ("--suite", "copy", "--schema-path", EXAMPLES / "schema.yaml")
-    enabled.run_python("-m", "helm.benchmark.presentation.summarize", *options, cwd=tmp_path)
+    enabled.run_python(
+        "-m", "helm.benchmark.presentation.summarize", *options, "--num-threads", 1, cwd=tmp_path
+    )
 
     assert table_rows(suite, "record_questions") == table_rows(examples, "record_questions")
