@@ -14,6 +14,7 @@ from compat.codec import collector_paused
 from compat.files.atomic import Draft, sync_folder
 from compat.files.decoding import Advance
 from compat.files.locations import (
+    Entry,
     is_url,
     is_within,
     look_up,
@@ -114,7 +115,7 @@ def _keep_original(source: str, stamp: str) -> bool:
         existing = look_up(backup)
         if existing is None:
             break
-        if existing.kind == "file" and not existing.is_link and _digest(backup) == _digest(source):
+        if _is_copy(existing, source):
             return require(source).stamp == stamp
     if require(source).stamp != stamp:
         return False
@@ -130,6 +131,12 @@ def _keep_original(source: str, stamp: str) -> bool:
             return False
         draft.publish()
     return True
+
+
+def _is_copy(backup: Entry, source: str) -> bool:
+    # Sizes first: an earlier version nearly always differs in size, and may be gigabytes.
+    alike = backup.kind == "file" and not backup.is_link and backup.size == require(source).size
+    return alike and _digest(backup.location) == _digest(source)
 
 
 def _digest(location: str) -> bytes:

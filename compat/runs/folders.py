@@ -132,13 +132,13 @@ def find_runs(
                 continue
             run = RunFolder(folder)
             try:
-                found = (
-                    all(_matches(names(run), patterns) for patterns, names in filters) and run.spec
-                )
+                if not all(_matches(names(run), patterns) for patterns, names in filters):
+                    continue
+                _ = run.spec  # A broken one is reported here, and not in the caller's loop.
             except CompatError as error:
                 report(error)
             else:
-                yield from [run] if found else ()
+                yield run
 
     return matching()
 
