@@ -66,6 +66,10 @@ class Content:
                     break
         return self._edited or bool(self._packaging)
 
+    @property
+    def is_copy(self) -> bool:
+        return not (self._edited or self._packaging)
+
     def chunks(self) -> Iterator[bytes]:
         if self._edited:
             yield from (piece.encode() for piece in self._rewritten())

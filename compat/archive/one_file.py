@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from compat.files.atomic import Draft, sync_folder
 from compat.files.decoding import Advance
 from compat.files.locations import (
     Entry,
+    has_changed,
     is_url,
     is_within,
     look_up,
@@ -27,6 +27,7 @@ from compat.model.errors import CompatError
 from compat.model.findings import Finding
 
 BACKUP_SUFFIX = ".orig"
+_CHANGED_MEANWHILE = "it changed while it was being migrated; run the command again"
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,14 @@ def migrate_file(task: Task, advance: Advance | None = None) -> Result:
 
 
 def _migrate_file(task: Task, advance: Advance | None) -> Result:
-    stamp = require(task.source).stamp
+    source = require(task.source)
+    stamp = source.stamp
     content = Content(task.source, task.recipe, advance)
     renamed = name_of(task.source) != name_of(task.target)
     changed = content.survey(whole=task.dry_run) or renamed
     target_stamp = stamp
     if not task.dry_run and (changed or not task.in_place):
-        _store(task, content.chunks(), stamp)
+        _store(task, content, source)
         target_stamp = require(task.target).stamp
     status: Status = "migrated" if changed else "unchanged" if task.recipe.hint else "copied"
     renaming = [Finding("file-name", "$", f"written as {name_of(task.target)}")] * renamed
@@ -81,20 +83,23 @@ def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
     make_folder(folder, like)
 
 
-def _store(task: Task, chunks: Iterable[bytes], source_stamp: str) -> None:
+def _store(task: Task, content: Content, source: Entry) -> None:
     prepare_folder(parent_of(task.target), task.target_root)
     with Draft(task.target, like=task.source) as draft:
-        draft.stream.writelines(chunks)
-        existing = look_up(task.target)
+        draft.stream.writelines(content.chunks())
         replaces_source = task.source == task.target
-        may_replace = source_stamp if replaces_source else task.own_stamp
+        is_cut_off = content.is_copy and draft.stream.tell() != source.size
+        if not replaces_source and (is_cut_off or has_changed(source)):
+            raise CompatError(_CHANGED_MEANWHILE)
+        existing = look_up(task.target)
+        may_replace = source.stamp if replaces_source else task.own_stamp
         free = existing is None or (existing.stamp == may_replace and not existing.is_link)
-        if free and (not replaces_source or _keep_original(task.source, source_stamp)):
+        if free and (not replaces_source or _keep_original(task.source, source.stamp)):
             draft.publish()
         # An interrupted migration, or one running beside this one, may have written the same.
         elif not _holds(task.target, draft):
             raise CompatError(
-                "it changed while it was being migrated; run the command again"
+                _CHANGED_MEANWHILE
                 if replaces_source
                 else f"{task.target} already holds something else and was not overwritten"
             )

@@ -13,6 +13,7 @@ from compat.model.errors import CompatError, in_file
 
 _URL = re.compile(r"([a-z][\w+-]+::)*[a-z][\w+-]+://", re.IGNORECASE)
 _REMOTE_BLOCK = 8 << 20
+_NO_VERSION = ":unknown:"
 
 
 class Entry(NamedTuple):
@@ -121,6 +122,14 @@ def require(location: str) -> Entry:
     return entry
 
 
+def has_changed(entry: Entry) -> bool:
+    """Whether the file is no longer the one that was looked up, as far as its store can tell."""
+    now = look_up(entry.location)
+    if now is None or now.size != entry.size:
+        return True
+    return now.stamp != entry.stamp and _NO_VERSION not in entry.stamp
+
+
 def list_folder(location: str) -> list[Entry]:
     with in_file(location):
         if not is_url(location):
@@ -161,4 +170,5 @@ def _remote_entry(url: str, info: dict[str, Any]) -> Entry:
         return Entry(url, "folder", 0, "")
     version = next(filter(None, map(info.get, ("ETag", "etag", "mtime", "created"))), None)
     # Without a version nothing shows that a file is unchanged, so its stamp never matches.
-    return Entry(url, "file", info["size"] or 0, f"{info['size']}:{version or os.urandom(8).hex()}")
+    stamp = f"{info['size']}:{version}" if version else _NO_VERSION + os.urandom(8).hex()
+    return Entry(url, "file", info["size"] or 0, stamp)

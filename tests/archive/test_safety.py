@@ -10,6 +10,7 @@ import time
 import pytest
 
 import compat
+from compat.archive import content
 from compat.files.atomic import TEMPORARY_SUFFIX, Draft
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
@@ -176,3 +177,30 @@ def test_the_mirror_keeps_links_and_reads_through_linked_run_files(tmp_path):
     assert os.readlink(out / "latest") == "v1"
     assert "num_trials" in (out / "v1" / "qa" / "run_spec.json").read_text()
     assert "num_trials" not in (tmp_path / "blob").read_text()
+
+
+@pytest.mark.parametrize("name", ["scenario_state.json", "notes.txt"])
+@pytest.mark.parametrize("change", ["cut off", "rewritten", "cut off and put back"])
+def test_no_copy_is_published_of_a_source_that_changes(name, change, tmp_path, monkeypatch):
+    source = write(tmp_path / "in" / name, long_state("0.5.16", 1500))
+    write(tmp_path / "in" / "stats.json", [])
+    whole, status = source.read_bytes(), source.stat()
+    copy = content.stored_chunks
+
+    def copy_while_it_changes(location, advance=None):
+        chunks = copy(location, advance)
+        yield next(chunks)
+        if location == str(source):
+            source.write_bytes(whole.upper() if change == "rewritten" else whole[: 1 << 20])
+        yield from chunks
+        if location == str(source) and change == "cut off and put back":
+            source.write_bytes(whole)
+            os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    monkeypatch.setattr(content, "stored_chunks", copy_while_it_changes)
+
+    report = compat.migrate(tmp_path / "in", tmp_path / "out")
+
+    (failed,) = [each for each in report.files if each.error]
+    assert "it changed while it was being migrated" in failed.error.message
+    assert list(tree(tmp_path / "out")) == ["stats.json"]
