@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from compat.archive.migrate import migrate
     from compat.archive.report import MigrationReport
     from compat.codec import dump, from_json, load, to_json
-    from compat.convert.cattrs_hooks import register_cattrs_hooks
     from compat.convert.dacite_hooks import dacite_config
+    from compat.convert.fast import register_cattrs_hooks
     from compat.model import (
         AdapterSpec,
         AnnotatorSpec,
@@ -53,11 +53,12 @@ if TYPE_CHECKING:
         Thinking,
         Token,
     )
-    from compat.model.errors import CompatError
+    from compat.model.errors import CompatError, CompatWarning
     from compat.model.paths import flatten
-    from compat.runs.folders import CompatWarning, RunFolder, find_runs, open_run
+    from compat.runs.folder import RunFolder
     from compat.runs.frames import frame
     from compat.runs.join import JoinedRecord
+    from compat.runs.search import find_runs, open_run
     from compat.runs.tables import rows
 
 __all__ = [
@@ -128,14 +129,14 @@ _MODULES = {
     "flatten": "model.paths",
     "from_json": "codec",
     "load": "codec",
-    "register_cattrs_hooks": "convert.cattrs_hooks",
+    "register_cattrs_hooks": "convert.fast",
     "to_json": "codec",
     "migrate": "archive.migrate",
     "MigrationReport": "archive.report",
-    "find_runs": "runs.folders",
-    "open_run": "runs.folders",
-    "RunFolder": "runs.folders",
-    "CompatWarning": "runs.folders",
+    "find_runs": "runs.search",
+    "open_run": "runs.search",
+    "RunFolder": "runs.folder",
+    "CompatWarning": "model.errors",
     "JoinedRecord": "runs.join",
     "rows": "runs.tables",
     "frame": "runs.frames",

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, TypeVar, overload
 
-from compat.convert import cattrs_hooks
+from compat.convert import fast
 from compat.convert.rules import Convert, upgrade
 from compat.files.atomic import atomic_write
 from compat.files.decoding import open_text, scan
 from compat.files.documents import Document, Part
-from compat.files.finding import type_of
 from compat.files.locations import as_location
+from compat.files.trees import type_of
 from compat.files.writing import stream
 from compat.model.errors import CompatError, in_file
 from compat.model.file_types import LONG_LISTS
@@ -61,7 +61,7 @@ def to_json(obj: Any) -> str:
 
 def reader(hint: Any, backend: Backend) -> Convert:
     if backend == "cattrs":
-        return cattrs_hooks.reader(hint)
+        return fast.reader(hint)
     if backend == "dacite":
         from compat.convert import dacite_hooks
 
@@ -113,9 +113,9 @@ def _pieces(obj: Any) -> Iterator[str]:
             part = Part(items[start : start + count], None, keys, start)
             start += count
             with part.locating():
-                yield part._replace(value=cattrs_hooks.unstructure(part.value))
+                yield part._replace(value=fast.unstructure(part.value))
 
-    for piece in stream(batches(), lambda complete: cattrs_hooks.unstructure(shell)):
+    for piece in stream(batches(), lambda complete: fast.unstructure(shell)):
         yield piece
         if len(piece) > 1:
             count = max(1, min(2 * count, _MOST_ITEMS, count * _PIECE_SIZE // len(piece)))

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from compat.gate.baselines import Baseline, since
-from compat.gate.evidence import prove
-from compat.gate.findings import Finding
-from compat.gate.process import Process, Source, start
-from compat.gate.releases import releases
-from compat.gate.schema_rules import compare
+from compat.gate.candidate.process import Process, Source, start
+from compat.gate.changes import BreakingChange
+from compat.gate.rules.schema import compare
 from compat.gate.verdict import judge
+from compat.gate.witnesses.evidence import prove
 from compat.migrations.history import RELEASES
+from compat.schemas.releases import releases
 from scripts.published import REPOSITORY, pinned_python, release
 
 PAGE = REPOSITORY / "docs" / "compatibility.md"
@@ -53,7 +53,7 @@ The gate does not report these as new. Each dropped field is a parameter of a pe
 class Replay:
     processes: dict[str, Process]
     # By the later release of the step.
-    steps: dict[str, list[Finding]]
+    steps: dict[str, list[BreakingChange]]
 
 
 def replay(stack: ExitStack) -> Replay:

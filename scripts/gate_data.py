@@ -1,4 +1,4 @@
-"""Rewrite what the gate ships in compat/gate/data: python -m scripts.gate_data"""
+"""Rewrite the shipped snapshots and the gate's corpus: python -m scripts.gate_data"""
 
 import gzip
 import json
@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from compat.files import read_json
-from compat.gate import corpus, releases
-from compat.gate.probe.helm_layout import RUN_FILES
-from compat.gate.process import Source, start
-from compat.gate.recording import record
+from compat.gate.candidate.probe.helm_layout import RUN_FILES
+from compat.gate.candidate.process import Source, start
+from compat.gate.candidate.recording import record
+from compat.gate.witnesses import corpus
 from compat.migrations.history import RELEASES
+from compat.schemas import releases
 from scripts.published import REPOSITORY, pinned_python, release
 
 # The suite's files only repeat its runs, and nothing reads scenario.json into a class.

@@ -8,7 +8,7 @@ import compat
 from compat.conformance.check import check_file
 from compat.conformance.differences import differences
 from compat.files import find_files
-from compat.files.finding import type_of
+from compat.files.trees import type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
 from compat.model.paths import grouped_path

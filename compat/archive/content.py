@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.conformance.census import columns
-from compat.convert.cattrs_hooks import validator
+from compat.convert.fast import validator
 from compat.convert.rules import upgrade
 from compat.files.decoding import GZIP_MAGIC, Advance, open_text
 from compat.files.documents import Document, Part
@@ -20,6 +19,7 @@ from compat.migrations.steps import STEPS
 from compat.model import Instance, ScenarioState
 from compat.model.errors import in_file
 from compat.model.findings import Finding
+from compat.schemas.objects import objects_by_path
 
 _CHUNK = 1 << 20
 
@@ -122,9 +122,9 @@ class Content:
     def _instances(self) -> Iterator[dict[str, Any]]:
         with open_text(self._source) as text:
             for part in Document(text.scanner, self._recipe.hint).batches():
-                for column in columns(part._replace(value=_checked(part))):
-                    if column.cls is Instance:
-                        yield from column.objects
+                for found in objects_by_path(part._replace(value=_checked(part))):
+                    if found.cls is Instance:
+                        yield from found.objects
 
 
 def _checked(part: Part) -> Any:

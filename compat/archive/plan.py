@@ -9,7 +9,6 @@ from compat.archive.one_file import Task
 from compat.archive.report import FileOutcome
 from compat.codec import load
 from compat.files.atomic import TEMPORARY_SUFFIX
-from compat.files.finding import Folder, current_name, type_of, walk
 from compat.files.locations import (
     Entry,
     canonical,
@@ -20,6 +19,7 @@ from compat.files.locations import (
     look_up,
     parent_of,
 )
+from compat.files.trees import Folder, current_name, type_of, walk
 from compat.migrations.class_names import moved_name
 from compat.migrations.layouts import Layout
 from compat.model import Instance

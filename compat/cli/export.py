@@ -11,7 +11,8 @@ from compat.cli.progress import SECONDS_BETWEEN_LINES
 from compat.files.locations import as_location
 from compat.model.errors import CompatError
 from compat.runs import export as exporting
-from compat.runs.folders import RunFolder, find_runs
+from compat.runs.folder import RunFolder
+from compat.runs.search import find_runs
 from compat.runs.tables import TABLES
 
 

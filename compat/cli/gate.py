@@ -1,81 +1,14 @@
-"""The commands `schema` and `gate`."""
+"""``helm-compat gate``."""
 
-import sys
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from compat.cli.candidate_options import corpus_option, source_options
 from compat.cli.output import format_option
-from compat.gate.process import Source, start
-
-_corpus_option = click.option(
-    "--corpus",
-    "corpora",
-    metavar="PATH",
-    multiple=True,
-    help="Run files of your own to send through the codec. Repeatable.",
-)
-
-
-def _source_options(command: Callable[..., None]) -> Callable[..., None]:
-    @click.option(
-        "--source",
-        "folder",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="A folder with the package helm, or a checkout with src/helm. "
-        "Default: the installed HELM.",
-    )
-    @click.option(
-        "--root",
-        "roots",
-        metavar="MODULE[:CLASS]",
-        multiple=True,
-        help="A dataclass in place of HELM's, or a module with HELM's class names. Repeatable.",
-    )
-    @click.option("--codec", metavar="MODULE", help="A module with from_json and to_json.")
-    @click.option(
-        "--python",
-        metavar="PATH",
-        default=sys.executable,
-        help="The interpreter, and so the cattrs and dacite, to run the code with.",
-    )
-    @click.option(
-        "--timeout",
-        type=click.FloatRange(0, 86_400, min_open=True),
-        metavar="SECONDS",
-        default=Source.timeout,
-        show_default=True,
-        help="How long the code may take to import, or to read one document.",
-    )
-    @wraps(command)
-    def with_source(**options: Any) -> None:
-        names = ("folder", "roots", "codec", "python", "timeout")
-        command(Source(**{name: options.pop(name) for name in names}), **options)
-
-    return with_source
-
-
-@click.command()
-@_source_options
-@_corpus_option
-@click.option("--release", metavar="VERSION", help="Print the shipped snapshot of a HELM release.")
-@click.option("--format", type=click.Choice(["json"]), expose_value=False, hidden=True)
-def schema(source: Source, corpora: tuple[str, ...], release: str | None) -> None:
-    """Print a snapshot of the dataclasses behind the run files, as JSON."""
-    from compat.gate import baselines, corpus, recording
-
-    if release:
-        if source.folder or source.roots or source.codec or corpora:
-            raise click.UsageError("--release takes no --source, --root, --codec or --corpus.")
-        snapshot = baselines.release(release)
-    else:
-        with start(source) as process:
-            snapshot = recording.record(process, corpus.stored(corpora))
-    click.echo(snapshot.to_text(), nl=False)
+from compat.gate.candidate.process import Source, start
 
 
 @click.command()
@@ -93,8 +26,8 @@ def schema(source: Source, corpora: tuple[str, ...], release: str | None) -> Non
     show_default=True,
     help="backward: new code reads old files. forward: old code reads new files. full: both.",
 )
-@_source_options
-@_corpus_option
+@source_options
+@corpus_option
 @click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from compat.cli.output import Case, counted, junit_xml, print_json, print_line, printable
-from compat.gate.findings import RULES, Finding
+from compat.gate.changes import RULES, BreakingChange
 from compat.gate.verdict import Verdict
 from compat.model.paths import json_path
 
@@ -23,22 +23,22 @@ _EFFECTS = {
 }
 
 
-def _file(finding: Finding, root: str = ".") -> str | None:
+def _file(finding: BreakingChange, root: str = ".") -> str | None:
     if finding.location is None:
         return None
     path, base = Path(finding.location[0]), Path(root).resolve()
     return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: BreakingChange) -> str:
     return f"{_file(finding)}:{finding.location[1]}" if finding.location else ""
 
 
-def _headline(finding: Finding) -> str:
+def _headline(finding: BreakingChange) -> str:
     return f"{finding.path} {finding.message}"
 
 
-def _details(finding: Finding, verdict: Verdict) -> list[str]:
+def _details(finding: BreakingChange, verdict: Verdict) -> list[str]:
     witness = finding.witnesses[0]
     lines = [
         f"witness: {witness.file} {json.dumps(witness.document)}",
@@ -70,7 +70,7 @@ def _text(verdict: Verdict) -> None:
     print_line(_summary(verdict))
 
 
-def _finding_json(finding: Finding) -> dict[str, Any]:
+def _finding_json(finding: BreakingChange) -> dict[str, Any]:
     witness = finding.witnesses[0]
     return {
         "rule": finding.rule,

@@ -17,7 +17,7 @@ _COMMANDS = {
     "show": "show",
     "migrate": "migrate",
     "export": "export",
-    "schema": "gate",
+    "schema": "schema",
     "gate": "gate",
     "enable": "extension",
     "disable": "extension",

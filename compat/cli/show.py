@@ -8,7 +8,8 @@ import click
 from compat.cli.output import counted, format_option, print_json, print_line, printable
 from compat.model.errors import CompatError
 from compat.model.paths import flatten
-from compat.runs.folders import RunFolder, open_run
+from compat.runs.folder import RunFolder
+from compat.runs.search import open_run
 from compat.runs.view import instance_views, spec_view
 
 

@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat.codec import collector_paused
-from compat.conformance import eras, stock
-from compat.conformance.census import columns
-from compat.conformance.differences import exact_text
+from compat.conformance import stock
 from compat.conformance.round_trip import BACKENDS, Backends, round_trip
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document
-from compat.files.finding import current_name, find_files, type_of
 from compat.files.locations import Entry, absolute, name_of
+from compat.files.trees import current_name, find_files, type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS, UNRELEASED_STEPS
 from compat.model.errors import CompatError
 from compat.model.findings import Finding, Findings
+from compat.model.values import exact_text
+from compat.schemas import eras
+from compat.schemas.objects import objects_by_path
 from compat.workers import Workers
 
 
@@ -91,10 +92,10 @@ def _check_file(location: str, advance: Advance | None, backends: Backends) -> F
                 migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
             for finding in round_trip(migrated, backends):
                 (defaults if finding.kind == "default" else problems).add(finding)
-            for column in columns(part):
-                for piece in eras.evidence(column):
+            for objects in objects_by_path(part):
+                for piece in eras.evidence(objects):
                     era &= piece
-                found += stock.warnings(column, name)
+                found += stock.warnings(objects, name)
             source = exact_text(part.value)
             if "NaN" in source or "Infinity" in source:
                 found += stock.non_finite_numbers(part.value, part.keys)

@@ -7,11 +7,11 @@ from typing import Any
 
 from compat.codec import read_part
 from compat.conformance.differences import Difference, differences
-from compat.convert.cattrs_hooks import unstructure
+from compat.convert.fast import unstructure
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document, Part
-from compat.files.finding import current_name, type_of, walk
 from compat.files.locations import as_location, require
+from compat.files.trees import current_name, type_of, walk
 from compat.migrations.driver import Migrator
 from compat.migrations.edits import Replace, Step
 from compat.model import AdapterSpec, parse_args_text

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-import ujson
-
 from compat.model.errors import describe
 from compat.model.paths import Keys, json_path
 from compat.model.shapes import members
+from compat.model.values import exact_text
 
 Kind = Literal["added", "removed", "retyped", "changed"]
 
@@ -35,11 +34,6 @@ class Difference(NamedTuple):
         if self.kind in ("added", "removed"):
             return describe(self.after if self.kind == "added" else self.before)
         return f"{describe(self.before)} -> {describe(self.after)}"
-
-
-def exact_text(value: Any) -> str:
-    """Equal only for the same JSON: unlike `==`, it tells 1 from 1.0 and true, and NaN is NaN."""
-    return ujson.dumps(value, sort_keys=True)
 
 
 def differences(before: Any, after: Any) -> list[Difference]:

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any
 
 from compat.codec import reader
-from compat.conformance.differences import differences, exact_text
-from compat.convert.cattrs_hooks import unstructure
+from compat.conformance.differences import differences
+from compat.convert.fast import unstructure
 from compat.convert.rules import Convert
 from compat.files.documents import Part
 from compat.model.errors import CompatError, describe
 from compat.model.findings import Finding
 from compat.model.paths import Keys, grouped_path, json_path
 from compat.model.shapes import Items, Nested, Shape, class_for, field_rules, members, shape_of
+from compat.model.values import exact_text
 
 # For each back end, the function that gives its reader for a type.
 Backends = Mapping[str, Callable[[Any], Convert]]

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from compat import model
-from compat.conformance.census import Column, items_of
 from compat.migrations.history import LAST_WRITTEN
 from compat.model.findings import Finding
 from compat.model.paths import Keys, grouped_path
 from compat.model.shapes import FieldRule, Items, Leaf, class_for, field_rules, members
+from compat.schemas.objects import ObjectsAtPath, items_of
 
 # Files that HELM only writes, or leaves to its web pages.
 UNREAD_FILES = {
@@ -46,52 +46,52 @@ def non_finite_numbers(value: Any, keys: Keys) -> Iterator[Finding]:
             yield from non_finite_numbers(child, (*keys, key))
 
 
-def warnings(column: Column, file_name: str) -> Iterator[Finding]:
+def warnings(objects: ObjectsAtPath, file_name: str) -> Iterator[Finding]:
     if file_name in UNREAD_FILES:
         return
-    for kind, key, message, count in _effects(column, file_name):
+    for kind, key, message, count in _effects(objects, file_name):
         if count:
-            keys = column.keys if key is None else (*column.keys, key)
+            keys = objects.keys if key is None else (*objects.keys, key)
             yield Finding(kind, grouped_path(keys), message, count)
 
 
 Effect = tuple[str, str | None, str, int]
 
 
-def _effects(column: Column, file_name: str) -> Iterator[Effect]:
-    yield "crash", None, "a string where it expects an object", column.strings
-    known = _stock_fields(column, file_name)
-    for key, count in column.key_counts.items():
+def _effects(objects: ObjectsAtPath, file_name: str) -> Iterator[Effect]:
+    yield "crash", None, "a string where it expects an object", objects.strings
+    known = _stock_fields(objects, file_name)
+    for key, count in objects.key_counts.items():
         if key not in known:
             yield "drop", key, "it has no such field", count
     for key, rule in known.items():
         if not (rule.optional or rule.has_default):
-            yield "crash", key, "it requires this key", column.lacking(key)
-        yield from _value_effects(column, rule, by_dacite=file_name == _READ_BY_DACITE)
-    if column.cls in _CLASS_EFFECTS:
-        yield from _CLASS_EFFECTS[column.cls](column)
-    if column.cls is model.AdapterSpec and file_name == "run_spec.json":
+            yield "crash", key, "it requires this key", objects.lacking(key)
+        yield from _value_effects(objects, rule, by_dacite=file_name == _READ_BY_DACITE)
+    if objects.cls in _CLASS_EFFECTS:
+        yield from _CLASS_EFFECTS[objects.cls](objects)
+    if objects.cls is model.AdapterSpec and file_name == "run_spec.json":
         for key in ("args", "custom_adapter_spec"):
-            objects = _count(column.values(key), lambda value: isinstance(value, dict))
-            yield "page", key, "an object here blanks the run page; JSON text does not", objects
+            count = _count(objects.values(key), lambda value: isinstance(value, dict))
+            yield "page", key, "an object here blanks the run page; JSON text does not", count
 
 
-def _stock_fields(column: Column, file_name: str) -> dict[str, FieldRule]:
-    cls = column.cls
+def _stock_fields(objects: ObjectsAtPath, file_name: str) -> dict[str, FieldRule]:
+    cls = objects.cls
     if cls is model.PerturbationDescription and file_name != _READ_BY_DACITE:
-        first = column.objects[0]
+        first = objects.objects[0]
         cls = cls if first["name"] in _PERTURBATIONS_READ_AS_BASE else class_for(cls, first)
     lacks = {*_OURS_ALONE.get(cls, ()), *LAST_WRITTEN.get(cls, ())}
     return {key: rule for key, rule in field_rules(cls).items() if key not in lacks}
 
 
-def _value_effects(column: Column, rule: FieldRule, by_dacite: bool) -> Iterator[Effect]:
+def _value_effects(objects: ObjectsAtPath, rule: FieldRule, by_dacite: bool) -> Iterator[Effect]:
     shape, depth = rule.shape, 0
     while isinstance(shape, Items):
         shape, depth = shape.item, depth + 1
     if not isinstance(shape, Leaf) or not (shape.may_be_blank or len(shape.declared) > 1):
         return
-    values = column.values(rule.name)
+    values = objects.values(rule.name)
     for _ in range(depth):
         values = items_of(values)
     is_text = str in shape.declared
@@ -108,7 +108,7 @@ def _value_effects(column: Column, rule: FieldRule, by_dacite: bool) -> Iterator
         yield "change", rule.name, "it turns a number or null into text", odd
 
 
-def _media(column: Column) -> Iterator[Effect]:
+def _media(objects: ObjectsAtPath) -> Iterator[Effect]:
     def malformed(media: dict[str, Any]) -> bool:
         parts = media["content_type"].split("/")
         has = (media.get("text") is not None, media.get("location") is not None)
@@ -117,34 +117,34 @@ def _media(column: Column) -> Iterator[Effect]:
     def local(location: str | None) -> bool:
         return location is not None and not location.lower().startswith(("http:", "https:"))
 
-    mismatched = _count(column.objects, malformed)
+    mismatched = _count(objects.objects, malformed)
     yield "crash", None, "the content type does not fit the text or location", mismatched
-    files = _count(column.values("location"), local)
+    files = _count(objects.values("location"), local)
     yield "crash", "location", "unless this media file exists where HELM runs", files
 
 
-def _request_state(column: Column) -> Iterator[Effect]:
+def _request_state(objects: ObjectsAtPath) -> Iterator[Effect]:
     modes = (None, "", "original", "calibration")
-    unknown = _count(column.values("request_mode"), lambda mode: mode not in modes)
+    unknown = _count(objects.values("request_mode"), lambda mode: mode not in modes)
     yield "crash", "request_mode", "it knows only original and calibration", unknown
-    lists = _count(column.values("annotations"), lambda value: isinstance(value, list))
+    lists = _count(objects.values("annotations"), lambda value: isinstance(value, list))
     yield "crash", "annotations", "a list where it expects an object", lists
 
 
-def _deployment(column: Column) -> Iterator[Effect]:
-    lacking = column.lacking("model_deployment")
+def _deployment(objects: ObjectsAtPath) -> Iterator[Effect]:
+    lacking = objects.lacking("model_deployment")
     yield "misread", "model_deployment", 'absent: it reads "" and finds no deployment', lacking
 
 
-def _adapter_spec(column: Column) -> Iterator[Effect]:
-    yield from _deployment(column)
+def _adapter_spec(objects: ObjectsAtPath) -> Iterator[Effect]:
+    yield from _deployment(objects)
     for key in ("input_suffix", "reference_suffix", "output_suffix"):
-        lacking = column.lacking(key) if column.key_counts["input_prefix"] else 0
+        lacking = objects.lacking(key) if objects.key_counts["input_prefix"] else 0
         yield "misread", key, "absent: it reads a newline", lacking
 
 
-def _run_spec(column: Column) -> Iterator[Effect]:
-    slashes = _count(column.values("name"), lambda name: "/" in name)
+def _run_spec(objects: ObjectsAtPath) -> Iterator[Effect]:
+    slashes = _count(objects.values("name"), lambda name: "/" in name)
     yield "change", "name", "it replaces / with _", slashes
 
 
@@ -152,7 +152,7 @@ def _count(values: list[Any], holds: Callable[[Any], bool]) -> int:
     return sum(map(holds, values))
 
 
-_CLASS_EFFECTS: dict[type, Callable[[Column], Iterator[Effect]]] = {
+_CLASS_EFFECTS: dict[type, Callable[[ObjectsAtPath], Iterator[Effect]]] = {
     model.AdapterSpec: _adapter_spec,
     model.MediaObject: _media,
     model.Request: _deployment,

@@ -10,7 +10,7 @@ import dacite
 from compat.convert import rules
 from compat.convert.rules import Convert
 from compat.model.errors import CompatError
-from compat.model.paths import Keys
+from compat.model.paths import ABSENT, Keys
 from compat.model.perturbations import PerturbationDescription
 from compat.model.record import Record
 from compat.model.shapes import (
@@ -73,7 +73,7 @@ def _builder(cls: type) -> Convert:
     ]
     nested = {name for name, rule in fields.items() if not is_plain(rule.shape)}
     build_nested = cache(lambda: _nested_builder(cls, nested))
-    is_known, absent = frozenset(fields).issuperset, rules.ABSENT
+    is_known, absent = frozenset(fields).issuperset, ABSENT
 
     def build(raw: Any) -> Any:
         if type(raw) is not dict:

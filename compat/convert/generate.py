@@ -12,6 +12,7 @@ from typing import Any
 from compat.convert import rules
 from compat.convert.rules import Convert, Delegate
 from compat.model.errors import CompatError
+from compat.model.paths import ABSENT
 from compat.model.record import NO_FIELDS, Record
 from compat.model.shapes import FieldRule, Items, Leaf, Nested, field_rules
 
@@ -118,7 +119,7 @@ def _define(
         "CompatError": CompatError,
         "is_known": frozenset(field_rules(cls)).issuperset,
         "NO_FIELDS": NO_FIELDS,
-        "ABSENT": rules.ABSENT,
+        "ABSENT": ABSENT,
         "expect": rules.expect,
         "unknown_fields": rules.unknown_fields,
         "add_unknown_fields": rules.add_unknown_fields,

@@ -9,6 +9,7 @@ from typing import Any
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
 from compat.model.errors import CompatError, mismatch
+from compat.model.paths import ABSENT
 from compat.model.record import Record
 from compat.model.shapes import FieldRule, Free, Items, Leaf, Nested, Nullable, Shape, field_rules
 from compat.model.specs import AdapterSpec
@@ -18,7 +19,6 @@ Convert = Callable[[Any], Any]
 # Gives the conversion of a dataclass, or of a type that JSON lacks.
 Delegate = Callable[[Any], Convert]
 
-ABSENT: Any = object()
 _CONTAINER_NAMES: dict[type, str] = {dict: "an object", list: "a list"}
 
 upgrade = Migrator(STEPS, counting=False)

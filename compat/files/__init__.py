@@ -2,6 +2,6 @@
 
 from compat.files.atomic import atomic_write
 from compat.files.documents import read_json
-from compat.files.finding import find_files
+from compat.files.trees import find_files
 
 __all__ = ["atomic_write", "find_files", "read_json"]

@@ -19,7 +19,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 Advance = Callable[[int], None]
 
 
-class Text:
+class TextFile:
     """The text of a stored file, read in pieces."""
 
     def __init__(self, stored: BinaryIO, advance: Advance | None = None) -> None:
@@ -70,16 +70,16 @@ class Text:
 
 
 @contextmanager
-def open_text(location: str, advance: Advance | None = None) -> Iterator[Text]:
+def open_text(location: str, advance: Advance | None = None) -> Iterator[TextFile]:
     """Open a path or URL. Errors raised inside the block name the file."""
     with in_file(location), open_bytes(location) as stored:
-        yield Text(stored, advance)
+        yield TextFile(stored, advance)
 
 
 def scan(text: str | bytes) -> Scanner:
     """A scanner for JSON that is already in memory."""
     if not isinstance(text, str):
-        return Text(io.BytesIO(text)).scanner
+        return TextFile(io.BytesIO(text)).scanner
     pieces = (
         text[at : at + (1 << 19)] for at in range(text.startswith("\ufeff"), len(text), 1 << 19)
     )

@@ -9,12 +9,12 @@ from operator import is_not
 from pathlib import Path
 from typing import NamedTuple
 
-from compat.gate import corpus
-from compat.gate.process import Process, Source, start
-from compat.gate.recording import record
-from compat.gate.releases import releases
-from compat.gate.snapshot import Snapshot, load_snapshot
+from compat.gate.candidate.process import Process, Source, start
+from compat.gate.candidate.recording import record
+from compat.gate.witnesses import corpus
 from compat.model.errors import CompatError
+from compat.schemas.releases import releases
+from compat.schemas.snapshot import Snapshot, load_snapshot
 
 
 class Baseline(NamedTuple):

@@ -1,16 +1,11 @@
 """The findings that a project accepts, from its pyproject.toml."""
 
-import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compat.gate.findings import RULES
+from compat.files.toml import read_toml
+from compat.gate.changes import RULES
 from compat.model.errors import CompatError, describe, in_file
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _TABLE = ("tool", "helm-compat", "gate")
 _VERSION = 1
@@ -33,12 +28,7 @@ def find_acceptances(folder: Path | None) -> list[Acceptance]:
 
 def read_acceptances(file: Path) -> list[Acceptance]:
     with in_file(file):
-        try:
-            table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise CompatError("not UTF-8 text, which TOML must be") from None
-        except tomllib.TOMLDecodeError as error:
-            raise CompatError(f"not TOML: {error}") from None
+        table = read_toml(file)
         for depth, key in enumerate(_TABLE, 1):
             table = table.get(key, {})
             if not isinstance(table, dict):

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from compat.gate import corpus
 from compat.gate.baselines import Baseline, with_roots_of
-from compat.gate.codec_rules import CodecCheck
-from compat.gate.evidence import prove
-from compat.gate.findings import RULES, Finding, merge
-from compat.gate.process import Process
-from compat.gate.recording import declared
-from compat.gate.schema_rules import compare
+from compat.gate.candidate.process import Process
+from compat.gate.candidate.recording import declared
+from compat.gate.changes import RULES, BreakingChange, merge
+from compat.gate.rules.codec import CodecCheck
+from compat.gate.rules.schema import compare
 from compat.gate.settings import Acceptance
-from compat.gate.snapshot import Snapshot
+from compat.gate.witnesses import corpus
+from compat.gate.witnesses.evidence import prove
 from compat.model.errors import CompatError
+from compat.schemas.snapshot import Snapshot
 
 Mode = Literal["backward", "forward", "full"]
 
@@ -24,7 +24,7 @@ class Verdict:
     mode: Mode
     candidate: Snapshot
     baselines: list[Snapshot]
-    findings: list[Finding]
+    findings: list[BreakingChange]
     stale: list[Acceptance]
     # Documents that went through the candidate's codec, and those of --corpus that did not.
     tried: int
@@ -32,7 +32,7 @@ class Verdict:
     new_fields_dropped: list[str]
 
     @property
-    def breaking(self) -> list[Finding]:
+    def breaking(self) -> list[BreakingChange]:
         return [finding for finding in self.findings if finding.accepted is None]
 
     @property
@@ -63,8 +63,8 @@ def judge(
     acceptances: Sequence[Acceptance] = (),
 ) -> Verdict:
     candidate = declared(process)
-    findings: list[Finding] = []
-    changes: dict[Snapshot, list[Finding]] = {}
+    findings: list[BreakingChange] = []
+    changes: dict[Snapshot, list[BreakingChange]] = {}
     for baseline in baselines:
         snapshot = with_roots_of(candidate, baseline.snapshot)
         changes[snapshot] = compare(snapshot, candidate)

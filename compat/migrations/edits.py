@@ -4,14 +4,12 @@ A step only describes its edits. They are carried out here, where none can overw
 value, and the same descriptions make up the report.
 """
 
-import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from compat.model.errors import CompatError, describe
-from compat.model.paths import Keys, json_path
-
-_ABSENT: Any = object()
+from compat.model.paths import ABSENT, Keys, json_path, value_at
+from compat.model.values import identical
 
 
 class Add(NamedTuple):
@@ -65,22 +63,11 @@ def apply(edit: Add | Move | Replace, node: Any) -> Any:
 def _move(move: Move, node: Any) -> Any:
     if not move.keys:
         return _put({}, move.target, node, overwrite=False)
-    value, held = _get(node, move.keys), _get(node, move.target)
-    if held not in (_ABSENT, None, "") and not _identical(held, value):
+    value, held = value_at(node, move.keys), value_at(node, move.target)
+    if held not in (ABSENT, None, "") and not identical(held, value):
         reason = f"{describe(value)} contradicts {json_path(move.target)[2:]}, {describe(held)}"
         raise CompatError(reason, keys=move.keys)
     return _put(_remove(node, move.keys), move.target, value, overwrite=True)
-
-
-def _identical(left: Any, right: Any) -> bool:
-
-    return json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
-
-
-def _get(node: Any, keys: Keys) -> Any:
-    for key in keys:
-        node = node.get(key, _ABSENT) if isinstance(node, dict) else _ABSENT
-    return node
 
 
 def _put(node: Any, keys: Keys, value: Any, overwrite: bool) -> Any:

@@ -1,20 +1,15 @@
 """A layout says where a scenario keeps metadata among an instance's references and tags."""
 
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import getitem
 from typing import Any, Protocol
 
+from compat.files.toml import read_toml
 from compat.model.errors import CompatError, describe, in_file
 from compat.model.paths import Keys
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 References = list[dict[str, Any]]
 
@@ -79,11 +74,8 @@ def _parse_place(key: str, place: Any) -> Keys:
 
 def read_layouts(path: str) -> dict[str, Layout]:
     """A user's layouts from a TOML file, by scenario class name."""
-    with in_file(path), open(path, encoding="utf-8-sig") as file:
-        try:
-            settings = tomllib.loads(file.read())
-        except ValueError as error:
-            raise CompatError(f"not TOML in UTF-8: {error}") from None
+    settings = read_toml(path)
+    with in_file(path):
         if settings.pop("format", None) != LAYOUTS_FORMAT:
             raise CompatError(f"expected `format = {LAYOUTS_FORMAT}`", keys=("format",))
         layouts: dict[str, Layout] = {}

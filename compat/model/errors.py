@@ -1,9 +1,11 @@
-"""The error that every failure of this package derives from."""
+"""The one error and the one warning of this package, and how messages quote a value."""
 
 import json
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from compat.model.paths import Key, Keys, json_path
 
@@ -34,6 +36,26 @@ class CompatError(ValueError):
     def __str__(self) -> str:
         place = self.path if self.keys else None
         return ": ".join(filter(None, [self.file, place, self.reason]))
+
+
+class CompatWarning(UserWarning):
+    """Something was left out, such as a run that cannot be read, and the work went on."""
+
+
+ErrorHandler = Callable[[CompatError], None]
+# What a caller may ask for: warn and go on, raise, or have a function called with the error.
+OnError = Literal["warn", "raise"] | ErrorHandler
+
+
+def error_handler(on_error: OnError) -> ErrorHandler:
+    def handle(error: CompatError) -> None:
+        if on_error == "raise":
+            raise error
+        warnings.warn(str(error), CompatWarning, stacklevel=3)
+
+    if not callable(on_error) and on_error not in ("warn", "raise"):
+        raise CompatError(f'on_error must be "warn", "raise" or a function, not {on_error!r}')
+    return on_error if callable(on_error) else handle
 
 
 @contextmanager

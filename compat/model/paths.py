@@ -11,6 +11,24 @@ Keys = tuple[Key, ...]
 _PLAIN_KEY = re.compile(r"[^\W\d][\w-]*")
 
 
+class _Absent:
+    def __repr__(self) -> str:
+        return "absent"
+
+
+# What a path holds where a document has no such key. None would be JSON's null.
+ABSENT: Any = _Absent()
+
+
+def value_at(document: Any, keys: Keys) -> Any:
+    for key in keys:
+        try:
+            document = ABSENT if isinstance(document, str) else document[key]
+        except (IndexError, KeyError, TypeError):
+            return ABSENT
+    return document
+
+
 def _segment(key: Key) -> str:
     if isinstance(key, int):
         return f"[{key}]"

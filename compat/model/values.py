@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import ujson
+
 from compat.model.errors import CompatError, describe, mismatch
 
 MAX_DEPTH = 100
@@ -14,6 +16,15 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 def copy_json(value: Any) -> Any:
     """Copy any JSON value, refusing whatever JSON would change or cannot hold."""
     return _copy(value, _check_json_leaf, 0)
+
+
+def exact_text(value: Any) -> str:
+    """Equal only for the same JSON: unlike `==`, it tells 1 from 1.0 and true, and NaN is NaN."""
+    return ujson.dumps(value, sort_keys=True)
+
+
+def identical(left: Any, right: Any) -> bool:
+    return left is right or exact_text(left) == exact_text(right)
 
 
 def finite_json(value: Any) -> Any:

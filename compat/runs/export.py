@@ -12,10 +12,9 @@ from importlib.util import find_spec
 from typing import Any, BinaryIO
 
 from compat.files.atomic import replacement
-from compat.files.finding import OnError
-from compat.model.errors import CompatError, in_file
+from compat.model.errors import CompatError, ErrorHandler, in_file
 from compat.model.values import finite_json
-from compat.runs.folders import RunFolder
+from compat.runs.folder import RunFolder
 from compat.runs.spool import Spool
 from compat.runs.tables import Row
 
@@ -34,7 +33,7 @@ class Exported:
     notes: list[str]
 
 
-def export(runs: Iterable[RunFolder], table: str, out: str, on_error: OnError) -> Exported:
+def export(runs: Iterable[RunFolder], table: str, out: str, on_error: ErrorHandler) -> Exported:
     """Write the table to ``out``, whose suffix gives the file's type. No runs, no file."""
     write = _WRITERS.get(os.path.splitext(out)[1].lower())
     if write is None:

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from compat.convert.cattrs_hooks import unstructure
+from compat.convert.fast import unstructure
 from compat.migrations.class_names import CLASS_NAME_STEPS
 from compat.migrations.deployments import deployment_of
 from compat.migrations.driver import Migrator

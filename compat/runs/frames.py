@@ -3,8 +3,7 @@
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from compat.model.errors import CompatError
-from compat.runs.folders import OnError
+from compat.model.errors import CompatError, OnError
 from compat.runs.spool import Spool
 from compat.runs.tables import Runs, Table
 

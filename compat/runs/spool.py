@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import Literal
 
-from compat.model.errors import CompatError
-from compat.runs.folders import OnError, error_handler
+from compat.model.errors import CompatError, OnError, error_handler
 from compat.runs.tables import Row, Runs, each_run, table_function
 
 ColumnType = Literal["bool", "int", "float", "text", "mixed"]

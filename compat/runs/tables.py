@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
-from compat.convert.cattrs_hooks import unstructure
+from compat.convert.fast import unstructure
 from compat.model import Instance, PerturbationDescription, RequestState, Stat
-from compat.model.errors import CompatError
+from compat.model.errors import CompatError, OnError, error_handler
 from compat.model.paths import flatten
-from compat.runs.folders import OnError, RunFolder, error_handler, find_runs
+from compat.runs.folder import RunFolder
 from compat.runs.join import JoinedRecord, JoinKey, join_key
+from compat.runs.search import find_runs
 
 Row = dict[str, Any]
 Table = Literal["runs", "stats", "instances", "records"]

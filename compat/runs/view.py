@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from compat.convert.cattrs_hooks import unstructure
+from compat.convert.fast import unstructure
 from compat.model import Instance
 from compat.model.paths import flatten
-from compat.runs.folders import RunFolder
+from compat.runs.folder import RunFolder
 
 
 def spec_view(run: RunFolder) -> dict[str, Any]:

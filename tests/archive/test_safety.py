@@ -10,7 +10,7 @@ import time
 import pytest
 
 import compat
-from compat.archive import content
+from compat.archive import content as contents
 from compat.files.atomic import TEMPORARY_SUFFIX, Draft
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
@@ -185,7 +185,7 @@ def test_no_copy_is_published_of_a_source_that_changes(name, change, tmp_path, m
     source = write(tmp_path / "in" / name, long_state("0.5.16", 1500))
     write(tmp_path / "in" / "stats.json", [])
     whole, status = source.read_bytes(), source.stat()
-    copy = content.stored_chunks
+    copy = contents.stored_chunks
 
     def copy_while_it_changes(location, advance=None):
         chunks = copy(location, advance)
@@ -197,7 +197,7 @@ def test_no_copy_is_published_of_a_source_that_changes(name, change, tmp_path, m
             source.write_bytes(whole)
             os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    monkeypatch.setattr(content, "stored_chunks", copy_while_it_changes)
+    monkeypatch.setattr(contents, "stored_chunks", copy_while_it_changes)
 
     report = compat.migrate(tmp_path / "in", tmp_path / "out")
 

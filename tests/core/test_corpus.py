@@ -8,14 +8,14 @@ import pytest
 from deepdiff import DeepDiff
 
 import compat
-from compat.conformance.census import columns
 from compat.files import find_files
 from compat.files.documents import Part
-from compat.files.finding import current_name, type_of
+from compat.files.trees import current_name, type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import class_for, classes_within, field_rules, shape_of
+from compat.schemas.objects import objects_by_path
 from tests import expected
 from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
 
@@ -68,11 +68,9 @@ def test_current_files_are_written_back_byte_for_byte():
 def test_every_model_field_and_file_type_is_in_some_fixture():
     seen = set()
     for file in FILES:
-        for column in columns(Part(read(file), type_of(file))):
-            for each in column.objects:
-                seen |= {
-                    (class_for(column.cls, each), key) for key in each if each[key] is not None
-                }
+        for found in objects_by_path(Part(read(file), type_of(file))):
+            for each in found.objects:
+                seen |= {(class_for(found.cls, each), key) for key in each if each[key] is not None}
     seen = {(base, key) for cls, key in seen for base in cls.__mro__}
     classes = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
     # An inherited field needs a fixture only for the class that declares it.

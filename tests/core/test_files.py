@@ -113,8 +113,8 @@ def test_an_error_deep_in_a_long_file_has_its_record_and_byte(tmp_path):
             "$[0]: nested more than",
         ),
         (b"[" + b"9" * 5000 + b"]", "$[0]: a whole number has too many digits"),
-        (gzip.compress(b"[]")[:-6], "the gzip file is cut off"),
-        (gzip.compress(b"[]")[:-8] + bytes(8), "the gzip data is damaged"),
+        (gzip.compress(b"[]", mtime=0)[:-6], "the gzip file is cut off"),
+        (gzip.compress(b"[]", mtime=0)[:-8] + bytes(8), "the gzip data is damaged"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -10,7 +10,8 @@ import dacite
 import pytest
 
 import compat
-from compat.convert import cattrs_hooks, dacite_hooks
+from compat.convert import dacite_hooks
+from compat.convert import fast as cattrs_hooks
 from tests.support import EDGE, read, run_of
 
 

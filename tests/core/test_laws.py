@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.convert.cattrs_hooks import validator
+from compat.convert.fast import validator
 from compat.convert.rules import upgrade
 from compat.files.writing import indented
 from compat.model.shapes import shape_of

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from compat.gate import corpus
 from compat.gate.baselines import since
-from compat.gate.process import Source, start
-from compat.gate.recording import declared
-from compat.gate.releases import releases
-from compat.gate.schema_rules import compare
-from compat.gate.snapshot import load_snapshot
+from compat.gate.candidate.process import Source, start
+from compat.gate.candidate.recording import declared
+from compat.gate.rules.schema import compare
+from compat.gate.witnesses import corpus
 from compat.migrations.history import RELEASES
+from compat.schemas.releases import releases
+from compat.schemas.snapshot import load_snapshot
 from scripts.gate_data import distinct_documents
 from tests.gate.driver import FORK, RUNNER, STATISTIC, report, run, verdicts
 

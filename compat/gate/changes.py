@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass
-class Finding:
+class BreakingChange:
     rule: str
     # `Class.field`, or the name of a perturbation, adapter method or file.
     path: str
@@ -72,9 +72,9 @@ class Finding:
         return self.rule, self.path, self.direction
 
 
-def merge(findings: list[Finding]) -> list[Finding]:
+def merge(findings: list[BreakingChange]) -> list[BreakingChange]:
     """One finding for each rule, path and direction, however many files and baselines show it."""
-    merged: dict[tuple[str, str, str], Finding] = {}
+    merged: dict[tuple[str, str, str], BreakingChange] = {}
     for finding in findings:
         first = merged.setdefault(finding.identity, finding)
         if first is not finding:

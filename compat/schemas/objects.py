@@ -11,7 +11,7 @@ from compat.model.perturbations import PerturbationDescription
 from compat.model.shapes import Items, Nested, Shape, field_rules, nested_class, shape_of
 
 
-class Column(NamedTuple):
+class ObjectsAtPath(NamedTuple):
     """All the values that stand for a ``cls`` at one path, as stored."""
 
     cls: type
@@ -29,8 +29,8 @@ class Column(NamedTuple):
         return [each[key] for each in self.objects if key in each] if self.key_counts[key] else []
 
 
-def columns(part: Part) -> Iterator[Column]:
-    return _columns([part.value], shape_of(part.hint), part.keys)
+def objects_by_path(part: Part) -> Iterator[ObjectsAtPath]:
+    return _gather([part.value], shape_of(part.hint), part.keys)
 
 
 def items_of(containers: list[Any]) -> list[Any]:
@@ -43,9 +43,9 @@ def items_of(containers: list[Any]) -> list[Any]:
     )
 
 
-def _columns(values: list[Any], shape: Shape, keys: Keys) -> Iterator[Column]:
+def _gather(values: list[Any], shape: Shape, keys: Keys) -> Iterator[ObjectsAtPath]:
     if values and isinstance(shape, Items):
-        yield from _columns(items_of(values), shape.item, (*keys, 0))
+        yield from _gather(items_of(values), shape.item, (*keys, 0))
     if not (values and isinstance(shape, Nested)):
         return
     objects = [each for each in values if type(each) is dict]
@@ -57,8 +57,8 @@ def _columns(values: list[Any], shape: Shape, keys: Keys) -> Iterator[Column]:
         for each in objects:
             groups.setdefault(each["name"], []).append(each)
     for group in groups.values():
-        column = Column(shape.cls, keys, group, Counter(chain.from_iterable(group)), strings)
-        yield column
+        found = ObjectsAtPath(shape.cls, keys, group, Counter(chain.from_iterable(group)), strings)
+        yield found
         for name, rule in field_rules(shape.cls).items():
             if nested_class(rule.shape):
-                yield from _columns(column.values(name), rule.shape, (*keys, name))
+                yield from _gather(found.values(name), rule.shape, (*keys, name))

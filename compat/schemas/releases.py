@@ -5,9 +5,9 @@ import json
 from functools import cache
 from importlib.resources import files
 
-from compat.gate.snapshot import Snapshot
+from compat.schemas.snapshot import Snapshot
 
-SHIPPED = files(__package__).joinpath("data").joinpath("releases.json.gz")
+SHIPPED = files(__package__).joinpath("releases.json.gz")
 
 
 @cache

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable
 from itertools import chain
 
-from compat.gate import corpus
-from compat.gate.process import Process
-from compat.gate.round_trip import RoundTrip, can_read
-from compat.gate.samples import class_places, sample_object, value_at
-from compat.gate.snapshot import ABSENT, FORMAT, FORMAT_KEY, Snapshot
+from compat.gate.candidate.process import Process
+from compat.gate.witnesses import corpus
+from compat.gate.witnesses.losses import RoundTrip, can_read
+from compat.gate.witnesses.samples import class_places, sample_object
+from compat.model.paths import ABSENT, value_at
+from compat.schemas.snapshot import FORMAT, FORMAT_KEY, Snapshot
 
 
 def declared(process: Process) -> Snapshot:
@@ -16,7 +17,7 @@ def declared(process: Process) -> Snapshot:
     return Snapshot({FORMAT_KEY: FORMAT, **schema}, process.source.label)
 
 
-def record(process: Process, own: Iterable[corpus.Specimen] = ()) -> Snapshot:
+def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snapshot:
     snapshot = declared(process)
     losses: dict[str, dict[str, str]] = {file: {} for file in snapshot.files}
     for specimen in chain(corpus.shipped(), corpus.generated(snapshot), own):

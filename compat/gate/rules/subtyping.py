@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from compat.gate.samples import Place, sample, sample_key, sample_object
-from compat.gate.snapshot import Snapshot
-from compat.gate.types import EVERY_JSON, Type
+from compat.gate.witnesses.samples import Place, sample, sample_key, sample_object
+from compat.schemas.snapshot import Snapshot
+from compat.schemas.types import EVERY_JSON, Type, admits_scalar
 
 _CONTAINERS = {"class": dict, "dict": dict, "list": list, "set": list, "tuple": list}
 
 
-class Escape(NamedTuple):
+class Counterexample(NamedTuple):
     """A value that the writer may put at a place and that the reader does not admit."""
 
     place: Place
@@ -26,14 +26,7 @@ class ClassPair(NamedTuple):
     read: str
 
 
-Result = Escape | ClassPair
-
-
-def admits_scalar(type_: Type, value: Any) -> bool:
-    if type_.kind in ("Enum", "Literal"):
-        return any(type(each) is type(value) and each == value for each in type_.values)
-    name = "None" if value is None else type(value).__name__
-    return type_.kind in ("Any", name) or (type_.kind, name) == ("float", "int")
+Result = Counterexample | ClassPair
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,9 @@ class Sides:
         return Sides(self.reader, self.writer)
 
     def fits(self, written: Type, read: Type) -> bool:
-        return not any(isinstance(each, Escape) for each in self.compare(written, read, Place("")))
+        return not any(
+            isinstance(each, Counterexample) for each in self.compare(written, read, Place(""))
+        )
 
     def compare(self, written: Type, read: Type, place: Place) -> Iterator[Result]:
         if read.kind == "Any":
@@ -56,7 +51,7 @@ class Sides:
             elif member.kind != "Python" or member not in read.members:
                 for value in self._scalars(member, read):
                     if not any(admits_scalar(each, value) for each in read.members):
-                        yield Escape(place, value)
+                        yield Counterexample(place, value)
 
     def _scalars(self, written: Type, read: Type) -> tuple[Any, ...]:
         if written.kind in ("Enum", "Literal"):
@@ -74,8 +69,8 @@ class Sides:
         rivals.sort(key=lambda each: each != written)
         return min(
             (list(self._inside(written, each, place)) for each in rivals),
-            key=lambda results: any(isinstance(each, Escape) for each in results),
-            default=[Escape(place, sample(self.writer, written))],
+            key=lambda results: any(isinstance(each, Counterexample) for each in results),
+            default=[Counterexample(place, sample(self.writer, written))],
         )
 
     def _inside(self, written: Type, read: Type, place: Place) -> Iterator[Result]:
@@ -91,14 +86,14 @@ class Sides:
                             yield from self.compare(member, read.parts[1], place.inside(shell, key))
             case "dict", "dict":
                 for result in self.compare(written.parts[0], read.parts[0], place):
-                    if isinstance(result, Escape) and read.parts[0].kind != "str":
-                        yield Escape(place, {str(result.value): next(iter(whole.values()))})
+                    if isinstance(result, Counterexample) and read.parts[0].kind != "str":
+                        yield Counterexample(place, {str(result.value): next(iter(whole.values()))})
                 inner = place.inside({}, sample_key(self.writer, written))
                 yield from self.compare(written.parts[1], read.parts[1], inner)
             case "dict", _:
-                yield Escape(place, whole)
+                yield Counterexample(place, whole)
             case _, "tuple" if written.kind != "tuple" or len(written.parts) != len(read.parts):
-                yield Escape(place, whole if len(whole) != len(read.parts) else [])
+                yield Counterexample(place, whole if len(whole) != len(read.parts) else [])
             case _:
                 for index, part in enumerate(written.parts):
                     other = read.parts[index if read.kind == "tuple" else 0]

@@ -3,17 +3,17 @@
 from collections import deque
 from collections.abc import Iterator
 
-from compat.gate.field_rules import Meeting, compare_fields
-from compat.gate.findings import Finding, Witness, merge
-from compat.gate.samples import Place, class_places, sample, sample_field, sample_object
-from compat.gate.snapshot import PERTURBATION, Snapshot
-from compat.gate.subtyping import ClassPair, Sides
+from compat.gate.changes import BreakingChange, Witness, merge
+from compat.gate.rules.fields import ClassComparison, compare_fields
+from compat.gate.rules.subtyping import ClassPair, Sides
+from compat.gate.witnesses.samples import Place, class_places, sample, sample_field, sample_object
+from compat.schemas.snapshot import PERTURBATION, Snapshot
 
 # Enough to reach a list inside a class inside a class.
 _DEEP = 4
 
 
-def compare(baseline: Snapshot, candidate: Snapshot) -> list[Finding]:
+def compare(baseline: Snapshot, candidate: Snapshot) -> list[BreakingChange]:
     """The findings of both directions, without evidence."""
     findings = []
     for file, entry in baseline.files.items():
@@ -21,7 +21,7 @@ def compare(baseline: Snapshot, candidate: Snapshot) -> list[Finding]:
             document = sample(baseline, entry.type)
             witnesses = [Witness(file, document, (), document)]
             message = f"has lost its class, {entry.type}"
-            findings.append(Finding("file-removed", file, "backward", message, witnesses))
+            findings.append(BreakingChange("file-removed", file, "backward", message, witnesses))
             continue
         findings += _walk(Sides(baseline, candidate), file, is_backward=True)
         findings += _walk(Sides(candidate, baseline), file, is_backward=False)
@@ -29,7 +29,7 @@ def compare(baseline: Snapshot, candidate: Snapshot) -> list[Finding]:
     return merge(findings)
 
 
-def _walk(sides: Sides, file: str, is_backward: bool) -> Iterator[Finding]:
+def _walk(sides: Sides, file: str, is_backward: bool) -> Iterator[BreakingChange]:
     written, read = (side.files[file].type for side in (sides.writer, sides.reader))
     roots = sides.compare(written, read, Place(file))
     pending = deque((pair, {}) for pair in roots if isinstance(pair, ClassPair))  # type: ignore[var-annotated]
@@ -39,78 +39,87 @@ def _walk(sides: Sides, file: str, is_backward: bool) -> Iterator[Finding]:
         if pair[1:] in seen:
             continue
         seen.add(pair[1:])
-        meeting = Meeting(sides, is_backward, pair, selector)
-        for result in compare_fields(meeting):
+        comparison = ClassComparison(sides, is_backward, pair, selector)
+        for result in compare_fields(comparison):
             if isinstance(result, ClassPair):
                 pending.append((result, {}))
             else:
                 yield result
         if is_backward:
-            yield from _unhashable(meeting)
+            yield from _unhashable(comparison)
         if is_backward and pair.written == "AdapterSpec":
-            yield from _removed_methods(meeting)
+            yield from _removed_methods(comparison)
         if pair.written == PERTURBATION and not selector:
             for name, cls in sides.reader.perturbations.items():
                 if is_backward and name not in sides.writer.perturbations:
                     added = pair._replace(read=cls)
-                    yield from _unhashable(Meeting(sides, is_backward, added, {"name": name}))
+                    yield from _unhashable(
+                        ClassComparison(sides, is_backward, added, {"name": name})
+                    )
             for name, cls in sides.writer.perturbations.items():
                 if name in sides.reader.perturbations:
                     variant = ClassPair(pair.place, cls, sides.reader.perturbations[name])
                     pending.append((variant, {"name": name}))
                 else:
-                    yield from _unknown_perturbation(meeting, name)
+                    yield from _unknown_perturbation(comparison, name)
 
 
-def _unknown_perturbation(meeting: Meeting, name: str) -> Iterator[Finding]:
-    writer, place = meeting.sides.writer, meeting.pair.place
+def _unknown_perturbation(comparison: ClassComparison, name: str) -> Iterator[BreakingChange]:
+    writer, place = comparison.sides.writer, comparison.pair.place
     cls = writer.perturbations[name]
-    own = [field for key, field in writer.classes[cls].items() if key not in meeting.written]
+    own = [field for key, field in writer.classes[cls].items() if key not in comparison.written]
     value = sample_object(writer, cls) | {"name": name}
     value |= {field.name: sample_field(writer, field) for field in own}
     witnesses = [Witness(place.file, place.document(value), place.keys, value)]
     explains = {field.path for field in own}
-    if meeting.is_backward:
+    if comparison.is_backward:
         message = "is no longer a perturbation, so its runs cannot be repeated"
-        anchors = (meeting.pair.read,)
-        yield Finding(
+        anchors = (comparison.pair.read,)
+        yield BreakingChange(
             "perturbation-removed", name, "backward", message, witnesses, explains, anchors
         )
     elif own:
         message = "is a perturbation whose parameters the old reader does not know"
-        yield Finding("perturbation-added", name, "forward", message, witnesses, set(), (cls,))
+        yield BreakingChange(
+            "perturbation-added", name, "forward", message, witnesses, set(), (cls,)
+        )
 
 
-def _removed_methods(meeting: Meeting) -> Iterator[Finding]:
+def _removed_methods(comparison: ClassComparison) -> Iterator[BreakingChange]:
     for method in sorted(
-        meeting.sides.writer.adapter_methods - meeting.sides.reader.adapter_methods
+        comparison.sides.writer.adapter_methods - comparison.sides.reader.adapter_methods
     ):
-        witness = meeting.witness("method", method)
+        witness = comparison.witness("method", method)
         witness = Witness(witness.file, witness.document, witness.keys[:-1], None, "AdapterFactory")
         message = "is no longer an adapter method, so its runs cannot be repeated"
-        anchors = ("adapter_methods", f"{meeting.pair.read}.method")
-        yield Finding(
+        anchors = ("adapter_methods", f"{comparison.pair.read}.method")
+        yield BreakingChange(
             "adapter-method-removed", method, "backward", message, [witness], set(), anchors
         )
 
 
-def _unhashable(meeting: Meeting) -> Iterator[Finding]:
-    (baseline, candidate), pair = (meeting.sides.writer, meeting.sides.reader), meeting.pair
+def _unhashable(comparison: ClassComparison) -> Iterator[BreakingChange]:
+    (baseline, candidate), pair = (
+        (comparison.sides.writer, comparison.sides.reader),
+        comparison.pair,
+    )
     if baseline.unhashable(pair.written) != []:
         return
     for key in candidate.unhashable(pair.read) or []:
-        value = sample_object(candidate, pair.read, _DEEP) | meeting.selector
+        value = sample_object(candidate, pair.read, _DEEP) | comparison.selector
         path, message = pair.read, "is no longer hashable"
-        if field := meeting.read.get(key):
-            value = meeting.place(key).surroundings[-1] | {key: value[key]}
+        if field := comparison.read.get(key):
+            value = comparison.place(key).surroundings[-1] | {key: value[key]}
             path, message = field.path, f"makes {field.path.rpartition('.')[0]} unhashable"
         witness = Witness(
             pair.place.file, pair.place.document(value), pair.place.keys, None, "hash"
         )
-        yield Finding("spec-unhashable", path, "both", message, [witness], set(), (path,))
+        yield BreakingChange("spec-unhashable", path, "both", message, [witness], set(), (path,))
 
 
-def _without_json_form(baseline: Snapshot, candidate: Snapshot, file: str) -> Iterator[Finding]:
+def _without_json_form(
+    baseline: Snapshot, candidate: Snapshot, file: str
+) -> Iterator[BreakingChange]:
     # A class that the candidate lacks may be any of its classes under another name.
     before = {
         (cls if cls in candidate.classes else None, field.name, field.type.without_json_form())
@@ -127,6 +136,6 @@ def _without_json_form(baseline: Snapshot, candidate: Snapshot, file: str) -> It
                 witnesses = [Witness(file, inner.document(value), inner.keys, value)]
                 message = f"holds {part}, which JSON cannot carry"
                 paths = (field.path,)
-                yield Finding(
+                yield BreakingChange(
                     "type-not-json", field.path, "both", message, witnesses, {*paths}, paths
                 )

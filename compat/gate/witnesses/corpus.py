@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from compat.files import find_files
 from compat.files.decoding import open_text
 from compat.files.documents import Document
-from compat.files.finding import current_name, type_of
-from compat.gate.samples import class_places, sample_object
-from compat.gate.snapshot import Snapshot
+from compat.files.trees import current_name, type_of
+from compat.gate.witnesses.samples import class_places, sample_object
 from compat.model.errors import CompatError
+from compat.schemas.snapshot import Snapshot
 
-SHIPPED = files(__package__).joinpath("data").joinpath("corpus.json.gz")
+SHIPPED = files(__package__).joinpath("corpus.json.gz")
 
 
-class Specimen(NamedTuple):
+class CorpusDocument(NamedTuple):
     file: str
     document: Any
     origin: str
@@ -25,20 +25,20 @@ class Specimen(NamedTuple):
     fills: str | None = None
 
 
-def shipped() -> list[Specimen]:
+def shipped() -> list[CorpusDocument]:
     """The distinct documents of fixtures/legacy."""
-    return [Specimen(*each) for each in json.loads(gzip.decompress(SHIPPED.read_bytes()))]
+    return [CorpusDocument(*each) for each in json.loads(gzip.decompress(SHIPPED.read_bytes()))]
 
 
-def generated(snapshot: Snapshot) -> Iterator[Specimen]:
+def generated(snapshot: Snapshot) -> Iterator[CorpusDocument]:
     """Every field of every class, so that a fork's own fields are tried too."""
     for file in snapshot.files:
         for cls, place, selector in class_places(snapshot, file):
             document = place.document(sample_object(snapshot, cls, depth=1) | selector)
-            yield Specimen(file, document, f"a generated {cls}", cls)
+            yield CorpusDocument(file, document, f"a generated {cls}", cls)
 
 
-def stored(roots: Iterable[str]) -> Iterator[Specimen]:
+def stored(roots: Iterable[str]) -> Iterator[CorpusDocument]:
     """The run files under each root. A long list comes in stretches that fit in memory."""
     for root in roots:
         locations = [entry.location for entry in find_files(root)]
@@ -46,7 +46,7 @@ def stored(roots: Iterable[str]) -> Iterator[Specimen]:
             raise CompatError("holds no run files", file=root)
         for location in locations:
             for document in _stretches(location):
-                yield Specimen(current_name(location), document, location)
+                yield CorpusDocument(current_name(location), document, location)
 
 
 def _stretches(location: str) -> Iterator[Any]:

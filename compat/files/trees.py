@@ -1,7 +1,7 @@
 """Finding run files in a tree, and telling their types by name."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from compat.files.locations import (
@@ -14,10 +14,8 @@ from compat.files.locations import (
     parent_of,
     require,
 )
-from compat.model.errors import CompatError
+from compat.model.errors import CompatError, ErrorHandler
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
-
-OnError = Callable[[CompatError], None]
 
 # HELM's downloads sit in the same tree as its runs, and a data set may use any of these names.
 _MARKS_OF_A_RUN = {"run_spec.json", "scenario_state.json", "per_instance_stats.json"}
@@ -81,7 +79,9 @@ def type_of(location: str) -> Any:
         raise CompatError(reason, file=location) from None
 
 
-def walk(root: str, on_error: OnError | None = None, follow_links: bool = True) -> Iterator[Folder]:
+def walk(
+    root: str, on_error: ErrorHandler | None = None, follow_links: bool = True
+) -> Iterator[Folder]:
     """Each folder once, parents first. A link within the tree, like ``runs/latest``, is skipped."""
     walked = [canonical(root)]
     pending: list[tuple[str, tuple[str, ...]]] = [(root, ())]
@@ -108,7 +108,9 @@ def walk(root: str, on_error: OnError | None = None, follow_links: bool = True) 
             pending.append((entry.location, (*names, entry.name)))
 
 
-def find_files(root: str | os.PathLike[str], on_error: OnError | None = None) -> Iterator[Entry]:
+def find_files(
+    root: str | os.PathLike[str], on_error: ErrorHandler | None = None
+) -> Iterator[Entry]:
     """The run files of a tree or a run, or the one file that ``root`` names."""
     entry = require(as_location(root))
     if entry.kind != "folder":

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from compat.conformance.census import Column
 from compat.migrations.history import FIRST_WRITTEN, LAST_WRITTEN, RELEASES
 from compat.model.shapes import field_rules
+from compat.schemas.objects import ObjectsAtPath
 
 _TIMELINE = ("before 0.1.0", *RELEASES)
 _NEWEST = len(RELEASES)
@@ -35,18 +35,18 @@ def up_to(release: str) -> Era:
 UNRELEASED = up_to(_TIMELINE[0])
 
 
-def evidence(column: Column) -> Iterator[Era]:
-    if column.strings:
+def evidence(found: ObjectsAtPath) -> Iterator[Era]:
+    if found.strings:
         yield up_to("0.1.0")
-    for key, release in FIRST_WRITTEN.get(column.cls, {}).items():
+    for key, release in FIRST_WRITTEN.get(found.cls, {}).items():
         position = _TIMELINE.index(release)
-        if column.key_counts[key]:
+        if found.key_counts[key]:
             yield Era(position)
         # A text of None is left out in any release.
-        elif column.objects and not field_rules(column.cls)[key].optional and key != "text":
+        elif found.objects and not field_rules(found.cls)[key].optional and key != "text":
             yield up_to(_TIMELINE[position - 1])
-    for key, release in LAST_WRITTEN.get(column.cls, {}).items():
-        if column.key_counts[key]:
+    for key, release in LAST_WRITTEN.get(found.cls, {}).items():
+        if found.key_counts[key]:
             yield up_to(release)
-        elif column.objects:
+        elif found.objects:
             yield Era(_TIMELINE.index(release) + 1)

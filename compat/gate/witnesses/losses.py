@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from compat.conformance.differences import Difference, differences
-from compat.gate import evidence
-from compat.gate.corpus import Specimen
-from compat.gate.findings import Evidence
-from compat.gate.fitting import Spot, fits, follow, misfits
-from compat.gate.process import Outcome
-from compat.gate.snapshot import Snapshot
-from compat.gate.types import Type
+from compat.gate.candidate.process import Outcome
+from compat.gate.changes import Evidence
+from compat.gate.witnesses import evidence
+from compat.gate.witnesses.corpus import CorpusDocument
 from compat.model.paths import Keys
+from compat.schemas.fitting import Destination, fits, follow, misfits
+from compat.schemas.snapshot import Snapshot
+from compat.schemas.types import Type
 
 UNKNOWN_KEYS = "unknown keys"
 
@@ -56,7 +56,7 @@ def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
 class RoundTrip:
     """One document through one codec, to be judged against any number of snapshots."""
 
-    def __init__(self, specimen: Specimen, outcome: Outcome, actor: Snapshot) -> None:
+    def __init__(self, specimen: CorpusDocument, outcome: Outcome, actor: Snapshot) -> None:
         self.specimen = specimen
         self._crash = outcome.crash
         self._actor = actor
@@ -91,7 +91,7 @@ class RoundTrip:
         root = self._actor.files[self.specimen.file].type
         return follow(self._actor, root, self.specimen.document, keys).type
 
-    def _is_harmless(self, promised: Snapshot, spot: Spot, difference: Difference) -> bool:
+    def _is_harmless(self, promised: Snapshot, spot: Destination, difference: Difference) -> bool:
         assert spot.type
         before, after = difference.before, difference.after
         if difference.kind == "added":

@@ -5,21 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compat.files import read_json
-from compat.gate.types import Type, parse_type
 from compat.model.errors import CompatError, in_file
+from compat.model.paths import ABSENT
+from compat.schemas.types import Type, parse_type
 
 FORMAT_KEY = "helm_compat_schema"
 FORMAT = 1
 # The class whose `name` field picks a subclass.
 PERTURBATION = "PerturbationDescription"
-
-
-class _Absent:
-    def __repr__(self) -> str:
-        return "absent"
-
-
-ABSENT: Any = _Absent()
 
 
 class Field(NamedTuple):

@@ -4,12 +4,10 @@ import json
 from typing import Any
 
 from compat.conformance.differences import Difference, differences
-from compat.gate.findings import Evidence, Finding, Witness
-from compat.gate.process import Crash, Process
-from compat.gate.samples import value_at
-from compat.gate.snapshot import ABSENT
+from compat.gate.candidate.process import Crash, Process
+from compat.gate.changes import BreakingChange, Evidence, Witness
 from compat.model.errors import describe
-from compat.model.paths import json_path
+from compat.model.paths import ABSENT, json_path, value_at
 
 _LONGEST_ERROR = 300
 _PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
@@ -37,7 +35,7 @@ def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
     return Evidence("changed", f"{difference.path} goes {change} {route}")
 
 
-def prove(finding: Finding, process: Process | None) -> None:
+def prove(finding: BreakingChange, process: Process | None) -> None:
     """Attach the evidence of the first witness that fails, and put that witness first."""
     tried = []
     for witness in finding.witnesses:

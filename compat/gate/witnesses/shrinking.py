@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from compat.gate.samples import Place, value_at
-from compat.model.paths import Keys
+from compat.gate.witnesses.samples import Place
+from compat.model.paths import Keys, value_at
 from compat.model.shapes import members
 
 

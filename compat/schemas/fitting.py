@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from compat.gate.samples import sample, sample_object, value_at
-from compat.gate.snapshot import Field, Snapshot
-from compat.gate.subtyping import admits_scalar
-from compat.gate.types import ANY, Type
-from compat.model.paths import Keys
+from compat.model.paths import Keys, value_at
 from compat.model.shapes import members
+from compat.schemas.snapshot import Field, Snapshot
+from compat.schemas.types import ANY, Type, admits_scalar
 
 _KINDS: dict[type, tuple[str, ...]] = {dict: ("class", "dict"), list: ("list", "set", "tuple")}
 
@@ -19,7 +17,7 @@ class Misfit(NamedTuple):
     path: str
 
 
-class Spot(NamedTuple):
+class Destination(NamedTuple):
     """Where a path of keys ends."""
 
     # The fields on the way, the innermost last.
@@ -30,7 +28,7 @@ class Spot(NamedTuple):
     type: Type | None
 
 
-def _member_for(snapshot: Snapshot, type_: Type, value: Any) -> Type | None:
+def member_for(snapshot: Snapshot, type_: Type, value: Any) -> Type | None:
     kinds = _KINDS.get(type(value))
     fitting = [
         member
@@ -51,7 +49,7 @@ def _item_type(container: Type, key: Any) -> Type:
 
 def misfits(snapshot: Snapshot, type_: Type, value: Any, path: str = "") -> Iterator[Misfit]:
     """Unknown keys are not misfits: no reader refuses them."""
-    member = _member_for(snapshot, type_, value)
+    member = member_for(snapshot, type_, value)
     if member is None:
         is_text = any(each.kind == "str" for each in type_.members)
         yield Misfit("not-text" if is_text else "mistyped", path)
@@ -67,7 +65,7 @@ def misfits(snapshot: Snapshot, type_: Type, value: Any, path: str = "") -> Iter
 
 
 def filled_fields(snapshot: Snapshot, type_: Type, value: Any) -> Iterator[str]:
-    member = _member_for(snapshot, type_, value)
+    member = member_for(snapshot, type_, value)
     if member and member.kind == "class":
         for key, field in snapshot.classes[snapshot.class_of(member.class_name, value)].items():
             if key in value:
@@ -78,39 +76,21 @@ def filled_fields(snapshot: Snapshot, type_: Type, value: Any) -> Iterator[str]:
             yield from filled_fields(snapshot, _item_type(member, key), item)
 
 
-def follow(snapshot: Snapshot, type_: Type, value: Any, keys: Keys) -> Spot:
+def follow(snapshot: Snapshot, type_: Type, value: Any, keys: Keys) -> Destination:
     fields: list[Field] = []
     own = None
     for key in keys:
-        member = _member_for(snapshot, type_, value)
+        member = member_for(snapshot, type_, value)
         own = None
         if member and member.kind == "class":
             own = snapshot.classes[snapshot.class_of(member.class_name, value)].get(str(key))
             fields += [own] if own else []
         if member is None or (member.kind == "class" and own is None):
-            return Spot(fields, None, None)
+            return Destination(fields, None, None)
         type_ = own.type if own else _item_type(member, key)
         value = value_at(value, (key,))
-    return Spot(fields, own, type_)
+    return Destination(fields, own, type_)
 
 
 def fits(snapshot: Snapshot, type_: Type, value: Any) -> bool:
-    return _member_for(snapshot, type_, value) is not None
-
-
-def suited(snapshot: Snapshot, type_: Type, value: Any) -> Any:
-    """The value, with a sample wherever the snapshot would find something missing or mistyped."""
-    member = _member_for(snapshot, type_, value)
-    if member is None:
-        return sample(snapshot, type_)
-    if member.kind != "class":
-        return value
-    fields = snapshot.classes[member.class_name]
-    kept = {
-        key: suited(snapshot, fields[key].type, each) if key in fields else each
-        for key, each in value.items()
-    }
-    needed = sample_object(snapshot, member.class_name)
-    return kept | {
-        key: needed[key] for key in fields if fields[key].is_required and key not in kept
-    }
+    return member_for(snapshot, type_, value) is not None

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from compat.gate.corpus import Specimen, generated
-from compat.gate.findings import Finding, Witness
-from compat.gate.fitting import filled_fields, misfits
-from compat.gate.process import Process
-from compat.gate.round_trip import Loss, RoundTrip, can_read
-from compat.gate.shrinking import shrink
-from compat.gate.snapshot import Snapshot
+from compat.gate.candidate.process import Process
+from compat.gate.changes import BreakingChange, Witness
+from compat.gate.witnesses.corpus import CorpusDocument, generated
+from compat.gate.witnesses.losses import Loss, RoundTrip, can_read
+from compat.gate.witnesses.shrinking import shrink
+from compat.schemas.fitting import filled_fields, misfits
+from compat.schemas.snapshot import Snapshot
 
 _RULES = {
     "crash": ("codec-crashes", "can no longer be read and written back"),
@@ -26,10 +26,12 @@ class CodecCheck:
     process: Process
     candidate: Snapshot
     # For each baseline, the changes of schema, whose losses need no second finding.
-    changes: dict[Snapshot, list[Finding]]
-    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    changes: dict[Snapshot, list[BreakingChange]]
+    findings: dict[tuple[str, str], BreakingChange] = field(default_factory=dict)
 
-    def run(self, specimens: Iterable[Specimen], baselines: Iterable[Snapshot]) -> tuple[int, int]:
+    def run(
+        self, specimens: Iterable[CorpusDocument], baselines: Iterable[Snapshot]
+    ) -> tuple[int, int]:
         """Returns how many documents were tried, and how many no baseline can read."""
         tried = skipped = 0
         for specimen in specimens:
@@ -64,7 +66,7 @@ class CodecCheck:
         }
         return sorted(dropped - {path for _, path in self.findings})
 
-    def _round_trip(self, specimen: Specimen) -> RoundTrip:
+    def _round_trip(self, specimen: CorpusDocument) -> RoundTrip:
         return RoundTrip(specimen, self.process.run(*specimen[:2]), self.candidate)
 
     def _new_losses(self, trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
@@ -84,31 +86,33 @@ class CodecCheck:
             if not loss.is_among(baseline.files[file].losses) and not fields & explained:
                 yield loss
 
-    def _report(self, specimen: Specimen, loss: Loss, baseline: Snapshot) -> None:
+    def _report(self, specimen: CorpusDocument, loss: Loss, baseline: Snapshot) -> None:
         key = loss.evidence.effect, loss.path
         if key not in self.findings:
             self.findings[key] = self._finding(specimen, loss, baseline)
         if baseline.label not in self.findings[key].baselines:
             self.findings[key].baselines.append(baseline.label)
 
-    def _finding(self, specimen: Specimen, loss: Loss, baseline: Snapshot) -> Finding:
+    def _finding(self, specimen: CorpusDocument, loss: Loss, baseline: Snapshot) -> BreakingChange:
         def same_loss(document: Any) -> Loss | None:
             if not can_read(baseline, specimen.file, document):
                 return None
             losses = self._round_trip(specimen._replace(document=document)).losses(baseline)
-            return next((each for each in losses if _gist(each) == _gist(loss)), None)
+            return next((each for each in losses if _signature(each) == _signature(loss)), None)
 
         document = shrink(specimen.document, lambda smaller: same_loss(smaller) is not None)
         shown = same_loss(document) or loss
         rule, message = _RULES[loss.evidence.effect]
         witnesses = [Witness(specimen.file, document, shown.keys, None)]
         anchors = (loss.path, loss.path.rpartition(".")[0])
-        finding = Finding(rule, loss.path, "both", f"{message}, as in {specimen.origin}", witnesses)
+        finding = BreakingChange(
+            rule, loss.path, "both", f"{message}, as in {specimen.origin}", witnesses
+        )
         finding.anchors, finding.evidence = anchors, shown.evidence
         return finding
 
 
-def _gist(loss: Loss) -> tuple[str, str, str]:
+def _signature(loss: Loss) -> tuple[str, str, str]:
     """What must stay the same while a document shrinks: for a crash, the exception's class too."""
     raised = loss.evidence.detail.partition(":")[0] if loss.harm == "crash" else ""
     return loss.path, loss.harm, raised

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.gate.snapshot import ABSENT, PERTURBATION, Field, Snapshot
-from compat.gate.types import Type
-from compat.model.paths import Key, Keys
+from compat.model.paths import ABSENT, Key, Keys
+from compat.schemas.fitting import member_for
+from compat.schemas.snapshot import PERTURBATION, Field, Snapshot
+from compat.schemas.types import Type
 
 _SCALARS = {"Any": {"a": [1]}, "None": None, "bool": True, "float": 0.5, "int": 7, "str": "a"}
 # What HELM's constructors assert beyond the types.
@@ -35,15 +36,6 @@ class Place:
                 del outer[key]
             value = outer
         return value
-
-
-def value_at(document: Any, keys: Keys) -> Any:
-    for key in keys:
-        try:
-            document = ABSENT if isinstance(document, str) else document[key]
-        except (IndexError, KeyError, TypeError):
-            return ABSENT
-    return document
 
 
 def sample(snapshot: Snapshot, type_: Type, depth: int = 1) -> Any:
@@ -132,3 +124,21 @@ def _parts(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type
     else:
         for index, part in enumerate(type_.parts):
             yield part, place.inside(sample(snapshot, type_), index)
+
+
+def completed_for(snapshot: Snapshot, type_: Type, value: Any) -> Any:
+    """The value, with a sample wherever the snapshot would find something missing or mistyped."""
+    member = member_for(snapshot, type_, value)
+    if member is None:
+        return sample(snapshot, type_)
+    if member.kind != "class":
+        return value
+    fields = snapshot.classes[member.class_name]
+    kept = {
+        key: completed_for(snapshot, fields[key].type, each) if key in fields else each
+        for key, each in value.items()
+    }
+    needed = sample_object(snapshot, member.class_name)
+    return kept | {
+        key: needed[key] for key in fields if fields[key].is_required and key not in kept
+    }

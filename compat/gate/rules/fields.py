@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.gate.findings import Finding, Witness
-from compat.gate.fitting import suited
-from compat.gate.samples import Place, sample_field, sample_object
-from compat.gate.snapshot import ABSENT, Field
-from compat.gate.subtyping import ClassPair, Escape, Sides
-from compat.gate.types import parse_type
+from compat.gate.changes import BreakingChange, Witness
+from compat.gate.rules.subtyping import ClassPair, Counterexample, Sides
+from compat.gate.witnesses.samples import Place, completed_for, sample_field, sample_object
 from compat.model.errors import describe
+from compat.model.paths import ABSENT
+from compat.schemas.snapshot import Field
+from compat.schemas.types import parse_type
 
 
 @dataclass(frozen=True)
-class Meeting:
+class ClassComparison:
     """Backward, the baseline writes and the candidate reads. Forward, they swap."""
 
     sides: Sides
@@ -34,7 +34,7 @@ class Meeting:
     def place(self, key: str) -> Place:
         """All around the key suits the reader, so that a witness shows one fault."""
         shell = sample_object(self.sides.writer, self.pair.written, around=key)
-        shell = suited(self.sides.reader, parse_type(self.pair.read), shell)
+        shell = completed_for(self.sides.reader, parse_type(self.pair.read), shell)
         return self.pair.place.inside(shell | self.selector, key)
 
     def witness(self, key: str, value: Any = ABSENT) -> Witness:
@@ -48,74 +48,80 @@ class Meeting:
     def old_and_new(self, written: Any, read: Any) -> tuple[Any, Any]:
         return (written, read) if self.is_backward else (read, written)
 
-    def finding(self, rule: str, key: str, message: str, *witnesses: Witness) -> Finding:
+    def finding(self, rule: str, key: str, message: str, *witnesses: Witness) -> BreakingChange:
         old, new = self.old_and_new(self.written.get(key), self.read.get(key))
         path = (new or old).path
         anchors = (path, path.rpartition(".")[0], self.old_and_new(*self.pair[1:])[1])
         direction: Any = "backward" if self.is_backward else "forward"
         explains = {field.path for field in (old, new) if field}
-        return Finding(rule, path, direction, message, list(witnesses), explains, anchors)
+        return BreakingChange(rule, path, direction, message, list(witnesses), explains, anchors)
 
 
-def compare_fields(meeting: Meeting) -> Iterator[Finding | ClassPair]:
+def compare_fields(comparison: ClassComparison) -> Iterator[BreakingChange | ClassPair]:
     """The findings of this class, and the pairs of classes that its fields hold."""
-    lost = [field for key, field in meeting.written.items() if key not in meeting.read]
-    gained = [field for key, field in meeting.read.items() if key not in meeting.written]
+    lost = [field for key, field in comparison.written.items() if key not in comparison.read]
+    gained = [field for key, field in comparison.read.items() if key not in comparison.written]
     for field in lost:
         twins, rivals = (
             [each for each in fields if each[2:] == field[2:]] for fields in (gained, lost)
         )
         if len(twins) == len(rivals) == 1:
             gained.remove(twins[0])
-            yield _renamed(meeting, field, twins[0])
-        elif meeting.is_backward:
-            yield meeting.finding("field-removed", field.name, "was removed", meeting.filled(field))
+            yield _renamed(comparison, field, twins[0])
+        elif comparison.is_backward:
+            yield comparison.finding(
+                "field-removed", field.name, "was removed", comparison.filled(field)
+            )
         else:
             message = "is unknown to the old reader"
-            yield meeting.finding("field-added", field.name, message, meeting.filled(field))
+            yield comparison.finding("field-added", field.name, message, comparison.filled(field))
     for field in gained:
         if field.is_required:
             rule, message = (
                 ("required-field-added", "is new and has no default")
-                if meeting.is_backward
+                if comparison.is_backward
                 else ("field-removed", "was removed, and the old reader requires it")
             )
-            yield meeting.finding(rule, field.name, message, meeting.witness(field.name))
-    for key in meeting.written:
-        if key in meeting.read:
-            yield from _compare_absence(meeting, meeting.written[key], meeting.read[key])
-            yield from _compare_types(meeting, meeting.written[key], meeting.read[key])
+            yield comparison.finding(rule, field.name, message, comparison.witness(field.name))
+    for key in comparison.written:
+        if key in comparison.read:
+            yield from _compare_absence(comparison, comparison.written[key], comparison.read[key])
+            yield from _compare_types(comparison, comparison.written[key], comparison.read[key])
 
 
-def _renamed(meeting: Meeting, written: Field, read: Field) -> Finding:
-    old, new = meeting.old_and_new(written, read)
-    place = meeting.place(written.name)
-    value = sample_field(meeting.sides.writer, written)
+def _renamed(comparison: ClassComparison, written: Field, read: Field) -> BreakingChange:
+    old, new = comparison.old_and_new(written, read)
+    place = comparison.place(written.name)
+    value = sample_field(comparison.sides.writer, written)
     shell = {key: each for key, each in place.surroundings[-1].items() if key != read.name}
-    document = meeting.pair.place.document(shell | {written.name: value})
+    document = comparison.pair.place.document(shell | {written.name: value})
     witness = Witness(place.file, document, place.keys, value)
-    finding = meeting.finding("field-renamed", old.name, f"became {new.name}", witness)
+    finding = comparison.finding("field-renamed", old.name, f"became {new.name}", witness)
     finding.anchors = (new.path,)
     finding.explains.add(new.path)
     return finding
 
 
-def _compare_absence(meeting: Meeting, written: Field, read: Field) -> Iterator[Finding]:
+def _compare_absence(
+    comparison: ClassComparison, written: Field, read: Field
+) -> Iterator[BreakingChange]:
     # A stored file may predate any field with a default, but today's writers omit only None.
-    may_be_absent = not written.is_required if meeting.is_backward else written.type.is_nullable
+    may_be_absent = not written.is_required if comparison.is_backward else written.type.is_nullable
     if not may_be_absent:
         return
     if read.is_required:
         rule, message = (
             ("field-made-required", "was optional and is now required")
-            if meeting.is_backward
+            if comparison.is_backward
             else ("field-made-optional", "is now optional, and the old reader requires it")
         )
-        yield meeting.finding(rule, read.name, message, meeting.witness(read.name))
+        yield comparison.finding(rule, read.name, message, comparison.witness(read.name))
     elif not _same_default(written.when_absent, read.when_absent):
-        old, new = meeting.old_and_new(written.when_absent, read.when_absent)
+        old, new = comparison.old_and_new(written.when_absent, read.when_absent)
         message = f"had the default {describe(old)} and now has {describe(new)}"
-        yield meeting.finding("default-changed", read.name, message, meeting.witness(read.name))
+        yield comparison.finding(
+            "default-changed", read.name, message, comparison.witness(read.name)
+        )
 
 
 def _same_default(left: Any, right: Any) -> bool:
@@ -123,19 +129,21 @@ def _same_default(left: Any, right: Any) -> bool:
     return both_nan or (left == right and isinstance(left, bool) == isinstance(right, bool))
 
 
-def _compare_types(meeting: Meeting, written: Field, read: Field) -> Iterator[Finding | ClassPair]:
-    sides, place = meeting.sides, meeting.place(written.name)
+def _compare_types(
+    comparison: ClassComparison, written: Field, read: Field
+) -> Iterator[BreakingChange | ClassPair]:
+    sides, place = comparison.sides, comparison.place(written.name)
     witnesses = []
     for result in sides.compare(written.type, read.type, place):
         if isinstance(result, ClassPair):
             yield result
         # None in the field itself is an absent key, which has rules of its own.
-        elif result != Escape(place, None):
+        elif result != Counterexample(place, None):
             document = result.place.document(result.value)
             witnesses.append(Witness(place.file, document, result.place.keys, result.value))
     if witnesses:
-        rule = "type-narrowed" if meeting.is_backward else "type-widened"
+        rule = "type-narrowed" if comparison.is_backward else "type-widened"
         if not sides.reversed().fits(read.type, written.type):
             rule = "type-changed"
-        old, new = meeting.old_and_new(written.type, read.type)
-        yield meeting.finding(rule, read.name, f"was {old} and is now {new}", *witnesses)
+        old, new = comparison.old_and_new(written.type, read.type)
+        yield comparison.finding(rule, read.name, f"was {old} and is now {new}", *witnesses)

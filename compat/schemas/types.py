@@ -50,6 +50,13 @@ class Type:
         return None
 
 
+def admits_scalar(type_: Type, value: Any) -> bool:
+    if type_.kind in ("Enum", "Literal"):
+        return any(type(each) is type(value) and each == value for each in type_.values)
+    name = "None" if value is None else type(value).__name__
+    return type_.kind in ("Any", name) or (type_.kind, name) == ("float", "int")
+
+
 def _is_text(key: Type) -> bool:
     is_choice = key.kind == "Literal" and all(isinstance(value, str) for value in key.values)
     return is_choice or key.kind == "str"

@@ -1,0 +1,1 @@
+"""The code under test, run in a process of its own, and the snapshot taken from it."""
