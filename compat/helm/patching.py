@@ -14,6 +14,7 @@ from typing import Any
 from compat.model.errors import CompatError
 
 SUMMARIZER = "helm.benchmark.presentation.summarize"
+_WAITING: dict[str, list["Patch"]] = {}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,25 @@ def install(patches: Sequence[Patch]) -> None:
     imported = [patch for patch in patches if patch.module in sys.modules]
     sys.meta_path.insert(0, _PatchingFinder(patches))
     for patch in imported:
-        patch.apply(sys.modules[patch.module])
+        package_name, _, child = patch.module.rpartition(".")
+        package = sys.modules[package_name]
+        if child in vars(package):
+            patch.apply(sys.modules[patch.module])
+        else:
+            package.__class__ = _WatchedPackage
+            _WAITING.setdefault(patch.module, []).append(patch)
+
+
+class _WatchedPackage(ModuleType):
+    """The package of a module that is half imported, because that import led to ``install``.
+
+    Python makes a module an attribute of its package as the last step of importing it.
+    """
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        for patch in _WAITING.pop(f"{self.__name__}.{name}", []):
+            patch.apply(value)
 
 
 def check_helm(patches: Sequence[Patch]) -> None:

@@ -63,6 +63,20 @@ def test_install_imports_no_helm_and_may_be_repeated(sandbox):
     assert sandbox.run("-c", f"{program}; {HAS_DATA}").stdout == "False\nTrue\n"
 
 
+def test_a_module_whose_import_sets_off_the_hook_is_patched_when_it_is_whole(sandbox):
+    """HELM's codec is outside ``helm.benchmark``, and imports it before it defines anything."""
+    half_imported = sandbox.source("helm.common.half")
+    (sandbox.packages / "early.py").write_text(
+        "from compat.helm.patching import Patch, install\n"
+        "install([Patch('helm.common.half', name, str, '') for name in ('first', 'second')])\n"
+    )
+    half_imported.write_text("import early\nfirst = 1\nsecond = 2\n")
+
+    result = sandbox.run("-c", "from helm.common.half import *; print([first, second])")
+
+    assert (result.stdout, result.stderr) == ("['1', '2']\n", "")
+
+
 def test_whatever_helm_lacks_is_named_at_once(sandbox):
     assert sandbox.helm_compat("enable").returncode == 0
     sandbox.source("helm.benchmark.executor").write_text("class Executor: ...")
