@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.files import read_json
-from compat.gate.candidate.probe.helm_layout import RUN_FILES
-from compat.gate.candidate.process import Source, start
+from compat.gate.candidate.process import Source, run_file_types, start
 from compat.gate.candidate.recording import record
 from compat.gate.witnesses import corpus
 from compat.migrations.history import RELEASES
@@ -23,7 +22,7 @@ _LEFT_OUT = ("run_specs.json", "runs.json", "scenario.json")
 def distinct_documents() -> list[list[Any]]:
     found: dict[tuple[str, str], list[Any]] = {}
     for path in sorted((REPOSITORY / "fixtures/legacy").rglob("*.json")):
-        if path.name in RUN_FILES and path.name not in _LEFT_OUT:
+        if path.name in run_file_types() and path.name not in _LEFT_OUT:
             document = read_json(path)
             origin = path.relative_to(REPOSITORY).as_posix()
             found.setdefault((path.name, json.dumps(document)), [path.name, document, origin])

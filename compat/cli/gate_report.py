@@ -46,7 +46,7 @@ def _details(finding: BreakingChange, verdict: Verdict) -> list[str]:
     ]
     if len(verdict.baselines) > 1:
         lines.append(f"against: {', '.join(finding.baselines)}")
-    return lines + [f"accepted: {finding.accepted}"] * (finding.accepted is not None)
+    return [*lines, f"accepted: {finding.accepted}"] if finding.accepted else lines
 
 
 def _summary(verdict: Verdict) -> str:
@@ -61,7 +61,7 @@ def _summary(verdict: Verdict) -> str:
 
 def _text(verdict: Verdict) -> None:
     for finding in verdict.findings:
-        rule = finding.rule + " (forward)" * (finding.direction == "forward")
+        rule = f"{finding.rule} (forward)" if finding.direction == "forward" else finding.rule
         print_line(": ".join(filter(None, [_place(finding), rule, _headline(finding)])))
         for line in _details(finding, verdict):
             print_line(f"    {line}")

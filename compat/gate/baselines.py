@@ -31,13 +31,13 @@ def release(version: str) -> Snapshot:
 
 
 def since(version: str) -> list[Baseline]:
-    """One for each stretch of equal releases. The newest is first, and so words the findings."""
+    """One baseline for each group of releases with equal snapshots, the newest first."""
     later = dropwhile(partial(is_not, release(version)), releases().values())
-    stretches = []
+    groups = []
     for data, same in groupby(later, lambda snapshot: snapshot.data):
         first, *others = (snapshot.label for snapshot in same)
-        stretches.append(Baseline(Snapshot(data, f"{first}-{others[-1]}" if others else first)))
-    return stretches[::-1]
+        groups.append(Baseline(Snapshot(data, f"{first}-{others[-1]}" if others else first)))
+    return groups[::-1]
 
 
 def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStack) -> Baseline:

@@ -55,11 +55,11 @@ class BreakingChange:
     path: str
     direction: Direction
     message: str
-    # After the evidence is in, the one that it is about comes first.
+    # The witness that the evidence describes comes first.
     witnesses: list[Witness]
     # The baseline's fields whose losses in the corpus this finding explains.
     explains: set[str] = field(default_factory=set)
-    # The candidate's fields and classes to point at, the best first.
+    # The candidate's fields and classes whose source line to report, the best first.
     anchors: tuple[str, ...] = ()
     baselines: list[str] = field(default_factory=list)
     evidence: Evidence = Evidence("not-run", "")  # noqa: RUF009

@@ -38,11 +38,12 @@ class Verdict:
     @property
     def notes(self) -> list[str]:
         notes = [
-            f"stale acceptance: no finding is {each.rule} at {each.path}" for each in self.stale
+            f"the acceptance of {each.rule} at {each.path} matches no finding and can be deleted"
+            for each in self.stale
         ]
         notes += [f"the codec drops the new field {path}" for path in self.new_fields_dropped]
         if self.skipped:
-            notes.append(f"documents that no baseline can read were left out: {self.skipped}")
+            notes.append(f"skipped {self.skipped} of the corpus documents: no baseline reads them")
         if any(finding.rule.startswith("codec-") for finding in self.breaking):
             notes += sorted(
                 {

@@ -147,7 +147,9 @@ def findings(tmp_path_factory):
             for index, case in enumerate(CASES)
         )
         (folder / "elsewhere.py").write_text(MOVED if side == "new" else "")
-        (folder / "cases.py").write_text(HEADER + MOVED * (side == "old") + "".join(classes))
+        (folder / "cases.py").write_text(
+            HEADER + (MOVED if side == "old" else "") + "".join(classes)
+        )
     roots = [f"--root=cases:C{index}" for index in range(len(CASES))]
     both = ("--against", folders["old"], "--source", folders["new"], "--mode", "full")
     return report(*both, *roots)["findings"]

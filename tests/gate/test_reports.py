@@ -34,7 +34,7 @@ def test_text(arguments):
         "AdapterSpec.max_tokens had the default 100 and now has 200",
         '    witness: run_spec.json {"name": "a", "adapter_spec": {}}',
         "    changed value: $.adapter_spec.max_tokens goes from 100 to 200 "
-        "once from_json has read it and to_json has written it",
+        "in a round trip through from_json and to_json",
     ]
 
 

@@ -1,15 +1,17 @@
 """Snapshot files, the shipped data, and our own model against every release."""
 
 import json
+import re
 
 import pytest
 
 from compat.gate.baselines import since
-from compat.gate.candidate.process import Source, start
+from compat.gate.candidate.process import Source, run_file_types, start
 from compat.gate.candidate.recording import declared
 from compat.gate.rules.schema import compare
 from compat.gate.witnesses import corpus
 from compat.migrations.history import RELEASES
+from compat.model.file_types import FILE_TYPES
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import load_snapshot
 from scripts.gate_data import distinct_documents
@@ -74,6 +76,11 @@ def test_a_baseline_that_is_not_there(arguments):
 def test_every_release_ships():
     assert tuple(releases()) == RELEASES
     assert json.loads(run("schema", "--release", "0.5.4").stdout) == releases()["0.5.4"].data
+
+
+def test_the_gates_files_have_the_types_that_the_model_gives_them():
+    for name, spelling in run_file_types().items():
+        assert re.sub(r"<class '|'>|\w+\.", "", str(FILE_TYPES[name])) == spelling
 
 
 def test_since_covers_each_later_release_once():

@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 from compat.model.errors import CompatError
 from compat.model.paths import Keys
 from compat.model.record import NOT_IN_FILE
+from compat.schemas.releases import releases
 
 # The probe is loaded under a name of its own, since the candidate may be another `compat`.
 _LAUNCH = """\
@@ -51,6 +52,12 @@ class Source:
         raise CompatError("holds neither the package helm nor src/helm", file=self.label)
 
 
+def run_file_types() -> dict[str, str]:
+    """The files that the gate covers, each with its type in the newest release."""
+    *_, newest = releases().values()
+    return {name: str(file.type) for name, file in newest.files.items()}
+
+
 class Crash(NamedTuple):
     error: str
     # The reader, writer or action that raised it.
@@ -73,8 +80,9 @@ class Process:
         self._replies: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
         path = source.import_path()
-        request = {"roots": source.roots, "codec": source.codec, "not_in_file": NOT_IN_FILE}
-        request |= {"path": tuple(path), "folders": tuple(path if source.folder else ())}
+        request: dict[str, Any] = {"path": path, "folders": path if source.folder else []}
+        request |= {"roots": source.roots, "codec": source.codec, "not_in_file": NOT_IN_FILE}
+        request["files"] = run_file_types()
         reply = self._ask(request, "cannot be imported")
         self.schema: dict[str, Any] = reply["schema"]
         self.locations: dict[str, tuple[str, int]] = reply["locations"]
@@ -93,28 +101,25 @@ class Process:
 
     def _ask(self, request: dict[str, Any], trouble: str) -> Any:
         assert self._child.stdin
-        # A process that has ended is reported below, with its last words.
+        # A process that has ended is reported below, with the last line that it printed.
         with suppress(OSError):
             self._child.stdin.write(json.dumps(request).encode() + b"\n")
             self._child.stdin.flush()
         try:
             line = self._replies.get(timeout=self.source.timeout)
-            reply = json.loads(line) if line.startswith(b"{") else {"failure": self._last_words()}
+            reply = json.loads(line) if line.startswith(b"{") else {"failure": self._why_it_ended()}
         except Empty:
             reply = {"failure": f"it hangs for more than {self.source.timeout:g} s (see --timeout)"}
+        if reply.get("failure", "").startswith("ModuleNotFoundError: No module named 'helm' "):
+            raise CompatError("crfm-helm is not installed; install it, or give --source DIR")
         if "failure" in reply:
-            raise CompatError(f"{self.source.label} {trouble}: {self._explain(reply['failure'])}")
+            raise CompatError(f"{self.source.label} {trouble}: {reply['failure']}")
         return reply
 
-    def _last_words(self) -> str:
+    def _why_it_ended(self) -> str:
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").strip().splitlines()
         return ": ".join(["its process ended", *lines[-1:]])
-
-    def _explain(self, failure: str) -> str:
-        if failure.startswith("ModuleNotFoundError: No module named 'helm' "):
-            return "crfm-helm is not in this Python; install it, or give --source DIR"
-        return failure
 
 
 @contextmanager

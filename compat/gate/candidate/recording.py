@@ -20,11 +20,11 @@ def declared(process: Process) -> Snapshot:
 def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snapshot:
     snapshot = declared(process)
     losses: dict[str, dict[str, str]] = {file: {} for file in snapshot.files}
-    for specimen in chain(corpus.shipped(), corpus.generated(snapshot), own):
-        if can_read(snapshot, *specimen[:2]):
-            for loss in RoundTrip(specimen, process.run(*specimen[:2]), snapshot).losses(snapshot):
-                if not loss.is_among(losses[specimen.file]):
-                    losses[specimen.file][loss.recorded_as] = loss.harm
+    for original in chain(corpus.shipped(), corpus.generated(snapshot), own):
+        if can_read(snapshot, *original[:2]):
+            for loss in RoundTrip(original, process.run(*original[:2]), snapshot).losses(snapshot):
+                if not loss.is_among(losses[original.file]):
+                    losses[original.file][loss.recorded_as] = loss.harm
     files = {
         file: entry
         | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})

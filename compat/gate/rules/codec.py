@@ -1,4 +1,4 @@
-"""The rules that need no change of any dataclass: what the candidate's codec newly loses."""
+"""The codec's rules: values that the candidate loses in a round trip and the baseline kept."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -17,96 +17,93 @@ _RULES = {
     "dropped": ("codec-drops-value", "is now lost in a round trip"),
     "changed": ("codec-changes-value", "is now changed by a round trip"),
 }
-# Its reader drops the parameters of every perturbation, in every release.
-_READ_BY_DACITE = "input_instances.json"
 
 
 @dataclass
 class CodecCheck:
     process: Process
     candidate: Snapshot
-    # For each baseline, the changes of schema, whose losses need no second finding.
+    # The schema findings against each baseline. A loss that one of them explains is not repeated.
     changes: dict[Snapshot, list[BreakingChange]]
     findings: dict[tuple[str, str], BreakingChange] = field(default_factory=dict)
 
     def run(
-        self, specimens: Iterable[CorpusDocument], baselines: Iterable[Snapshot]
+        self, documents: Iterable[CorpusDocument], baselines: Iterable[Snapshot]
     ) -> tuple[int, int]:
         """Returns how many documents were tried, and how many no baseline can read."""
         tried = skipped = 0
-        for specimen in specimens:
-            entry = self.candidate.files.get(specimen.file)
+        for original in documents:
+            entry = self.candidate.files.get(original.file)
             if not entry or not entry.reader:
                 continue
-            readers = [each for each in baselines if can_read(each, *specimen[:2])]
+            readers = [each for each in baselines if can_read(each, *original[:2])]
             if not readers:
                 skipped += 1
                 continue
             tried += 1
-            trip = self._round_trip(specimen)
+            round_trip = self._round_trip(original)
             for baseline in readers:
-                for loss in self._new_losses(trip, baseline):
-                    self._report(specimen, loss, baseline)
+                for loss in self._new_losses(round_trip, baseline):
+                    self._report(original, loss, baseline)
         return tried, skipped
 
     def new_fields_dropped(self) -> list[str]:
-        """No stored file has these yet, so they break nothing, but tomorrow's files lose them."""
+        """New fields that the codec drops. No stored file has them, so they only get a warning."""
         new = self.candidate.field_paths().difference(
             *(each.field_paths() for each in self.changes)
         )
         dropped = {
             loss.path
-            for specimen in generated(self.candidate)
-            if specimen.file != _READ_BY_DACITE and can_read(self.candidate, *specimen[:2])
+            for original in generated(self.candidate)
+            # dacite never picks a subclass, so it drops the parameters of every perturbation.
+            if self.candidate.files[original.file].reader != "dacite"
+            if can_read(self.candidate, *original[:2])
             if any(
-                each.path in new for each in self.candidate.classes[specimen.fills or ""].values()
+                each.path in new for each in self.candidate.classes[original.fills or ""].values()
             )
-            for loss in self._round_trip(specimen).losses(self.candidate)
+            for loss in self._round_trip(original).losses(self.candidate)
             if loss.harm == "dropped" and loss.path in new
         }
         return sorted(dropped - {path for _, path in self.findings})
 
-    def _round_trip(self, specimen: CorpusDocument) -> RoundTrip:
-        return RoundTrip(specimen, self.process.run(*specimen[:2]), self.candidate)
+    def _round_trip(self, original: CorpusDocument) -> RoundTrip:
+        return RoundTrip(original, self.process.run(*original[:2]), self.candidate)
 
-    def _new_losses(self, trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
-        file, document = trip.specimen[:2]
+    def _new_losses(self, round_trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
+        file, document = round_trip.original[:2]
         changes = [each for each in self.changes[baseline] if each.direction != "forward"]
         explained = {path for each in changes for path in each.explains}
         retyped = {each.path for each in changes if each.rule.startswith("type-")}
-        for loss in trip.losses(baseline):
+        for loss in round_trip.losses(baseline):
             fields = set(loss.fields)
             if loss.harm == "crash":
                 root = self.candidate.files[file].type
-                fields = {
-                    loss.path,
-                    *(each.path for each in misfits(self.candidate, root, document)),
-                }
+                fields = {loss.path} | {m.path for m in misfits(self.candidate, root, document)}
                 fields |= retyped.intersection(filled_fields(self.candidate, root, document))
             if not loss.is_among(baseline.files[file].losses) and not fields & explained:
                 yield loss
 
-    def _report(self, specimen: CorpusDocument, loss: Loss, baseline: Snapshot) -> None:
+    def _report(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> None:
         key = loss.evidence.effect, loss.path
         if key not in self.findings:
-            self.findings[key] = self._finding(specimen, loss, baseline)
+            self.findings[key] = self._finding(original, loss, baseline)
         if baseline.label not in self.findings[key].baselines:
             self.findings[key].baselines.append(baseline.label)
 
-    def _finding(self, specimen: CorpusDocument, loss: Loss, baseline: Snapshot) -> BreakingChange:
+    def _finding(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> BreakingChange:
         def same_loss(document: Any) -> Loss | None:
-            if not can_read(baseline, specimen.file, document):
+            if not can_read(baseline, original.file, document):
                 return None
-            losses = self._round_trip(specimen._replace(document=document)).losses(baseline)
+            losses = self._round_trip(original._replace(document=document)).losses(baseline)
             return next((each for each in losses if _signature(each) == _signature(loss)), None)
 
-        document = shrink(specimen.document, lambda smaller: same_loss(smaller) is not None)
+        document = shrink(original.document, lambda smaller: same_loss(smaller) is not None)
         shown = same_loss(document) or loss
         rule, message = _RULES[loss.evidence.effect]
-        witnesses = [Witness(specimen.file, document, shown.keys, None)]
+        witnesses = [Witness(original.file, document, shown.keys, None)]
         anchors = (loss.path, loss.path.rpartition(".")[0])
         finding = BreakingChange(
-            rule, loss.path, "both", f"{message}, as in {specimen.origin}", witnesses
+            rule, loss.path, "both", f"{message}, as in {original.origin}", witnesses
         )
         finding.anchors, finding.evidence = anchors, shown.evidence
         return finding

@@ -1,5 +1,6 @@
-"""The rules for two classes that meet at one place of a file."""
+"""The rules that compare the fields of the writer's and the reader's class at one place."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from compat.gate.rules.subtyping import ClassPair, Counterexample, Sides
 from compat.gate.witnesses.samples import Place, completed_for, sample_field, sample_object
 from compat.model.errors import describe
 from compat.model.paths import ABSENT
+from compat.model.values import exact_text, identical
 from compat.schemas.snapshot import Field
 from compat.schemas.types import parse_type
 
@@ -32,7 +34,7 @@ class ClassComparison:
         return self.sides.reader.classes[self.pair.read]
 
     def place(self, key: str) -> Place:
-        """All around the key suits the reader, so that a witness shows one fault."""
+        """Where the key is, in a file that is otherwise valid, so a witness shows one fault."""
         shell = sample_object(self.sides.writer, self.pair.written, around=key)
         shell = completed_for(self.sides.reader, parse_type(self.pair.read), shell)
         return self.pair.place.inside(shell | self.selector, key)
@@ -62,12 +64,12 @@ def compare_fields(comparison: ClassComparison) -> Iterator[BreakingChange | Cla
     lost = [field for key, field in comparison.written.items() if key not in comparison.read]
     gained = [field for key, field in comparison.read.items() if key not in comparison.written]
     for field in lost:
-        twins, rivals = (
+        alike_gained, alike_lost = (
             [each for each in fields if each[2:] == field[2:]] for fields in (gained, lost)
         )
-        if len(twins) == len(rivals) == 1:
-            gained.remove(twins[0])
-            yield _renamed(comparison, field, twins[0])
+        if len(alike_gained) == len(alike_lost) == 1:
+            gained.remove(alike_gained[0])
+            yield _renamed(comparison, field, alike_gained[0])
         elif comparison.is_backward:
             yield comparison.finding(
                 "field-removed", field.name, "was removed", comparison.filled(field)
@@ -125,8 +127,8 @@ def _compare_absence(
 
 
 def _same_default(left: Any, right: Any) -> bool:
-    both_nan = left != left and right != right
-    return both_nan or (left == right and isinstance(left, bool) == isinstance(right, bool))
+    # Numbers are read as floats, because `x: float = 1` and `x: float = 1.0` mean the same.
+    return identical(*(json.loads(exact_text(each), parse_int=float) for each in (left, right)))
 
 
 def _compare_types(

@@ -86,9 +86,8 @@ def _unknown_perturbation(comparison: ClassComparison, name: str) -> Iterator[Br
 
 
 def _removed_methods(comparison: ClassComparison) -> Iterator[BreakingChange]:
-    for method in sorted(
-        comparison.sides.writer.adapter_methods - comparison.sides.reader.adapter_methods
-    ):
+    sides = comparison.sides
+    for method in sorted(sides.writer.adapter_methods - sides.reader.adapter_methods):
         witness = comparison.witness("method", method)
         witness = Witness(witness.file, witness.document, witness.keys[:-1], None, "AdapterFactory")
         message = "is no longer an adapter method, so its runs cannot be repeated"
@@ -99,10 +98,7 @@ def _removed_methods(comparison: ClassComparison) -> Iterator[BreakingChange]:
 
 
 def _unhashable(comparison: ClassComparison) -> Iterator[BreakingChange]:
-    (baseline, candidate), pair = (
-        (comparison.sides.writer, comparison.sides.reader),
-        comparison.pair,
-    )
+    baseline, candidate, pair = comparison.sides.writer, comparison.sides.reader, comparison.pair
     if baseline.unhashable(pair.written) != []:
         return
     for key in candidate.unhashable(pair.read) or []:

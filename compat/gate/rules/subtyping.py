@@ -19,7 +19,7 @@ class Counterexample(NamedTuple):
 
 
 class ClassPair(NamedTuple):
-    """The two classes that meet at a place. Their names need not be the same."""
+    """The writer's and the reader's class at one place. Their names need not be the same."""
 
     place: Place
     written: str
@@ -58,17 +58,17 @@ class Sides:
             return written.values
         if written.kind == "bool":
             return (True, False)
-        # A choice on the other side may list the sample itself, but not more values than it has.
+        # The reader's choices may include the sample itself, so try one more value than they list.
         listed = sum(len(each.values) for each in read.members if each.kind in ("Enum", "Literal"))
         value = sample(self.writer, written)
         return (value, *(value * n for n in range(2, listed + 2) if value))[: listed + 1]
 
     def _best_match(self, written: Type, read: Type, place: Place) -> list[Result]:
         container = _CONTAINERS[written.kind]
-        rivals = [each for each in read.members if _CONTAINERS.get(each.kind) is container]
-        rivals.sort(key=lambda each: each != written)
+        options = [each for each in read.members if _CONTAINERS.get(each.kind) is container]
+        options.sort(key=lambda each: each != written)
         return min(
-            (list(self._inside(written, each, place)) for each in rivals),
+            (list(self._inside(written, each, place)) for each in options),
             key=lambda results: any(isinstance(each, Counterexample) for each in results),
             default=[Counterexample(place, sample(self.writer, written))],
         )

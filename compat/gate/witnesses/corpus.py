@@ -39,17 +39,17 @@ def generated(snapshot: Snapshot) -> Iterator[CorpusDocument]:
 
 
 def stored(roots: Iterable[str]) -> Iterator[CorpusDocument]:
-    """The run files under each root. A long list comes in stretches that fit in memory."""
+    """The run files under each root. A long list comes in batches that fit in memory."""
     for root in roots:
         locations = [entry.location for entry in find_files(root)]
         if not locations:
             raise CompatError("holds no run files", file=root)
         for location in locations:
-            for document in _stretches(location):
+            for document in _in_batches(location):
                 yield CorpusDocument(current_name(location), document, location)
 
 
-def _stretches(location: str) -> Iterator[Any]:
+def _in_batches(location: str) -> Iterator[Any]:
     # Keys may follow the long list, so a first pass gathers them.
     with open_text(location) as text:
         whole = Document(text.scanner, type_of(location))

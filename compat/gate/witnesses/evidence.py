@@ -27,9 +27,9 @@ def of_crash(crash: Crash) -> Evidence:
 
 
 def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
-    route = f"once {_short(reader)} has read it and {_short(writer)} has written it"
+    route = f"in a round trip through {_short(reader)} and {_short(writer)}"
     if difference.kind == "removed":
-        return Evidence("dropped", f"{difference.path} is gone {route}")
+        return Evidence("dropped", f"{difference.path} is lost {route}")
     before = "absent" if difference.kind == "added" else describe(difference.before)
     change = f"from {before} to {describe(difference.after)}"
     return Evidence("changed", f"{difference.path} goes {change} {route}")
@@ -48,15 +48,15 @@ def prove(finding: BreakingChange, process: Process | None) -> None:
 
 def _run(witness: Witness, process: Process | None) -> Evidence:
     if process is None:
-        return Evidence("not-run", "the old reader is not at hand; give its folder to --against")
+        return Evidence("not-run", "to run the old reader, give its source folder to --against")
     reader = process.schema["files"].get(witness.file, {}).get("reader")
     if reader is None:
-        return Evidence("not-run", f"nothing reads {witness.file} into a class")
+        return Evidence("not-run", f"this code has no reader for {witness.file}")
     is_helm = bool(process.schema["libraries"])
     if witness.action == "AdapterFactory" and not (
         is_helm and "adapter_methods" in process.locations
     ):
-        return Evidence("not-run", "there is no AdapterFactory to ask")
+        return Evidence("not-run", "this code has no AdapterFactory to try the method on")
     outcome = process.run(witness.file, witness.document, witness.action, witness.keys)
     if outcome.crash:
         return of_crash(outcome.crash)
@@ -64,7 +64,7 @@ def _run(witness: Witness, process: Process | None) -> Evidence:
         if not witness.action and (difference := _difference(witness, json.loads(text))):
             return of_difference(difference, reader, writer)
     return Evidence(
-        "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} as it was meant"
+        "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} correctly"
     )
 
 

@@ -1,4 +1,4 @@
-"""What a codec loses from a document that a snapshot says it should keep."""
+"""The values that a codec loses from a document, although a snapshot declares their fields."""
 
 import json
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Loss(NamedTuple):
     # The fields whose change would explain it: its own or, if it is no longer declared, any above.
     fields: tuple[str, ...] = ()
 
-    # A constructor may refuse one generated document. That must excuse no other crash.
+    # The class of the generated document that crashed. A known crash on it excuses no other.
     sample_of: str | None = None
 
     @property
@@ -56,52 +56,56 @@ def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
 class RoundTrip:
     """One document through one codec, to be judged against any number of snapshots."""
 
-    def __init__(self, specimen: CorpusDocument, outcome: Outcome, actor: Snapshot) -> None:
-        self.specimen = specimen
+    def __init__(self, original: CorpusDocument, outcome: Outcome, reader: Snapshot) -> None:
+        self.original = original
         self._crash = outcome.crash
-        self._actor = actor
+        self._reader = reader
         self._differences: list[tuple[str, Difference]] = []
         writers = {text: writer for writer, text in reversed(outcome.written.items())}
         for text, writer in reversed(writers.items()):
-            found = differences(specimen.document, json.loads(text))
+            found = differences(original.document, json.loads(text))
             self._differences += [(writer, each) for each in found]
 
-    def losses(self, promised: Snapshot) -> Iterator[Loss]:
-        file, document = self.specimen.file, self.specimen.document
-        entry = promised.files[file]
+    def losses(self, baseline: Snapshot) -> Iterator[Loss]:
+        file, document = self.original.file, self.original.document
+        entry = baseline.files[file]
         if self._crash:
             path, shown = self._crash.place or file, evidence.of_crash(self._crash)
-            yield Loss(path, "crash", shown, sample_of=self.specimen.fills)
+            yield Loss(path, "crash", shown, sample_of=self.original.fills)
         for writer, difference in self._differences:
-            spot = follow(promised, entry.type, document, difference.keys)
-            if spot.type is None:
+            destination = follow(baseline, entry.type, document, difference.keys)
+            if destination.type is None:
                 if not entry.keeps_unknown_keys or difference.kind == "added":
                     continue
-            elif self._is_harmless(promised, spot, difference):
+            elif self._is_harmless(baseline, destination, difference):
                 continue
-            paths = tuple(field.path for field in spot.fields)
-            path = UNKNOWN_KEYS if spot.type is None else (file, *paths)[-1]
+            paths = tuple(field.path for field in destination.fields)
+            path = UNKNOWN_KEYS if destination.type is None else (file, *paths)[-1]
             if self._declared(difference.keys) is not None:
                 paths = paths[-1:]
-            reader = self._actor.files[file].reader or ""
-            shown = evidence.of_difference(difference, reader, writer)
+            function = self._reader.files[file].reader or ""
+            shown = evidence.of_difference(difference, function, writer)
             yield Loss(path, _HARM_OF[difference.kind], shown, difference.keys, paths)
 
     def _declared(self, keys: Keys) -> Type | None:
-        root = self._actor.files[self.specimen.file].type
-        return follow(self._actor, root, self.specimen.document, keys).type
+        root = self._reader.files[self.original.file].type
+        return follow(self._reader, root, self.original.document, keys).type
 
-    def _is_harmless(self, promised: Snapshot, spot: Destination, difference: Difference) -> bool:
-        assert spot.type
+    def _is_harmless(
+        self, baseline: Snapshot, destination: Destination, difference: Difference
+    ) -> bool:
+        assert destination.type
         before, after = difference.before, difference.after
         if difference.kind == "added":
             # A default that is an object grows with its class, which the schema rules judge.
-            default = spot.own.when_absent if spot.own else None
-            return spot.own is not None and (after in (None, default) or isinstance(default, dict))
-        if difference.kind == "removed" and before is None and spot.own:
+            default = destination.own.when_absent if destination.own else None
+            return destination.own is not None and (
+                after in (None, default) or isinstance(default, dict)
+            )
+        if difference.kind == "removed" and before is None and destination.own:
             return True
         if evidence.is_float_of_int(before, after):
             declared = self._declared(difference.keys)
             return bool(declared and any(each.kind == "float" for each in declared.members))
         # Nothing was promised for a value that is not of the declared type.
-        return not fits(promised, spot.type, before)
+        return not fits(baseline, destination.type, before)

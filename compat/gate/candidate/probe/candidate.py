@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import sys
 import typing
 from importlib import import_module, metadata
@@ -14,19 +15,22 @@ from . import codecs, helm_layout, stand_ins
 from .classes import Catalogue, locate_function
 from .crashes import Unusable, describe_crash
 from .hashing import unhashable_fields
-from .helm_layout import HASHED, RUN_FILES
 from .hints import has_fields, spell
 
 
 class Candidate:
-    def __init__(self, roots: list[str], codec: str | None, folders: list[str]) -> None:
+    def __init__(
+        self, roots: list[str], codec: str | None, folders: list[str], file_types: dict[str, str]
+    ) -> None:
+        # The type of each run file, such as "RunSpec" or "list[Stat]".
+        self.file_types = file_types
         self.folders = folders
         self.is_helm = all(root.startswith("helm.") for root in roots)
         # By file name, or by class name for a root that names one class.
         self.hints: dict[str, Any] = {}
         self.codecs: dict[str, codecs.Codec | None] = {}
         for name, cls in self._root_classes(roots).items():
-            is_list = name in RUN_FILES and RUN_FILES[name].is_list
+            is_list = file_types.get(name, "").startswith("list[")
             self.hints[name] = list[cls] if is_list else cls  # type: ignore[valid-type]
             if codec:
                 self.codecs[name] = codecs.from_module(codec)
@@ -36,14 +40,15 @@ class Candidate:
 
     def _root_classes(self, roots: list[str]) -> dict[str, type]:
         found: dict[str, Any] = {}
+        names = {file: re.sub(r"list\[|]", "", each) for file, each in self.file_types.items()}
         if not roots:
             self._import("helm")
-            found = {name: helm_layout.find_class(file) for name, file in RUN_FILES.items()}
+            found = {file: helm_layout.find_class(name) for file, name in names.items()}
         for root in roots:
             module_name, _, name = root.partition(":")
             value = self._import(module_name)
             if not name:
-                found |= {key: getattr(value, at.class_name, None) for key, at in RUN_FILES.items()}
+                found |= {file: getattr(value, each, None) for file, each in names.items()}
                 continue
             for part in name.split("."):
                 value = getattr(value, part, None)
@@ -79,9 +84,11 @@ class Candidate:
             "adapter_methods": sorted(self._adapter_methods(known.get("AdapterSpec"))),
             "classes": catalogue.classes,
         }
-        hashes_all = not self.is_helm and not self.hints.keys() & RUN_FILES.keys()
+        hashes_all = not self.is_helm and not self.hints.keys() & self.file_types.keys()
         for cls, name in catalogue.names.items():
-            is_hashed = hashes_all or any(base.__name__ in HASHED for base in cls.__mro__)
+            is_hashed = hashes_all or any(
+                base.__name__ in helm_layout.HASHED for base in cls.__mro__
+            )
             if is_hashed and dataclasses.is_dataclass(cls):
                 catalogue.classes[name]["unhashable"] = unhashable_fields(cls)
         if "AdapterSpec" in known and self.is_helm and (factory := helm_layout.adapter_factory()):
@@ -92,7 +99,7 @@ class Candidate:
         names = ("cattrs", "dacite") if self.is_helm else ()
         for name in names:
             if stand_ins.is_replaced(name):
-                raise Unusable(f"its reader needs {name}, which this Python lacks")
+                raise Unusable(f"its reader needs {name}, which is not installed in this Python")
         return {name: metadata.version(name) for name in names if name in sys.modules}
 
     def _perturbations(self, description: type | None) -> dict[str, type]:
@@ -117,7 +124,7 @@ class Candidate:
         step = codec.reader
         try:
             # HELM refuses a file whose media is elsewhere, which says nothing about its schema.
-            with mock.patch("os.path.exists", _or_named_in(text)):
+            with mock.patch("os.path.exists", _exists_or_named_in(text)):
                 value = codec.read(text, self.hints[file])
             if action:
                 step = action
@@ -127,12 +134,14 @@ class Candidate:
                 written[step] = json.dumps(json.loads(write(value)))
         except Exception as error:
             if stand_ins.calls:
-                raise Unusable(f"{step} needs {stand_ins.calls[0]}, which is absent") from error
+                raise Unusable(
+                    f"{step} needs {stand_ins.calls[0]}, which is not installed"
+                ) from error
             return {"crash": describe_crash(error) | {"step": step}}
         return {"written": written}
 
 
-def _or_named_in(text: str, exists: Any = os.path.exists) -> Any:
+def _exists_or_named_in(text: str, exists: Any = os.path.exists) -> Any:
     return lambda path: exists(path) or json.dumps(str(path)) in text
 
 

@@ -9,7 +9,7 @@ _NOTE = re.compile(r"Structuring class (\S+) @ attribute (\w+)")
 
 
 class Unusable(Exception):
-    """The candidate cannot be judged. This is never a finding."""
+    """The candidate cannot be checked at all. The gate exits with 2 and reports no finding."""
 
 
 def describe_crash(error: BaseException) -> dict[str, Any]:

@@ -8,33 +8,13 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
 from . import codecs
 
-
-class RunFile(NamedTuple):
-    class_name: str
-    is_list: bool
-    # Under helm.benchmark. A class that has left this module is searched for.
-    module: str
-
-
-RUN_FILES = {
-    "run_spec.json": RunFile("RunSpec", False, "runner"),
-    "scenario_state.json": RunFile("ScenarioState", False, "runner"),
-    "stats.json": RunFile("Stat", True, "metrics.statistic"),
-    "per_instance_stats.json": RunFile("PerInstanceStats", True, "metrics.metric"),
-    "instances.json": RunFile("Instance", True, "scenarios.scenario"),
-    "input_instances.json": RunFile("Instance", True, "scenarios.scenario"),
-    "display_predictions.json": RunFile("DisplayPrediction", True, "presentation.run_display"),
-    "display_requests.json": RunFile("DisplayRequest", True, "presentation.run_display"),
-    "run_specs.json": RunFile("RunSpec", True, "runner"),
-    "runs.json": RunFile("Run", True, "presentation.summarize"),
-    "summary.json": RunFile("ExecutiveSummary", False, "presentation.summarize"),
-    "scenario.json": RunFile("Scenario", False, "scenarios.scenario"),
-}
+# These modules of helm.benchmark define or import the files' classes. Others are searched for.
+_USUAL_MODULES = ("runner", "presentation.run_display", "presentation.summarize")
 # HELM uses these as dictionary keys while it scores and summarizes.
 HASHED = ("AdapterSpec", "Instance", "MetricName", "PerturbationDescription", "ScenarioSpec")
 
@@ -44,20 +24,21 @@ def _folder() -> Path:
 
 
 def _optional(name: str) -> Any:
-    """None where the module has no file. One that has a file must import."""
+    """Import a module of HELM, or return None if this HELM does not have it."""
     path = _folder().joinpath(*name.split("."))
     exists = path.with_suffix(".py").is_file() or path.is_dir()
     return import_module(f"helm.{name}") if exists else None
 
 
-def find_class(file: RunFile) -> Any:
-    if cls := getattr(_optional(f"benchmark.{file.module}"), file.class_name, None):
-        return cls
-    definition = re.compile(rf"^class {file.class_name}\b".encode(), re.MULTILINE)
+def find_class(name: str) -> Any:
+    for module in _USUAL_MODULES:
+        if cls := getattr(_optional(f"benchmark.{module}"), name, None):
+            return cls
+    definition = re.compile(rf"^class {name}\b".encode(), re.MULTILINE)
     for path in sorted(_folder().rglob("*.py")):
         if not path.name.startswith("test_") and definition.search(path.read_bytes()):
             module = ".".join(path.relative_to(_folder()).with_suffix("").parts)
-            return getattr(_optional(module.removesuffix(".__init__")), file.class_name)
+            return getattr(_optional(module.removesuffix(".__init__")), name)
     return None
 
 
@@ -108,7 +89,7 @@ def adapter_factory() -> Any:
 
 
 def make_adapter(spec: Any) -> None:
-    """Have the factory pick the adapter, short of loading a tokenizer."""
+    """Have the factory pick the adapter, without loading a tokenizer."""
     adapter = _optional("benchmark.adaptation.adapters.adapter").Adapter
     with mock.patch.object(adapter, "__init__", return_value=None):
         adapter_factory().get_adapter(spec, None)

@@ -26,7 +26,7 @@ def _start(request: dict[str, Any]) -> Candidate:
     sys.path[:] = [*request["path"], *filter(None, sys.path)]
     offline.go_offline()
     stand_ins.install()
-    return Candidate(request["roots"], request["codec"], request["folders"])
+    return Candidate(request["roots"], request["codec"], request["folders"], request["files"])
 
 
 def main() -> None:

@@ -17,12 +17,12 @@ HEAVY = frozenset(
 # HELM falls back to another import when one of these fails.
 _MUST_FAIL = frozenset({"cPickle", "light_scenario", "scenarios"})
 
-# The dotted name of each stand-in that was called, so that its result is not taken for real.
+# The dotted name of each stand-in that was called, so that no verdict rests on a placeholder.
 calls: list[str] = []
 
 
 class StandIn(ABCMeta):
-    """Any attribute of an absent module. It is a class, so it serves in annotations and bases."""
+    """A placeholder for any name in a missing module. As a class, it can be a type or a base."""
 
     def __getattr__(cls, name: str) -> Any:
         if name.startswith("__") or not is_stand_in(cls):
@@ -102,7 +102,7 @@ class _Finder(MetaPathFinder, Loader):
 
 
 def _importer() -> str:
-    """The package that asks. Other libraries must still see their optional imports fail."""
+    """The package that is importing. Other libraries must still see their optional imports fail."""
     frame = sys._getframe()
     while frame.f_back and (
         frame.f_globals is globals() or frame.f_globals.get("__name__", "").startswith("importlib")
@@ -112,5 +112,5 @@ def _importer() -> str:
 
 
 def install(heavy: Collection[str] = HEAVY) -> None:
-    """From now on, stand in for what the `helm` package imports and is heavy or absent."""
+    """From now on, give `helm` a placeholder when it imports a heavy or missing library."""
     sys.meta_path.insert(0, _Finder(heavy))
