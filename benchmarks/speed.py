@@ -66,14 +66,17 @@ def codec(path: Path, file: str, rounds: int) -> None:
     read, write, helm_read, helm_write = measure(
         [ours, (HELM, HELM_READ, HELM_WRITE)], path, rounds
     )
-    compare("Typed read", file, helm_read, read)
+    compare("Read", file, helm_read, read)
     compare("Write", file, helm_write, write)
     floors = ("", "raw = json.load(open(path))"), (MSGSPEC, MSGSPEC_READ)
-    programs = [OUR_CHECK, (HELM, DACITE_READ), *floors]
-    check, dacite, untyped, msgspec = measure(programs, path, max(1, rounds // 2))
+    hooks = [(OURS, f"made = load(path, '{backend}')") for backend in ("cattrs", "dacite")]
+    programs = [OUR_CHECK, (HELM, DACITE_READ), *floors, *hooks]
+    check, dacite, untyped, msgspec, by_cattrs, by_dacite = measure(programs, path, rounds // 2)
+    compare("Read, cattrs back end", file, helm_read, by_cattrs)
+    compare("Read, dacite back end", file, dacite, by_dacite)
     both = Cost(dacite.seconds + helm_write.seconds, max(dacite.megabytes, helm_write.megabytes))
     compare("`check`", file, both, check)
-    for name, cost in ("dacite", dacite), ("`json.loads`", untyped), ("Typed msgspec", msgspec):
+    for name, cost in ("`json.loads`", untyped), ("Typed msgspec", msgspec):
         print_row(f"{name} alone", file, cost, "", "")
 
 

@@ -4,13 +4,16 @@ The names in ``__all__`` and ``compat.helm`` are the public interface; the other
 Each name is imported on first use, so that importing the package costs next to nothing.
 """
 
+__version__ = "0.2.0"
+
 TYPE_CHECKING = False  # As in `typing`, which takes longer to import than this whole file.
 if TYPE_CHECKING:
+    from compat import helm as helm
     from compat.archive.migrate import migrate
     from compat.archive.report import MigrationReport
     from compat.codec import dump, from_json, load, to_json
+    from compat.convert.cattrs_hooks import register_cattrs_hooks
     from compat.convert.dacite_hooks import dacite_config
-    from compat.convert.fast import register_cattrs_hooks
     from compat.model import (
         AdapterSpec,
         AnnotatorSpec,
@@ -129,7 +132,7 @@ _MODULES = {
     "flatten": "model.paths",
     "from_json": "codec",
     "load": "codec",
-    "register_cattrs_hooks": "convert.fast",
+    "register_cattrs_hooks": "convert.cattrs_hooks",
     "to_json": "codec",
     "migrate": "archive.migrate",
     "MigrationReport": "archive.report",

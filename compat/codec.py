@@ -6,6 +6,7 @@ import gzip
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from typing import Any, Literal, TypeVar, overload
 
 from compat.convert import fast
@@ -15,30 +16,37 @@ from compat.files.decoding import open_text, scan
 from compat.files.documents import Document, Part
 from compat.files.locations import as_location
 from compat.files.trees import type_of
-from compat.files.writing import stream
+from compat.files.writing import LongList, pieces
 from compat.model.errors import CompatError, in_file
-from compat.model.file_types import LONG_LISTS
+from compat.model.file_types import LONG_LISTS, FileContent
+from compat.model.paths import Keys
 
 T = TypeVar("T")
-Backend = Literal["cattrs", "dacite"]
+Backend = Literal["fast", "cattrs", "dacite"]
 
+# Imported when they are asked for, as cattrs takes longer to import than a small file to read.
+_BACKENDS = {"fast": "fast", "cattrs": "cattrs_hooks", "dacite": "dacite_hooks"}
 # Pieces that stay in the processor's cache are written fastest.
 _PIECE_SIZE = 128 << 10
 _MOST_ITEMS = 64
 
 
-def load(path: str | os.PathLike[str], backend: Backend = "cattrs") -> Any:
-    """Read a run file of any era from a path or URL. The file's name gives its type."""
+@overload
+def load(path: str | os.PathLike[str], backend: Backend = "fast") -> FileContent: ...
+@overload
+def load(path: str | os.PathLike[str], backend: Backend = "fast", *, cls: type[T]) -> T: ...
+def load(path: str | os.PathLike[str], backend: Backend = "fast", *, cls: Any = None) -> Any:
+    """Read a run file of any era from a path or URL, as a ``cls`` or as its name says."""
     location = as_location(path)
     with open_text(location) as text:
-        return _assemble(Document(text.scanner, type_of(location)), backend)
+        return _assemble(Document(text.scanner, cls or type_of(location)), backend)
 
 
 @overload
-def from_json(text: str | bytes, cls: type[T], backend: Backend = "cattrs") -> T: ...
+def from_json(text: str | bytes, cls: type[T], backend: Backend = "fast") -> T: ...
 @overload
-def from_json(text: str | bytes, cls: Any, backend: Backend = "cattrs") -> Any: ...
-def from_json(text: str | bytes, cls: Any, backend: Backend = "cattrs") -> Any:
+def from_json(text: str | bytes, cls: Any, backend: Backend = "fast") -> Any: ...
+def from_json(text: str | bytes, cls: Any, backend: Backend = "fast") -> Any:
     """Read JSON of any era as a ``cls``, such as ``RunSpec`` or ``list[Stat]``."""
     return _assemble(Document(scan(text), cls), backend)
 
@@ -60,16 +68,13 @@ def to_json(obj: Any) -> str:
 
 
 def reader(hint: Any, backend: Backend) -> Convert:
-    if backend == "cattrs":
-        return fast.reader(hint)
-    if backend == "dacite":
-        from compat.convert import dacite_hooks
-
-        return dacite_hooks.reader(hint)
-    raise CompatError(f'the back end must be "cattrs" or "dacite", not {backend!r}')
+    if backend not in _BACKENDS:
+        raise CompatError(f'the back end must be "fast", "cattrs" or "dacite", not {backend!r}')
+    convert: Convert = import_module(f"compat.convert.{_BACKENDS[backend]}").reader(hint)
+    return convert
 
 
-def read_part(part: Part, backend: Backend = "cattrs") -> Any:
+def read_part(part: Part, backend: Backend = "fast") -> Any:
     with part.locating():
         return reader(part.hint, backend)(upgrade(part.value, part.hint))
 
@@ -98,24 +103,27 @@ def _assemble(document: Document, backend: Backend) -> Any:
 
 
 def _pieces(obj: Any) -> Iterator[str]:
-    keys = LONG_LISTS.get(type(obj), ())[:1]
-    items = getattr(obj, keys[0]) if keys else obj
-    if isinstance(items, list):
-        shell = dataclasses.replace(obj, **{keys[0]: []}) if keys else []
-    else:
-        items, shell = [], obj
-
     count = 1
 
-    def batches() -> Iterator[Part]:
+    def batches(items: list[Any], write: Convert, keys: Keys) -> Iterator[list[Any]]:
         start = 0
         while start < len(items):
-            part = Part(items[start : start + count], None, keys, start)
+            batch = Part(items[start : start + count], None, keys, start)
             start += count
-            with part.locating():
-                yield part._replace(value=fast.unstructure(part.value))
+            with batch.locating():
+                raw = write(batch.value)
+            yield raw
 
-    for piece in stream(batches(), lambda complete: fast.unstructure(shell)):
+    key, items_hint = LONG_LISTS.get(type(obj), ("", None))
+    with Part(obj, None).locating():
+        if isinstance(obj, list):
+            document = LongList(batches(obj, fast.unstructure, ()))
+        elif isinstance(items := getattr(obj, key, None), list):
+            shell = fast.unstructure(dataclasses.replace(obj, **{key: []}))
+            document = shell | {key: LongList(batches(items, fast.writer(items_hint), (key,)))}
+        else:
+            document = fast.unstructure(obj)
+    for piece in pieces(document):
         yield piece
         if len(piece) > 1:
             count = max(1, min(2 * count, _MOST_ITEMS, count * _PIECE_SIZE // len(piece)))

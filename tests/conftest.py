@@ -17,7 +17,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(params=["cattrs", "dacite"])
+@pytest.fixture(params=["fast", "cattrs", "dacite"])
 def backend(request):
     return request.param
 
@@ -35,7 +35,7 @@ def cli():
     """Runs the command in this process. With `report=True`, `.report` is its parsed JSON."""
 
     def run(*arguments, report=False):
-        words = [*map(str, arguments), *["--format", "json"] * report]
+        words = [*map(str, arguments), *(["--format", "json"] if report else [])]
         result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert "internal error" not in result.stderr
         if report:

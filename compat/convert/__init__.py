@@ -1,1 +1,1 @@
-"""cattrs hooks and dacite hooks, built from one set of rules."""
+"""The cattrs hooks, the dacite hooks and the fast back end, built from one set of rules."""

@@ -1,24 +1,24 @@
 """The dacite back end. dacite walks from each object to those inside it; it does not write."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import make_dataclass
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any
 
 import dacite
 
 from compat.convert import rules
-from compat.convert.rules import Convert
+from compat.convert.rules import Conversions, Convert
 from compat.model.errors import CompatError
-from compat.model.paths import ABSENT, Keys
-from compat.model.perturbations import PerturbationDescription
+from compat.model.paths import ABSENT
 from compat.model.record import Record
 from compat.model.shapes import (
+    Items,
     Leaf,
-    class_for,
+    Nested,
+    Shape,
     field_rules,
-    is_plain,
-    members,
+    is_dataclass_type,
     nested_class,
     shape_of,
 )
@@ -52,91 +52,56 @@ def _migrating(cls: type) -> Convert:
 @cache
 def reader(hint: Any) -> Convert:
     """From JSON in the current shape to a ``hint``."""
-    return rules.conversion(shape_of(hint), _hook)
+    return _readers.of_shape(shape_of(hint))
 
 
 @cache
-def _hook(declared: Any) -> Convert:
-    if nested_class(shape_of(declared)) is None:
-        raise CompatError(f"the dacite back end cannot read a {declared}")
-    if declared is PerturbationDescription:
-        return lambda raw: _builder(class_for(declared, raw))(raw)
-    return _builder(declared)
-
-
-@cache
-def _builder(cls: type) -> Convert:
-    fields = field_rules(cls)
+def _hook(cls: Any) -> Convert:
+    if not is_dataclass_type(cls):
+        return rules.unsupported(cls)
+    fields, construct = field_rules(cls), rules.constructor(cls)
+    # dacite gets the fields that hold objects. It would coerce or refuse some of the others.
+    nested = {name: hint for name, rule in fields.items() if (hint := _dacite_type(rule.shape))}
+    holder = make_dataclass(cls.__name__, [(name, nested[name], None) for name in nested])
+    inner = filter(None, (nested_class(fields[name].shape) for name in nested))
+    config = dacite.Config({each: _readers.of_class(each) for each in inner}, check_types=False)
     checks = [
-        (name, rule.plain_types, rules.field_conversion(rule, _left_to_dacite))
+        (name, rule.plain_types, (_containers if name in nested else _readers).of_field(rule))
         for name, rule in fields.items()
     ]
-    nested = {name for name, rule in fields.items() if not is_plain(rule.shape)}
-    build_nested = cache(lambda: _nested_builder(cls, nested))
-    is_known, absent = frozenset(fields).issuperset, ABSENT
+
+    def build_nested(stored: dict[str, Any]) -> dict[str, Any]:
+        try:
+            made: Any = dacite.from_dict(holder, stored, config)
+        except CompatError:
+            # dacite keeps no list indexes, so the fields are read again to find the place.
+            for name, value in stored.items():
+                _readers.of_field(fields[name])(value)
+            raise
+        return {name: getattr(made, name) for name in stored}
 
     def build(raw: Any) -> Any:
         if type(raw) is not dict:
             rules.expect(raw, dict)
-        values, inner = {}, {}
+        values = {}
         for name, plain_types, check in checks:
-            value = raw.get(name, absent)
-            values[name] = checked = value if type(value) in plain_types else check(value)
-            if name in nested and value is not absent and checked is not None:
-                inner[name] = checked
-        if inner:
-            values |= build_nested()(inner, raw)
-        if not is_known(raw):
-            values["unknown_fields"] = rules.unknown_fields(cls, raw)
-        return cls(**values)
+            value = raw.get(name, ABSENT)
+            values[name] = value if type(value) in plain_types else check(value)
+        if nested and (stored := {key: raw[key] for key in nested if raw.get(key) is not None}):
+            values |= build_nested(stored)
+        return construct(values, raw)
 
-    return _marking(rules.reading_args_text(cls, build))
+    return rules.class_reader(cls, build, _hook)
 
 
-def _marking(build: Convert) -> Convert:
-    """dacite keeps no list indexes, so the enclosing hook has to look for the failed object."""
-
-    def marked(raw: Any) -> Any:
-        try:
-            return build(raw)
-        except CompatError as error:
-            error.node = raw  # type: ignore[attr-defined]
-            raise
-
-    return marked
+def _dacite_type(shape: Shape) -> Any:
+    """The annotation of objects in lists and dicts, in a spelling that dacite 1.6 understands."""
+    if isinstance(shape, Items) and shape.container is not tuple:
+        item = _dacite_type(shape.item)
+        return item and (list[item] if shape.container is list else dict[str, item])  # type: ignore[valid-type]
+    return shape.cls if isinstance(shape, Nested) else None
 
 
-def _nested_builder(cls: type, names: set[str]) -> Callable[[Any, Any], dict[str, Any]]:
-    """dacite gets only the fields that hold objects; the rules have dealt with the leaves."""
-    hints, fields = get_type_hints(cls), field_rules(cls)
-    holder = make_dataclass(cls.__name__, [(name, hints[name], None) for name in sorted(names)])
-    inner = filter(None, (nested_class(fields[name].shape) for name in names))
-    foreign = any(nested_class(fields[name].shape) is None for name in names)
-    config = dacite.Config({each: _hook(each) for each in inner}, check_types=foreign)
-
-    def build(values: dict[str, Any], raw: Any) -> dict[str, Any]:
-        try:
-            made: Any = dacite.from_dict(holder, values, config)
-        except CompatError as error:
-            raise error.within(*_way_to(getattr(error, "node", None), raw)) from None
-        except dacite.DaciteError as error:
-            raise CompatError(str(error)) from None
-        return {name: getattr(made, name) for name in values}
-
-    return build
-
-
-def _left_to_dacite(hint: Any) -> Convert:
-    if nested_class(shape_of(hint)) is None:
-        return lambda raw: raw
-    return lambda raw: rules.expect(raw, dict)
-
-
-def _way_to(node: Any, container: Any) -> Keys:
-    for key, child in members(container):
-        if node is not None and child is node:
-            return (key,)
-    for key, child in members(container):
-        if isinstance(child, (dict, list)) and (rest := _way_to(node, child)):
-            return (key, *rest)
-    return ()
+# A hook is looked up when it is first needed, as a class may contain itself.
+_readers: Conversions = Conversions(lambda cls: lambda raw: _hook(cls)(raw))
+_containers = Conversions(lambda cls: lambda raw: rules.expect(raw, dict))

@@ -2,14 +2,25 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 from compat.migrations.edits import Add, Edit, Move, Note, Step, apply
 from compat.model.errors import CompatError
 from compat.model.findings import Finding, Findings
 from compat.model.paths import Keys, grouped_path
-from compat.model.shapes import Items, Nested, Nullable, Shape, field_rules, members, shape_of
+from compat.model.shapes import (
+    FixedTuple,
+    Items,
+    Nested,
+    Nullable,
+    Shape,
+    field_rules,
+    members,
+    shape_of,
+)
 
 Walk = Callable[[Any], Any]
 # A step, a path, what happened there, and whether that is only a note.
@@ -44,12 +55,18 @@ class Migrator:
 
     def _plan(self, shape: Shape, keys: Keys, enclosing: tuple[type, ...]) -> Walk | None:
         if isinstance(shape, Nullable):
-            return self._plan(shape.shape, keys, enclosing)
+            return self._plan(shape.item, keys, enclosing)
         if isinstance(shape, Items):
             item = self._plan(shape.item, (*keys, 0), enclosing)
-            return item and _walk_items(shape.container, item)
-        if not isinstance(shape, Nested) or shape.cls in enclosing:
+            return item and _walk_items(dict if shape.container is dict else list, repeat(item))
+        if isinstance(shape, FixedTuple):
+            parts = [self._plan(part, (*keys, 0), enclosing) for part in shape.parts]
+            return _walk_items(list, parts)
+        if not isinstance(shape, Nested):
             return None
+        if shape.cls in enclosing:
+            # A class that contains itself is planned one level at a time, as deep as a file goes.
+            return partial(self, hint=shape.cls, keys=keys)
         steps = [step for step in self.steps if issubclass(shape.cls, step.cls)]
         children = [
             (name, walk)
@@ -92,13 +109,13 @@ class Migrator:
         return walk
 
 
-def _walk_items(container: type, walk_item: Walk) -> Walk:
+def _walk_items(container: type, walks: Iterable[Walk | None]) -> Walk:
     def walk(original: Any) -> Any:
         node: Any = original
         if isinstance(original, container):
-            for key, item in members(node):
+            for (key, item), walk_item in zip(members(node), walks, strict=False):
                 try:
-                    migrated = walk_item(item)
+                    migrated = walk_item(item) if walk_item else item
                 except CompatError as error:
                     raise error.within(key) from None
                 if migrated is not item:

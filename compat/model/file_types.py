@@ -33,6 +33,24 @@ FILE_TYPES: dict[str, Any] = {
     "summary.json": ExecutiveSummary,
 }
 
+# What `load` gives where it is not told a class.
+FileContent = (
+    RunSpec
+    | Scenario
+    | ScenarioState
+    | ExecutiveSummary
+    | REEvalTrajectory
+    | list[Stat]
+    | list[PerInstanceStats]
+    | list[SlimPerInstanceStats]
+    | list[Instance]
+    | list[DisplayPrediction]
+    | list[DisplayRequest]
+    | list[RunSpec]
+    | list[Run]
+    | dict[str, EncryptedText]
+)
+
 # Names from before August 2022, and what replaced them.
 FORMER_NAMES = {
     "metrics.json": "stats.json",

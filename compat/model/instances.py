@@ -13,6 +13,8 @@ InstanceId = Union[str, int]
 
 @record
 class MediaObject(Record):
+    """One text, image, sound or video. A medium other than text is named by its ``location``."""
+
     content_type: str
     text: Optional[Text] = None
     location: Optional[str] = None
@@ -20,11 +22,15 @@ class MediaObject(Record):
 
 @record
 class MultimediaObject(Record):
+    """A sequence of texts and other media."""
+
     media_objects: list[MediaObject] = field(default_factory=list)
 
 
 @record
 class Input(Record):
+    """The question of an instance: text, media or chat messages."""
+
     text: Text = ""
     multimedia_content: Optional[MultimediaObject] = None
     messages: Optional[list[dict[str, Text]]] = None
@@ -32,12 +38,16 @@ class Input(Record):
 
 @record
 class Output(Record):
+    """The content of a reference."""
+
     text: Text = ""
     multimedia_content: Optional[MultimediaObject] = None
 
 
 @record
 class Reference(Record):
+    """A possible answer. The tag "correct" marks a right one."""
+
     output: Output
     tags: list[Text]
     num_human_answered: Optional[int] = field(default=None, kw_only=True)
@@ -49,6 +59,8 @@ class Reference(Record):
 
 @record
 class Instance(Record):
+    """One question with its references. ``data`` holds nested strings and finite numbers."""
+
     input: Input
     references: list[Reference]
     split: Optional[str] = None

@@ -4,18 +4,66 @@ HELM's reader drops some of these parameters and its writer then leaves them out
 one is None here rather than HELM's default, which would be a value that nobody chose.
 """
 
-from typing import Optional
+from dataclasses import field, fields
+from typing import TYPE_CHECKING, Any, Optional
 
 from compat.model.record import Record, record
 
 
 @record
 class PerturbationDescription(Record):
+    """How an instance was perturbed. A parameter that it lacks, such as ``prob``, is None."""
+
     name: str
     robustness: bool = False
     fairness: bool = False
     computed_on: str = "perturbed"
     seed: Optional[int] = None
+
+    if TYPE_CHECKING:
+        prob: Optional[float] = field(init=False, default=None)
+        insert_prob: Optional[float] = field(init=False, default=None)
+        rare_char_prob: Optional[float] = field(init=False, default=None)
+        max_spaces: Optional[int] = field(init=False, default=None)
+        num_spaces: Optional[int] = field(init=False, default=None)
+        trial_num: Optional[int] = field(init=False, default=None)
+        bidirectional: Optional[bool] = field(init=False, default=None)
+        consider_tone: Optional[bool] = field(init=False, default=None)
+        preserve_gender: Optional[bool] = field(init=False, default=None)
+        word_level_perturb: Optional[bool] = field(init=False, default=None)
+        language_code: Optional[str] = field(init=False, default=None)
+        mapping_file_path: Optional[str] = field(init=False, default=None)
+        mode: Optional[str] = field(init=False, default=None)
+        name_file_path: Optional[str] = field(init=False, default=None)
+        person_name_type: Optional[str] = field(init=False, default=None)
+        source_class: Optional[str] = field(init=False, default=None)
+        suffix: Optional[str] = field(init=False, default=None)
+        target_class: Optional[str] = field(init=False, default=None)
+    else:
+
+        def __getattr__(self, name):
+            if name not in _PARAMETERS:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            return self.unknown_fields.get(name)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, PerturbationDescription):
+            return NotImplemented
+        return Record.__eq__(self._as_read(), other._as_read()) is True
+
+    def __hash__(self) -> int:
+        return Record.__hash__(self._as_read())
+
+    def _as_read(self) -> "PerturbationDescription":
+        """The same values in the class that the name picks, as a round trip gives them."""
+        cls = DESCRIPTION_CLASSES.get(self.name, PerturbationDescription)
+        if type(self) is cls:
+            return self
+        pairs = ((each.name, getattr(self, each.name)) for each in fields(self))
+        values: dict[str, Any] = {name: value for name, value in pairs if value is not None}
+        values |= values.pop("unknown_fields")
+        declared = {each.name: values.pop(each.name) for each in fields(cls) if each.name in values}
+        return cls(**declared, unknown_fields=values)
 
 
 @record
@@ -105,3 +153,6 @@ DESCRIPTION_CLASSES: dict[str, type[PerturbationDescription]] = {
     "SynonymPerturbation": ProbabilityDescription,
     "TyposPerturbation": ProbabilityDescription,
 }
+_PARAMETERS = {
+    each.name for cls in DESCRIPTION_CLASSES.values() for each in fields(cls)
+} - PerturbationDescription.__dataclass_fields__.keys()

@@ -6,22 +6,27 @@ from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
+from compat.model.values import identical
+
 T = TypeVar("T")
 
 # Marks for `Annotated`, read by `compat.model.shapes`.
 MAY_BE_BLANK = "HELM can write null here, and NaN in place of text"
 NOT_IN_FILE = "not a key of the JSON object"
 
-# HELM does not enforce its types: an empty data-set cell or a refusal becomes NaN or None.
-Text = Annotated[str, MAY_BE_BLANK]
-Score = Annotated[float, MAY_BE_BLANK]
-
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
+
+    Text = str | None
+    Score = float | None
 
     @dataclass_transform(frozen_default=True, field_specifiers=(field,))
     def record(cls: type[T]) -> type[T]: ...
 else:
+    # HELM does not enforce its types: an empty data-set cell or a refusal becomes NaN or None.
+    # Unlike in an `Optional` field, such a None is written as null.
+    Text = Annotated[str, MAY_BE_BLANK]
+    Score = Annotated[float, MAY_BE_BLANK]
     record = dataclass(frozen=True, slots=True, eq=False, repr=False)
 
 
@@ -49,7 +54,10 @@ class Record:
         if type(other) is not type(self):
             return NotImplemented
         values = _compared_values(self.__class__)
-        return all(map(_same, values(self), values(other)))
+        for left, right in zip(values(self), values(other), strict=True):
+            if left is not right and not _equal(left, right):
+                return False
+        return True
 
     def __hash__(self) -> int:
         return hash(tuple(map(_hashable, _compared_values(self.__class__)(self))))
@@ -57,7 +65,9 @@ class Record:
     def __repr__(self) -> str:
         # `unknown_fields` is declared first and reads best last.
         unknown, *declared = ((each.name, getattr(self, each.name)) for each in fields(self))
-        shown = [pair for pair in declared if pair[1] is not None] + [unknown] * bool(unknown[1])
+        shown = [pair for pair in declared if pair[1] is not None]
+        if self.unknown_fields:
+            shown.append(unknown)
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in shown)})"
 
 
@@ -68,24 +78,18 @@ def _getter(cls: type) -> Callable[[object], tuple[Any, ...]]:
 _compared_values: Callable[[type], Callable[[object], tuple[Any, ...]]] = cache(_getter)
 
 
-def _same(left: Any, right: Any, free_form: bool = False) -> bool:
-    """Equality in which NaN equals NaN and, inside a dict, 1, 1.0 and True are three values."""
-    if left is right:
-        return True
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_same(left[k], right[k], True) for k in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(
-            _same(a, b, free_form) for a, b in zip(left, right, strict=True)
-        )
-    if free_form and any(isinstance(left, t) != isinstance(right, t) for t in (bool, float)):
-        return False
+def _equal(left: Any, right: Any) -> bool:
+    """A declared number may be 1 or 1.0. Inside a dict, where any JSON goes, those differ."""
+    if isinstance(left, dict):
+        return identical(left, right)
+    if isinstance(left, (list, tuple)) and type(left) is type(right):
+        return len(left) == len(right) and all(map(_equal, left, right))
     return bool(left == right or (left != left and right != right))
 
 
 def _hashable(value: Any) -> Hashable:
     if isinstance(value, dict):
         return frozenset((key, _hashable(child)) for key, child in value.items())
-    if isinstance(value, list):
+    if isinstance(value, (list, tuple)):
         return tuple(map(_hashable, value))
     return "NaN" if isinstance(value, float) and value != value else value

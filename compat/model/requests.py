@@ -9,6 +9,8 @@ from compat.model.record import Record, Score, Text, record
 
 @record
 class ImageGenerationParameters(Record):
+    """The size and settings of images that a model is asked to make."""
+
     output_image_width: Optional[int] = None
     output_image_height: Optional[int] = None
     guidance_scale: Optional[float] = None
@@ -17,11 +19,15 @@ class ImageGenerationParameters(Record):
 
 @record
 class ResponseFormat(Record):
+    """The JSON Schema that an answer must follow."""
+
     json_schema: Optional[dict[str, Any]] = None
 
 
 @record
 class Request(Record):
+    """One prompt and the settings that it was sent with."""
+
     model_deployment: str = ""
     model: str = ""
     embedding: bool = False
@@ -44,6 +50,8 @@ class Request(Record):
 
 @record
 class Token(Record):
+    """One token of a completion. Releases up to 0.4.0 stored ``top_logprobs``."""
+
     text: Text
     logprob: Score
     top_logprobs: Optional[dict[str, Score]] = None
@@ -51,11 +59,15 @@ class Token(Record):
 
 @record
 class Thinking(Record):
+    """The reasoning that a model gave before its answer."""
+
     text: Optional[Text] = None
 
 
 @record
 class GeneratedOutput(Record):
+    """One completion."""
+
     text: Text
     logprob: Score
     tokens: list[Token]
@@ -66,12 +78,16 @@ class GeneratedOutput(Record):
 
 @record
 class ErrorFlags(Record):
+    """Whether a failed request may be tried again, and whether it ends the run."""
+
     is_retriable: Optional[bool] = None
     is_fatal: Optional[bool] = None
 
 
 @record
 class RequestResult(Record):
+    """What came back for a request: completions, an embedding or an error."""
+
     success: bool
     embedding: list[float]
     completions: list[GeneratedOutput]

@@ -1,21 +1,30 @@
 """The model's annotations as rules: what each place in a file may hold.
 
-Both converters, the migration driver and the checks work from these and from nothing else.
+The converters, the migration driver and the checks work from these and from nothing else.
 """
 
 import dataclasses
-import types
+import enum
 import typing
-from collections.abc import Iterator
+from collections import abc
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple, Union
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union
 
-from compat.model.errors import mismatch
+from compat.model.errors import CompatError, mismatch
 from compat.model.perturbations import DESCRIPTION_CLASSES, PerturbationDescription
 from compat.model.record import MAY_BE_BLANK, NOT_IN_FILE
 
-_SCALARS = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
+TYPE_NAMES: dict[type, str] = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    dict: "an object",
+    list: "a list",
+    tuple: "a tuple",
+}
 
 
 @dataclass(frozen=True)
@@ -34,15 +43,27 @@ class Leaf:
             return value
         if self.may_be_blank and (value is None or (isinstance(value, float) and value != value)):
             return value
-        raise mismatch(" or ".join(_SCALARS[each] for each in self.declared), value)
+        raise mismatch(" or ".join(TYPE_NAMES[each] for each in self.declared), value)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One of the values of a ``Literal``, or of the members of an ``Enum``."""
+
+    options: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class Items:
-    """A list, or an object with keys of its own choosing, whose items have one shape."""
+    """A list, a tuple of any length or a dict, whose items have one shape."""
 
     container: type
     item: "Shape"
+
+
+@dataclass(frozen=True)
+class FixedTuple:
+    parts: tuple["Shape", ...]
 
 
 @dataclass(frozen=True)
@@ -59,17 +80,17 @@ class Nested:
 
 @dataclass(frozen=True)
 class Nullable:
-    shape: "Shape"
+    item: "Shape"
 
 
 @dataclass(frozen=True)
 class Foreign:
-    """A type in a caller's subclass that JSON lacks. The caller's converter deals with it."""
+    """A type that JSON lacks, such as a date. Only a caller's own converter can deal with it."""
 
     hint: Any
 
 
-Shape = Union[Leaf, Items, Free, Nested, Nullable, Foreign]
+Shape = Union[Leaf, Choice, Items, FixedTuple, Free, Nested, Nullable, Foreign]
 
 
 class FieldRule(NamedTuple):
@@ -88,13 +109,14 @@ class FieldRule(NamedTuple):
     def required(self) -> bool:
         # helm-run leaves out every None, so a value that may be blank may also be absent.
         blank = isinstance(self.shape, Leaf) and self.shape.may_be_blank
-        return not (self.optional or blank or self.has_default)
+        may_be_none = self.optional or blank or isinstance(self.shape, Nullable)
+        return self.declaration.init and not (may_be_none or self.has_default)
 
     @property
     def plain_types(self) -> tuple[type, ...]:
         """A value of exactly one of these types needs no further look."""
-        types_ = self.shape.types if isinstance(self.shape, Leaf) else ()
-        return (*types_, types.NoneType) if self.optional else types_
+        types = self.shape.types if isinstance(self.shape, Leaf) else ()
+        return (*types, NoneType) if self.optional else types
 
     def default(self) -> Any:
         """What an absent key reads as."""
@@ -106,7 +128,13 @@ class FieldRule(NamedTuple):
 @cache
 def field_rules(cls: type) -> dict[str, FieldRule]:
     """The keys of a dataclass's JSON object, in the order that they are written."""
-    hints = typing.get_type_hints(cls, include_extras=True)
+    try:
+        # A class that is defined in a function can still name itself.
+        own_names = {base.__name__: base for base in reversed(cls.__mro__)}
+        hints = typing.get_type_hints(cls, localns=own_names, include_extras=True)
+    except NameError as error:
+        reason = f"cannot read the annotations of {cls.__name__}: {error}; import it at run time"
+        raise CompatError(reason) from None
     rules = {}
     for declaration in dataclasses.fields(cls):
         hint = hints[declaration.name]
@@ -114,48 +142,54 @@ def field_rules(cls: type) -> dict[str, FieldRule]:
             continue
         rule = FieldRule(declaration.name, shape_of(hint), False, declaration)
         # With another default, leaving None out would bring that default back on reading.
-        if isinstance(rule.shape, Nullable) and rule.default() is None:
-            rule = rule._replace(shape=rule.shape.shape, optional=True)
+        if isinstance(rule.shape, Nullable) and declaration.init and rule.default() is None:
+            rule = rule._replace(shape=rule.shape.item, optional=True)
         rules[rule.name] = rule
     return rules
 
 
-@cache
 def shape_of(hint: Any) -> Shape:
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin is Annotated:
         blank = MAY_BE_BLANK in arguments[1:]
         return Leaf(arguments[:1], may_be_blank=True) if blank else shape_of(arguments[0])
-    if origin in (Union, types.UnionType):
+    if isinstance(hint, typing.NewType):
+        return shape_of(hint.__supertype__)
+    if origin in (Union, UnionType):
         return _union_shape(hint, arguments)
+    if origin is Literal or isinstance(hint, enum.EnumMeta):
+        return Choice(arguments or tuple(hint))
     if hint is Any:
         return Free()
-    if hint in _SCALARS:
+    if hint in (str, bool, int, float):
         return Leaf((hint,))
+    if origin is tuple:
+        if arguments and arguments[-1] is not ...:
+            return FixedTuple(tuple(map(shape_of, arguments)))
+        return Items(tuple, shape_of(arguments[0] if arguments else Any))
+    origin = {abc.Sequence: list, abc.Mapping: dict}.get(origin, origin)
     if origin is list or (origin is dict and arguments[:1] in ((), (str,))):
         item = shape_of(arguments[-1] if arguments else Any)
         return Free((origin,)) if item == Free() else Items(origin, item)
-    return (
-        Nested(hint) if isinstance(hint, type) and dataclasses.is_dataclass(hint) else Foreign(hint)
-    )
+    return Nested(hint) if is_dataclass_type(hint) else Foreign(hint)
 
 
 def _union_shape(hint: Any, members: tuple[Any, ...]) -> Shape:
-    shapes = [shape_of(member) for member in members if member is not types.NoneType]
+    shapes: list[Any] = [shape_of(member) for member in members if member is not NoneType]
     shape: Shape
     if len(shapes) == 1:
         shape = shapes[0]
-    elif leaves := _all_of(Leaf, shapes):
-        shape = Leaf(sum((leaf.declared for leaf in leaves), ()))
-    elif free := _all_of(Free, shapes):
-        shape = Free(sum((each.containers for each in free), ()))
+    elif all(isinstance(each, Leaf) for each in shapes):
+        shape = Leaf(sum((leaf.declared for leaf in shapes), ()))
+    elif all(isinstance(each, Free) for each in shapes):
+        shape = Free(sum((each.containers for each in shapes), ()))
     else:
-        return Foreign(hint)
-    return Nullable(shape) if types.NoneType in members else shape
+        shape = Foreign(hint)
+    return Nullable(shape) if NoneType in members else shape
 
 
-def _all_of(kind: type, shapes: list[Shape]) -> list[Any]:
-    return shapes if all(isinstance(shape, kind) for shape in shapes) else []
+def is_dataclass_type(hint: Any) -> bool:
+    return isinstance(hint, type) and dataclasses.is_dataclass(hint)
 
 
 def class_for(cls: type, raw: Any) -> type:
@@ -166,21 +200,11 @@ def class_for(cls: type, raw: Any) -> type:
     return cls
 
 
-def innermost(shape: Shape) -> Shape:
-    while isinstance(shape, (Items, Nullable)):
-        shape = shape.item if isinstance(shape, Items) else shape.shape
-    return shape
-
-
 def nested_class(shape: Shape) -> type | None:
     """The dataclass inside any lists and dicts of ``shape``."""
-    inner = innermost(shape)
-    return inner.cls if isinstance(inner, Nested) else None
-
-
-def is_plain(shape: Shape) -> bool:
-    """Whether the value is the same in an object as in JSON."""
-    return isinstance(innermost(shape), (Leaf, Free))
+    while isinstance(shape, (Items, Nullable)):
+        shape = shape.item
+    return shape.cls if isinstance(shape, Nested) else None
 
 
 def classes_within(shape: Shape) -> set[type]:
@@ -197,6 +221,6 @@ def classes_within(shape: Shape) -> set[type]:
     return found
 
 
-def members(container: Any) -> Iterator[tuple[Any, Any]]:
+def members(container: Any) -> abc.Iterator[tuple[Any, Any]]:
     """The keys and values of a dict, or the indexes and items of a list."""
     return iter(container.items()) if isinstance(container, dict) else enumerate(container)

@@ -34,32 +34,36 @@ class ObjectSpec(Record):
 
 @record
 class ScenarioSpec(ObjectSpec):
-    pass
+    """The scenario class that gives a run its instances."""
 
 
 @record
 class MetricSpec(ObjectSpec):
-    pass
+    """A metric class that scores a run."""
 
 
 @record
 class PerturbationSpec(ObjectSpec):
-    pass
+    """A perturbation class that alters instances."""
 
 
 @record
 class AnnotatorSpec(ObjectSpec):
-    pass
+    """An annotator class, such as a model that judges the answers."""
 
 
 @record
 class Substitution(Record):
+    """A text to replace in every prompt."""
+
     source: str
     target: str
 
 
 @record
 class REEvalParameters(Record):
+    """Where an adaptive run starts its estimate of the model's ability."""
+
     model_ability: Optional[float] = None
 
 
@@ -113,6 +117,8 @@ class AdapterSpec(Record):
 
 @record
 class DataAugmenterSpec(Record):
+    """Which perturbations a run applies, and to which instances."""
+
     perturbation_specs: list[PerturbationSpec] = field(default_factory=list)
     should_augment_train_instances: bool = False
     should_include_original_train: bool = False
@@ -125,6 +131,8 @@ class DataAugmenterSpec(Record):
 
 @record
 class RunSpec(Record):
+    """The recipe of a run, as in ``run_spec.json``."""
+
     name: str
     scenario_spec: ScenarioSpec
     adapter_spec: AdapterSpec

@@ -13,6 +13,8 @@ Annotations = Union[dict[str, Any], list[Any]]
 
 @record
 class Scenario(Record):
+    """The description of a run's scenario, as in ``scenario.json``."""
+
     name: str
     description: str
     tags: list[str]
@@ -24,6 +26,8 @@ class Scenario(Record):
 
 @record
 class RequestState(Record):
+    """One request, with the instance that it was made for and its result."""
+
     instance: Instance
     reference_index: Optional[int]
     request_mode: Optional[str]
@@ -39,6 +43,8 @@ class RequestState(Record):
 
 @record
 class ScenarioState(Record):
+    """Every request of a run, as in ``scenario_state.json``."""
+
     adapter_spec: AdapterSpec
     request_states: list[RequestState]
     annotator_specs: Optional[list[AnnotatorSpec]] = None

@@ -9,6 +9,8 @@ from compat.model.record import Record, Text, record
 
 @record
 class MetricName(Record):
+    """What a stat measures, and on which split and perturbation."""
+
     name: str
     split: Optional[str] = None
     sub_split: Optional[Text] = None
@@ -17,6 +19,8 @@ class MetricName(Record):
 
 @record
 class Stat(Record):
+    """The count, sum, mean and spread of the values of one metric."""
+
     name: MetricName
     count: int = 0
     sum: float = 0
@@ -30,6 +34,8 @@ class Stat(Record):
 
 @record
 class PerInstanceStats(Record):
+    """The stats of one instance, trial and perturbation."""
+
     instance_id: InstanceId
     perturbation: Optional[PerturbationDescription]
     train_trial_index: int
@@ -46,6 +52,8 @@ class SlimStat(Record):
 
 @record
 class SlimPerInstanceStats(Record):
+    """An entry of 0.1.0's ``per_instance_stats_slim.json``."""
+
     instance_id: InstanceId
     perturbation: Optional[PerturbationDescription]
     train_trial_index: int

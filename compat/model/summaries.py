@@ -13,6 +13,8 @@ from compat.model.stats import Stat
 
 @record
 class DisplayPrediction(Record):
+    """An answer and its scores, as the run page shows them."""
+
     instance_id: InstanceId
     perturbation: Optional[PerturbationDescription]
     train_trial_index: int
@@ -28,6 +30,8 @@ class DisplayPrediction(Record):
 
 @record
 class DisplayRequest(Record):
+    """A request, as the run page shows it."""
+
     instance_id: InstanceId
     perturbation: Optional[PerturbationDescription]
     train_trial_index: int
@@ -45,6 +49,8 @@ class Run(Record):
 
 @record
 class ExecutiveSummary(Record):
+    """The date of a summary and the suites in it, as in ``summary.json``."""
+
     release: Optional[str]
     suites: Optional[list[str]]
     suite: Optional[str]

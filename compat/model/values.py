@@ -18,13 +18,23 @@ def copy_json(value: Any) -> Any:
     return _copy(value, _check_json_leaf, 0)
 
 
-def exact_text(value: Any) -> str:
-    """Equal only for the same JSON: unlike `==`, it tells 1 from 1.0 and true, and NaN is NaN."""
-    return ujson.dumps(value, sort_keys=True)
-
-
 def identical(left: Any, right: Any) -> bool:
-    return left is right or exact_text(left) == exact_text(right)
+    """Unlike ``==``, this tells 1 from 1.0 and True, and takes NaN to equal NaN."""
+    if left is right:
+        return True
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(identical(left[k], right[k]) for k in left)
+    if isinstance(left, (list, tuple)) and type(left) is type(right):
+        return len(left) == len(right) and all(map(identical, left, right))
+    if isinstance(left, float) and isinstance(right, float):
+        return left.hex() == right.hex()
+    is_same_kind = all(isinstance(left, kind) == isinstance(right, kind) for kind in (bool, float))
+    return is_same_kind and bool(left == right)
+
+
+def exact_text(value: Any) -> str:
+    """Text that two JSON values share if they are ``identical``. It is quicker for large ones."""
+    return ujson.dumps(value, sort_keys=True)
 
 
 def finite_json(value: Any) -> Any:

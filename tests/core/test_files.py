@@ -110,7 +110,7 @@ def test_an_error_deep_in_a_long_file_has_its_record_and_byte(tmp_path):
         (b"[" * 100_000, "$[0]: nested more than 100 levels deep"),
         (
             b'[{"name": {"name": "a"}, "x": ' + b"[" * 150 + b"]" * 150 + b"}]",
-            "$[0]: nested more than",
+            "$[0].x: nested more than",
         ),
         (b"[" + b"9" * 5000 + b"]", "$[0]: a whole number has too many digits"),
         (gzip.compress(b"[]", mtime=0)[:-6], "the gzip file is cut off"),
@@ -120,6 +120,12 @@ def test_an_error_deep_in_a_long_file_has_its_record_and_byte(tmp_path):
 )
 def test_bad_input_names_the_place_and_the_cause(content, message, tmp_path):
     assert refusal(tmp_path / "stats.json", content).startswith(message)
+
+
+def test_an_unknown_key_may_nest_exactly_as_deep_as_the_limit(backend):
+    text = '{"fork": ' + "[" * 100 + "]" * 100 + "}"
+
+    assert compat.to_json(compat.from_json(text, compat.Input, backend)).count("[") == 100
 
 
 def test_a_repeated_key_around_the_long_list_is_refused(tmp_path):

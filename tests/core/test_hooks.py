@@ -10,8 +10,7 @@ import dacite
 import pytest
 
 import compat
-from compat.convert import dacite_hooks
-from compat.convert import fast as cattrs_hooks
+from compat.convert import cattrs_hooks, fast
 from tests.support import EDGE, read, run_of
 
 
@@ -118,18 +117,16 @@ def test_a_plain_dataclass_refuses_a_key_that_it_cannot_keep(summary, backend):
         compat.from_json(json.dumps(summary | {"extra": 1}), Summary, backend)
 
 
-def test_each_back_end_reads_without_the_other(monkeypatch):
+def test_the_dacite_back_end_needs_dacite_and_no_other(monkeypatch):
     path = run_of("0.5.16") / "scenario_state.json"
-    with monkeypatch.context() as patch:
-        patch.delattr(dacite, "from_dict")
-        by_cattrs = compat.load(path, "cattrs")
-        with pytest.raises(AttributeError):
-            compat.load(path, "dacite")
-    monkeypatch.delattr(cattrs_hooks, "reader")
-    monkeypatch.delattr(cattrs_hooks.generate, "structure_function")
-    dacite_hooks.reader.cache_clear()
+    by_default = compat.load(path)
+    for other in cattrs_hooks, fast:
+        monkeypatch.delattr(other, "reader")
 
-    assert compat.load(path, "dacite") == by_cattrs
+    assert compat.load(path, "dacite") == by_default
+    monkeypatch.delattr(dacite, "from_dict")
+    with pytest.raises(AttributeError):
+        compat.load(path, "dacite")
 
 
 @pytest.mark.parametrize(

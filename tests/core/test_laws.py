@@ -6,18 +6,22 @@ import json
 import pickle
 import sys
 from collections import Counter
+from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
+from compat.convert import cattrs_hooks
 from compat.convert.fast import validator
 from compat.convert.rules import upgrade
 from compat.files.writing import indented
 from compat.model.shapes import shape_of
+from compat.model.values import exact_text, identical
 from tests import strategies
 from tests.support import EDGE, exact, leaves, one_request, read, run_of
 
+BACKENDS = ("fast", "cattrs", "dacite")
 HINTS = [compat.ScenarioState, compat.RunSpec, list[compat.PerInstanceStats], list[compat.Instance]]
 files = st.one_of(*(st.tuples(st.just(hint), strategies.stored(shape_of(hint))) for hint in HINTS))
 SAMPLES = [
@@ -54,15 +58,16 @@ def outcome(function):
 
 
 @given(files, st.sampled_from([None, 2]))
-def test_nothing_is_lost_or_invented_and_both_converters_agree(file, indent):
+def test_nothing_is_lost_or_invented_and_the_back_ends_agree(file, indent):
     hint, value = file
     text = json.dumps(value, indent=indent)
 
-    by_cattrs, by_dacite = (compat.from_json(text, hint, each) for each in ("cattrs", "dacite"))
+    by_default, *others = (compat.from_json(text, hint, each) for each in BACKENDS)
 
-    assert by_cattrs == by_dacite
-    assert exact(json.loads(compat.to_json(by_cattrs))) == exact(value)
-    assert compat.to_json(by_dacite) == compat.to_json(by_cattrs)
+    assert others == [by_default, by_default]
+    assert exact(json.loads(compat.to_json(by_default))) == exact(value)
+    assert set(map(compat.to_json, others)) == {compat.to_json(by_default)}
+    assert indented(cattrs_hooks.writer(hint)(by_default)) == compat.to_json(by_default)
 
 
 @given(strategies.stored(shape_of(compat.RequestState)))
@@ -83,15 +88,21 @@ def test_unknown_keys_survive_replacing_copying_and_pickling(value):
 
 @given(damaged())
 @settings(max_examples=400)
-def test_both_converters_and_the_validator_refuse_the_same_input_in_the_same_words(file):
+def test_the_back_ends_and_the_validator_refuse_the_same_input_in_the_same_words(file):
     hint, value = file
     text = json.dumps(value)
 
-    by_cattrs = outcome(lambda: compat.from_json(text, hint))
+    first, *others = (outcome(partial(compat.from_json, text, hint, each)) for each in BACKENDS)
 
-    assert outcome(lambda: compat.from_json(text, hint, "dacite")) == by_cattrs
+    assert others == [first, first]
     validated = outcome(lambda: validator(hint)(upgrade(json.loads(text), hint)))
-    assert validated == by_cattrs if isinstance(by_cattrs, str) else not isinstance(validated, str)
+    assert validated == first if isinstance(first, str) else not isinstance(validated, str)
+
+
+@given(strategies.json_values, strategies.json_values)
+def test_exact_text_is_equal_where_values_are_identical(left, right):
+    assert identical(left, json.loads(json.dumps(left)))
+    assert identical(left, right) == (exact_text(left) == exact_text(right))
 
 
 @given(damaged())

@@ -1,5 +1,6 @@
 """What HELM's users ran into, and the right result of each."""
 
+import importlib.metadata
 import json
 import math
 import subprocess
@@ -170,8 +171,9 @@ def test_reading_loads_nothing_heavy():
 
     loaded = set(subprocess.check_output(command, text=True).split())
 
-    assert "cattrs" in loaded
+    assert "compat.convert.fast" in loaded
     heavy = {
+        "cattrs",
         "click",
         "dacite",
         "deepdiff",
@@ -188,5 +190,12 @@ def test_reading_loads_nothing_heavy():
 
 def test_every_public_name_exists():
     assert all(getattr(compat, name).__name__ == name for name in compat.__all__)
+    assert compat.__version__ == importlib.metadata.version("helm-compat")
     with pytest.raises(AttributeError):
         _ = compat.no_such_name
+
+
+@pytest.mark.parametrize("name", compat.__all__)
+def test_every_public_name_has_a_docstring(name):
+    # A dataclass without one gets its signature instead.
+    assert not (getattr(compat, name).__doc__ or name + "(").startswith(name + "(")
