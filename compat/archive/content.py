@@ -1,26 +1,28 @@
 """The new content of one file, streamed."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, BinaryIO
 
 from compat.convert.fast import validator
 from compat.convert.rules import upgrade
 from compat.files.decoding import GZIP_MAGIC, Advance, open_text
 from compat.files.documents import Document, Part
 from compat.files.locations import open_bytes
-from compat.files.verbatim import VerbatimMember
-from compat.files.writing import stream
+from compat.files.verbatim import with_stored_results
+from compat.files.writing import LongList, indented, pieces
 from compat.migrations.class_names import CLASS_NAME_STEPS
 from compat.migrations.driver import Migrator
 from compat.migrations.layouts import Layout
 from compat.migrations.lift import lift_step
 from compat.migrations.steps import STEPS
-from compat.model import Instance, ScenarioState
-from compat.model.errors import in_file
+from compat.model import RequestState
+from compat.model.errors import CompatError, in_file
 from compat.model.findings import Finding
-from compat.schemas.objects import objects_by_path
 
+CHANGED_MEANWHILE = "it changed while it was being migrated; run the command again"
 _CHUNK = 1 << 20
 
 
@@ -36,8 +38,15 @@ class Recipe:
     layout: Layout | None = None
 
 
+@dataclass
+class _WrongShellError(Exception):
+    """What was written around the long list should have been ``shell``."""
+
+    shell: Any
+
+
 class Content:
-    """First ``survey`` the file; then ``chunks`` gives what it becomes."""
+    """First ``survey`` the file; then ``write`` what it becomes."""
 
     def __init__(self, source: str, recipe: Recipe, advance: Advance | None) -> None:
         self._source, self._recipe, self._advance = source, recipe, advance
@@ -53,7 +62,7 @@ class Content:
         if self._recipe.hint is None:
             if self._recipe.unzip:
                 with in_file(self._source), open_bytes(self._source) as stored:
-                    self._packaging = ["gzip"] * (stored.read(2) == GZIP_MAGIC)
+                    self._packaging = ["gzip"] if stored.read(2) == GZIP_MAGIC else []
             return bool(self._packaging)
         with open_text(self._source, self._advance) as text:
             self._packaging = text.packaging
@@ -70,7 +79,20 @@ class Content:
     def is_copy(self) -> bool:
         return not (self._edited or self._packaging)
 
-    def chunks(self) -> Iterator[bytes]:
+    def write(self, output: BinaryIO) -> None:
+        """What surrounds a file's long list is known only once the list has been read.
+
+        HELM writes little or nothing after it, so the first attempt takes what precedes it for
+        all. If that proves wrong, the file is written again.
+        """
+        try:
+            output.writelines(self._chunks())
+        except _WrongShellError as wrong:
+            output.seek(0)
+            output.truncate()
+            output.writelines(piece.encode() for piece in self._rewritten(wrong.shell))
+
+    def _chunks(self) -> Iterator[bytes]:
         if self._edited:
             yield from (piece.encode() for piece in self._rewritten())
         elif self._packaging:
@@ -90,27 +112,34 @@ class Content:
     def _events(self, *, notes: bool) -> list[Finding]:
         return [*self._always.findings(notes=notes), *self._optional.findings(notes=notes)]
 
-    def _rewritten(self) -> Iterator[str]:
-        self._always.forget()
-        self._optional.forget()
+    def _rewritten(self, known_shell: Any = None) -> Iterator[str]:
         with open_text(self._source, self._advance) as text:
             document = Document(text.scanner, self._recipe.hint)
-            results = VerbatimMember("result", followed_by="num_train_instances")
-            if self._recipe.hint is ScenarioState:
-                text.scanner.parse_stretch = results.parse
+            stored = document.batches()
+            first = next(stored, None)
+            shell = known_shell or self._expected_shell(document)
+            self._always.forget()
+            self._optional.forget()
+            if first is None:
+                yield from pieces(self._migrated(Part(document.shell, document.hint)))
+                return
+            items = LongList(map(self._migrated_batch, chain([first], stored)))
+            yield from pieces(shell | {first.keys[0]: items} if first.keys else items)
+            final = self._migrated(Part(document.shell, document.hint))
+        if first.keys and final.get(first.keys[0]) != []:
+            raise CompatError("a step may not move or replace this list", keys=first.keys)
+        if indented(final) != indented(shell):
+            raise CompatError(CHANGED_MEANWHILE) if known_shell else _WrongShellError(final)
 
-            def batches() -> Iterator[Part]:
-                for part in document.batches():
-                    yield part._replace(value=results.restore(self._migrated(part)))
+    def _expected_shell(self, document: Document) -> Any:
+        try:
+            return self._migrated(Part(copy(document.shell), document.hint))
+        except CompatError:
+            return {}  # A key that it needs may still follow the list.
 
-            def shell(complete: bool) -> Any:
-                if complete:
-                    return self._migrated(Part(document.shell, document.hint))
-                # The complete shell has these members too, and validates and counts them.
-                head = upgrade(document.shell, document.hint)
-                return Migrator(self._optional.steps)(head, document.hint)
-
-            yield from stream(batches(), shell)
+    def _migrated_batch(self, batch: Part) -> list[Any]:
+        items: list[Any] = self._migrated(batch)
+        return with_stored_results(batch, items) if batch.hint == list[RequestState] else items
 
     def _migrated(self, part: Part) -> Any:
         with part.locating():
@@ -122,9 +151,8 @@ class Content:
     def _instances(self) -> Iterator[dict[str, Any]]:
         with open_text(self._source) as text:
             for part in Document(text.scanner, self._recipe.hint).batches():
-                for found in objects_by_path(part._replace(value=_checked(part))):
-                    if found.cls is Instance:
-                        yield from found.objects
+                for item in _checked(part):
+                    yield item["instance"] if part.hint == list[RequestState] else item
 
 
 def _checked(part: Part) -> Any:

@@ -9,48 +9,56 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import platformdirs
 
+from compat import __version__
 from compat.archive.one_file import Result, Task
 from compat.archive.report import FileOutcome
 from compat.files.locations import canonical, look_up
+from compat.migrations.steps import STEPS
+from compat.model.errors import CompatError
 from compat.model.findings import Finding
+
+
+class _Line(msgspec.Struct):
+    target: str
+    source: str
+    # A digest of the source's stamp, the options and the steps.
+    work: str
+    stamp: str
+    notes: tuple[Finding, ...]
 
 
 class Journal:
     def __init__(self, target_root: str) -> None:
         cache = os.environ.get("HELM_COMPAT_CACHE") or platformdirs.user_cache_dir("helm-compat")
-        folder = Path(cache, "journals")
-        self._path = folder / f"{_digest(canonical(target_root))}.jsonl"
-        self._version = version("helm-compat")
-        self._lines: dict[str, dict[str, Any]] = {}
+        self._path = Path(cache, "journals", f"{_digest(canonical(target_root))}.jsonl")
+        self._steps = [__version__, *(step.name for step in STEPS)]
+        self._lines: dict[str, _Line] = {}
         with suppress(OSError), self._path.open("rb") as lines:
-            for line in lines:
-                # A kill can tear a line.
-                with suppress(ValueError):
-                    entry = json.loads(line)
-                    self._lines[entry["target"]] = entry
+            for text in lines:
+                # A kill can tear a line. Its file is then migrated again.
+                with suppress(ValueError, RecursionError, msgspec.ValidationError):
+                    line = msgspec.convert(json.loads(text), _Line)
+                    self._lines[line.target] = line
 
     def finished(self, task: Task, source_stamp: str) -> FileOutcome | None:
-        entry = self._lines.get(_key(task))
-        if not entry or entry["work"] != self._work(task, source_stamp):
-            return None
-        with suppress(ValueError):
-            target = look_up(task.target)
-            if target and target.stamp == entry["stamp"]:
-                notes = tuple(Finding(**note) for note in entry["notes"])
-                return FileOutcome(task.source, "done", notes=notes)
+        line = self._lines.get(_key(task))
+        if line and line.work == self._work(task, source_stamp):
+            with suppress(CompatError):
+                target = look_up(task.target)
+                if target and target.stamp == line.stamp:
+                    return FileOutcome(task.source, "done", notes=line.notes)
         return None
 
     def with_ownership(self, task: Task) -> Task:
         """Let the task replace what this source gave earlier, and nothing else."""
-        entry = self._lines.get(_key(task))
-        ours = entry and entry["source"] == canonical(task.source)
-        return replace(task, own_stamp=entry["stamp"]) if entry and ours else task
+        line = self._lines.get(_key(task))
+        is_ours = line and line.source == canonical(task.source)
+        return replace(task, own_stamp=line.stamp) if line and is_ours else task
 
     def record(self, task: Task, result: Result) -> None:
         if result.source_stamp is None:
@@ -68,7 +76,7 @@ class Journal:
                 lines.write("\n" + json.dumps(entry))
 
     def _work(self, task: Task, source_stamp: str) -> str:
-        return _digest(repr((self._version, canonical(task.source), source_stamp, task.recipe)))
+        return _digest(repr((self._steps, canonical(task.source), source_stamp, task.recipe)))
 
 
 def _key(task: Task) -> str:

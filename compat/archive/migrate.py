@@ -41,7 +41,7 @@ def migrate(
     options = Options(dry_run, update_class_names, known_layouts if lift_data or layouts else None)
     given = as_location(source)
     entry = require(given)._replace(location=absolute(given))
-    plan = Plan(entry, absolute(as_location(out)) if out else None, options)
+    plan = Plan.of(entry, absolute(as_location(out)) if out else None, options)
 
     outcomes = []
     for outcome in _carry_out(plan, Workers(jobs, scheduler, _progress or Progress())):

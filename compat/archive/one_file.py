@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from compat.archive.content import Content, Recipe, stored_chunks
+from compat.archive.content import CHANGED_MEANWHILE, Content, Recipe, stored_chunks
 from compat.archive.report import FileOutcome, Status
 from compat.codec import collector_paused
 from compat.files.atomic import Draft, sync_folder
@@ -27,7 +27,6 @@ from compat.model.errors import CompatError
 from compat.model.findings import Finding
 
 BACKUP_SUFFIX = ".orig"
-_CHANGED_MEANWHILE = "it changed while it was being migrated; run the command again"
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,10 @@ def _migrate_file(task: Task, advance: Advance | None) -> Result:
         _store(task, content, source)
         target_stamp = require(task.target).stamp
     status: Status = "migrated" if changed else "unchanged" if task.recipe.hint else "copied"
-    renaming = [Finding("file-name", "$", f"written as {name_of(task.target)}")] * renamed
-    outcome = FileOutcome(task.source, status, (*renaming, *content.changes()), content.notes())
+    changes = content.changes()
+    if renamed:
+        changes = (Finding("file-name", "$", f"written as {name_of(task.target)}"), *changes)
+    outcome = FileOutcome(task.source, status, changes, content.notes())
     return Result(outcome, target_stamp if task.source == task.target else stamp, target_stamp)
 
 
@@ -86,11 +87,11 @@ def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
 def _store(task: Task, content: Content, source: Entry) -> None:
     prepare_folder(parent_of(task.target), task.target_root)
     with Draft(task.target, like=task.source) as draft:
-        draft.stream.writelines(content.chunks())
+        content.write(draft.stream)
         replaces_source = task.source == task.target
         is_cut_off = content.is_copy and draft.stream.tell() != source.size
         if not replaces_source and (is_cut_off or has_changed(source)):
-            raise CompatError(_CHANGED_MEANWHILE)
+            raise CompatError(CHANGED_MEANWHILE)
         existing = look_up(task.target)
         may_replace = source.stamp if replaces_source else task.own_stamp
         free = existing is None or (existing.stamp == may_replace and not existing.is_link)
@@ -99,7 +100,7 @@ def _store(task: Task, content: Content, source: Entry) -> None:
         # An interrupted migration, or one running beside this one, may have written the same.
         elif not _holds(task.target, draft):
             raise CompatError(
-                _CHANGED_MEANWHILE
+                CHANGED_MEANWHILE
                 if replaces_source
                 else f"{task.target} already holds something else and was not overwritten"
             )

@@ -1,8 +1,9 @@
 """From a source tree to the list of things to do. Planning writes nothing."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compat.archive.content import Recipe
 from compat.archive.one_file import Task
@@ -62,11 +63,14 @@ class Plan:
     settled: list[FileOutcome] = field(default_factory=list)
     notes: dict[str, Finding] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if self.source.kind == "folder":
-            self._plan_tree()
+    @classmethod
+    def of(cls, source: Entry, out: str | None, options: Options) -> "Plan":
+        plan = cls(source, out, options)
+        if source.kind == "folder":
+            plan._plan_tree()
         else:
-            self._plan_single_file()
+            plan._plan_single_file()
+        return plan
 
     def _plan_tree(self) -> None:
         root = self.source.location
@@ -85,7 +89,7 @@ class Plan:
             for entry in folder.entries:
                 name = names.get(entry.location)
                 unzip = entry.name.endswith(".json") and not folder.holds_downloads
-                recipe = self._recipe(entry, name, layout) if name else Recipe(unzip=unzip)
+                recipe = self._recipe(name, layout) if name else Recipe(unzip=unzip)
                 self._add(entry, join(target_folder, name or entry.name), recipe)
         if not any_run_file:
             raise CompatError("no HELM run files found", file=root)
@@ -103,30 +107,28 @@ class Plan:
         self.target_root = parent_of(target)
         self.folders[self.target_root] = None
         siblings = Folder(folder, (), list_folder(folder)) if name in _WITH_INSTANCES else None
-        recipe = self._recipe(self.source, name, siblings and self._layout(siblings))
+        recipe = self._recipe(name, siblings and self._layout(siblings))
         self._add(self.source, target, recipe)
 
-    def _layout(self, folder: Folder) -> Layout | str | None:
-        """The layout of the folder's scenario, or why the scenario is not known."""
-        if self.options.layouts is None:
+    def _layout(self, folder: Folder) -> Layout | None:
+        """The layout of the folder's scenario. If that is not known, its files get a note."""
+        layouts = self.options.layouts
+        if layouts is None:
             return None
         files = folder.run_files()
-        named_in = files.get("run_spec.json") or files.get("scenario.json")
-        try:
-            spec = named_in and load(named_in.location).scenario_spec
-        except CompatError:
-            spec = None
-        if not spec:
-            return "not lifted: no readable run_spec.json beside it names the scenario"
-        layouts = self.options.layouts
-        return layouts.get(spec.class_name) or layouts.get(moved_name(spec.class_name))
+        named_in: Any = files.get("run_spec.json") or files.get("scenario.json")
+        with suppress(CompatError):
+            content: Any = named_in and load(named_in.location)
+            if content and content.scenario_spec:
+                class_name = content.scenario_spec.class_name
+                return layouts.get(class_name) or layouts.get(moved_name(class_name))
+        note = "not lifted: no readable run_spec.json beside it names the scenario"
+        for name in files.keys() & _WITH_INSTANCES:
+            self.notes[files[name].location] = Finding("lift-data", "$", note)
+        return None
 
-    def _recipe(self, entry: Entry, name: str, layout: Layout | str | None) -> Recipe:
-        if name not in _WITH_INSTANCES:
-            layout = None
-        if isinstance(layout, str):
-            self.notes[entry.location] = Finding("lift-data", "$", layout)
-            layout = None
+    def _recipe(self, name: str, layout: Layout | None) -> Recipe:
+        layout = layout if name in _WITH_INSTANCES else None
         return Recipe(FILE_TYPES[name], False, self.options.update_class_names, layout)
 
     def _add(self, entry: Entry, target: str, recipe: Recipe) -> None:

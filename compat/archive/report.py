@@ -31,6 +31,8 @@ class FileOutcome:
 
 @dataclass(frozen=True)
 class MigrationReport:
+    """What ``migrate`` did to each file. ``ok`` is False if any failed."""
+
     files: tuple[FileOutcome, ...]
     dry_run: bool
 

@@ -34,7 +34,9 @@ class TextFile:
         encoding = json.detect_encoding(self._head)
         self._decoder = codecs.getincrementaldecoder(encoding)()
         # What it takes to make this the plain UTF-8 that HELM reads.
-        self.packaging = ["gzip"] * gzipped + [encoding] * (encoding != "utf-8")
+        self.packaging = ["gzip"] if gzipped else []
+        if encoding != "utf-8":
+            self.packaging.append(encoding)
         mark = len("".encode(encoding))
         unmarked = encoding.removesuffix("-sig") if mark != 2 and mark != 4 else f"{encoding}-le"
         self.scanner = Scanner(self.read, unmarked, offset=mark)

@@ -19,6 +19,8 @@ class Part(NamedTuple):
     hint: Any
     keys: Keys = ()
     start: int | None = None
+    # The stretch as it is stored, where the scanner has it at hand.
+    text: str = ""
 
     def in_file(self, keys: Keys) -> Keys:
         """Turn a path within ``value`` into one within the file."""
@@ -33,6 +35,8 @@ class Part(NamedTuple):
         except CompatError as error:
             error.keys = self.in_file(error.keys)
             raise
+        except RecursionError:
+            raise CompatError("nested too deeply to convert", keys=self.keys) from None
 
 
 class Document:
@@ -81,7 +85,7 @@ class Document:
     def _list(self, hint: Any, keys: Keys) -> Iterator[Part]:
         start = 0
         for items in self._scanner.batches():
-            yield Part(items, hint, keys, start)
+            yield Part(items, hint, keys, start, self._scanner.batch_text)
             start += len(items)
 
 

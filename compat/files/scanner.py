@@ -32,6 +32,8 @@ class Scanner:
 
     def __init__(self, read: Callable[[int], str], encoding: str = "utf-8", offset: int = 0):
         self.parse_stretch: Callable[[str], list[Any]] = parse_strictly
+        # The latest batch as a JSON list, if it was parsed in one go.
+        self.batch_text = ""
         self._read = read
         self._encoding = encoding
         self._text = ""
@@ -104,6 +106,7 @@ class Scanner:
         more = self.peek() != "]" or not self.take("]")
         count = 0
         while more:
+            self.batch_text = ""
             items = self._indented_objects()
             more = self.take(",]") == "," if items else self._items_one_by_one(items, count)
             count += len(items)
@@ -132,11 +135,12 @@ class Scanner:
                 return []
             size *= 2
         end += len(closer)
+        text = f"[{self._text[self._position : end]}]"
         try:
-            items = self.parse_stretch(f"[{self._text[self._position : end]}]")
+            items = self.parse_stretch(text)
         except ValueError:
             return []
-        self._position = end
+        self._position, self.batch_text = end, text
         return items
 
     def _items_one_by_one(self, items: list[Any], first_index: int) -> bool:

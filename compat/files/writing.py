@@ -1,15 +1,21 @@
 """JSON to text in HELM's layout: the text of ``json.dumps(value, indent=2)``, ten times as fast."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import ujson
 
-from compat.files.documents import Part
-
 # No string can match, since a string's line ends with a quote.
 _SHORT_EXPONENT = re.compile(r"-(?<=e-)(?=\d,?$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class LongList:
+    """A list that is written a batch of items at a time, and never held whole."""
+
+    batches: Iterable[list[Any]]
 
 
 def indented(value: Any) -> str:
@@ -19,22 +25,28 @@ def indented(value: Any) -> str:
     return text.replace("\x7f", "\\u007f") if "\x7f" in text else text
 
 
-def stream(batches: Iterable[Part], shell: Callable[[bool], Any]) -> Iterator[str]:
-    """The text of a document in pieces.
+def pieces(document: Any) -> Iterator[str]:
+    """The text of a document. The document, or members of it, may be a ``LongList``."""
+    if isinstance(document, LongList):
+        yield from _list_pieces(document, is_member=False)
+    elif isinstance(document, dict) and document:
+        for index, (key, value) in enumerate(document.items()):
+            yield "," if index else "{"
+            if isinstance(value, LongList):
+                yield f"\n  {indented(key)}: "
+                yield from _list_pieces(value, is_member=True)
+            else:
+                yield indented({key: value})[1:-2]
+        yield "\n}"
+    else:
+        yield indented(document)
 
-    ``shell(complete)`` gives the document with its long list empty. It is asked at the first
-    batch for what precedes the list, and after the last for everything.
-    """
-    opening = None
-    for batch in batches:
-        depth = len(batch.keys)
-        if opening is None:
-            opening = f'\n  "{batch.keys[0]}": [' if depth else "["
-            before, _, _ = indented(shell(False)).partition(opening)
-            yield before + opening
-        else:
-            yield ","
+
+def _list_pieces(items: LongList, is_member: bool) -> Iterator[str]:
+    opener = "["
+    for batch in filter(None, items.batches):
+        yield opener
         # Wrapping gives the items the indentation of their place in the file.
-        yield indented([batch.value])[5:-6] if depth else indented(batch.value)[1:-2]
-    text = indented(shell(True))
-    yield text if opening is None else "\n" + "  " * depth + text.partition(opening)[2]
+        yield indented([batch])[5:-6] if is_member else indented(batch)[1:-2]
+        opener = ","
+    yield "[]" if opener == "[" else "\n  ]" if is_member else "\n]"

@@ -26,33 +26,34 @@ _LEAVE_REFERENCES = {
 def lift_step(layout: Layout, instances: Callable[[], Iterable[Json]]) -> Step:
     """``instances`` reads the file once more, which only a perturbed instance calls for."""
 
-    def read(instance: Json) -> Json | str:
-        try:
-            return layout(instance["references"])
-        except UndecidableError as error:
-            return str(error)
-
     @cache
-    def originals() -> dict[str, Json | str]:
-        found: dict[str, Json | str] = {}
+    def originals() -> dict[str, Json | UndecidableError]:
+        found: dict[str, Json | UndecidableError] = {}
         for each in instances():
             if each.get("id") is not None and not each.get("perturbation"):
-                data = read(each)
-                if found.setdefault(str(each["id"]), data) != data:
-                    found[str(each["id"])] = "its id belongs to several unperturbed instances"
+                try:
+                    data = layout(each["references"])
+                    if found.setdefault(str(each["id"]), data) != data:
+                        raise UndecidableError("its id belongs to several unperturbed instances")
+                except UndecidableError as error:
+                    found[str(each["id"])] = error
         return found
 
-    def metadata(instance: Json) -> Json | str:
+    def metadata(instance: Json) -> Json:
         perturbation = instance.get("perturbation")
         if not perturbation or not layout.reads_text or perturbation["name"] in _LEAVE_REFERENCES:
-            return read(instance)
+            return layout(instance["references"])
         missing = "a perturbation may have rewritten the texts, and the original is not in the file"
-        return originals().get(str(instance.get("id")), missing)
+        original = originals().get(str(instance.get("id")), UndecidableError(missing))
+        if isinstance(original, UndecidableError):
+            raise original.with_traceback(None)
+        return original
 
     def edits(instance: Json) -> Iterator[Edit]:
-        found = metadata(instance)
-        if isinstance(found, str):
-            yield Note(("data",), f"not lifted: {found}")
+        try:
+            found = metadata(instance)
+        except UndecidableError as error:
+            yield Note(("data",), f"not lifted: {error}")
             return
         data = {key: value for key, value in found.items() if _usable(value)}
         for key in sorted(found.keys() - data.keys()):
