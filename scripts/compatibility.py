@@ -15,9 +15,8 @@ from compat.gate.changes import BreakingChange
 from compat.gate.rules.schema import compare
 from compat.gate.verdict import judge
 from compat.gate.witnesses.evidence import prove
-from compat.migrations.history import RELEASES
 from compat.schemas.releases import releases
-from scripts.published import REPOSITORY, pinned_python, release
+from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
 PAGE = REPOSITORY / "docs" / "compatibility.md"
 _RUN_FILES = ("run_spec.json", "scenario_state.json", "stats.json", "per_instance_stats.json")

@@ -9,8 +9,7 @@ import runpy
 
 import yaml
 
-from compat.migrations.history import RELEASES
-from scripts.published import REPOSITORY, release
+from scripts.published import RELEASES, REPOSITORY, release
 
 TABLE = REPOSITORY / "compat" / "migrations" / "deployments.json"
 

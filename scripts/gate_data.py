@@ -11,9 +11,8 @@ from compat.files import read_json
 from compat.gate.candidate.process import Source, run_file_types, start
 from compat.gate.candidate.recording import record
 from compat.gate.witnesses import corpus
-from compat.migrations.history import RELEASES
 from compat.schemas import releases
-from scripts.published import REPOSITORY, pinned_python, release
+from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
 # The suite's files only repeat its runs, and nothing reads scenario.json into a class.
 _LEFT_OUT = ("run_specs.json", "runs.json", "scenario.json")

@@ -9,6 +9,13 @@ from pathlib import Path
 import platformdirs
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+RELEASES = (
+    "0.1.0",
+    *(f"0.2.{patch}" for patch in range(5)),
+    "0.3.0",
+    "0.4.0",
+    *(f"0.5.{patch}" for patch in range(17)),
+)
 PINS = ("cattrs==22.2.0", "dacite==1.6.0")
 
 

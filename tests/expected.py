@@ -1,8 +1,8 @@
 """What the corpus must give in every environment. `python -m tests.expected` refreshes it."""
 
-import hashlib
 import json
 import shutil
+from collections import Counter
 
 import compat
 from compat.conformance.check import check_file
@@ -12,7 +12,7 @@ from compat.files.trees import type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
 from compat.model.paths import grouped_path
-from tests.support import FIXTURES, RELEASES, exact, read
+from tests.support import FIXTURES, RELEASES, read
 
 EXPECTED = FIXTURES / "expected"
 SETS = {
@@ -23,22 +23,26 @@ SETS = {
 
 
 def observe(folder):
-    """Each migration difference with its count, and digests of everything else that we output."""
-    changes, written, reports = {}, hashlib.sha256(), hashlib.sha256()
+    """What migrating, a round trip and `check` give, as lines with how often each occurs."""
+    found = {"migration": Counter(), "round trip": Counter(), "check": Counter()}
     for entry in find_files(folder):
         stored = read(entry.location)
-        for each in differences(stored, Migrator(STEPS)(stored, type_of(entry.location))):
-            wrapped = each.after == {"text": each.before}
-            change = 'becomes {"text": ...}' if wrapped else f"{each.kind} {each.summary}"
-            line = f"{entry.name} {grouped_path(each.keys)} {change}"
-            changes[line] = changes.get(line, 0) + 1
-        written.update(compat.to_json(compat.load(entry.location)).encode())
-        reports.update(exact(check_file(entry.location).as_json() | {"file": entry.name}).encode())
-    return {
-        "migration": dict(sorted(changes.items())),
-        "round_trip_sha256": written.hexdigest(),
-        "check_sha256": reports.hexdigest(),
-    }
+        migrated = Migrator(STEPS)(stored, type_of(entry.location))
+        written = json.loads(compat.to_json(compat.load(entry.location)))
+        found["migration"].update(changes(entry.name, stored, migrated))
+        found["round trip"].update(changes(entry.name, migrated, written))
+        report = check_file(entry.location)
+        found["check"][f"{entry.name} is {report.verdict}, from {report.era}"] += 1
+        for each in (*report.problems, *report.warnings, *report.notes):
+            found["check"][f"{entry.name} {each.kind} {each}"] += each.count
+    return {work: dict(sorted(lines.items())) for work, lines in found.items()}
+
+
+def changes(name, before, after):
+    for each in differences(before, after):
+        wrapped = each.after == {"text": each.before}
+        change = 'becomes {"text": ...}' if wrapped else f"{each.kind} {each.summary}"
+        yield f"{name} {grouped_path(each.keys)} {change}"
 
 
 if __name__ == "__main__":

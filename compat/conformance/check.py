@@ -1,23 +1,25 @@
 """Checking run files: the era, the round trip, and what stock HELM would make of each."""
 
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from compat.codec import collector_paused
-from compat.conformance import stock
 from compat.conformance.round_trip import BACKENDS, Backends, round_trip
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document
-from compat.files.locations import Entry, absolute, name_of
+from compat.files.locations import Entry, absolute, name_of, parent_of
 from compat.files.trees import current_name, find_files, type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS, UNRELEASED_STEPS
 from compat.model.errors import CompatError
 from compat.model.findings import Finding, Findings
 from compat.model.values import exact_text
-from compat.schemas import eras
-from compat.schemas.objects import objects_by_path
+from compat.schemas import eras, predictions
+from compat.schemas.objects import gather
+from compat.schemas.releases import newest
 from compat.workers import Workers
 
 
@@ -31,6 +33,7 @@ class FileReport:
     warnings: tuple[Finding, ...] = ()
     # What is not known.
     notes: tuple[Finding, ...] = ()
+    needs_migration: bool = False
 
     @property
     def verdict(self) -> str:
@@ -43,6 +46,7 @@ class FileReport:
             "file": self.file,
             "era": self.era and str(self.era),
             "verdict": self.verdict,
+            "needs_migration": self.needs_migration,
             "problems": [each.as_json() for each in self.problems],
             "warnings": [each.as_json() for each in self.warnings],
             "notes": [each.as_json() for each in self.notes],
@@ -80,36 +84,45 @@ def check_file(
 
 def _check_file(location: str, advance: Advance | None, backends: Backends) -> FileReport:
     hint, name = type_of(location), current_name(location)
-    migrate = Migrator(STEPS)
-    era = eras.Era()
+    migrate, era = Migrator(STEPS), eras.of_file_name(name)
     problems, defaults, warnings = Findings(), Findings(), Findings()
-    found = list(stock.whole_file_warnings(name))
     with open_text(location, advance) as text:
         if text.packaging:
-            found.append(Finding("crash", "$", f"stored as {' and '.join(text.packaging)}"))
+            kind = "crash" if predictions.reads(newest(), name) else "page"
+            stored_as = " and ".join(text.packaging)
+            warnings.add(Finding(kind, "$", f"it is stored as {stored_as}, not as plain UTF-8"))
         for part in Document(text.scanner, hint).parts():
             with part.locating():
                 migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
             for finding in round_trip(migrated, backends):
                 (defaults if finding.kind == "default" else problems).add(finding)
-            for objects in objects_by_path(part):
-                for piece in eras.evidence(objects):
-                    era &= piece
-                found += stock.warnings(objects, name)
-            source = exact_text(part.value)
+            # A slim file has the keys of its full one, though nothing reads it.
+            for found in gather(newest(), name.replace("_slim", ""), part.value, part.keys):
+                era = reduce(operator.and_, eras.evidence(found), era)
+                for finding in predictions.predict(newest(), name, found):
+                    warnings.add(finding, group=finding.message)
+            source = part.text or exact_text(part.value)
             if "NaN" in source or "Infinity" in source:
-                found += stock.non_finite_numbers(part.value, part.keys)
-            for finding in found:
-                warnings.add(finding, group=finding.message)
-            found = []
+                for finding in predictions.non_finite_numbers(part.value, part.keys):
+                    warnings.add(finding)
 
-    unreleased = {step.name for step in UNRELEASED_STEPS}
-    renamed = not name_of(location).startswith(name)
-    if renamed or any(change.kind in unreleased for change in migrate.findings(notes=False)):
+    applied = {change.kind for change in migrate.findings(notes=False)}
+    has_former_name = not name_of(location).startswith(name)
+    if has_former_name or applied & {step.name for step in UNRELEASED_STEPS}:
         era &= eras.UNRELEASED
-    if name.endswith("_slim.json"):
-        era &= eras.up_to("0.1.0")
     notes = migrate.findings(notes=True)
     explained = {note.path for note in notes}
     notes += [each for each in defaults.total() if each.path not in explained]
-    return FileReport(location, era, problems.total(), warnings.total(), tuple(notes))
+    outdated = bool(applied or text.packaging or has_former_name)
+    return FileReport(location, era, problems.total(), warnings.total(), tuple(notes), outdated)
+
+
+def by_folder(reports: Iterable[FileReport]) -> dict[str, list[FileReport]]:
+    folders: dict[str, list[FileReport]] = {}
+    for report in reports:
+        folders.setdefault(parent_of(report.file) or ".", []).append(report)
+    return folders
+
+
+def era_of(folder: Iterable[FileReport]) -> str:
+    return str(eras.of_folder((name_of(each.file), each.era) for each in folder if each.era) or "")

@@ -1,12 +1,10 @@
 """Laws 1 to 3 on one part of a file: nothing lost, nothing invented, both converters agree."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from compat.codec import reader
 from compat.conformance.differences import differences
-from compat.convert.fast import unstructure
+from compat.convert import cattrs_hooks, dacite_hooks, fast
 from compat.convert.rules import Convert
 from compat.files.documents import Part
 from compat.model.errors import CompatError, describe
@@ -15,9 +13,20 @@ from compat.model.paths import Keys, grouped_path, json_path
 from compat.model.shapes import Items, Nested, Shape, class_for, field_rules, members, shape_of
 from compat.model.values import exact_text
 
-# For each back end, the function that gives its reader for a type.
-Backends = Mapping[str, Callable[[Any], Convert]]
-BACKENDS: Backends = {name: partial(reader, backend=name) for name in ("cattrs", "dacite")}
+
+class Converter(NamedTuple):
+    """For a type, each gives the function that reads or writes it."""
+
+    reader: Callable[[Any], Convert]
+    writer: Callable[[Any], Convert]
+
+
+Backends = Mapping[str, Converter]
+BACKENDS: Backends = {
+    "cattrs": Converter(cattrs_hooks.reader, cattrs_hooks.writer),
+    # dacite does not write.
+    "dacite": Converter(dacite_hooks.reader, fast.writer),
+}
 
 _FAULTS = {"removed": "lost", "added": "invented", "retyped": "retyped", "changed": "changed"}
 
@@ -29,10 +38,10 @@ def round_trip(part: Part, backends: Backends) -> Iterator[Finding]:
     """
     read: dict[str, Any] = {}
     refusals: dict[str, CompatError] = {}
-    for name, reader_for in backends.items():
+    for name, converter in backends.items():
         try:
             with part.locating():
-                read[name] = reader_for(part.hint)(part.value)
+                read[name] = converter.reader(part.hint)(part.value)
         except CompatError as error:
             refusals[name] = error
     if not read:
@@ -41,10 +50,11 @@ def round_trip(part: Part, backends: Backends) -> Iterator[Finding]:
         yield Finding("disagreement", refusal.path, f"only {name} refuses it: {refusal.reason}")
 
     source = exact_text(part.value)
-    faults = 0
+    faults, texts = 0, set()
     for position, (name, objects) in enumerate(read.items()):
-        written = unstructure(objects)
-        if exact_text(written) == source:
+        written = backends[name].writer(part.hint)(objects)
+        texts.add(text := exact_text(written))
+        if text == source:
             continue
         defaults: list[Finding] = []
         expected = _with_equivalents(part.value, written, shape_of(part.hint), part.keys, defaults)
@@ -57,9 +67,8 @@ def round_trip(part: Part, backends: Backends) -> Iterator[Finding]:
             )
             yield Finding(_FAULTS[difference.kind], grouped_path(keys), message)
 
-    first, *others = read.values()
-    if not faults and any(first != other for other in others):
-        message = f"{' and '.join(read)} give unequal objects"
+    if not faults and len(texts) > 1:
+        message = f"{' and '.join(read)} read it differently"
         yield Finding("disagreement", grouped_path(part.keys), message)
 
 
@@ -91,7 +100,7 @@ def _with_equivalents(
             if rule.optional and source[name] is None:
                 del expected[name]
         elif name in written and not (rule.required or rule.optional):
-            expected[name] = unstructure(rule.default())
-            message = f"absent, so it reads as {describe(expected[name])}, the declared default"
+            expected[name] = fast.unstructure(rule.default())
+            message = f"this key is missing, so it reads as its default, {describe(expected[name])}"
             defaults.append(Finding("default", grouped_path(place), message))
     return expected

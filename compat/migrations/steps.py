@@ -6,7 +6,6 @@ from typing import Any
 from compat import model
 from compat.migrations.deployments import deployment_of
 from compat.migrations.edits import Add, Edit, Move, Note, Step
-from compat.migrations.history import FIRST_WRITTEN
 from compat.model.errors import CompatError, describe, mismatch
 from compat.model.shapes import field_rules
 
@@ -35,10 +34,12 @@ def _spec_defaults(name: str, *keys: str) -> Step:
 
 
 def _empty_suffixes(spec: Json) -> Iterator[Edit]:
-    # The newlines were part of the prefixes, so today's default would double them.
-    later_keys = (*_SUFFIXES, *FIRST_WRITTEN[model.AdapterSpec])
-    if "input_prefix" in spec and spec.keys().isdisjoint(later_keys):
-        yield from (Add((key,), "") for key in _SUFFIXES)
+    if "input_prefix" in spec and spec.keys().isdisjoint(_SUFFIXES):
+        from compat.schemas.eras import added_keys  # Loading the snapshots is rarely needed.
+
+        # The newlines were part of the prefixes, so today's default would double them.
+        if spec.keys().isdisjoint(added_keys("AdapterSpec")):
+            yield from (Add((key,), "") for key in _SUFFIXES)
 
 
 def _no_embedding(result: Json) -> Iterator[Edit]:
@@ -56,8 +57,8 @@ def _multi_label(spec: Json) -> Iterator[Edit]:
     if "sample_train" in spec and spec.get("method") == "generation":
         yield Note(
             ("multi_label",),
-            'not known: 0.2.2 and 0.2.3 join several correct answers with ",", '
-            "which neither value does; it reads as false",
+            "left out, and so read as false: HELM 0.2.2 and 0.2.3 joined several correct answers "
+            'with ",", which matches neither true nor false',
         )
     else:
         yield Add(("multi_label",), False)
@@ -68,17 +69,22 @@ def _deployment(node: Json) -> Iterator[Edit]:
         return
     keys = ("model_deployment",)
     if "model_deployment" in node:
-        yield Note(keys, "not known: it is empty, as after a rewrite of a file from before 0.4.0")
+        yield Note(
+            keys, "left empty: the deployment is not known, as when HELM rewrites an old file"
+        )
     elif known := deployment_of(node["model"]):
         yield Add(keys, known.deployment)
     else:
         name = describe(node["model"])
-        yield Note(keys, f'not known: the 0.4.0 registry has none for {name}; it reads as ""')
+        yield Note(keys, f'left out, and so read as "": HELM 0.4.0 lists no deployment for {name}')
 
 
 def _unnamed_annotations(node: Json) -> Iterator[Edit]:
     if isinstance(node.get("annotations"), list):
-        yield Note(("annotations",), "stays a list: the annotators' names were not stored")
+        yield Note(
+            ("annotations",),
+            "left as a list: an object needs the annotators' names, which are not stored",
+        )
 
 
 def _adapter_class_name(spec: Json) -> Iterator[Edit]:
@@ -104,7 +110,9 @@ def _unknown_method(spec: Json) -> Iterator[Edit]:
     if not isinstance(method, str) or not method or method in model.BUILT_IN_METHODS:
         return
     if "." not in method or not all(map(str.isidentifier, method.split("."))):
-        yield Note(("method",), f"{describe(method)} is neither built in nor a dotted class name")
+        yield Note(
+            ("method",), f"{describe(method)} is not a built-in method or a dotted class name"
+        )
 
 
 UNRELEASED_STEPS = (

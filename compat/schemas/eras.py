@@ -1,14 +1,29 @@
 """Which releases can have written a file, judged by the keys that it has and lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
-from compat.migrations.history import FIRST_WRITTEN, LAST_WRITTEN, RELEASES
-from compat.model.shapes import field_rules
-from compat.schemas.objects import ObjectsAtPath
+from compat.schemas.objects import Gathered, ObjectsAtPath
+from compat.schemas.releases import newest, releases
+from compat.schemas.snapshot import Snapshot
+from compat.schemas.types import Type
 
-_TIMELINE = ("before 0.1.0", *RELEASES)
-_NEWEST = len(RELEASES)
+_UNRELEASED = "before 0.1.0"
+# What HELM writes with no dataclass behind it, so that no snapshot has it: the first and last
+# release for each file, and for each key of scenario.json.
+_UNDECLARED_FILES = {
+    "per_instance_stats_slim.json": (_UNRELEASED, "0.1.0"),
+    "reeval_trajectory.json": ("0.5.5", None),
+    "scenario_state_slim.json": (_UNRELEASED, "0.1.0"),
+}
+_UNDECLARED_SCENARIO_KEYS = {
+    "definition_path": list(releases()),
+    "instances": ["0.1.0"],
+    "scenario_spec": ["0.1.0"],
+}
+_TIMELINE = (_UNRELEASED, *releases())
+_NEWEST = len(_TIMELINE) - 1
 
 
 @dataclass(frozen=True)
@@ -28,25 +43,77 @@ class Era:
         return _TIMELINE[first] if first == last else f"{_TIMELINE[first]}-{_TIMELINE[last]}"
 
 
-def up_to(release: str) -> Era:
-    return Era(latest=frozenset({_TIMELINE.index(release)}))
+def _between(first: str, last: str | None) -> Era:
+    return Era(_TIMELINE.index(first), frozenset({_TIMELINE.index(last)} if last else ()))
 
 
-UNRELEASED = up_to(_TIMELINE[0])
+UNRELEASED = _between(_UNRELEASED, _UNRELEASED)
 
 
-def evidence(found: ObjectsAtPath) -> Iterator[Era]:
-    if found.strings:
-        yield up_to("0.1.0")
-    for key, release in FIRST_WRITTEN.get(found.cls, {}).items():
-        position = _TIMELINE.index(release)
+def of_file_name(name: str) -> Era:
+    having = [version for version, snapshot in releases().items() if name in snapshot.files]
+    first = having[0] if having and having[0] != _TIMELINE[1] else _UNRELEASED
+    return _between(*_UNDECLARED_FILES.get(name, (first, None)))
+
+
+def of_folder(files: Iterable[tuple[str, Era]]) -> Era | None:
+    """The era of a run, from the name and era of each of its files."""
+    eras = dict(files)
+    # Display files have the shape of whichever release summarized the run.
+    own = [era for name, era in eras.items() if not name.startswith(("display_", "instances"))]
+    combined = None
+    for era in own or eras.values():
+        combined = era & (combined or Era())
+    return combined
+
+
+def evidence(found: Gathered) -> Iterator[Era]:
+    """What values say of their era, once they are gathered by the newest release's snapshot."""
+    if not isinstance(found, ObjectsAtPath):
+        # The one type that has changed: inputs and outputs were strings.
+        if found.declared.members[0].kind == "class" and isinstance(found.values[0], str):
+            yield _between(_UNRELEASED, "0.1.0")
+        return
+    fields = newest().classes[found.class_name]
+    for key, versions in _releases_by_key(found.class_name).items():
+        first, last = _TIMELINE.index(versions[0]), _TIMELINE.index(versions[-1])
         if found.key_counts[key]:
-            yield Era(position)
-        # A text of None is left out in any release.
-        elif found.objects and not field_rules(found.cls)[key].optional and key != "text":
-            yield up_to(_TIMELINE[position - 1])
-    for key, release in LAST_WRITTEN.get(found.cls, {}).items():
-        if found.key_counts[key]:
-            yield up_to(release)
-        elif found.objects:
-            yield Era(_TIMELINE.index(release) + 1)
+            yield Era(first if first > 1 else 0, frozenset({last} - {_NEWEST}))
+        elif last < _NEWEST:
+            yield Era(last + 1)
+        # HELM leaves out a None, and a text can be None in any release.
+        elif first > 1 and not fields[key].type.is_nullable and key != "text":
+            yield Era(latest=frozenset({first - 1}))
+
+
+def added_keys(class_name: str) -> set[str]:
+    """The keys that the class has gained since the first release."""
+    history = _releases_by_key(class_name)
+    return {key for key, versions in history.items() if versions[0] != _TIMELINE[1]}
+
+
+@cache
+def _releases_by_key(class_name: str) -> dict[str, list[str]]:
+    history: dict[str, list[str]] = {}
+    for version, snapshot in releases().items():
+        for key in snapshot.classes.get(_former_names(snapshot).get(class_name, ""), ()):
+            history.setdefault(key, []).append(version)
+    return history | (_UNDECLARED_SCENARIO_KEYS if class_name == "Scenario" else {})
+
+
+@cache
+def _former_names(old: Snapshot) -> dict[str, str]:
+    """For each class of the newest release, the class that stands at its place in ``old``."""
+
+    def class_within(declared: Type) -> str | None:
+        return next((each.class_name for each in declared.within() if each.kind == "class"), None)
+
+    names: dict[str, str] = {}
+    pending = [(newest().files[name].type, file.type) for name, file in old.files.items()]
+    while pending:
+        name, former = map(class_within, pending.pop())
+        if name and former and name not in names:
+            names[name], fields = former, newest().classes[name]
+            shared = fields.keys() & old.classes[former].keys()
+            pending += [(fields[key].type, old.classes[former][key].type) for key in shared]
+    return names

@@ -1,26 +1,33 @@
-"""The JSON objects of a file, gathered by their place so that they can be judged in bulk."""
+"""The values of a file, gathered by their path so that a snapshot can judge them in bulk."""
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from compat.files.documents import Part
 from compat.model.paths import Keys
-from compat.model.perturbations import PerturbationDescription
-from compat.model.shapes import Items, Nested, Shape, field_rules, nested_class, shape_of
+from compat.schemas.fitting import member_for
+from compat.schemas.snapshot import PERTURBATION, Snapshot
+from compat.schemas.types import Type
+
+_PLAIN_TYPES: dict[str, tuple[type, ...]] = {
+    "None": (type(None),),
+    "bool": (bool,),
+    "float": (float, int),
+    "int": (int,),
+    "str": (str,),
+}
 
 
 class ObjectsAtPath(NamedTuple):
-    """All the values that stand for a ``cls`` at one path, as stored."""
+    """The objects that stand for one class of the snapshot at one path."""
 
-    cls: type
+    class_name: str
     keys: Keys
     objects: list[dict[str, Any]]
     # How many of the objects have each key.
     key_counts: Counter[str]
-    # How many values are strings and not objects, as in 0.1.0.
-    strings: int
 
     def lacking(self, key: str) -> int:
         return len(self.objects) - self.key_counts[key]
@@ -29,36 +36,82 @@ class ObjectsAtPath(NamedTuple):
         return [each[key] for each in self.objects if key in each] if self.key_counts[key] else []
 
 
-def objects_by_path(part: Part) -> Iterator[ObjectsAtPath]:
-    return _gather([part.value], shape_of(part.hint), part.keys)
+class MistypedAtPath(NamedTuple):
+    """Values of one JSON type that the type declared for their path does not admit."""
+
+    declared: Type
+    keys: Keys
+    values: list[Any]
 
 
-def items_of(containers: list[Any]) -> list[Any]:
-    return list(
-        chain.from_iterable(
-            each.values() if type(each) is dict else each
-            for each in containers
-            if type(each) in (dict, list)
-        )
-    )
+Gathered = ObjectsAtPath | MistypedAtPath
 
 
-def _gather(values: list[Any], shape: Shape, keys: Keys) -> Iterator[ObjectsAtPath]:
-    if values and isinstance(shape, Items):
-        yield from _gather(items_of(values), shape.item, (*keys, 0))
-    if not (values and isinstance(shape, Nested)):
+def gather(snapshot: Snapshot, file: str, value: Any, keys: Keys = ()) -> Iterator[Gathered]:
+    """``value`` is a whole file or, with ``keys``, a stretch of the list in one of its members."""
+    if file not in snapshot.files:
         return
-    objects = [each for each in values if type(each) is dict]
-    strings = sum(type(each) is str for each in values) if len(objects) < len(values) else 0
-    groups: dict[Any, list[dict[str, Any]]] = {None: objects}
-    if shape.cls is PerturbationDescription:
-        # Its name decides which keys it has.
-        groups = {}
+    declared = snapshot.files[file].type
+    for key in keys:
+        field = snapshot.classes[declared.class_name].get(str(key))
+        if field is None:
+            return
+        declared = field.type
+    yield from _gather(snapshot, declared, [value], keys)
+
+
+def _gather(snapshot: Snapshot, declared: Type, found: list[Any], keys: Keys) -> Iterator[Gathered]:
+    if declared.kind == "Any" or _plain_types(declared).issuperset(map(type, found)):
+        return
+    for member, values in _by_member(snapshot, declared, found).items():
+        if member is None:
+            for kind in dict.fromkeys(map(type, values)):
+                yield MistypedAtPath(declared, keys, [v for v in values if type(v) is kind])
+        elif member.kind == "class":
+            yield from _objects(snapshot, member.class_name, values, keys)
+        elif member.kind == "tuple":
+            for index, part in enumerate(member.parts):
+                items = [each[index] for each in values if index < len(each)]
+                yield from _gather(snapshot, part, items, (*keys, 0))
+        elif member.parts:
+            lists = map(dict.values, values) if member.kind == "dict" else values
+            item = member.parts[-1]
+            has_objects = any(each.kind == "class" for each in item.within())
+            inner = (*keys, 0) if has_objects else keys
+            yield from _gather(snapshot, item, list(chain.from_iterable(lists)), inner)
+
+
+@cache
+def _plain_types(declared: Type) -> frozenset[type]:
+    kinds = {each.kind for each in declared.members}
+    return frozenset(cls for kind in kinds for cls in _PLAIN_TYPES.get(kind, ()))
+
+
+def _by_member(snapshot: Snapshot, union: Type, values: list[Any]) -> dict[Type | None, list[Any]]:
+    # Nearly always a value's JSON type settles it, and one value speaks for all of that type.
+    kinds = dict.fromkeys(map(type, values))
+    others = [each.kind for each in union.members if each.kind not in _PLAIN_TYPES]
+    if len(others) > 1 or others in (["Enum"], ["Literal"]):
+        alike = [[value] for value in values]
+    else:
+        alike = (
+            [[v for v in values if type(v) is k] for k in kinds] if len(kinds) != 1 else [values]
+        )
+    groups: dict[Type | None, list[Any]] = {}
+    for same in alike:
+        groups.setdefault(member_for(snapshot, union, same[0]), []).extend(same)
+    return groups
+
+
+def _objects(snapshot: Snapshot, name: str, objects: list[Any], keys: Keys) -> Iterator[Gathered]:
+    by_class = {name: objects}
+    if name == PERTURBATION:
+        by_class = {}
         for each in objects:
-            groups.setdefault(each["name"], []).append(each)
-    for group in groups.values():
-        found = ObjectsAtPath(shape.cls, keys, group, Counter(chain.from_iterable(group)), strings)
+            by_class.setdefault(snapshot.class_of(name, each), []).append(each)
+    for class_name, same in by_class.items():
+        found = ObjectsAtPath(class_name, keys, same, Counter(chain.from_iterable(same)))
         yield found
-        for name, rule in field_rules(shape.cls).items():
-            if nested_class(rule.shape):
-                yield from _gather(found.values(name), rule.shape, (*keys, name))
+        for key, field in snapshot.classes[class_name].items():
+            if found.key_counts[key]:
+                yield from _gather(snapshot, field.type, found.values(key), (*keys, key))

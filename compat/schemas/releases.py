@@ -18,3 +18,7 @@ def releases() -> dict[str, Snapshot]:
         for group in json.loads(gzip.decompress(SHIPPED.read_bytes()))
         for version in group["versions"]
     }
+
+
+def newest() -> Snapshot:
+    return next(reversed(releases().values()))

@@ -1,6 +1,7 @@
 """helm-compat check."""
 
 import gzip
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,6 +13,12 @@ from tests.support import CORPORA, EDGE, FIXTURES, copy_run, long_state, one_req
 
 # The corpus itself is checked, file by file, for its expected output.
 MORE_RUNS = [FIXTURES / "extended", *CORPORA[1:]]
+
+
+def use_reader(monkeypatch, name, reader):
+    monkeypatch.setitem(
+        round_trip.BACKENDS, name, round_trip.BACKENDS[name]._replace(reader=reader)
+    )
 
 
 def with_request(**changes):
@@ -36,14 +43,14 @@ def with_request(**changes):
     ],
 )
 def test_check_fails_when_a_converter_is_wrong(cli, monkeypatch, faulty, fault, kind, path):
-    sound = round_trip.BACKENDS[faulty]
+    sound = round_trip.BACKENDS[faulty].reader
 
     def reader(hint):
         if hint != list[compat.RequestState]:
             return sound(hint)
         return lambda raw: list(map(fault, sound(hint)(raw)))
 
-    monkeypatch.setitem(round_trip.BACKENDS, faulty, reader)
+    use_reader(monkeypatch, faulty, reader)
 
     result = cli("check", EDGE / "fork", report=True)
 
@@ -54,14 +61,14 @@ def test_check_fails_when_a_converter_is_wrong(cli, monkeypatch, faulty, fault, 
 
 
 def test_check_fails_when_an_absent_key_gets_anything_but_its_default(cli, monkeypatch):
-    sound = round_trip.BACKENDS["dacite"]
+    sound = round_trip.BACKENDS["dacite"].reader
 
     def guessing(hint):
         if hint != list[compat.RequestState]:
             return sound(hint)
         return lambda raw: list(map(with_request(model_deployment="guess"), sound(hint)(raw)))
 
-    monkeypatch.setitem(round_trip.BACKENDS, "dacite", guessing)
+    use_reader(monkeypatch, "dacite", guessing)
 
     assert cli("check", EDGE / "unlisted-model").exit_code == 1
 
@@ -70,7 +77,7 @@ def test_check_fails_when_only_one_converter_refuses(cli, monkeypatch):
     def refuse(raw):
         raise compat.CompatError("no")
 
-    monkeypatch.setitem(round_trip.BACKENDS, "dacite", lambda hint: refuse)
+    use_reader(monkeypatch, "dacite", lambda hint: refuse)
 
     result = cli("check", run_of("0.5.16") / "run_spec.json")
 
@@ -83,14 +90,13 @@ def test_a_whole_tree_passes(cli, corpus):
     result = cli("check", corpus)
 
     assert result.exit_code == 0
-    assert result.stdout.endswith("nothing lost or invented by cattrs or dacite.\n")
+    assert re.match(r"OK. \d+ files: nothing lost or invented", result.stdout)
 
 
 @pytest.mark.parametrize(
     ("file", "kind", "path"),
     [
         (run_of("0.1.0") / "scenario_state.json", "crash", "$.request_states[].instance.input"),
-        (run_of("0.5.16") / "scenario.json", "crash", "$"),
         (run_of("0.3.0") / "run_spec.json", "misread", "$.adapter_spec.model_deployment"),
         (run_of("0.5.16", "perturbed") / "stats.json", "drop", "$[].name.perturbation.suffix"),
         (EDGE / "fork", "drop", "$.request_states[].instance.data"),
@@ -110,6 +116,28 @@ def test_what_stock_helm_would_do_is_a_warning(cli, file, kind, path):
     assert (kind, path) in [
         (each["kind"], each["path"]) for each in result.report["files"][0]["warnings"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "next_step"),
+    [
+        (run_of("0.5.16"), "Nothing to do"),
+        (run_of("0.5.16", "perturbed"), "Next: read these files with helm-compat"),
+        (run_of("0.1.0"), "Next: `helm-compat migrate"),
+    ],
+)
+def test_the_verdict_and_the_next_step_come_without_the_detail(cli, path, next_step):
+    text = cli("check", path).stdout
+
+    assert text.startswith("OK. ")
+    assert next_step in text
+    assert "$" not in text
+
+
+def test_a_large_tree_has_a_row_for_each_folder(cli):
+    text = cli("check", run_of("0.2.4").parent, "--verbose").stdout
+
+    assert re.search(r"/qa +0\.2\.4 +8 ok", text)
 
 
 def test_an_ordinary_current_state_has_no_warning_or_note(cli):
@@ -133,10 +161,10 @@ def test_warnings_are_counted_over_the_whole_file(cli, tmp_path):
 
 
 def test_what_is_not_known_is_a_note(cli):
-    unlisted = cli("check", EDGE / "unlisted-model").stdout
-    early = cli("check", EDGE / "before-0.1.0" / "scenario_state.json").stdout
+    unlisted = cli("check", EDGE / "unlisted-model", "-v").stdout
+    early = cli("check", EDGE / "before-0.1.0" / "scenario_state.json", "-v").stdout
 
-    assert 'the 0.4.0 registry has none for "lab/private-7b"' in unlisted
+    assert 'HELM 0.4.0 lists no deployment for "lab/private-7b"' in unlisted
     assert "before 0.1.0" in early
     assert "$.request_states[].instance.perturbation.computed_on" in early
 
@@ -151,7 +179,7 @@ def test_a_bad_file_gets_one_line_and_the_others_are_checked(cli, tmp_path):
 
     assert (text.exit_code, junit.exit_code) == (1, 1)
     assert f"{run / 'stats.json'}: $[0]: the file is cut off at byte 18\n" in text.stdout
-    assert text.stdout.endswith("8 files: 6 ok, 2 unreadable.\n")
+    assert text.stdout.startswith("FAILED. 8 files: 6 ok, 2 unreadable.\n")
     suite = ElementTree.fromstring(junit.stdout).find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("*/failure"))) == (
         "8",
@@ -166,7 +194,7 @@ def test_text_from_a_file_stays_text(cli, tmp_path, monkeypatch):
     write(tmp_path / "::error::[bold]\x07" / "scenario_state.json", state)
     monkeypatch.chdir(tmp_path)
 
-    text = cli("check", "::error::[bold]\x07").stdout
+    text = cli("check", "::error::[bold]\x07", "--verbose").stdout
     junit = cli("check", ".", "--format", "junit").stdout
 
     assert "[bold]\\x07" in text

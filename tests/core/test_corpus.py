@@ -1,5 +1,6 @@
 """The corpus is complete, portable, and gives the committed results."""
 
+import inspect
 import json
 import re
 from collections import Counter
@@ -9,13 +10,21 @@ from deepdiff import DeepDiff
 
 import compat
 from compat.files import find_files
-from compat.files.documents import Part
 from compat.files.trees import current_name, type_of
+from compat.gate.witnesses.samples import class_places
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
 from compat.model.file_types import FILE_TYPES
-from compat.model.shapes import class_for, classes_within, field_rules, shape_of
-from compat.schemas.objects import objects_by_path
+from compat.model.shapes import (
+    Items,
+    Nested,
+    class_for,
+    classes_within,
+    field_rules,
+    members,
+    shape_of,
+)
+from compat.schemas.releases import releases
 from tests import expected
 from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
 
@@ -66,20 +75,40 @@ def test_current_files_are_written_back_byte_for_byte():
 
 
 def test_every_model_field_and_file_type_is_in_some_fixture():
-    seen = set()
-    for file in FILES:
-        for found in objects_by_path(Part(read(file), type_of(file))):
-            for each in found.objects:
-                seen |= {(class_for(found.cls, each), key) for key in each if each[key] is not None}
+    def filled(value, shape):
+        if isinstance(shape, Items):
+            for _, item in members(value):
+                yield from filled(item, shape.item)
+        elif isinstance(shape, Nested) and isinstance(value, dict):
+            cls = class_for(shape.cls, value)
+            for key, rule in field_rules(cls).items():
+                if value.get(key) is not None:
+                    yield cls, key
+                    yield from filled(value[key], rule.shape)
+
+    seen = {pair for file in FILES for pair in filled(read(file), shape_of(type_of(file)))}
     seen = {(base, key) for cls, key in seen for base in cls.__mro__}
     classes = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
     # An inherited field needs a fixture only for the class that declares it.
     declared = {
-        (cls, key) for cls in classes for key in field_rules(cls) if key in cls.__annotations__
+        (cls, key)
+        for cls in classes
+        for key in field_rules(cls)
+        if key in inspect.get_annotations(cls)
     }
 
     assert sorted((cls.__name__, key) for cls, key in declared - seen) == []
     assert {current_name(file) for file in FILES} == set(FILE_TYPES)
+
+
+def test_the_model_has_every_field_of_every_release():
+    """Otherwise it would be kept only as an unknown key, with no type."""
+    for snapshot in releases().values():
+        for file in snapshot.files:
+            classes = classes_within(shape_of(FILE_TYPES[file]))
+            ours = {key for cls in classes for key in field_rules(cls)}
+            reached = (cls for cls, *_ in class_places(snapshot, file))
+            assert {key for cls in reached for key in snapshot.classes[cls]} <= ours
 
 
 def test_every_step_has_a_fixture():

@@ -10,11 +10,11 @@ from compat.gate.candidate.process import Source, run_file_types, start
 from compat.gate.candidate.recording import declared
 from compat.gate.rules.schema import compare
 from compat.gate.witnesses import corpus
-from compat.migrations.history import RELEASES
 from compat.model.file_types import FILE_TYPES
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import load_snapshot
 from scripts.gate_data import distinct_documents
+from scripts.published import RELEASES
 from tests.gate.driver import FORK, RUNNER, STATISTIC, report, run, verdicts
 
 

@@ -5,9 +5,8 @@ import re
 
 from compat.migrations.class_names import CLASS_NAME_STEPS
 from compat.migrations.driver import Migrator
-from compat.migrations.history import RELEASES
 from compat.model import RunSpec
-from scripts.published import release
+from scripts.published import RELEASES, release
 
 CLASS_NAME = re.compile(r'"(helm\.benchmark\.[\w.]+\.[A-Z]\w+)"')
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import pytest
 
 from compat.gate.candidate.recording import declared, record
-from compat.migrations.history import RELEASES
 from compat.model.paths import grouped_path
 from compat.schemas.releases import releases
 from scripts import compatibility
+from scripts.published import RELEASES
 
 SPEC, STATE = "run_spec.json", "scenario_state.json"
 INSTANCE = "$.request_states[].instance"

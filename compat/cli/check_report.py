@@ -1,0 +1,118 @@
+"""The result of ``check`` in each output format."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import click
+
+from compat.cli.output import Case, counted, junit_xml, print_json, print_line, print_table
+from compat.conformance.check import FileReport, by_folder, era_of
+from compat.files.locations import name_of, parent_of
+from compat.model.findings import Finding
+
+_MOST_ROWS = 30
+_VERDICTS = ("ok", "failed", "unreadable")
+_HARMS = {
+    "crash": "crash on",
+    "drop": "drop values from",
+    "change": "change values of",
+    "misread": "misread",
+    "page": "fail to display",
+}
+_READER = "HELM 0.5.16"
+
+
+def _json(reports: list[FileReport], verbose: bool) -> None:
+    counts = Counter(report.verdict for report in reports)
+    summary = {"files": len(reports)} | {verdict: counts[verdict] for verdict in _VERDICTS}
+    print_json({"summary": summary, "files": [report.as_json() for report in reports]})
+
+
+def _junit(reports: list[FileReport], verbose: bool) -> None:
+    cases = []
+    for report in reports:
+        output = [f"stock HELM, {each.kind}: {each}" for each in report.warnings]
+        output += [f"note: {each}" for each in report.notes]
+        failures = [str(each) for each in report.problems]
+        cases.append(Case(parent_of(report.file), name_of(report.file), failures, output))
+    click.echo(junit_xml("helm-compat check", cases))
+
+
+def _text(reports: list[FileReport], verbose: bool) -> None:
+    files = counted(len(reports), "file")
+    if all(report.verdict == "ok" for report in reports):
+        print_line(f"OK. {files}: nothing lost or invented by cattrs or dacite.")
+    else:
+        print_line(f"FAILED. {files}: {_verdicts(reports)}.")
+    for report in reports:
+        for problem in report.problems:
+            times = f" ({problem.count:,} times)" if problem.count > 1 else ""
+            print_line(f"{report.file}: {problem}{times}")
+    eras = sorted({era_of(folder) for folder in by_folder(reports).values()} - {""})
+    if eras:
+        print_line(f"Written by HELM {', '.join(eras)}.")
+    harmed = Counter(kind for report in reports for kind in {each.kind for each in report.warnings})
+    harms = [f"{text} {counted(harmed[k], 'file')}" for k, text in _HARMS.items() if harmed[k]]
+    if harms:
+        print_line(f"Warning: {_READER} itself would {', '.join(harms)}.")
+    print_line(_next_step(reports))
+    if verbose:
+        print_line()
+        _print_overview(reports)
+        _print_grouped(f"Warnings about {_READER}", reports, lambda report: report.warnings)
+        _print_grouped("Notes", reports, lambda report: report.notes)
+    elif any(report.warnings or report.notes for report in reports):
+        print_line("Add --verbose to see each warning and note with its JSON path.")
+
+
+def _next_step(reports: list[FileReport]) -> str:
+    verdicts = {report.verdict for report in reports}
+    if "unreadable" in verdicts:
+        return "Next: repair the unreadable files, or copy them again from their source."
+    if "failed" in verdicts:
+        return "Next: keep the original files, and report this as a fault of helm-compat."
+    if outdated := sum(report.needs_migration for report in reports):
+        command = "`helm-compat migrate PATH --out NEW_FOLDER`"
+        return f"Next: {command} brings {counted(outdated, 'file')} up to date for {_READER}."
+    if any(report.warnings for report in reports):
+        return "Next: read these files with helm-compat, which keeps every value."
+    return f"Nothing to do: {_READER} reads everything as it is."
+
+
+def _print_overview(reports: list[FileReport]) -> None:
+    """A row for each file or, where that would be long, for each folder."""
+    if len(reports) <= _MOST_ROWS:
+        rows = [(report.file, str(report.era or ""), report.verdict) for report in reports]
+        print_table(("File", "Era", "Verdict"), rows)
+    else:
+        rows = [(name, era_of(each), _verdicts(each)) for name, each in by_folder(reports).items()]
+        print_table(("Folder", "Era", "Verdict"), rows)
+
+
+def _verdicts(reports: Iterable[FileReport]) -> str:
+    counts = Counter(report.verdict for report in reports)
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _VERDICTS if counts[verdict])
+
+
+def _print_grouped(
+    title: str, reports: list[FileReport], findings: Callable[[FileReport], Iterable[Finding]]
+) -> None:
+    places: dict[str, Counter[str]] = {}
+    for report in reports:
+        for each in findings(report):
+            place = f"{name_of(report.file)} {each.path}".removesuffix(" $")
+            places.setdefault(f"{each.kind}: {each.message}", Counter())[place] += 1
+    if places:
+        print_line()
+        print_line(title)
+    for heading, files in sorted(places.items()):
+        print_line(f"  {heading}")
+        for place, count in sorted(files.items()):
+            print_line(f"    {place} ({counted(count, 'file')})")
+
+
+PRINTERS: dict[str, Callable[[list[FileReport], bool], None]] = {
+    "text": _text,
+    "json": _json,
+    "junit": _junit,
+}
