@@ -70,25 +70,22 @@ def _hook(cls: Any) -> Convert:
         for name, rule in fields.items()
     ]
 
-    def build_nested(stored: dict[str, Any]) -> dict[str, Any]:
-        try:
-            made: Any = dacite.from_dict(holder, stored, config)
-        except CompatError:
-            # dacite keeps no list indexes, so the fields are read again to find the place.
-            for name, value in stored.items():
-                _readers.of_field(fields[name])(value)
-            raise
-        return {name: getattr(made, name) for name in stored}
-
     def build(raw: Any) -> Any:
         if type(raw) is not dict:
             rules.expect(raw, dict)
         values = {}
-        for name, plain_types, check in checks:
-            value = raw.get(name, ABSENT)
-            values[name] = value if type(value) in plain_types else check(value)
-        if nested and (stored := {key: raw[key] for key in nested if raw.get(key) is not None}):
-            values |= build_nested(stored)
+        try:
+            for name, plain_types, check in checks:
+                value = raw.get(name, ABSENT)
+                values[name] = value if type(value) in plain_types else check(value)
+            if nested and (stored := {key: raw[key] for key in nested if raw.get(key) is not None}):
+                made: Any = dacite.from_dict(holder, stored, config)
+                values |= {name: getattr(made, name) for name in stored}
+        except CompatError:
+            # dacite keeps no list indexes, so the fields are read in order to find the first fault.
+            for name, rule in fields.items():
+                _readers.of_field(rule)(raw.get(name, ABSENT))
+            raise
         return construct(values, raw)
 
     return rules.class_reader(cls, build, _hook)
