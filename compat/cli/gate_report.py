@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from compat.cli.output import Case, counted, junit_xml, print_json, print_line, printable
+from compat.cli.output import Case, code_span, counted, junit_xml, print_json, print_line, printable
 from compat.gate.changes import RULES, BreakingChange
 from compat.gate.verdict import Verdict
 from compat.model.paths import json_path
@@ -118,24 +117,17 @@ def _junit(verdict: Verdict) -> None:
     click.echo(junit_xml("helm-compat gate", cases))
 
 
-def _code(text: str) -> str:
-    """A code span, in which Markdown and HTML mean nothing."""
-    line = printable(text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
-
-
 def _markdown(verdict: Verdict) -> None:
     click.echo(f"## helm-compat gate: {'failed' if verdict.breaking else 'passed'}\n")
-    click.echo(_code(_summary(verdict)))
+    click.echo(code_span(_summary(verdict)))
     for finding in verdict.findings:
-        click.echo(f"\n### {finding.rule} ({finding.direction}): {_code(finding.path)}\n")
+        click.echo(f"\n### {finding.rule} ({finding.direction}): {code_span(finding.path)}\n")
         for line in filter(
             None, [_headline(finding), _place(finding), *_details(finding, verdict)]
         ):
-            click.echo(f"- {_code(line)}")
+            click.echo(f"- {code_span(line)}")
     for note in verdict.notes:
-        click.echo(f"\nWarning: {_code(note)}")
+        click.echo(f"\nWarning: {code_span(note)}")
 
 
 def _annotate(level: str, lines: list[str], **properties: object) -> None:

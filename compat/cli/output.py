@@ -1,8 +1,9 @@
 """Printing. Text from files passes through here, so that it stays text."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 from xml.etree import ElementTree
 
@@ -29,6 +30,13 @@ def printable(text: object) -> str:
     if line.lstrip().startswith("::"):
         line = line.replace("::", "\\x3a:", 1)
     return line.replace("##[", "#\\x23[")
+
+
+def code_span(text: str) -> str:
+    """A code span, in which Markdown and HTML mean nothing."""
+    line = printable(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 
 def print_line(text: object = "") -> None:
@@ -70,10 +78,16 @@ class Case(NamedTuple):
     output: Sequence[str] = ()
 
 
-def junit_xml(suite_name: str, cases: Sequence[Case]) -> str:
+def junit_xml(
+    suite_name: str, cases: Sequence[Case], properties: Mapping[str, object] | None = None
+) -> str:
     counts = {"tests": str(len(cases)), "failures": str(sum(bool(c.failures) for c in cases))}
     suites = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(suites, "testsuite", counts, name=suite_name, errors="0")
+    if properties:
+        listed = ElementTree.SubElement(suite, "properties")
+        for name, value in properties.items():
+            ElementTree.SubElement(listed, "property", name=name, value=printable(value))
     for case in cases:
         names = {"classname": printable(case.group), "name": printable(case.name)}
         element = ElementTree.SubElement(suite, "testcase", names)
