@@ -4,7 +4,7 @@ Importing this package neither imports nor changes HELM.
 """
 
 from compat.helm import patches, patching
-from compat.helm.model_calls import call_model
+from compat.helm.adapting.model_calls import call_model
 
 __all__ = ["call_model", "install"]
 

@@ -1,18 +1,10 @@
 """Everything that the extension changes in HELM, in the order it is applied."""
 
-from compat.helm import (
-    adapters,
-    built_in,
-    codec,
-    display,
-    fields,
-    model_calls,
-    perturbations,
-    rows,
-    run_names,
-    running,
-)
+from compat.helm.adapting import building, built_in, model_calls
+from compat.helm.objects import codec, descriptions, fields
+from compat.helm.page import rows, run_page
 from compat.helm.patching import SUMMARIZER, Patch
+from compat.helm.running import run_names, runners
 
 _RUNNER = "helm.benchmark.runner"
 _REEVAL_RUNNER = "helm.benchmark.reeval_runner"
@@ -26,13 +18,13 @@ def _runner_patches(module: str, runner: str) -> list[Patch]:
         Patch(
             module,
             f"{runner}.run_one",
-            running.check_run_first,
+            runners.check_run_first,
             "Refuse a bad method or a taken name before the scenario loads.",
         ),
         Patch(
             module,
             "asdict_without_nones",
-            running.write_args_as_text,
+            runners.write_args_as_text,
             "An object as args in run_spec.json blanks the run page.",
         ),
         Patch(
@@ -44,7 +36,7 @@ def _runner_patches(module: str, runner: str) -> list[Patch]:
         Patch(
             module,
             "dacite",
-            perturbations.keep_in_instance_cache,
+            descriptions.keep_in_instance_cache,
             "The instance cache reads every perturbation as the base class.",
         ),
     ]
@@ -69,7 +61,7 @@ PATCHES = [
     Patch(
         "helm.benchmark.run_spec",
         "get_run_spec_function",
-        running.load_entry_points,
+        runners.load_entry_points,
         "Releases before 0.5.12 load no plugins.",
     ),
     Patch(
@@ -94,13 +86,13 @@ PATCHES = [
     Patch(
         _RUNNER,
         "Runner.run_all",
-        running.check_all_first,
+        runners.check_all_first,
         "Refuse a bad method or a shared name before the first run starts.",
     ),
     Patch(
         "helm.benchmark.slurm_runner",
         "SlurmRunner.run_all",
-        running.check_before_hand_off,
+        runners.check_before_hand_off,
         "Make the same checks before a job is submitted, and refuse workers that would be stock.",
     ),
     *_runner_patches(_RUNNER, "Runner"),
@@ -108,7 +100,7 @@ PATCHES = [
     Patch(
         "helm.benchmark.adaptation.adapters.adapter_factory",
         "AdapterFactory.get_adapter",
-        adapters.build_by_class_name,
+        building.build_by_class_name,
         "Build the class that method names, and check what adapters hand on.",
     ),
     Patch(
@@ -126,14 +118,14 @@ PATCHES = [
     Patch(
         "helm.benchmark.annotation_executor",
         "AnnotationExecutor.execute",
-        running.keep_adapter_annotations,
+        runners.keep_adapter_annotations,
         "Annotators replace what the adapter put in annotations.",
     ),
     # Summarizing
     Patch(
         SUMMARIZER,
         "Summarizer.read_run",
-        display.read_run_for_page,
+        run_page.read_run_for_page,
         "Name the file of a bad value, and respell args that would blank the run page.",
     ),
     Patch(
@@ -152,7 +144,7 @@ PATCHES = [
     Patch(
         SUMMARIZER,
         "get_unique_stat_by_matcher",
-        perturbations.merge_in_cells,
+        descriptions.merge_in_cells,
         "A cell takes one stat, but perturbations of one name now stay distinct.",
     ),
     Patch(
@@ -164,13 +156,13 @@ PATCHES = [
     Patch(
         _DISPLAY,
         "_read_scenario_state",
-        display.list_data_as_annotations,
+        run_page.list_data_as_annotations,
         "The frontend shows annotations by JSON path, and no field that it does not know.",
     ),
     Patch(
         "helm.benchmark.presentation.schema",
         "get_adapter_fields",
-        display.describe_new_fields,
+        run_page.describe_new_fields,
         "Tooltips come from HELM's source, which lacks the new fields.",
     ),
 ]

@@ -1,5 +1,6 @@
 """Laws of the table rows, for any mix of runs."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -7,8 +8,9 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.helm.rows import split_rows
-from compat.helm.variants import Variant
+from compat.helm.page.rows import split_rows
+from compat.summaries.excerpts import excerpts
+from compat.summaries.variants import Variant, labels
 
 GROUPS = ["first", "second"]
 
@@ -47,10 +49,35 @@ def test_no_run_is_lost_no_cell_mixes_variants_and_labels_differ(all_runs):
     rows = split_rows(lambda adapter_to_runs, columns: adapter_to_runs)(by_model, columns)
 
     assert sorted(id(run) for row in rows.values() for run in row) == sorted(map(id, all_runs))
-    assert len({(key.model, getattr(key, "row", (None, ()))[1]) for key in rows}) == len(rows)
+    assert len({(key.model, getattr(key, "row", ())) for key in rows}) == len(rows)
     for row in rows.values():
         for one, other in ((a.run_spec, b.run_spec) for a in row for b in row):
             if set(one.groups) & set(other.groups) and Variant.of(one) != Variant.of(other):
                 # Only HELM's own average is left: built-in methods over different scenarios.
                 assert not Variant.of(one).is_extended
                 assert one.scenario_spec != other.scenario_spec
+
+
+def test_a_label_shows_the_part_of_a_long_text_that_differs():
+    start = "You are a careful geography teacher who never guesses. "
+    endings = ["Answer in one word.", "Answer in one sentence."]
+    variants = [Variant("a.B", json.dumps({"n": 1, "system": start + end})) for end in endings]
+
+    label_of = labels(set(variants))
+
+    assert [label_of[variant] for variant in variants] == [
+        (("args.system", '"...in one word."'),),
+        (("args.system", '"...in one sentence."'),),
+    ]
+
+
+pieces = st.sampled_from(["a", "b", " ", "...", "word " * 9, "x" * 45])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.sets(st.lists(pieces, max_size=6).map("".join), min_size=1, max_size=5))
+def test_excerpts_differ_and_are_short(texts):
+    short = excerpts(texts)
+
+    assert len(set(short.values())) == len(texts)
+    assert all(len(each) <= 46 * max(1, len(texts) - 1) + 10 for each in short.values())

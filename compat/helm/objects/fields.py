@@ -8,10 +8,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Dict, Optional  # noqa: UP035
 
-from compat.helm.variants import args_text
 from compat.model.errors import CompatError, mismatch
 from compat.model.paths import flatten
-from compat.model.values import check_args, check_data, copy_json
+from compat.model.values import check_args, check_data, copy_json, identical
 
 # HELM's codec omits a None only from fields that are declared with `typing.Optional`.
 _JSON_OBJECT: Any = Optional[Dict[str, Any]]  # noqa: UP006, UP045
@@ -125,7 +124,7 @@ def _comparing_args(equal: Any) -> Any:
         verdict = equal(self, other)
         if verdict is not True:
             return verdict
-        return self.behaves_like == other.behaves_like and args_text(self) == args_text(other)
+        return self.behaves_like == other.behaves_like and identical(self.args, other.args)
 
     return compare
 

@@ -3,11 +3,11 @@
 from functools import wraps
 from typing import Any
 
-from compat.helm import model_calls
-from compat.helm.methods import adapter_class
-from compat.helm.variants import is_class_name
+from compat.helm.adapting import model_calls
+from compat.helm.adapting.methods import adapter_class
 from compat.model.errors import CompatError
 from compat.model.values import check_data
+from compat.summaries.variants import is_class_name
 
 
 def build_by_class_name(get_built_in: Any) -> Any:

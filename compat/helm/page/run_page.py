@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from compat.helm.running import spell_args_as_text
+from compat.helm.running.runners import spell_args_as_text
 from compat.model.errors import CompatError
 from compat.model.paths import flatten
 from compat.model.values import unique_keys

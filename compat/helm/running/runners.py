@@ -6,11 +6,13 @@ from functools import wraps
 from importlib.metadata import entry_points
 from typing import Any
 
-from compat.helm import activation, model_calls, run_names
-from compat.helm.fields import check_finite_args
-from compat.helm.methods import with_behaves_like
-from compat.helm.variants import Variant
+from compat.helm import activation
+from compat.helm.adapting import model_calls
+from compat.helm.adapting.methods import with_behaves_like
+from compat.helm.objects.fields import check_finite_args
+from compat.helm.running import run_names
 from compat.model.errors import CompatError
+from compat.summaries.variants import Variant
 
 
 def load_entry_points(get_function: Any) -> Any:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
-from compat.helm.methods import with_behaves_like
-from compat.helm.variants import is_class_name
+from compat.helm.adapting.methods import with_behaves_like
+from compat.summaries.variants import is_class_name
 
 
 def _is_custom(holder: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from compat.helm import perturbations
+from compat.helm.objects import descriptions
 from compat.model.errors import CompatError
 from compat.model.values import parse_args_text
 
@@ -28,7 +28,7 @@ def rebuild(stale_converter: Any) -> Any:
         known = codec.PERTURBATION_NAME_TO_DESCRIPTION.get(raw["name"], PerturbationDescription)
         if raw.keys() <= known.__dataclass_fields__.keys():
             return stock.structure(raw, cls)
-        return perturbations.read_description(raw)
+        return descriptions.read_description(raw)
 
     converter.register_structure_hook(AdapterSpec, read_adapter_spec)
     converter.register_structure_hook(PerturbationDescription, read_perturbation)

@@ -5,9 +5,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from compat.helm.variants import Variant
 from compat.model.errors import CompatError
-from compat.model.values import parse_args_text
+from compat.model.values import exact_text, parse_args_text
+from compat.summaries.variants import Variant
 
 _ADVICE = "put what differs in RunSpec.name"
 
@@ -35,7 +35,7 @@ def refuse_overwriting(run_spec: Any, run_path: str) -> None:
         spec = json.loads(file.read_bytes())["adapter_spec"]
         args = spec.get("args")
         args = parse_args_text(args) if isinstance(args, str) else args
-        earlier = Variant(spec["method"], json.dumps(args, sort_keys=True))
+        earlier = Variant(spec["method"], exact_text(args))
     except (OSError, ValueError, KeyError):
         return  # No run, or the remains of an interrupted one, which HELM starts again.
     if _clash(earlier, Variant.of(run_spec)):

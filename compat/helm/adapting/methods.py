@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from compat.helm.variants import is_class_name
 from compat.model.errors import CompatError
+from compat.summaries.variants import is_class_name
 
 _METHOD_OF_HELM_CLASS = {
     "BinaryRankingAdapter": "ranking_binary",

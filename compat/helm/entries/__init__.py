@@ -1,0 +1,1 @@
+"""What a run entry may ask for: an adapter, args, lifted data and scores by category."""

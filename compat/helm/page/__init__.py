@@ -1,0 +1,1 @@
+"""What changes in `helm-summarize`, for HELM's web page."""

@@ -1,0 +1,52 @@
+"""Makes HELM's group tables show a row for each method and args that compete for a column."""
+
+import dataclasses
+import inspect
+from functools import cache, wraps
+from typing import Any
+
+from compat.summaries.variants import Label, divide_rows
+
+
+def split_rows(create_table: Any) -> Any:
+    signature = inspect.signature(create_table)
+
+    @wraps(create_table)
+    def create_split_table(*args: Any, **kwargs: Any) -> Any:
+        call = signature.bind(*args, **kwargs)
+        groups = {group.name for group, _ in call.arguments["columns"]}
+        rows = divide_rows(call.arguments["adapter_to_runs"], groups)
+        if any(label for _, label, _ in rows):
+            call.arguments["adapter_to_runs"] = {_row(s, label): runs for s, label, runs in rows}
+        return create_table(*call.args, **call.kwargs)
+
+    return create_split_table
+
+
+def _row(spec: Any, label: Label) -> Any:
+    values = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)}
+    return _row_class(spec.__class__)(**values, row=label)
+
+
+@cache
+def _row_class(spec_class: Any) -> Any:
+    return dataclasses.make_dataclass("Row", [("row", Any, None)], bases=(spec_class,), frozen=True)
+
+
+def label_rows(simplify: Any) -> Any:
+    @wraps(simplify)
+    def simplify_split_rows(items: list[dict[str, Any]], priority_keys: list[str]) -> Any:
+        if any("behaves_like" in item for item in items):
+            # The schema shows it, and HELM fails on a key that only some rows have.
+            items = [{"behaves_like": "itself"} | item for item in items]
+        if not any("row" in item for item in items):
+            return simplify(items, priority_keys)
+        labels = [dict(item.pop("row")) for item in items]
+        distinct = [item for index, item in enumerate(items) if item not in items[:index]]
+        simplified = simplify(distinct, priority_keys)
+        return [
+            simplified[distinct.index(item)] | label
+            for item, label in zip(items, labels, strict=True)
+        ]
+
+    return simplify_split_rows

@@ -1,0 +1,1 @@
+"""What changes while `helm-run` carries out a run."""

@@ -1,0 +1,1 @@
+"""Leaderboards, slices and comparisons."""
