@@ -19,6 +19,7 @@ _COMMANDS = {
     "export": "export",
     "schema": "schema",
     "gate": "gate",
+    "conform": "conform",
     "enable": "extension",
     "disable": "extension",
 }
