@@ -1,0 +1,178 @@
+"""A JSON Schema (draft 2020-12) of one run file, from a snapshot."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from compat.files.toml import read_toml
+from compat.model.errors import CompatError
+from compat.model.file_types import FORMER_NAMES
+from compat.model.paths import ABSENT
+from compat.model.values import finite_json
+from compat.schemas.model_snapshot import model_snapshot
+from compat.schemas.releases import releases
+from compat.schemas.snapshot import PERTURBATION, Field, Snapshot
+from compat.schemas.types import Type
+from compat.schemas.written import describing, may_be_blank, may_be_numeric_id
+
+Schema = dict[str, Any]
+
+DRAFT = "https://json-schema.org/draft/2020-12/schema"
+_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_JSON_TYPES |= {"None": "null"}
+# No number is both above and below 0, but NaN fails no comparison that a validator makes.
+_NAN = {
+    "description": "NaN, which HELM writes for an empty cell of a data set. No other number fits.",
+    "type": "number",
+    "allOf": [{"exclusiveMinimum": 0}, {"exclusiveMaximum": 0}],
+}
+_DATA_VALUE = {
+    "description": "A string, a finite number, or a list or an object of these.",
+    "anyOf": [
+        {"type": "string"},
+        {"type": "number"},
+        {"type": "array", "items": {"$ref": "#/$defs/DataValue"}},
+        {"type": "object", "additionalProperties": {"$ref": "#/$defs/DataValue"}},
+    ],
+}
+
+
+def json_schema(file_name: str, snapshot: Snapshot) -> Schema:
+    """The schema of a file as the snapshot's code writes it."""
+    label = f"HELM {snapshot.label}" if snapshot.label in releases() else snapshot.label
+    source, name = describing(snapshot, FORMER_NAMES.get(file_name, file_name))
+    if name not in source.files:
+        names = ", ".join(sorted(snapshot.files))
+        raise CompatError(f"{label} has no file named {file_name!r}. It has {names}.")
+    builder = _Builder(source)
+    root = builder.of_type(source.files[name].type)
+    title = {"$schema": DRAFT, "title": file_name, "description": f"{file_name} in {label}."}
+    return title | root | {"$defs": dict(sorted(builder.definitions.items()))}
+
+
+@cache
+def _descriptions() -> dict[str, dict[str, str]]:
+    return read_toml(Path(__file__).with_name("descriptions.toml"))
+
+
+class _Builder:
+    """Gathers the definition of each class that it meets."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.definitions: dict[str, Schema] = {}
+
+    def of_type(self, type_: Type, blank: bool = False) -> Schema:
+        """With ``blank``, a text or a number within the type may also be null, and a text NaN."""
+        options = [each for member in type_.members for each in self._options(member, blank)]
+        if {} in options:
+            return {}
+        plain = list(dict.fromkeys(each["type"] for each in options if each.keys() == {"type"}))
+        options = [each for each in options if each.keys() != {"type"}]
+        if plain:
+            options.append({"type": plain[0] if len(plain) == 1 else plain})
+        return options[0] if len(options) == 1 else {"anyOf": options}
+
+    def _options(self, type_: Type, blank: bool) -> Iterator[Schema]:
+        kind = type_.kind
+        parts = [self.of_type(part, blank) for part in type_.parts]
+        if kind in _JSON_TYPES:
+            yield {"type": _JSON_TYPES[kind]}
+            if blank:
+                yield {"type": "null"}
+            if blank and kind == "str":
+                yield self._define("NaN", _NAN)
+        elif kind == "class":
+            yield self._of_class(type_.class_name)
+        elif kind in ("Enum", "Literal"):
+            yield {"enum": list(type_.values)}
+        elif kind in ("list", "set"):
+            yield {"type": "array", "items": parts[0]}
+        elif kind == "tuple":
+            yield {"type": "array", "prefixItems": parts, "items": False, "minItems": len(parts)}
+        elif kind == "dict":
+            yield {"type": "object", "additionalProperties": parts[1] or True}
+        else:
+            # Any, or a Python class whose JSON is up to the fork's writer.
+            yield {}
+
+    def _define(self, name: str, definition: Schema) -> Schema:
+        self.definitions.setdefault(name, definition)
+        return {"$ref": f"#/$defs/{quote(name)}"}
+
+    def _of_class(self, cls: str) -> Schema:
+        # Code generators take a dot for a module.
+        name = cls.replace(".", "_")
+        is_new = name not in self.definitions
+        # It is defined before it is filled, since a class may hold itself.
+        reference = self._define(name, {})
+        if is_new:
+            self.definitions[name] |= self._of_fields(cls, self._snapshot.classes[cls])
+            if cls == PERTURBATION and (parameters := list(self._parameters())):
+                self.definitions[name]["allOf"] = parameters
+        return reference
+
+    def _of_fields(self, cls: str, fields: dict[str, Field]) -> Schema:
+        required = [name for name, field in fields.items() if self._is_required(field)]
+        return _described(cls, "_") | {
+            "type": "object",
+            "properties": {name: self._of_field(field) for name, field in fields.items()},
+            **({"required": required} if required else {}),
+            # Forks and later releases add keys, and HELM's own readers let them pass.
+            "additionalProperties": True,
+        }
+
+    def _parameters(self) -> Iterator[Schema]:
+        """The name of a perturbation decides which further keys it has."""
+        shared = self._snapshot.classes[PERTURBATION]
+        names: dict[str, list[str]] = {}
+        for name, cls in self._snapshot.perturbations.items():
+            names.setdefault(cls, []).append(name)
+        for cls, same in names.items():
+            own = {k: field for k, field in self._snapshot.classes[cls].items() if k not in shared}
+            if own:
+                condition = {"properties": {"name": {"enum": same}}, "required": ["name"]}
+                yield {"if": condition, "then": self._of_fields(cls, own)}
+
+    def _is_required(self, field: Field) -> bool:
+        # helm-run leaves out every None, so a value that may be null may also be absent.
+        return field.is_required and not (may_be_blank(field) and not field.type.parts)
+
+    def _of_field(self, field: Field) -> Schema:
+        cls = field.path.rpartition(".")[0]
+        is_ours = self._snapshot is model_snapshot()
+        if is_ours and field.path == "Instance.data":
+            values = self._define("DataValue", _DATA_VALUE)
+            schema: Schema = {"type": ["object", "null"], "additionalProperties": values}
+        elif is_ours and field.path == "AdapterSpec.args":
+            schema = {"type": ["object", "string", "null"], "contentMediaType": "application/json"}
+            schema |= {"pattern": r"^\s*\{", "contentSchema": {"type": "object"}}
+        elif may_be_numeric_id(self._snapshot, field):
+            schema = {"type": ["string", "integer", *(["null"] if field.type.is_nullable else [])]}
+        else:
+            schema = self.of_type(field.type, may_be_blank(field))
+        if field.path == "AdapterSpec.method" and self._snapshot.adapter_methods:
+            schema |= {"examples": sorted(self._snapshot.adapter_methods)}
+        if _is_fixed(field.default):
+            schema |= {"default": field.default}
+        return _described(cls, field.name) | schema
+
+
+def _is_fixed(default: Any) -> bool:
+    """Whether there is a default that strict JSON can state."""
+    if default in (ABSENT, None, "<computed>"):
+        return False
+    return json.dumps(default) == json.dumps(finite_json(default))
+
+
+def _described(cls: str, key: str) -> Schema:
+    """The key ``_`` stands for the class itself."""
+    tables = _descriptions()
+    table = tables.get(cls, {})
+    if cls.endswith("Description") and cls != PERTURBATION:
+        table = tables["parameters"]
+    text = table.get(key) or tables.get(table.get("_like", ""), {}).get(key)
+    return {"description": text} if text else {}
