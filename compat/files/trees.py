@@ -18,7 +18,14 @@ from compat.model.errors import CompatError, ErrorHandler
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
 
 # HELM's downloads sit in the same tree as its runs, and a data set may use any of these names.
-_MARKS_OF_A_RUN = {"run_spec.json", "scenario_state.json", "per_instance_stats.json"}
+_MARKS_OF_A_RUN = {
+    "display_predictions.json",
+    "display_requests.json",
+    "per_instance_stats.json",
+    "run_spec.json",
+    "scenario_state.json",
+    "scenario_state_slim.json",
+}
 _DOWNLOADS = "scenarios"
 
 
