@@ -77,7 +77,9 @@ def write_run(folder: Path, instances: int, seed: int) -> None:
         if not stat["count"]:
             return stat
         value = rng.random() if stat["name"]["name"] in MEASUREMENTS else float(rng.randrange(2))
-        return stat | dict.fromkeys(("sum", "min", "max", "mean"), value) | {"sum_squared": value**2}
+        return (
+            stat | dict.fromkeys(("sum", "min", "max", "mean"), value) | {"sum_squared": value**2}
+        )
 
     files = {
         "run_spec": spec | {"name": f"mc:seed={seed}"},

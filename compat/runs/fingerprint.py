@@ -1,4 +1,4 @@
-"""One name for a recipe, whichever release wrote it down."""
+"""A hash of a run's spec that is the same whichever release wrote it. Users store these."""
 
 import hashlib
 import json
@@ -6,13 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from compat.convert.fast import unstructure
-from compat.migrations.class_names import CLASS_NAME_STEPS
 from compat.migrations.deployments import deployment_of
-from compat.migrations.driver import Migrator
 from compat.model import AdapterSpec, RunSpec
 from compat.model.shapes import Items, Leaf, Nested, Shape, field_rules
-
-_update_class_names = Migrator(CLASS_NAME_STEPS, counting=False)
+from compat.runs.names import update_class_names
 
 
 def fingerprint(spec: RunSpec) -> str:
@@ -21,7 +18,7 @@ def fingerprint(spec: RunSpec) -> str:
     recipe = replace(
         spec, name="", groups=[], adapter_spec=adapter_spec, annotators=spec.annotators or None
     )
-    essentials = _essentials(_update_class_names(unstructure(recipe), RunSpec), Nested(RunSpec))
+    essentials = _essentials(update_class_names(unstructure(recipe), RunSpec), Nested(RunSpec))
     return hashlib.sha256(json.dumps(essentials, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -34,7 +31,7 @@ def with_current_model(spec: AdapterSpec) -> AdapterSpec:
 
 
 def _essentials(value: Any, shape: Shape) -> Any:
-    """Without defaults, which each release adds to, and with one spelling for 0 and 0.0."""
+    """Leave out the defaults, because each release adds more, and write 1.0 as 1."""
     if isinstance(shape, Items) and shape.container is list:
         return [_essentials(item, shape.item) for item in value]
     if isinstance(shape, Leaf) and type(value) is float and value.is_integer():

@@ -1,110 +1,150 @@
 """Request states joined with the stats of their instance, trial and perturbation."""
 
-import marshal
+import copy
 import threading
-import weakref
+import warnings
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
-from tempfile import SpooledTemporaryFile
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from compat.codec import collector_paused, read_part
-from compat.files.decoding import open_text
-from compat.files.documents import Document, Part
-from compat.migrations.driver import Migrator
-from compat.migrations.edits import Replace, Step
-from compat.model import (
-    GeneratedOutput,
-    PerInstanceStats,
-    PerturbationDescription,
-    RequestState,
-    ScenarioState,
-    Stat,
-)
-from compat.model.errors import in_file
+from compat.files.documents import Part
+from compat.model import PerInstanceStats, RequestState, Stat
+from compat.model.errors import CompatError, CompatWarning
+from compat.runs.matching import Matching, StatsEntry
+from compat.runs.roster import JoinKey, Roster, join_key
+from compat.runs.scores import STATS_FILE, Totals, stat_names
+from compat.runs.shelf import Shelf
+from compat.runs.states import STATE_FILES, empty_roster, states_of
+from compat.runs.streams import items_with_json, per_instance_stats
 
-JoinKey = tuple[str, int, PerturbationDescription | None]
+if TYPE_CHECKING:
+    from compat.runs.folder import RunFolder
 
-_STATS_HELD_IN_MEMORY = 16 << 20
-
-
-def _emptying(cls: type, key: str) -> Migrator:
-    def edits(node: dict[str, Any]) -> list[Replace]:
-        return [Replace((key,), [])] if isinstance(node.get(key), list) else []
-
-    return Migrator([Step(f"without-{key}", cls, edits)], counting=False)
-
-
-_without_tokens = _emptying(GeneratedOutput, "tokens")
-_without_stats = _emptying(PerInstanceStats, "stats")
-
-
-def join_key(state: RequestState) -> JoinKey:
-    # As text, because HELM's reader turns the id 7 into "7" in the files that it rewrites.
-    return str(state.instance.id), state.train_trial_index, state.instance.perturbation
+T = TypeVar("T")
 
 
 class JoinedRecord:
     """One request state and the stats of its instance, trial and perturbation."""
 
-    def __init__(self, request_state: RequestState, find_stats: Callable[[JoinKey], list[Stat]]):
+    def __init__(
+        self,
+        request_state: RequestState,
+        find_stats: Callable[[JoinKey], list[Stat]],
+        find_occurrence: Callable[[], int] = lambda: 0,
+    ) -> None:
         self.request_state = request_state
         self._find_stats = find_stats
+        self._find_occurrence = find_occurrence
 
     @cached_property
     def stats(self) -> list[Stat]:
-        """From every matching record of ``per_instance_stats.json``, in the order of the file."""
+        """This instance's stats in ``per_instance_stats.json``, in the order of the file."""
         return self._find_stats(join_key(self.request_state))
 
+    @cached_property
+    def id_occurrence(self) -> int:
+        """0, unless earlier instances of this trial and perturbation have the same id."""
+        return self._find_occurrence()
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"request_state": self.request_state, "stats": self.stats}
+        return {name: getattr(self, name) for name in ("request_state", "stats", "id_occurrence")}
 
     def __repr__(self) -> str:
         return f"<JoinedRecord of instance {self.request_state.instance.id!r}>"
 
 
+def joined_records(run: "RunFolder", *, tokens: bool) -> Iterator[JoinedRecord]:
+    """The stats file is looked for and read when the first record's stats are asked for."""
+    roster = _Once(partial(_whole_roster, run))
+    index = _Once(lambda: _StatsIndex(run, roster()))
+
+    def owner(position: int) -> int:
+        if position >= len(roster().owners):
+            raise CompatError("the run's files changed while they were being read", file=run.path)
+        return roster().owners[position]
+
+    def record(position: int, state: RequestState) -> JoinedRecord:
+        return JoinedRecord(
+            state,
+            lambda _: index().stats_of(owner(position)),
+            lambda: roster().occurrences[owner(position)],
+        )
+
+    return (record(*each) for each in enumerate(states_of(run, tokens=tokens)))
+
+
+def count_unmatched_stats(run: "RunFolder") -> int:
+    """How many entries of ``per_instance_stats.json`` match no instance of the run."""
+    listings = (*STATE_FILES, "display_predictions.json", "display_requests.json")
+    if STATS_FILE not in run.files or not any(name in run.files for name in listings):
+        return 0
+    roster = empty_roster(run)
+    for state in states_of(run, quick=True):
+        roster.add(state)
+    return sum(
+        roster.key(each.instance_id, each.train_trial_index, each.perturbation) not in roster.latest
+        for each in per_instance_stats(run.location_of(STATS_FILE))
+    )
+
+
+def _whole_roster(run: "RunFolder") -> Roster:
+    """A second pass, because a later instance may share the id of the one at hand."""
+    roster = empty_roster(run)
+    try:
+        with collector_paused():
+            for state in states_of(run, quick=True):
+                roster.add(state)
+    except CompatError:
+        # The records raise this when they get there.
+        roster.cut_off()
+    return roster
+
+
 class _StatsIndex:
-    """The records of a stats file by key. They wait on disk, as the file can be gigabytes."""
+    def __init__(self, run: "RunFolder", roster: Roster) -> None:
+        location, totals = run.location_of(STATS_FILE), Totals()
+        self._shelf = Shelf()
+        self._entries: list[StatsEntry] = []
+        shared_names: dict[tuple[str, ...], tuple[str, ...]] = {}
+        with collector_paused():
+            for entry, raw in items_with_json(location, PerInstanceStats):
+                key = roster.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
+                names = stat_names(entry.stats, entry.perturbation)
+                names = shared_names.setdefault(names, names)
+                split = entry.stats[0].name.split if names else None
+                self._entries.append(StatsEntry(key, names, split, self._shelf.put(raw["stats"])))
+                totals.add(entry, names)
+            self._matching = Matching(roster, self._entries)
+        for warning in self._matching.warnings or totals.disagreements(run):
+            warnings.warn(f"{location}: {warning}", CompatWarning, stacklevel=2)
 
-    def __init__(self, location: str) -> None:
-        self._location = location
-        self._spool = SpooledTemporaryFile(_STATS_HELD_IN_MEMORY)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._spool.close)
-        # For each record: its index in the file, and its offset and size in the spool.
-        self._places: dict[JoinKey, list[tuple[int, int, int]]] = {}
-        with open_text(location) as text, collector_paused():
-            for part in Document(text.scanner, list[PerInstanceStats]).parts():
-                heads = read_part(part._replace(value=_without_stats(part.value, part.hint)))
-                for index, (head, raw) in enumerate(
-                    zip(heads, part.value, strict=True), part.start or 0
-                ):
-                    key = str(head.instance_id), head.train_trial_index, head.perturbation
-                    place = index, self._spool.tell(), self._spool.write(marshal.dumps(raw))
-                    self._places.setdefault(key, []).append(place)
-
-    def find(self, key: JoinKey) -> list[Stat]:
+    def stats_of(self, number: int) -> list[Stat]:
+        withheld = self._matching.withheld.get(number, ())
         stats = []
-        with in_file(self._location):
-            for index, offset, size in self._places.get(key, ()):
-                with self._lock:
-                    self._spool.seek(offset)
-                    raw = marshal.loads(self._spool.read(size))
-                stats += read_part(Part([raw], list[PerInstanceStats], start=index))[0].stats
+        for entry in map(self._entries.__getitem__, self._matching.owned[number]):
+            read = read_part(Part(self._shelf.get(entry.values), list[Stat]))
+            named = zip(entry.names, read, strict=True)
+            stats += [stat for name, stat in named if name not in withheld]
         return stats
 
 
-def request_states(location: str, *, tokens: bool) -> Iterator[RequestState]:
-    with open_text(location) as text:
-        for part in Document(text.scanner, ScenarioState).parts():
-            if not tokens:
-                part = part._replace(value=_without_tokens(part.value, part.hint))
-            read = read_part(part)
-            if part.start is not None:
-                yield from read
+class _Once(Generic[T]):
+    """Like ``functools.cache``, but a broken file is not read again for each record."""
 
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._lock = threading.Lock()
+        self._outcome: T | CompatError | None = None
 
-def joined(states: Iterator[RequestState], stats_file: Callable[[], str]) -> Iterator[JoinedRecord]:
-    """The stats file is looked for and read when the first record's stats are."""
-    index = cache(lambda: _StatsIndex(stats_file()))
-    return (JoinedRecord(state, lambda key: index().find(key)) for state in states)
+    def __call__(self) -> T:
+        with self._lock:
+            if self._outcome is None:
+                try:
+                    self._outcome = self._make()
+                except CompatError as error:
+                    self._outcome = copy.copy(error)
+                    raise
+        if isinstance(self._outcome, CompatError):
+            raise copy.copy(self._outcome)
+        return self._outcome

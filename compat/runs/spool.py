@@ -1,80 +1,63 @@
 """A table set aside on disk, so that all its columns are known before any is written."""
 
-import marshal
-from collections.abc import Iterator
-from tempfile import TemporaryFile
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from compat.model.errors import CompatError, OnError, error_handler
-from compat.runs.tables import Row, Runs, each_run, table_function
+from compat.runs.column_types import kinds_of
+from compat.runs.selection import Row
+from compat.runs.shelf import Shelf, Ticket
 
-ColumnType = Literal["bool", "int", "float", "text", "mixed"]
 
-_EXACT_IN_A_FLOAT = 2**53
-_COLUMN_TYPES: dict[frozenset[str], ColumnType] = {
-    frozenset(): "text",
-    frozenset({"str"}): "text",
-    frozenset({"bool"}): "bool",
-    frozenset({"int"}): "int",
-    frozenset({"long"}): "int",
-    frozenset({"int", "long"}): "int",
-    frozenset({"float"}): "float",
-    frozenset({"float", "int"}): "float",
-}
+class _SpooledRun(NamedTuple):
+    blocks: list[Ticket]
+    kinds: dict[str, set[str]]
 
 
 class Spool:
-    """The rows of every readable run. A run that breaks midway leaves none."""
+    """The rows of whole runs, in the order of the runs' indexes.
 
-    def __init__(self, runs: Runs, table: str, on_error: OnError) -> None:
-        rows_of, report = table_function(table), error_handler(on_error)
-        self._file = TemporaryFile()  # noqa: SIM115
-        self._kinds: dict[str, set[str]] = {}
-        self.run_count = self.row_count = 0
-        try:
-            for run in each_run(runs, on_error):
-                start = self._file.tell()
-                try:
-                    self._add(rows_of(run))
-                except CompatError as error:
-                    self._file.seek(start)
-                    report(error)
-        except BaseException:
-            self.close()
-            raise
+    ``check_width`` is told the number of columns as it grows, and may raise an error.
+    """
 
-    def _add(self, rows: Iterator[Row]) -> None:
-        kinds: dict[str, set[str]] = {}
-        count = 0
-        for row in rows:
-            count += 1
-            packed = marshal.dumps(row)
-            self._file.write(len(packed).to_bytes(8, "big") + packed)
-            for column, value in row.items():
-                kinds.setdefault(column, set()).add(_kind(value))
-        for column, found in kinds.items():
-            self._kinds.setdefault(column, set()).update(found - {"NoneType"})
-        self.run_count += 1
+    def __init__(self, check_width: Callable[[int], None]) -> None:
+        self._check_width = check_width
+        self._shelf = Shelf()
+        self._runs: dict[int, _SpooledRun] = {}
+        self._names: set[str] = set()
+        self.row_count = 0
+
+    def add(self, index: int, blocks: Iterable[list[Row]]) -> None:
+        run, count, new_names = _SpooledRun([], {}), 0, 0
+        for block in blocks:
+            count += len(block)
+            run.blocks.append(self._shelf.put(block))
+            values: dict[str, list[Any]] = defaultdict(list)
+            for row in block:
+                for column, value in row.items():
+                    values[column].append(value)
+            for column, found in values.items():
+                if column not in run.kinds and column not in self._names:
+                    new_names += 1
+                run.kinds.setdefault(column, set()).update(kinds_of(found))
+            self._check_width(len(self._names) + new_names)
+        self._runs[index] = run
+        self._names.update(run.kinds)
         self.row_count += count
 
     @property
-    def columns(self) -> dict[str, ColumnType]:
-        """Each column with the type that holds all its values exactly, if there is one."""
-        return {
-            name: _COLUMN_TYPES.get(frozenset(kinds), "mixed")
-            for name, kinds in self._kinds.items()
-        }
+    def run_count(self) -> int:
+        return len(self._runs)
+
+    def kinds(self) -> dict[str, set[str]]:
+        """The kinds of value in each column, with the columns as they were first seen."""
+        merged: dict[str, set[str]] = {}
+        for index in sorted(self._runs):
+            for column, kinds in self._runs[index].kinds.items():
+                merged.setdefault(column, set()).update(kinds)
+        return merged
 
     def __iter__(self) -> Iterator[Row]:
-        self._file.seek(0)
-        for _ in range(self.row_count):
-            yield marshal.loads(self._file.read(int.from_bytes(self._file.read(8), "big")))
-
-    def close(self) -> None:
-        self._file.close()
-
-
-def _kind(value: object) -> str:
-    if type(value) is int and abs(value) > _EXACT_IN_A_FLOAT:
-        return "long" if abs(value) < 2**63 else "huge"
-    return type(value).__name__
+        for index in sorted(self._runs):
+            for ticket in self._runs[index].blocks:
+                yield from self._shelf.get(ticket)

@@ -1,0 +1,173 @@
+"""The quick way to read request states and per-instance stats, for tables.
+
+msgspec decodes a stretch of the file straight into structs that have the model's attribute
+names. It is trusted only with what the exact reader would accept and read the same way. Anything
+else, such as NaN, an unknown or repeated key or the shape of an old release, makes a decoder
+raise an error, and that stretch is then left to the exact reader.
+"""
+
+import json
+import operator
+from collections.abc import Callable
+from functools import cache, lru_cache, reduce
+from typing import Any
+
+import msgspec
+
+from compat.codec import from_json
+from compat.files.scanner import Scanner
+from compat.model import (
+    Instance,
+    PerInstanceStats,
+    PerturbationDescription,
+    Request,
+    RequestState,
+)
+from compat.model.record import NO_FIELDS
+from compat.model.shapes import Free, Items, Leaf, Nested, Shape, field_rules
+from compat.model.values import check_data, copy_json
+
+# Absent before HELM 0.4.0, and in no column. Every other key with a default must be in the file.
+_MAY_BE_ABSENT = {(Request, "model_deployment")}
+# name, name.name, name.split, count, sum, sum_squared, min, max, mean, variance and stddev
+_KEYS_OF_A_USUAL_STAT = 11
+# instance_id, train_trial_index and stats
+_KEYS_OF_AN_ENTRY = 3
+
+
+class Decoded(list[Any]):
+    """A stretch of structs, which needs no converting."""
+
+
+def try_first(decode: Callable[[str], list[Any]], scanner: Scanner) -> None:
+    """Have the scanner offer each stretch to ``decode`` before it parses the stretch itself."""
+    parse = scanner.parse_stretch
+
+    def parse_stretch(text: str) -> list[Any]:
+        try:
+            return Decoded(decode(text))
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            return parse(text)
+
+    scanner.parse_stretch = parse_stretch
+
+
+def decode_request_states(text: str) -> list[Any]:
+    states: list[Any] = _decoder(RequestState)(text)
+    _refuse_repeated_keys(text, states)
+    for state in states:
+        _read_perturbation(state.instance)
+    return states
+
+
+def decode_per_instance_stats(text: str) -> list[Any]:
+    entries: list[Any] = _decoder(PerInstanceStats)(text)
+    unusual = [
+        stat
+        for entry in entries
+        for stat in entry.stats
+        if stat.min is None
+        or stat.max is None
+        or stat.mean is None
+        or stat.variance is None
+        or stat.stddev is None
+        or (name := stat.name).split is None
+        or name.sub_split is not None
+        or name.perturbation is not None
+    ]
+    # Counting the keys of the usual stats is ten times as fast as encoding them again.
+    perturbations = [each.perturbation for each in entries if each.perturbation is not None]
+    colons = (
+        _KEYS_OF_AN_ENTRY * len(entries)
+        + _KEYS_OF_A_USUAL_STAT * (sum([len(each.stats) for each in entries]) - len(unusual))
+        + len(perturbations)
+        + _colons([unusual, perturbations])
+    )
+    if colons != text.count(":") or _may_escape_a_colon(text):
+        _refuse_repeated_keys(text, entries)
+    for holder in (*entries, *(stat.name for stat in unusual)):
+        _read_perturbation(holder)
+    return entries
+
+
+def _refuse_repeated_keys(text: str, decoded: list[Any]) -> None:
+    """msgspec keeps the last of a repeated key. Encoded again, the values then lack a colon."""
+    if _colons(decoded) != text.count(":") or _may_escape_a_colon(text):
+        raise ValueError("a key may be repeated")
+
+
+def _colons(value: Any) -> int:
+    return msgspec.json.encode(value).count(b":")
+
+
+def _may_escape_a_colon(text: str) -> bool:
+    return "\\" in text and "\\u003" in text
+
+
+def _read_perturbation(holder: Any) -> None:
+    if holder.perturbation is not None:
+        holder.perturbation = _perturbation(bytes(holder.perturbation))
+
+
+@lru_cache(maxsize=1024)
+def _perturbation(stored: bytes) -> PerturbationDescription:
+    """A run has few, so the exact reader reads each once."""
+    from_json(stored, PerturbationDescription)
+    return _shared_perturbation(json.dumps(json.loads(stored)))
+
+
+@lru_cache(maxsize=1024)
+def _shared_perturbation(text: str) -> PerturbationDescription:
+    """One object at any indentation, so that `is` can spare the slow `==`."""
+    return from_json(text, PerturbationDescription)
+
+
+@cache
+def _decoder(cls: type) -> Callable[[str], Any]:
+    return msgspec.json.Decoder(_annotation(Items(list, Nested(cls)))).decode
+
+
+def _annotation(shape: Shape) -> Any:
+    if isinstance(shape, Leaf):
+        return reduce(operator.or_, shape.types)
+    if isinstance(shape, Free):
+        return reduce(operator.or_, shape.containers) if shape.containers else Any
+    if isinstance(shape, Items):
+        item = _annotation(shape.item)
+        return list[item] if shape.container is list else dict[str, item]  # type: ignore[valid-type]
+    assert isinstance(shape, Nested)
+    return msgspec.Raw if shape.cls is PerturbationDescription else _struct(shape.cls)
+
+
+@cache
+def _struct(cls: type) -> type:
+    rules = field_rules(cls)
+    fields: list[Any] = []
+    for name, rule in rules.items():
+        # An explicit null is refused: leaving it out again would look like a repeated key.
+        is_optional = rule.optional or (cls, name) in _MAY_BE_ABSENT
+        field = name, _annotation(rule.shape)
+        fields.append((*field, None) if is_optional else field)
+    namespace: dict[str, Any] = {"unknown_fields": NO_FIELDS}
+    if free := [name for name, rule in rules.items() if isinstance(rule.shape, Free)]:
+        namespace["__post_init__"] = _free_form_check(cls, free)
+    return msgspec.defstruct(
+        cls.__name__,
+        fields,
+        namespace=namespace,
+        kw_only=True,
+        omit_defaults=True,
+        forbid_unknown_fields=True,
+        gc=False,
+    )
+
+
+def _free_form_check(cls: type, names: list[str]) -> Callable[[Any], None]:
+    """The model's limits on nesting and on ``data``, which no annotation can state."""
+
+    def check(struct: Any) -> None:
+        for name in names:
+            if (value := getattr(struct, name)) is not None:
+                (check_data if (cls, name) == (Instance, "data") else copy_json)(value)
+
+    return check

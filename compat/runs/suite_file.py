@@ -1,0 +1,72 @@
+"""The runs in a suite's ``runs.json``, which has the spec and the stats of each."""
+
+import marshal
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from compat.codec import read_part
+from compat.files.decoding import open_text
+from compat.files.documents import Document, Part
+from compat.files.locations import join, parent_of
+from compat.model import Run, Stat
+from compat.model.errors import CompatError, ErrorHandler, in_file
+from compat.runs.folder import RunFolder
+
+
+class ListedRun(RunFolder):
+    """A run that is known only from ``runs.json``. Nothing is read from its ``path``."""
+
+    def __init__(self, location: str, run: Run, raw_stats: Any) -> None:
+        # The path is as helm-summarize saw it, on any system.
+        *parents, name = run.run_path.replace("\\", "/").rstrip("/").split("/")
+        self.path = join(parent_of(location), name)
+        self._place = f"{location}#{run.run_path}"
+        self._suite = parents[-1] if parents else ""
+        self._files, self._sizes = {}, {}
+        self._spec = run.run_spec
+        # A release can have thousands of runs with a thousand stats each.
+        self._packed_stats = zlib.compress(marshal.dumps(raw_stats), 1)
+
+    @property
+    def suite(self) -> str:
+        return self._suite
+
+    @property
+    def files(self) -> list[str]:
+        return ["run_spec.json", "stats.json"]
+
+    def load(self, name: str) -> Any:
+        if name == "run_spec.json":
+            return self._spec
+        if name == "stats.json":
+            return read_part(Part(marshal.loads(zlib.decompress(self._packed_stats)), list[Stat]))
+        return super().load(name)
+
+
+def runs_in_suite_file(location: str, on_error: ErrorHandler) -> Iterator[RunFolder]:
+    """Stream the runs. An entry that cannot be read is reported, and the others go on."""
+    for found in _runs_and_errors(location):
+        if isinstance(found, CompatError):
+            on_error(found)
+        else:
+            yield found
+
+
+def _runs_and_errors(location: str) -> Iterator[RunFolder | CompatError]:
+    try:
+        with open_text(location) as text:
+            for part in Document(text.scanner, list[Run]).parts():
+                if part.start is None:
+                    read_part(part)
+                    continue
+                for index, raw in enumerate(part.value, part.start):
+                    try:
+                        with in_file(location):
+                            (run,) = read_part(Part([raw], list[Run], start=index))
+                    except CompatError as error:
+                        yield error
+                    else:
+                        yield ListedRun(location, run, raw["stats"])
+    except CompatError as error:
+        yield error
