@@ -16,7 +16,7 @@ _REPEATED_GROUP = re.compile(r"\)\s*[*+{]|\(\?[a-zA-Z]*x|\(\?#")
 
 
 class AnswerMapper:
-    """Maps the first completion as HELM's web page does, by the run's ``output_mapping_pattern``."""
+    """Maps the first completion as HELM's web page does, with ``output_mapping_pattern``."""
 
     def __init__(self, pattern: str | None, warn: Callable[[str], None]) -> None:
         self._pattern, self._warn = pattern, warn

@@ -13,10 +13,10 @@ from compat.model import PerInstanceStats, RequestState, Stat
 from compat.model.errors import CompatError, CompatWarning
 from compat.runs.matching import Matching, StatsEntry
 from compat.runs.roster import JoinKey, Roster, join_key
-from compat.runs.scores import STATS_FILE, Totals, stat_names
+from compat.runs.scores import STATS_FILE, Scores, Totals, stat_names
 from compat.runs.shelf import Shelf
 from compat.runs.states import STATE_FILES, empty_roster, states_of
-from compat.runs.streams import items_with_json, per_instance_stats
+from compat.runs.streams import items_with_json
 
 if TYPE_CHECKING:
     from compat.runs.folder import RunFolder
@@ -82,10 +82,7 @@ def count_unmatched_stats(run: "RunFolder") -> int:
     roster = empty_roster(run)
     for state in states_of(run, quick=True):
         roster.add(state)
-    return sum(
-        roster.key(each.instance_id, each.train_trial_index, each.perturbation) not in roster.latest
-        for each in per_instance_stats(run.location_of(STATS_FILE))
-    )
+    return Scores(run, roster, lambda column: False).unmatched_count
 
 
 def _whole_roster(run: "RunFolder") -> Roster:

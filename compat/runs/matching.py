@@ -41,10 +41,16 @@ class Matching:
         # Stats that an instance's entries hold and that it must not be given.
         self.withheld: dict[int, set[str]] = {}
         self.warnings: list[str] = []
-        self._unmatched = [each.key for each in entries if each.key not in roster.latest]
-        if self._unmatched and not roster.is_cut_off and not self._accept_unmatched():
-            return
         old_token_entries = self._place_old_token_stats()
+        # The keys of the entries that belong to no instance.
+        self.unmatched = [
+            entry.key
+            for index, entry in enumerate(entries)
+            if entry.key not in roster.latest and index not in old_token_entries
+        ]
+        if self.unmatched and not roster.is_cut_off and not self._accept_unmatched():
+            self.owned = [[] for _ in roster.keys]
+            return
         shared: dict[ShortKey, list[int]] = defaultdict(list)
         for index, entry in enumerate(entries):
             number = roster.latest.get(entry.key)
@@ -64,9 +70,9 @@ class Matching:
         asked = {key[0] for key in self._roster.keys}
         scored = {entry.key[0] for entry in self._entries}
         found = (
-            f"{len(self._unmatched):,} of its {len(self._entries):,} entries match no instance, "
+            f"{len(self.unmatched):,} of its {len(self._entries):,} entries match no instance, "
             f"trial and perturbation of the run (the first has the id "
-            f"{describe(self._unmatched[0][0])})"
+            f"{describe(self.unmatched[0][0])})"
         )
         # Most scenarios count their ids from id0, so a few of another run's match by chance.
         if asked - scored and 2 * len(scored - asked) > len(scored):
@@ -94,12 +100,16 @@ class Matching:
         ids = [key[0] for key in roster.keys if key[1] == 0]
         is_old = [key[0] for key in keys] == ids
         hides_requests = not roster.has_every_request and roster.method in _SEVERAL_REQUESTS
-        if not hides_requests and Counter(keys) == Counter(requests):
+        if not hides_requests and Counter(keys) >= Counter(requests):
             return set()
         if is_old and not hides_requests and roster.is_complete:
             for index, number in zip(indexes, roster.owners, strict=False):
                 self.owned[number].append(index)
-        elif (is_old and hides_requests) or any(key[1:] != (0, 0) for key in requests):
+        elif (
+            (is_old and hides_requests)
+            or len(requests) > len(roster.keys)
+            or any(key[1:] != (0, 0) for key in requests)
+        ):
             self.warnings.append(
                 f"{_TOKEN_COST} and the other token stats are left out: HELM 0.1.0 filed them "
                 "without their trial and perturbation, and the run's files do not show whose "

@@ -70,6 +70,7 @@ class Scores:
                 if name == STATS_FILE:
                     totals.add(entry, names)
             self._matching = Matching(roster, self._entries)
+        self.unmatched_count = len(self._matching.unmatched)
         self.warnings = self._matching.warnings or totals.disagreements(run)
 
     def _add(self, entry: Any, roster: Roster, *, has_counts: bool) -> tuple[str, ...]:
