@@ -77,7 +77,8 @@ def export(
 
 
 def _print_text(exported: exporting.Exported, errors: list[CompatError], out: str) -> None:
-    remarks = {"note": exported.notes, "warning": exported.warnings, "error": errors}
+    failures = list(map(str, errors))
+    remarks = {"note": exported.notes, "warning": exported.warnings, "error": failures}
     for kind, messages in remarks.items():
         for message in messages:
             print_line(f"{kind}: {message}")

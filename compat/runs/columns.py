@@ -111,7 +111,7 @@ def _add_result(row: Row, state: RequestState) -> None:
     result = state.result
     first, *others = result.completions if result and result.completions else [None]
     reason = dict((first and first.finish_reason) or {})
-    row["completion"] = first and _text(first.text, first.multimodal_content)
+    row["completion"] = first and _completion_text(first)
     row["logprob"] = first and first.logprob
     row["thinking"] = first and first.thinking and first.thinking.text
     row["finish_reason"] = reason.pop("reason") if type(reason.get("reason")) is str else None
@@ -120,9 +120,7 @@ def _add_result(row: Row, state: RequestState) -> None:
     if result and (others or reason or result.error_flags):
         flags = {name: getattr(result.error_flags, name, None) for name in _ERROR_FLAGS}
         row |= _nested(
-            other_completions=[
-                each and _text(each.text, each.multimodal_content) for each in others
-            ],
+            other_completions=list(map(_completion_text, others)),
             finish_reason=reason,
             error_flags={name: value for name, value in flags.items() if value is not None},
         )
@@ -175,6 +173,10 @@ def _text(text: Any, multimedia: Any) -> Any:
         each.text for each in multimedia.media_objects if each.content_type.startswith("text/")
     ]
     return "".join(each for each in texts if isinstance(each, str)) or text
+
+
+def _completion_text(completion: Any) -> Any:
+    return _text(completion.text, completion.multimodal_content)
 
 
 def _chat_text(asked: Input) -> Any:

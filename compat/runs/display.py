@@ -82,6 +82,7 @@ def rebuilt_states(
         instance_key = record.key[0], record.key[2]
         unused.pop(instance_key, None)
         tickets = instances.get(instance_key, [])
+        ticket: Ticket | None
         if len(tickets) == last[record.key] + 1:
             ticket = tickets[record.occurrence]
         else:

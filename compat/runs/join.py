@@ -13,10 +13,11 @@ from compat.model import PerInstanceStats, RequestState, Stat
 from compat.model.errors import CompatError, CompatWarning
 from compat.runs.matching import Matching, StatsEntry
 from compat.runs.roster import JoinKey, Roster, join_key
-from compat.runs.scores import STATS_FILE, Scores, Totals, stat_names
+from compat.runs.scores import STATS_FILE, Scores, stat_names
 from compat.runs.shelf import Shelf
 from compat.runs.states import STATE_FILES, empty_roster, states_of
 from compat.runs.streams import items_with_json
+from compat.runs.totals import Totals
 
 if TYPE_CHECKING:
     from compat.runs.folder import RunFolder

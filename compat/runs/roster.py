@@ -106,7 +106,7 @@ class Roster:
 
 def _content(instance: Instance) -> list[Any]:
     asked = instance.input
-    content = [asked.text, asked.messages, instance.split, instance.sub_split]
+    content: list[Any] = [asked.text, asked.messages, instance.split, instance.sub_split]
     content += instance.data, instance.extra_data, asked.unknown_fields or None
     for reference in instance.references:
         content += reference.output.text, reference.tags

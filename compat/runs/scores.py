@@ -1,9 +1,7 @@
 """The ``stats.*`` columns of a run's instances."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +10,6 @@ from compat.files.decoding import Advance
 from compat.model import (
     DisplayPrediction,
     MetricName,
-    PerInstanceStats,
     PerturbationDescription,
     SlimPerInstanceStats,
     SlimStat,
@@ -23,6 +20,7 @@ from compat.runs.matching import Matching, StatsEntry
 from compat.runs.roster import Roster, join_key
 from compat.runs.shelf import Shelf
 from compat.runs.streams import items_with_json, per_instance_stats
+from compat.runs.totals import Totals
 
 if TYPE_CHECKING:
     from compat.runs.folder import RunFolder
@@ -30,8 +28,6 @@ if TYPE_CHECKING:
 STATS_FILE = "per_instance_stats.json"
 # The other two hold only the mean of each stat, and the last only the stats that HELM's page shows.
 SCORE_FILES = (STATS_FILE, "per_instance_stats_slim.json", "display_predictions.json")
-# Two runs hardly ever agree on these, and stats.json has their plain average.
-_TELLTALE_STATS = ("inference_runtime", "num_prompt_tokens")
 
 
 def stat_names(stats: Sequence[Any], own: PerturbationDescription | None) -> tuple[str, ...]:
@@ -156,41 +152,3 @@ def _entries_of(name: str, location: str, advance: Advance | None) -> Iterator[A
                 stats = [SlimStat(MetricName(stat), mean) for stat, mean in each.stats.items()]
                 trial = each.train_trial_index
                 yield SlimPerInstanceStats(each.instance_id, each.perturbation, trial, stats)
-
-
-class Totals:
-    """Tells another run's per-instance stats by their totals, where the ids all match."""
-
-    def __init__(self) -> None:
-        # By name, split, sub-split and then trial: a sum and a count.
-        self._totals: dict[tuple[Any, ...], dict[int, tuple[float, int]]] = defaultdict(dict)
-
-    def add(self, entry: PerInstanceStats, names: tuple[str, ...]) -> None:
-        if entry.perturbation is None:
-            for place in _telltale_places(names):
-                stat = entry.stats[place]
-                trials = self._totals[names[place], stat.name.split, stat.name.sub_split]
-                total, count = trials.get(entry.train_trial_index, (0, 0))
-                with suppress(OverflowError):
-                    trials[entry.train_trial_index] = total + stat.sum, count + stat.count
-
-    def disagreements(self, run: "RunFolder") -> list[str]:
-        # A stats.json that is absent or broken is no evidence, and is reported where it is needed.
-        with suppress(CompatError, OverflowError):
-            for stat in run.load("stats.json") if self._totals else ():
-                name = stat.name
-                trials = self._totals.get((name.name, name.split, name.sub_split), {})
-                means = [total / count for total, count in trials.values() if count]
-                if means and stat.mean is not None and name.perturbation is None:
-                    mean = sum(means) / len(means)
-                    if math.isfinite(mean) and not math.isclose(mean, stat.mean, rel_tol=1e-6):
-                        return [
-                            f"its {name.name} averages {mean:.6g}, and stats.json has "
-                            f"{stat.mean:.6g}. Check that both files are this run's"
-                        ]
-        return []
-
-
-@lru_cache(maxsize=256)
-def _telltale_places(names: tuple[str, ...]) -> list[int]:
-    return [place for place, name in enumerate(names) if name in _TELLTALE_STATS]

@@ -41,7 +41,10 @@ class Selection:
     def of(self, row: Row) -> Row:
         if self.names is None:
             return row
-        return {column: value for column, value in row.items() if self.place(column) is not None}
+        places = self._places
+        if not row.keys() <= places.keys():
+            places = {column: self.place(column) for column in row}
+        return {column: value for column, value in row.items() if places[column] is not None}
 
     def in_order(self, columns: Iterable[str]) -> list[str]:
         """As they were asked for, and otherwise as they were first seen."""
