@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from compat.runs.folder import RunFolder
     from compat.runs.frames import frame
     from compat.runs.join import JoinedRecord
+    from compat.runs.roster import join_key
     from compat.runs.search import find_runs, open_run
     from compat.runs.tables import rows
 
@@ -116,6 +117,7 @@ __all__ = [
     "flatten",
     "frame",
     "from_json",
+    "join_key",
     "load",
     "migrate",
     "open_run",
@@ -141,6 +143,7 @@ _MODULES = {
     "RunFolder": "runs.folder",
     "CompatWarning": "model.errors",
     "JoinedRecord": "runs.join",
+    "join_key": "runs.roster",
     "rows": "runs.tables",
     "frame": "runs.frames",
 }

@@ -19,12 +19,22 @@ class MediaObject(Record):
     text: Optional[Text] = None
     location: Optional[str] = None
 
+    def is_type(self, media_type: str) -> bool:
+        """Whether ``content_type`` starts with this type, such as "image" for "image/png"."""
+        return self.content_type.partition("/")[0] == media_type
+
 
 @record
 class MultimediaObject(Record):
     """A sequence of texts and other media."""
 
     media_objects: list[MediaObject] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """The texts among the media, joined with nothing between them."""
+        texts = (each.text for each in self.media_objects if each.is_type("text"))
+        return "".join(text for text in texts if isinstance(text, str))
 
 
 @record

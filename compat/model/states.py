@@ -1,5 +1,6 @@
 """The scenario of a run and every request made for it."""
 
+from functools import cached_property
 from typing import Any, Optional, Union
 
 from compat.model.instances import Instance
@@ -41,13 +42,40 @@ class RequestState(Record):
     annotations: Optional[Annotations] = None
 
 
+class _CanCache:
+    """Gives a class with slots the ``__dict__`` that ``cached_property`` needs."""
+
+
 @record
-class ScenarioState(Record):
+class ScenarioState(Record, _CanCache):
     """Every request of a run, as in ``scenario_state.json``."""
 
     adapter_spec: AdapterSpec
     request_states: list[RequestState]
     annotator_specs: Optional[list[AnnotatorSpec]] = None
+
+    @property
+    def instances(self) -> list[Instance]:
+        """Each instance once, in the order of its first request. Equal instances count as one."""
+        return list(self._states_by_instance)
+
+    def get_request_states(
+        self, train_trial_index: int, instance: Instance, reference_index: Optional[int]
+    ) -> list[RequestState]:
+        """The requests for an equal instance, in this trial and for this reference."""
+        return [
+            state
+            for state in self._states_by_instance.get(instance, ())
+            if state.train_trial_index == train_trial_index
+            and state.reference_index == reference_index
+        ]
+
+    @cached_property
+    def _states_by_instance(self) -> dict[Instance, list[RequestState]]:
+        index: dict[Instance, list[RequestState]] = {}
+        for state in self.request_states:
+            index.setdefault(state.instance, []).append(state)
+        return index
 
 
 @record

@@ -10,6 +10,7 @@ from compat.files.locations import absolute, canonical, join, name_of, parent_of
 from compat.files.trees import Folder
 from compat.model import AdapterSpec, RunSpec, Scenario, Stat
 from compat.model.errors import CompatError
+from compat.model.file_types import FileContent
 from compat.runs.fingerprint import fingerprint
 from compat.runs.join import JoinedRecord, joined_records
 from compat.runs.states import RECORD_FILES, STATE_FILES
@@ -95,7 +96,7 @@ class RunFolder:
     @overload
     def load(self, name: Literal["encryption_data.json"]) -> dict[str, model.EncryptedText]: ...
     @overload
-    def load(self, name: str) -> Any: ...
+    def load(self, name: str) -> FileContent: ...
     def load(self, name: str) -> Any:
         """Read any file of the run whole, such as ``"instances.json"``."""
         return load(self.location_of(name))

@@ -51,7 +51,7 @@ class Totals:
         means = [
             sum(numbers[::2]) / sum(numbers[1::2])
             for key, numbers in self._numbers.items()
-            if key[:3] == (name.name, name.split, name.sub_split) and sum(numbers[1::2])
+            if key[:3] == (name.name, name.split, name.sub_split) and sum(numbers[1::2]) > 0
         ]
         return sum(means) / len(means) if means and name.perturbation is None else math.nan
 

@@ -1,0 +1,87 @@
+"""Workers, very wide tables, and an export that is killed."""
+
+import json
+
+import pandas
+import pyarrow.parquet
+import pytest
+
+import compat
+from compat.files.atomic import TEMPORARY_SUFFIX, replacement
+from compat.runs import export, table_files
+from tests.runs.building import asked, make_run, scored
+
+
+@pytest.fixture
+def suite(tmp_path):
+    """The largest run is last, so workers start with it. One is broken, and one gets a warning."""
+    for number in range(1, 5):
+        ids = range(20 * number)
+        states = [asked(each, instance={"data": {f"run{number}": each}}) for each in ids]
+        entries = [scored(each, f1=number) for each in ([*ids, "stray"] if number == 3 else ids)]
+        make_run(tmp_path / "v1" / f"run{number}", states, entries)
+    (tmp_path / "v1" / "run2" / "per_instance_stats.json").write_text("[")
+    return tmp_path / "v1"
+
+
+def test_workers_change_nothing_in_a_file_or_its_report(cli, suite, tmp_path):
+    def exported(jobs):
+        result = cli("export", suite, "--out", tmp_path / "out.csv", "--jobs", jobs, report=True)
+        return result.exit_code, result.report, (tmp_path / "out.csv").read_bytes()
+
+    status, report, content = exported(1)
+
+    assert exported(2) == (status, report, content)
+    assert (status, report["runs"], len(report["errors"]), len(report["warnings"])) == (1, 3, 1, 1)
+
+
+def test_workers_change_nothing_in_a_frame(suite):
+    errors = []
+
+    with pytest.warns(compat.CompatWarning, match="match no instance") as caught:
+        frames = [compat.frame(suite, jobs=jobs, on_error=errors.append) for jobs in (1, 2)]
+
+    pandas.testing.assert_frame_equal(*frames)
+    assert (len(caught), len(errors), str(errors[0])) == (2, 2, str(errors[1]))
+
+
+@pytest.mark.parametrize("jobs", [0, -1, "2", True])
+def test_a_wrong_number_of_jobs(suite, jobs):
+    with pytest.raises(compat.CompatError, match="jobs must be"):
+        compat.frame(suite, jobs=jobs)
+
+
+def test_parquet_refuses_too_many_columns_and_points_to_what_works(cli, tmp_path):
+    limit = export.MOST_PARQUET_COLUMNS
+    keys = [{f"key{row}_{n}": n for n in range(limit // 10)} for row in range(11)]
+    run = make_run(tmp_path / "run", [asked(n, instance={"data": d}) for n, d in enumerate(keys)])
+
+    refused = cli("export", run, "--out", tmp_path / "out.parquet")
+
+    assert (refused.exit_code, [path.name for path in tmp_path.iterdir()]) == (2, ["run"])
+    for words in (f"{limit:,} columns", "--columns", "JSON Lines"):
+        assert words in refused.stderr
+    assert cli("export", run, "--out", tmp_path / "a.parquet", "--columns", "input").exit_code == 0
+    assert cli("export", run, "--out", tmp_path / "out.jsonl").exit_code == 0
+
+
+def test_parquet_keeps_a_column_that_only_some_row_groups_have(cli, suite, tmp_path, monkeypatch):
+    monkeypatch.setattr(table_files, "_BYTES_PER_ROW_GROUP", 100_000)
+
+    for name in ("out.parquet", "out.jsonl"):
+        cli("export", suite, "--out", tmp_path / name)
+
+    file = pyarrow.parquet.ParquetFile(tmp_path / "out.parquet")
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert file.num_row_groups > 3
+    assert file.read().to_pylist() == [dict.fromkeys(file.schema.names) | row for row in rows]
+
+
+def test_an_export_removes_the_draft_of_a_killed_one_and_not_of_a_live_one(cli, suite, tmp_path):
+    abandoned = tmp_path / f".0123456789abcdef{TEMPORARY_SUFFIX}"
+    abandoned.write_text("half a table")
+
+    with replacement(tmp_path / "other.csv") as live:
+        cli("export", suite, "--out", tmp_path / "out.csv")
+
+        assert [str(path) for path in tmp_path.glob(f"*{TEMPORARY_SUFFIX}")] == [live.path]
