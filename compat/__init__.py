@@ -64,6 +64,8 @@ if TYPE_CHECKING:
     from compat.runs.roster import join_key
     from compat.runs.search import find_runs, open_run
     from compat.runs.tables import rows
+    from compat.summaries.comparison import compare
+    from compat.summaries.summarize import summarize
 
 __all__ = [
     "AdapterSpec",
@@ -111,6 +113,7 @@ __all__ = [
     "Substitution",
     "Thinking",
     "Token",
+    "compare",
     "dacite_config",
     "dump",
     "find_runs",
@@ -123,6 +126,7 @@ __all__ = [
     "open_run",
     "register_cattrs_hooks",
     "rows",
+    "summarize",
     "to_json",
 ]
 
@@ -146,6 +150,8 @@ _MODULES = {
     "join_key": "runs.roster",
     "rows": "runs.tables",
     "frame": "runs.frames",
+    "summarize": "summaries.summarize",
+    "compare": "summaries.comparison",
 }
 
 if not TYPE_CHECKING:

@@ -16,6 +16,8 @@ _COMMANDS = {
     "diff": "diff",
     "show": "show",
     "migrate": "migrate",
+    "summarize": "summarize",
+    "compare": "compare",
     "export": "export",
     "schema": "schema",
     "gate": "gate",
