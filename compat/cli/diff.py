@@ -15,13 +15,14 @@ from compat.conformance import diff as diffing
     type=click.IntRange(0),
     default=100,
     show_default=True,
-    help="Differences to list for each file. All are counted.",
+    help="How many differences to list for each file. The rest are only counted.",
 )
 @format_option()
 def diff(a: str, b: str, limit: int, output_format: str) -> None:
     """List the differences between two files, runs or trees.
 
-    Both sides are read as the current shape first, so their eras make no difference.
+    Both sides are first read into today's file format, so it does not matter which HELM release
+    wrote them. Stats are matched by name, and per-instance stats by instance, in any order.
     """
     with shown_progress("Comparing") as progress:
         compared, files = diffing.diff(a, b, limit, progress)
@@ -33,7 +34,8 @@ def diff(a: str, b: str, limit: int, output_format: str) -> None:
             state = counted(file.count, "difference") if file.status == "different" else file.status
             print_line(file.error or f"{file.name}: {state}")
             for each in file.differences:
-                print_line(f"  {each.kind:<8}{each.path}: {each.summary}")
+                found, about = each.difference, f", in {each.about}" if each.about else ""
+                print_line(f"  {found.kind:<8}{found.path}: {found.summary}{about}")
             if unlisted := file.count - len(file.differences):
                 print_line(f"  and {unlisted:,} more; raise --limit to list them")
         print_line(f"{counted(compared, 'file')} compared, {len(files):,} different.")

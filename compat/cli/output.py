@@ -2,20 +2,29 @@
 
 import json
 import re
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 from xml.etree import ElementTree
 
 import click
 
+from compat.model.errors import CompatError, CompatWarning
 from compat.model.values import finite_json
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+# An underscore inside a word, as in exact_match, is no emphasis.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
+
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    """``--format``, passed on as ``output_format``. Text, the default, and JSON are always in."""
+    """``--format``, passed on as ``output_format``. Text and JSON are always offered."""
     choices = list(dict.fromkeys(("text", "json", *formats)))
     return click.option(
         "--format", "output_format", type=click.Choice(choices), default="text", show_default=True
@@ -47,22 +56,88 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(finite_json(value), indent=2))
 
 
+def print_json_with_list(head: dict[str, Any], key: str, items: Iterable[Any]) -> None:
+    """Print ``head | {key: list(items)}`` without holding the items in memory.
+
+    They wait in a temporary file, so that an error among them leaves no half of a report.
+    """
+    before, _, after = json.dumps(finite_json(head | {key: []}), indent=2).rpartition("[]")
+    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
+        separator = ""
+        for item in items:
+            text = json.dumps(finite_json(item), indent=2)
+            spool.write(separator + f"\n{text}".replace("\n", "\n    "))
+            separator = ","
+        spool.write("\n  " if separator else "")
+        spool.seek(0)
+        sys.stdout.write(f"{before}[")
+        shutil.copyfileobj(spool, sys.stdout)
+    click.echo(f"]{after}")
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
+        _print_folded(lines[0], lines[1:])
+        return
+    # In a log or a pipe, a row stays on one line where it can be searched.
+    for line in lines:
+        cells = zip(line, widths, strict=False)
+        click.echo("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
+
+
+def _print_folded(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
     for header in headers:
-        table.add_column(header, overflow="fold")
+        table.add_column(Text(header), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    # In a log or a pipe, a row stays on one line where it can be searched.
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    for line in captured.get().splitlines():
-        click.echo(line.rstrip())
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def print_markdown_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (headers, ["---"] * len(headers), *rows):
+        click.echo(f"| {' | '.join(map(markdown_text, row))} |")
+
+
+def markdown_text(text: object) -> str:
+    """Text that Markdown shows as it is, and not as a link, a tag, emphasis or a table's edge."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+
+
+def number_text(value: float | None, sign: str = "") -> str:
+    """Three decimals as on HELM's pages, or three digits for a number that would round to 0."""
+    if value is None:
+        return "-"
+    return format(value, f"{sign}.3g" if 0 < abs(value) < 0.001 else f"{sign}.3f")
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Gives a list that, after the block, holds the text of each ``CompatWarning`` in it."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CompatWarning)
+        yield notes
+    notes += dict.fromkeys(str(each.message) for each in caught if each.category is CompatWarning)
+
+
+def errors_as_json(errors: Iterable[CompatError]) -> list[dict[str, Any]]:
+    return [{"file": each.file, "path": each.path, "message": each.reason} for each in errors]
+
+
+def print_remarks(notes: Iterable[str], errors: Iterable[CompatError]) -> None:
+    """To standard error, so that the table on standard output can be saved as it is."""
+    for label, remarks in (("note", notes), ("error", errors)):
+        for remark in remarks:
+            click.echo(printable(f"{label}: {remark}"), err=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from compat.codec import read_part
 from compat.conformance.differences import Difference, differences
+from compat.conformance.matching import IDENTITIES, STAT, Identity, Pair, by_identity, by_position
 from compat.convert.fast import unstructure
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document, Part
@@ -17,9 +17,9 @@ from compat.migrations.edits import Replace, Step
 from compat.model import AdapterSpec, parse_args_text
 from compat.model.errors import CompatError
 from compat.model.file_types import FILE_TYPES, LONG_LISTS
+from compat.model.paths import Keys
+from compat.model.values import identical
 from compat.workers import Progress
-
-_NO_ITEM: Any = object()
 
 
 def _args_as_object(spec: dict[str, Any]) -> Iterator[Replace]:
@@ -30,28 +30,43 @@ def _args_as_object(spec: dict[str, Any]) -> Iterator[Replace]:
 _one_spelling = Migrator([Step("args-as-object", AdapterSpec, _args_as_object)], counting=False)
 
 
+class TitledDifference(NamedTuple):
+    """A difference, with the run, instance and stat that it is about where those are matched.
+
+    Its path is the one in A, unless only B has the item.
+    """
+
+    difference: Difference
+    titles: tuple[str, ...] = ()
+
+    @property
+    def about(self) -> str | None:
+        return ", ".join(self.titles) or None
+
+    def as_json(self) -> dict[str, Any]:
+        found = self.difference
+        values = {"before": found.before, "after": found.after}
+        return {"kind": found.kind, "path": found.path, "about": self.about} | values
+
+
 @dataclass
 class FileDiff:
     name: str
     # "different", "only in A", "only in B" or "unreadable".
     status: str
     count: int = 0
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[TitledDifference] = field(default_factory=list)
     error: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        listed = [
-            {"kind": each.kind, "path": each.path, "before": each.before, "after": each.after}
-            for each in self.differences
-        ]
-        return vars(self) | {"differences": listed}
+        return vars(self) | {"differences": [each.as_json() for each in self.differences]}
 
 
 def diff(a: str, b: str, limit: int, progress: Progress) -> tuple[int, list[FileDiff]]:
     """How many files there are, and those that differ with their first ``limit`` differences."""
     roots = [require(as_location(each)) for each in (a, b)]
     if (roots[0].kind == "folder") != (roots[1].kind == "folder"):
-        raise CompatError("give two files or two folders")
+        raise CompatError("cannot compare a file with a folder; give two files or two folders")
     if roots[0].kind == "folder":
         left, right = (_files_of(root.location) for root in roots)
     else:
@@ -95,15 +110,32 @@ def _diff_file(name: str, a: str, b: str, limit: int, advance: Advance) -> FileD
     return found
 
 
-def _differences(a: str, b: str, hint: Any, advance: Advance) -> Iterator[Difference]:
+def _differences(a: str, b: str, hint: Any, advance: Advance) -> Iterator[TitledDifference]:
     shells: tuple[list[Any], list[Any]] = ([], [])
     long_list = LONG_LISTS.get(hint, ())[:1]
     items = _items(a, hint, shells[0], advance), _items(b, hint, shells[1], advance)
-    for index, pair in enumerate(zip_longest(*items, fillvalue=_NO_ITEM)):
-        before, after = ([] if item is _NO_ITEM else [item] for item in pair)
-        for each in differences(before, after):
-            yield each._replace(keys=(*long_list, index, *each.keys[1:]))
-    yield from differences(shells[0][0], shells[1][0])
+    identity = IDENTITIES.get(hint)
+    for pair in by_identity(*items, identity) if identity else by_position(*items):
+        yield from _pair_differences(pair, identity, long_list, ())
+    yield from map(TitledDifference, differences(shells[0][0], shells[1][0]))
+
+
+def _pair_differences(
+    pair: Pair, identity: Identity | None, keys: Keys, titles: tuple[str, ...]
+) -> Iterator[TitledDifference]:
+    """``keys`` and ``titles`` say where the list that holds the pair is."""
+    before, after = ([item.value] if item else [] for item in pair)
+    if identical(before, after):
+        return
+    position, value = next(filter(None, pair))
+    keys = (*keys, position)
+    if identity:
+        titles = (*titles, identity.title(value))
+    if identity not in (None, STAT) and before and after:
+        for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
+            yield from _pair_differences(stats, STAT, (*keys, "stats"), titles)
+    for each in differences(before, after):
+        yield TitledDifference(each._replace(keys=(*keys, *each.keys[1:])), titles)
 
 
 def _items(location: str, hint: Any, shell: list[Any], advance: Advance) -> Iterator[Any]:
