@@ -1,6 +1,5 @@
 """Printing. Text from files passes through here, so that it stays text."""
 
-import json
 import re
 import shutil
 import sys
@@ -8,12 +7,14 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 from xml.etree import ElementTree
 
 import click
 
+from compat.files.writing import indented
 from compat.model.errors import CompatError, CompatWarning
 from compat.model.values import finite_json
 
@@ -53,7 +54,13 @@ def print_line(text: object = "") -> None:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(finite_json(value), indent=2))
+    click.echo(_strict_json(value))
+
+
+def _strict_json(value: Any) -> str:
+    text = indented(value)
+    # Searching the text is much faster than searching the values.
+    return indented(finite_json(value)) if "NaN" in text or "Infinity" in text else text
 
 
 def print_json_with_list(head: dict[str, Any], key: str, items: Iterable[Any]) -> None:
@@ -61,12 +68,11 @@ def print_json_with_list(head: dict[str, Any], key: str, items: Iterable[Any]) -
 
     They wait in a temporary file, so that an error among them leaves no half of a report.
     """
-    before, _, after = json.dumps(finite_json(head | {key: []}), indent=2).rpartition("[]")
+    before, _, after = _strict_json(head | {key: []}).rpartition("[]")
     with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
         separator = ""
         for item in items:
-            text = json.dumps(finite_json(item), indent=2)
-            spool.write(separator + f"\n{text}".replace("\n", "\n    "))
+            spool.write(separator + f"\n{_strict_json(item)}".replace("\n", "\n    "))
             separator = ","
         spool.write("\n  " if separator else "")
         spool.seek(0)
@@ -86,7 +92,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     # In a log or a pipe, a row stays on one line where it can be searched.
     for line in lines:
         cells = zip(line, widths, strict=False)
-        click.echo("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
+        click.echo(
+            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip()
+        )
 
 
 def _print_folded(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -119,25 +127,42 @@ def number_text(value: float | None, sign: str = "") -> str:
     return format(value, f"{sign}.3g" if 0 < abs(value) < 0.001 else f"{sign}.3f")
 
 
+@dataclass
+class Remarks:
+    """What a command has to say beside its result."""
+
+    notes: list[str] = field(default_factory=list)
+    errors: list[CompatError] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        errors = [{"file": e.file, "path": e.path, "message": e.reason} for e in self.errors]
+        return {"notes": self.notes, "errors": errors}
+
+    def print(self) -> None:
+        """To standard error, so that a table on standard output can be saved as it is."""
+        for label, remarks in (("note", self.notes), ("error", self.errors)):
+            for remark in remarks:
+                click.echo(printable(f"{label}: {remark}"), err=True)
+
+
 @contextmanager
-def warnings_as_notes() -> Iterator[list[str]]:
-    """Gives a list that, after the block, holds the text of each ``CompatWarning`` in it."""
-    notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", CompatWarning)
-        yield notes
-    notes += dict.fromkeys(str(each.message) for each in caught if each.category is CompatWarning)
+def collected_remarks() -> Iterator[Remarks]:
+    """Each ``CompatWarning`` in the block becomes a note.
 
-
-def errors_as_json(errors: Iterable[CompatError]) -> list[dict[str, Any]]:
-    return [{"file": each.file, "path": each.path, "message": each.reason} for each in errors]
-
-
-def print_remarks(notes: Iterable[str], errors: Iterable[CompatError]) -> None:
-    """To standard error, so that the table on standard output can be saved as it is."""
-    for label, remarks in (("note", notes), ("error", errors)):
-        for remark in remarks:
-            click.echo(printable(f"{label}: {remark}"), err=True)
+    If the block fails, the remarks are printed, since they may well be the reason.
+    """
+    remarks = Remarks()
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", CompatWarning)
+            try:
+                yield remarks
+            finally:
+                ours = (each for each in caught if each.category is CompatWarning)
+                remarks.notes += dict.fromkeys(str(each.message) for each in ours)
+    except CompatError:
+        remarks.print()
+        raise
 
 
 def counted(count: int, noun: str) -> str:

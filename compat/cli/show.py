@@ -5,39 +5,94 @@ from typing import Any
 
 import click
 
-from compat.cli.output import counted, format_option, print_json, print_line, printable
+from compat.cli import output
+from compat.cli.output import counted, number_text, print_line, print_table
 from compat.model.errors import CompatError
 from compat.model.paths import flatten
 from compat.runs.folder import RunFolder
-from compat.runs.search import open_run
-from compat.runs.view import instance_views, spec_view
+from compat.runs.view import find_shown, instance_views, overview, spec_view
+from compat.summaries.groups import Groups
+
+_SCORES_PER_RUN = 3
 
 
 @click.command()
-@click.argument("path", metavar="RUN")
-@format_option()
-def show(path: str, output_format: str) -> None:
-    """Show a run's spec, its adapter and args, and each instance's data by JSON path."""
-    run = open_run(path)
+@click.argument("path")
+@click.option(
+    "--schema",
+    metavar="FILE",
+    help="A HELM schema that names the main metrics.  [default: the suite's schema.json]",
+)
+@output.format_option()
+def show(path: str, schema: str | None, output_format: str) -> None:
+    """Show a run's spec, main scores and instance data, or list the runs of a suite."""
+    with output.collected_remarks() as remarks:
+        shown = find_shown(path, schema, remarks.errors.append)
+    if shown.is_one_run:
+        for run in shown.runs:
+            _show_run(run, shown.groups, output_format, remarks)
+    else:
+        _show_suite(shown.runs, shown.groups, output_format, remarks)
+    raise click.exceptions.Exit(int(bool(remarks.errors)))
+
+
+def _show_suite(
+    runs: list[RunFolder], groups: Groups | None, output_format: str, remarks: output.Remarks
+) -> None:
+    views = []
+    for run in runs:
+        try:
+            views.append(overview(run, groups, remarks.errors.append))
+        except CompatError as error:
+            remarks.errors.append(error)
+    if output_format == "json":
+        output.print_json({"runs": views} | remarks.as_json())
+        return
+    headers = ["Suite", "Run", "Main scores"]
+    suites = {run.path: run.suite for run in runs}
+    rows = [[suites[v["path"]], v["name"] or v["path"], _scores_text(v["scores"])] for v in views]
+    first = 0 if len(set(suites.values())) > 1 else 1
+    if rows:
+        print_table(headers[first:], [row[first:] for row in rows])
+        print_line(f"{counted(len(rows), 'run')}.")
+    remarks.print()
+
+
+def _scores_text(scores: list[dict[str, Any]]) -> str:
+    texts = [f"{_score_name(each)} {number_text(each['mean'])}" for each in scores]
+    if len(texts) > _SCORES_PER_RUN:
+        texts[_SCORES_PER_RUN:] = [f"and {len(texts) - _SCORES_PER_RUN:,} more"]
+    return ", ".join(texts) or "none"
+
+
+def _score_name(score: dict[str, Any]) -> str:
+    return f"{score['name']} ({score['split']})" if score["split"] else str(score["name"])
+
+
+def _show_run(
+    run: RunFolder, groups: Groups | None, output_format: str, remarks: output.Remarks
+) -> None:
     try:
+        view = overview(run, groups, remarks.errors.append)
+        view["spec"] = spec_view(run)
         if output_format == "json":
-            print_json(spec_view(run) | {"instances": list(instance_views(run))})
-        else:
-            _print_spec(run)
-            _print_instances(run)
+            output.print_json_with_list(view | remarks.as_json(), "instances", instance_views(run))
+            return
+        _print_spec(view)
+        scores = {_score_name(each): number_text(each["mean"]) for each in view["scores"]}
+        _print_texts("Main scores", scores)
+        _print_instances(run)
     except CompatError as error:
-        click.echo(printable(error), err=True)
-        raise click.exceptions.Exit(1) from None
+        remarks.errors.append(error)
+    remarks.print()
 
 
-def _print_spec(run: RunFolder) -> None:
-    view = spec_view(run)
+def _print_spec(view: dict[str, Any]) -> None:
     spec = view["spec"]
-    adapter = spec.pop("adapter_spec")
+    adapter = spec.pop("adapter_spec", {})
     adapter.pop("args", None)
-    _print_pairs(
-        "Run", {"name": spec.pop("name"), "fingerprint": view["fingerprint"]} | flatten(spec)
-    )
+    names = {key: view[key] for key in ("name", "fingerprint", "task") if view[key] is not None}
+    _print_pairs("Run", names | flatten(spec))
     _print_pairs("Adapter", flatten(adapter))
     _print_pairs("Adapter args", flatten(view["args"]))
 
@@ -54,16 +109,20 @@ def _print_instances(run: RunFolder) -> None:
         with_data += bool(pairs)
         perturbed = f" ({view['perturbation']['name']})" if view["perturbation"] else ""
         _print_pairs(f"Instance {view['id']}{perturbed}", pairs)
-    if not total and "scenario_state.json" not in run.files:
-        print_line("No instances: the run has no scenario_state.json.")
-    else:
+    if run.has_records:
         print_line(f"{counted(total, 'instance')}, {with_data:,} with data or extra_data.")
+    else:
+        print_line("No instances: the run has no scenario_state.json or instances.json.")
 
 
 def _print_pairs(title: str, pairs: dict[str, Any]) -> None:
-    if pairs:
+    _print_texts(title, {key: json.dumps(each, ensure_ascii=False) for key, each in pairs.items()})
+
+
+def _print_texts(title: str, texts: dict[str, str]) -> None:
+    if texts:
         print_line(title)
-        width = min(max(map(len, pairs)), 40)
-        for path, value in pairs.items():
-            print_line(f"  {path:<{width}}  {json.dumps(value, ensure_ascii=False)}")
+        width = min(max(map(len, texts)), 40)
+        for name, text in texts.items():
+            print_line(f"  {name:<{width}}  {text}")
         print_line()

@@ -1,44 +1,96 @@
 """What ``show`` lists of a run."""
 
 import hashlib
+import sqlite3
+import warnings
 from collections.abc import Iterator
-from typing import Any
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from compat.convert.fast import unstructure
+from compat.files.locations import as_location, canonical
 from compat.model import Instance
+from compat.model.errors import CompatError, CompatWarning, ErrorHandler
 from compat.model.paths import flatten
 from compat.runs.folder import RunFolder
+from compat.runs.names import current_model, task_of
+from compat.runs.search import find_runs
+from compat.summaries.groups import Groups
+from compat.summaries.main_scores import main_scores
+from compat.summaries.notes import Notes
+from compat.summaries.run_scores import scored_runs
+from compat.summaries.schema_files import find_schema, read_schema
+from compat.summaries.specs import spec_of
+
+
+class Shown(NamedTuple):
+    runs: list[RunFolder]
+    # Whether the path is itself a run, and not a suite that happens to hold only one.
+    is_one_run: bool
+    groups: Groups | None
+
+
+def find_shown(path: str, schema: str | None, report: ErrorHandler) -> Shown:
+    """A suite's schema only improves the choice of scores, so a fault in it is a warning."""
+    errors: list[CompatError] = []
+    runs = list(find_runs(path, on_error=errors.append))
+    if not runs and not errors:
+        raise CompatError("found no HELM run here", file=path)
+    for error in errors:
+        report(error)
+    is_one_run = len(runs) == 1 and canonical(runs[0].path) == canonical(as_location(path))
+    if schema is not None:
+        return Shown(runs, is_one_run, Groups(read_schema(schema), Notes()))
+    try:
+        found = find_schema(path, runs)
+    except CompatError as error:
+        found = None
+        warnings.warn(f"main scores are chosen without a schema: {error}", CompatWarning, 2)
+    return Shown(runs, is_one_run, Groups(found, Notes()) if found else None)
+
+
+def overview(run: RunFolder, groups: Groups | None, report: ErrorHandler) -> dict[str, Any]:
+    """What identifies the run, and its main scores. None for what its files do not say."""
+    spec, has_spec = spec_of(run), "run_spec.json" in run.files
+    adapter = run.adapter_spec
+    scored = next(scored_runs([run], Notes(), report), None)
+    return {
+        "name": spec.name if has_spec else None,
+        "path": run.path,
+        "fingerprint": run.fingerprint if has_spec else None,
+        "task": task_of(spec) if has_spec else None,
+        "model": current_model(adapter) if adapter else None,
+        "method": adapter.method if adapter else None,
+        "args": adapter.args if adapter else None,
+        "scores": main_scores(scored, groups) if scored else [],
+    }
 
 
 def spec_view(run: RunFolder) -> dict[str, Any]:
-    adapter = run.spec.adapter_spec
-    return {
-        "name": run.spec.name,
-        "fingerprint": run.fingerprint,
-        "method": adapter.method,
-        "args": adapter.args,
-        "spec": unstructure(run.spec),
-    }
+    """Without ``run_spec.json``, only the adapter spec that the state holds."""
+    if "run_spec.json" in run.files:
+        spec: dict[str, Any] = unstructure(run.spec)
+        return spec
+    return {"adapter_spec": unstructure(run.adapter_spec)} if run.adapter_spec else {}
 
 
 def instance_views(run: RunFolder) -> Iterator[dict[str, Any]]:
     """Each instance once, however many requests and trials it has."""
-    seen = set()
-    for instance in _instances(run):
-        key = hashlib.sha256(ascii(instance).encode()).digest()
-        if key not in seen:
-            seen.add(key)
-            yield {
-                "id": instance.id,
-                "perturbation": unstructure(instance.perturbation),
-                "data": flatten(instance.data),
-                "extra_data": flatten(instance.extra_data),
-            }
+    # A database without a name is a temporary file, so memory does not grow with the run.
+    with closing(sqlite3.connect("")) as seen:
+        seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID")
+        for instance in _instances(run):
+            digest = hashlib.sha256(ascii(instance).encode()).digest()
+            if seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", [digest]).rowcount:
+                yield {
+                    "id": instance.id,
+                    "perturbation": unstructure(instance.perturbation),
+                    "data": flatten(instance.data),
+                    "extra_data": flatten(instance.extra_data),
+                }
 
 
 def _instances(run: RunFolder) -> Iterator[Instance]:
     # The state comes first, because stock helm-summarize leaves `data` out of instances.json.
-    if "scenario_state.json" in run.files:
+    if run.has_records:
         yield from (record.request_state.instance for record in run.records(tokens=False))
-    elif "instances.json" in run.files:
-        yield from run.load("instances.json")

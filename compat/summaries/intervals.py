@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean
 
 Interval = tuple[float, float]
 
@@ -27,8 +27,9 @@ def student_interval(values: Sequence[float]) -> Interval | None:
     """None for a single value, which says nothing about the spread."""
     if len(values) < 2:
         return None
-    margin = student_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
-    mean = fmean(values)
+    count, mean = len(values), fmean(values)
+    standard_error = math.dist(values, [mean] * count) / math.sqrt(count * (count - 1))
+    margin = student_quantile(count - 1) * standard_error
     return mean - margin, mean + margin
 
 

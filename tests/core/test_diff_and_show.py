@@ -1,9 +1,17 @@
 """helm-compat diff and show."""
 
+import re
+from collections import Counter
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import compat
+from compat.cli.output import print_table
 from compat.conformance.differences import differences
+from compat.conformance.matching import Identity, by_identity
+from tests.summaries.suites import perturbed, stat, write_run
 from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, read, run_of, write
 
 
@@ -105,3 +113,124 @@ def test_show_of_a_broken_run_is_exit_1_and_of_no_run_exit_2(cli, tmp_path):
     assert cli("show", tmp_path).exit_code == 2
     (tmp_path / "run_spec.json").write_text("{")
     assert cli("show", tmp_path).exit_code == 1
+
+
+def listed(cli, a, b):
+    files = cli("diff", a, b, report=True).report["files"]
+    return [(each["kind"], each["path"], each["about"]) for f in files for each in f["differences"]]
+
+
+@pytest.mark.parametrize("name", ["stats.json", "per_instance_stats.json", "../runs.json"])
+def test_the_order_of_stats_makes_no_difference(cli, tmp_path, name):
+    original = run_of("0.5.16", "perturbed") / name
+    items = read(original)
+    for item in items:
+        item.get("stats", []).reverse()
+
+    reordered = write(tmp_path / original.name, items[1:] + items[:1])
+
+    assert len(items) > 2
+    assert listed(cli, original, reordered) == []
+
+
+def test_a_difference_in_stats_names_its_metric(cli, tmp_path):
+    typos = perturbed("typos", prob=0.1)
+    before = [stat("f1", 1), stat("gone", 1, split=None), stat("f1", 1, perturbation=typos)]
+    after = [stat("f1", 1, perturbation=typos | {"prob": 0.2}), stat("new", 1), stat("f1", 1)]
+    after[2]["mean"] = 0.5
+    a, b = write(tmp_path / "stats.json", before), write(tmp_path / "b.json", after)
+
+    assert listed(cli, a, b) == [
+        ("changed", "$[0].mean", "f1 (split test)"),
+        ("changed", "$[2].name.perturbation.prob", "f1 (split test, perturbation typos.worst)"),
+        ("removed", "$[1]", "gone"),
+        ("added", "$[1]", "new (split test)"),
+    ]
+    assert "$[0].mean: 1.0 -> 0.5, in f1 (split test)" in cli("diff", a, b).stdout
+
+
+def test_per_instance_stats_are_matched_by_instance_and_then_by_name(cli, tmp_path):
+    def entry(instance_id, *stats):
+        return {"instance_id": instance_id, "train_trial_index": 0, "stats": list(stats)}
+
+    f1, size = stat("f1", 1), stat("size", 3)
+    before = [entry("x", f1), entry("x", size), entry("y", f1), entry("z", f1)]
+    after = [entry("y", size, f1), entry("x", size), entry("x", f1 | {"count": 2})]
+    a, b = write(tmp_path / "per_instance_stats.json", before), write(tmp_path / "b.json", after)
+
+    assert listed(cli, a, b) == [
+        ("changed", "$[0].stats[0].count", "instance x (trial 0), f1 (split test)"),
+        ("added", "$[2].stats[0]", "instance y (trial 0), size (split test)"),
+        ("removed", "$[3]", "instance z (trial 0)"),
+    ]
+
+
+@given(st.lists(st.sampled_from("abc")), st.lists(st.sampled_from("abc")))
+def test_matching_uses_every_item_once_and_pairs_all_that_it_can(a, b):
+    pairs = list(by_identity(a, b, Identity(str, str)))
+
+    for side, items in enumerate((a, b)):
+        assert sorted(pair[side] for pair in pairs if pair[side]) == list(enumerate(items))
+    partners = Counter(left.value for left, right in pairs if left and right)
+    assert partners == Counter(a) & Counter(b)
+
+
+def test_show_gives_the_scores_without_bookkeeping_or_those_of_the_schema(cli, tmp_path):
+    stats = [stat(name, 0.5) for name in ("num_bytes", "perplexity", "f1", "rouge")]
+    stats += [stat("f1", 0, perturbation=perturbed("typos")), stat("uncounted")]
+    run = write_run(tmp_path, "run", stats)
+
+    def scores():
+        return cli("show", run, report=True).report["scores"]
+
+    assert [each["name"] for each in scores()] == ["f1", "rouge"]
+    assert "Main scores f1 (test) 0.500" in " ".join(cli("show", run).stdout.split())
+    group = {"name": "quiz", "environment": {"main_name": "rouge", "main_split": "test"}}
+    schema = write(tmp_path / "schema.json", {"metrics": [{"name": "f1"}], "run_groups": [group]})
+    assert scores() == [{"name": "rouge", "split": "test", "mean": 0.5}]
+    moved = schema.rename(tmp_path / "moved.json")
+    schema.write_text("{")
+    assert len(scores()) == 2
+    assert "without a schema" in cli("show", run).stderr
+    assert len(cli("show", run, "--schema", moved, report=True).report["scores"]) == 1
+
+
+def test_show_lists_a_suite_and_goes_on_after_a_broken_run(cli, tmp_path):
+    write_run(tmp_path, "whole", [stat(name, 1) for name in "abcde"])
+    (write_run(tmp_path, "broken", []) / "stats.json").write_text("[")
+
+    result = cli("show", tmp_path)
+
+    assert result.exit_code == 1
+    assert "whole a (test) 1.000, b (test) 1.000, c (test) 1.000, and 2 more" in " ".join(
+        result.stdout.split()
+    )
+    assert "stats.json" in result.stderr
+    report = cli("show", tmp_path, report=True).report
+    assert [(each["name"], len(each["scores"])) for each in report["runs"]] == [
+        ("broken", 0),
+        ("whole", 5),
+    ]
+
+
+def test_show_prints_no_half_of_a_report(cli, tmp_path):
+    run = copy_run("0.5.16", tmp_path / "run")
+    state = write(run / "scenario_state.json", long_state("0.5.16", 300))
+    state.write_text(state.read_text()[:-100])
+
+    result = cli("show", run, "--format", "json")
+
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "cut off" in result.stderr
+
+
+def test_a_table_too_wide_for_the_terminal_is_folded(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+
+    print_table(["[bold]", "b"], [["x" * 50, "y"]])
+
+    printed = re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out)
+    assert max(map(len, printed.splitlines())) <= 30
+    assert printed.count("x") == 50
+    assert "[bold]" in printed

@@ -1,0 +1,125 @@
+"""Which tables each group of a schema gets, in the order of HELM's ``groups/NAME.json``."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from compat.model import AdapterSpec, ScenarioSpec
+from compat.model.leaderboard_schema import MetricGroup, RunGroup
+from compat.model.leaderboards import Table
+from compat.summaries.group_table import Rows, TablePlan, group_table
+from compat.summaries.groups import Groups, short_name
+from compat.summaries.model_rows import row_key
+from compat.summaries.notes import Notes
+from compat.summaries.run_scores import ScoredRun
+
+
+class Leaderboards:
+    """The tables of some runs. The runs must be in HELM's order: by suite, then by folder name."""
+
+    def __init__(self, groups: Groups, runs: Iterable[ScoredRun], notes: Notes) -> None:
+        self._groups = groups
+        self._notes = notes
+        models = groups.schema.models or ()
+        self._model_order = {model.name: index for index, model in enumerate(models)}
+        self._in_group: dict[str, list[ScoredRun]] = {}
+        self._in_scenario: dict[str, dict[Hashable, list[ScoredRun]]] = {}
+        # Runs with equal adapter specs have the same number.
+        self._adapter_numbers: dict[ScoredRun, int] = {}
+        numbers: dict[AdapterSpec, int] = {}
+        for run in runs:
+            spec = run.run_spec
+            self._adapter_numbers[run] = numbers.setdefault(spec.adapter_spec, len(numbers))
+            for name in spec.groups:
+                self._in_group.setdefault(name, []).append(run)
+                scenarios = self._in_scenario.setdefault(name, {})
+                scenarios.setdefault(_scenario_key(spec.scenario_spec), []).append(run)
+
+    def tables(self, group: RunGroup) -> list[Table]:
+        members = self._groups.with_subgroups(group)
+        if group.subgroup_display_mode == "by_group" or len(members) == 1:
+            plans = (plan for member in members for plan in self._plans_of_member(group, member))
+            return list(map(self._table, plans))
+        tables = map(self._table, self._plans_by_metric_group(group, members))
+        return [table for table in tables if len(table.header) > 1]
+
+    def _table(self, plan: TablePlan) -> Table:
+        return group_table(plan, self._model_order, self._notes)
+
+    def _plans_by_metric_group(
+        self, group: RunGroup, members: Sequence[RunGroup]
+    ) -> Iterator[TablePlan]:
+        """A table for each metric group, with the columns of every member side by side."""
+        # A run that is in two members is listed twice and so counts twice, as it does in HELM.
+        runs = [
+            run
+            for member in members
+            for run in self._by_adapter(self._in_group.get(member.name, ()))
+            if self._groups.shows(group, run.run_spec)
+        ]
+        rows = self._rows(group, runs)
+        for metrics in self._groups.metric_groups_across(group) if rows else ():
+            columns = [each for one in members for each in self._groups.columns(one, metrics.name)]
+            names = {member.name for member in members}
+            title = short_name(metrics)
+            yield TablePlan(metrics.name, title, rows, names, columns, _aggregations(metrics))
+
+    def _plans_of_member(self, group: RunGroup, member: RunGroup) -> Iterator[TablePlan]:
+        """A table for each scenario and sub-split, after one over all scenarios if several."""
+        # Under `by_group`, HELM takes a scenario's runs from those that name `group` itself.
+        of_group = self._in_scenario.get(group.name, {})
+        scenarios = [key for key in self._in_scenario.get(member.name, ()) if key in of_group]
+        if not (scenarios and member.metric_groups):
+            return
+        columns = [
+            each for name in member.metric_groups for each in self._groups.columns(member, name)
+        ]
+        title, names = member.display_name or member.name, {member.name}
+        if len(scenarios) > 1:
+            rows = self._rows(group, self._by_adapter(self._in_group[member.name]))
+            yield TablePlan(member.name, title, rows, names, columns)
+        for key in scenarios:
+            arguments = self._in_scenario[member.name][key][0].run_spec.scenario_spec.args
+            words = ", ".join(f"{name}: {value}" for name, value in arguments.items())
+            name = f"{member.name}_{words.replace(' ', '').replace('/', '_')}"
+            rows = self._rows(group, self._by_adapter(of_group[key]), per_scenario=True)
+            yield TablePlan(name, f"{title} ({words})" if words else title, rows, names, columns)
+            for sub_split in member.sub_splits or ():
+                narrowed = [
+                    each._replace(matcher=replace(each.matcher, sub_split=sub_split))
+                    for each in columns
+                ]
+                name = f"{member.name}:sub_split={sub_split}"
+                details = ", ".join(filter(None, [words, f"sub-split: {sub_split}"]))
+                yield TablePlan(name, f"{title} ({details})", rows, names, narrowed)
+
+    def _by_adapter(self, runs: Iterable[ScoredRun]) -> list[ScoredRun]:
+        """Runs with one adapter spec next to each other, which is the order that HELM adds in."""
+        found: dict[int, list[ScoredRun]] = {}
+        for run in runs:
+            found.setdefault(self._adapter_numbers[run], []).append(run)
+        return [run for same in found.values() for run in same]
+
+    def _rows(self, group: RunGroup, runs: list[ScoredRun], per_scenario: bool = False) -> Rows:
+        """A run that the group does not show still gives its model a row, which may stay empty."""
+        rows: dict[AdapterSpec, list[ScoredRun]] = {}
+        for run in runs:
+            row = rows.setdefault(row_key(run.run_spec, group.adapter_keys_shown, per_scenario), [])
+            if self._groups.shows(group, run.run_spec):
+                row.append(run)
+        return rows
+
+
+def _aggregations(metrics: MetricGroup) -> list[str]:
+    if metrics.aggregation_strategies is not None:
+        return metrics.aggregation_strategies
+    return [] if metrics.hide_win_rates else ["win_rate"]
+
+
+def _scenario_key(scenario: ScenarioSpec) -> Hashable:
+    """Equal where HELM takes two scenario specs for one, as it does with 1 and 1.0 in args."""
+
+    def comparable(value: Any) -> Hashable:
+        return (str(value),) if isinstance(value, (list, dict)) else value
+
+    return scenario.class_name, frozenset((k, comparable(v)) for k, v in scenario.args.items())

@@ -1,0 +1,118 @@
+"""A metric for each model and each value of some columns, with its count and interval."""
+
+import json
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, TypeVar
+
+from compat.model.leaderboards import Cell, HeaderCell, Table
+from compat.model.values import exact_text
+from compat.runs.folder import RunFolder
+from compat.runs.names import task_of
+from compat.summaries.instance_scores import ScoreReader, cluster_means
+from compat.summaries.intervals import Interval, score_interval
+from compat.summaries.model_rows import ModelRow, labelled, rows_by_model
+from compat.summaries.notes import Notes
+from compat.summaries.specs import spec_of
+
+T = TypeVar("T")
+
+# Slicing by one of these keeps the runs of one model apart, or says that the user knows of them.
+_COLUMNS_OF_ONE_RUN = {"run", "path", "suite", "fingerprint", "model_deployment"}
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One model's score on the instances that have the values in ``by``.
+
+    ``count`` is the number of instances. ``interval`` is the 95% interval, or None for just one.
+    """
+
+    model: str
+    by: dict[str, Any]
+    mean: float
+    count: int
+    interval: Interval | None
+
+
+def grouped(items: Iterable[tuple[tuple[Any, ...], T]]) -> list[tuple[tuple[Any, ...], list[T]]]:
+    """The items of each distinct tuple of values, in the order of the values."""
+    groups: dict[str, tuple[tuple[Any, ...], list[T]]] = {}
+    for values, item in items:
+        groups.setdefault(exact_text(values), (values, []))[1].append(item)
+    return sorted(groups.values(), key=lambda group: list(map(_sort_key, group[0])))
+
+
+def _sort_key(value: Any) -> tuple[int, Any]:
+    if isinstance(value, (int, float)) and value == value:
+        return 0, value
+    return (2, "") if value is None else (1, str(value))
+
+
+def value_text(value: Any) -> str:
+    if value is None:
+        return "(none)"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def slices_of(runs: Iterable[RunFolder], reader: ScoreReader, notes: Notes) -> list[Slice]:
+    scored = []
+    for run in runs:
+        scores = reader.read(run)
+        usable = [each for each in scores or () if each.score is not None]
+        if usable:
+            scored.append((spec_of(run), usable))
+        if scores is not None and (left_out := len(scores) - len(usable)):
+            subject = f"{left_out:,} of {len(scores):,} in {spec_of(run).name}"
+            notes.add(f"rows without a score for {reader.metric} are left out", subject)
+    reader.finish()
+
+    by_row: dict[ModelRow, list[tuple[tuple[Any, ...], tuple[Hashable, float]]]] = {}
+    run_names: dict[tuple[ModelRow, str], list[str]] = {}
+    rows = rows_by_model([spec for spec, _ in scored], pool_tasks=True)
+    for row, (spec, usable) in zip(rows, scored, strict=True):
+        task = task_of(spec)
+        run_names.setdefault((row, task), []).append(spec.name)
+        by_row.setdefault(row, []).extend(
+            (each.by, (each.cluster(task), each.score)) for each in usable if each.score is not None
+        )
+    _note_what_is_pooled(run_names, set(reader.by), notes)
+    return [
+        _slice(row, dict(zip(reader.by, values, strict=True)), cluster_means(clustered))
+        for row in sorted(by_row)
+        for values, clustered in grouped(by_row[row])
+    ]
+
+
+def _slice(row: ModelRow, by: dict[str, Any], means: list[float]) -> Slice:
+    # What has a column of its own need not be in the label too.
+    model = labelled(row.model, [part for part in row.label if part[0] not in by])
+    return Slice(model, by, fmean(means), len(means), score_interval(means))
+
+
+def _note_what_is_pooled(
+    run_names: dict[tuple[ModelRow, str], list[str]], by: set[str], notes: Notes
+) -> None:
+    tasks: dict[ModelRow, set[str]] = {}
+    for (row, task), names in run_names.items():
+        tasks.setdefault(row, set()).add(task)
+        if len(names) > 1 and not by & _COLUMNS_OF_ONE_RUN:
+            sentence = "several runs of one model on one task are pooled; `--by path` separates"
+            notes.add(sentence, *names)
+    if any(len(each) > 1 for each in tasks.values()) and not by & {"task", "run", "path"}:
+        notes.add("instances of several tasks are pooled; `--by task` separates them")
+
+
+def slice_table(slices: Sequence[Slice], metric: str, by: Sequence[str]) -> Table:
+    titles = ("Model", *by, metric, "Instances", "95% low", "95% high")
+    rows = (
+        (each.model, *each.by.values(), each.mean, each.count, *(each.interval or (None, None)))
+        for each in slices
+    )
+    return Table(
+        name=metric,
+        title=f"{metric} by {', '.join(by)}",
+        header=list(map(HeaderCell, titles)),
+        rows=[list(map(Cell, row)) for row in rows],
+    )
