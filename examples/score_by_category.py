@@ -1,21 +1,28 @@
 """A metric by a category in `data`, across runs of any era, as a table and a plot.
 
-Usage: python score_by_category.py RUNS METRIC CATEGORY. Needs pandas and matplotlib.
+Usage: python score_by_category.py RUNS METRIC CATEGORY [LAYOUTS]. Needs pandas and matplotlib.
 """
 
 import sys
 
 import compat
 
-root, metric, category = sys.argv[1:]
+root, metric, category, *layouts = sys.argv[1:]
 score, group = f"stats.{metric}", f"data.{category}"
 
-# One row for each instance, trial and perturbation, however many requests it took.
-instances = compat.frame(root, "instances")
+# One row for each instance, trial and perturbation, however many requests it took. Old runs keep
+# their categories among the references, and `lift_data` reads them from there.
+instances = compat.frame(
+    root,
+    "instances",
+    columns=["current_model", "perturbation", group, score],
+    lift_data=True,
+    layouts=layouts[0] if layouts else None,
+)
 originals = instances[instances["perturbation"].isna()]
 
-# A model's deployment has the same name before and after 0.4.0; `model` may not.
-table = originals.pivot_table(score, index=group, columns="model_deployment", aggfunc="mean")
+# HELM 0.4.0 renamed some models. `current_model` is the same before and after.
+table = originals.pivot_table(score, index=group, columns="current_model", aggfunc="mean")
 print(table.round(3))
 
 axes = table.plot.bar(ylabel=metric, xlabel=category, rot=0)

@@ -89,8 +89,10 @@ class Roster:
         identity = hash((key, marshal.dumps(_content(instance), 2)))
         if self._counts_repeats:
             # The same request again means that the scenario has the same question twice.
-            seed = state.request and state.request.random
-            kind = hash((identity, state.reference_index, state.request_mode, seed))
+            request = state.request
+            prompt = request.prompt if self.has_every_request else None
+            sent = state.reference_index, state.request_mode, request and request.random
+            kind = hash((identity, sent, prompt if isinstance(prompt, str) else None))
             repeats = self._repeats[kind] = self._repeats.get(kind, 0) + 1
             identity = hash((identity, repeats))
         number = self._numbers.setdefault(identity, len(self.keys))

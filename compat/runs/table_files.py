@@ -82,17 +82,19 @@ def write_parquet(rows: Iterable[Row], columns: Columns, stream: BinaryIO, notes
         if columns[name] == "mixed"
     )
 
-    def array(field: Any, group: list[Row], used: set[str]) -> Any:
-        if field.name not in used:
-            return pyarrow.nulls(len(group), field.type)
-        values = [row.get(field.name) for row in group]
-        is_text = columns[field.name] not in types
-        return pyarrow.array(list(map(as_text, values)) if is_text else values, field.type)
+    def array(name: str, cells: list[tuple[int, Any]], length: int) -> Any:
+        values: list[Any] = [None] * length
+        for place, value in cells:
+            values[place] = value if columns[name] in types else as_text(value)
+        return pyarrow.array(values, types.get(columns[name], pyarrow.string()))
 
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         for group in _row_groups(rows, len(columns)):
-            used = set[str]().union(*group)
-            arrays = [array(field, group, used) for field in schema]
+            cells: dict[str, list[tuple[int, Any]]] = {name: [] for name in columns}
+            for place, row in enumerate(group):
+                for name, value in row.items():
+                    cells[name].append((place, value))
+            arrays = [array(name, found, len(group)) for name, found in cells.items()]
             writer.write_table(pyarrow.table(arrays, schema=schema))
 
 
@@ -103,7 +105,7 @@ def _row_groups(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
     for row in rows:
         group.append(row)
         text = sum(len(value) for value in row.values() if isinstance(value, str))
-        size += 4 * width + 150 * len(row) + 2 * text
+        size += 4 * width + 200 * len(row) + 2 * text
         if size >= _BYTES_PER_ROW_GROUP:
             yield group
             group, size = [], 0

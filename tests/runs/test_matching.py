@@ -126,6 +126,14 @@ def test_the_windows_of_a_long_text_are_one_instance(tmp_path):
     assert column(rows, "stats.logprob") == [-2, -7]
 
 
+def test_two_prompts_for_one_question_are_one_instance(tmp_path):
+    again = asked("a") | {"request": asked("a", "Are you sure?")["request"]}
+
+    rows, warned = table(make_run(tmp_path, [asked("a"), again], [scored("a", f1=1)]))
+
+    assert (column(rows, "stats.f1"), warned) == ([1], "")
+
+
 def test_a_thousand_instances_with_one_id_read_each_stat_once(tmp_path, monkeypatch):
     monkeypatch.setattr(shelf, "BYTES_HELD_IN_MEMORY", 1000)
     states = [asked("a", f"Q{number}") for number in range(1000)]

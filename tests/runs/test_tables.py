@@ -175,16 +175,16 @@ def test_export_filters_and_tables(cli, tmp_path):
 
 
 def test_the_example_gives_a_table_and_a_plot(tmp_path):
-    compat.migrate(LEGACY, tmp_path / "lifted", layouts=ROOT / "examples" / "layouts.toml")
+    layouts = ROOT / "examples" / "layouts.toml"
     command = [sys.executable, ROOT / "examples" / "score_by_category.py"]
 
     output = subprocess.check_output(
-        [*command, "lifted", "exact_match", "answer"], cwd=tmp_path, text=True
+        [*command, LEGACY, "exact_match", "answer", layouts], cwd=tmp_path, text=True
     )
 
     # The corpus's model answers "Yes" to every question.
     assert output.split() == [
-        "model_deployment",
+        "current_model",
         "simple/model1",
         "data.answer",
         "No",
