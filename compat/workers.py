@@ -4,26 +4,36 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
 from compat.files.decoding import Advance
+from compat.files.stores import unpacking
 from compat.model.errors import CompatError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Work = Callable[[Task, Advance | None], Result]
+# Makes the result of a task that could not be finished.
+Failed = Callable[[Task, CompatError], Result]
+# Yields the tasks that finish, and returns those whose worker died.
+Attempt = Generator[tuple[Task, Result], None, list[tuple[Task, int]]]
 
 # Below this, starting a process takes longer than the work that it saves.
 _BYTES_WORTH_A_PROCESS = 8 << 20
 _DASK_TASKS_IN_FLIGHT = 1000
+_KILLS_ITS_WORKER = "each process that worked on it died, most likely for lack of memory"
 
 
 class Progress:
     """Is told of the work in bytes. This one keeps it to itself."""
+
+    def found(self, count: int) -> None:
+        """So many more files were found. This comes before ``start``."""
 
     def start(self, total: int) -> None:
         pass
@@ -34,25 +44,59 @@ class Progress:
 
 @dataclass(frozen=True)
 class Workers:
-    # None is every core, as far as there is work for it.
+    # None is every core that this process may use, as far as there is work for it.
     jobs: int | None = 1
     scheduler: str | None = None
     progress: Progress = field(default_factory=Progress)
 
+    def __post_init__(self) -> None:
+        if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 0):
+            raise CompatError(f"jobs must be a number of processes or None, not {self.jobs!r}")
+
     def run(
-        self, work: Work[Task, Result], tasks: Sequence[tuple[Task, int]]
+        self,
+        work: Work[Task, Result],
+        tasks: Sequence[tuple[Task, int]],
+        failed: Failed[Task, Result] | None = None,
     ) -> Iterator[tuple[Task, Result]]:
-        """Each task with its result, as they finish. Tasks come with their size in bytes."""
+        """Each task with its result, as they finish. Tasks come with their size in bytes.
+
+        ``failed`` gives the result of a task that keeps killing its worker. Without it, such a
+        task ends the work with an error.
+        """
         total = sum(size for _, size in tasks)
         self.progress.start(total)
-        jobs = self.jobs or min(os.cpu_count() or 1, total // _BYTES_WORTH_A_PROCESS)
+        advance = self.progress.advance
+        jobs = self.jobs or min(usable_cores(), total // _BYTES_WORTH_A_PROCESS)
         # A large file started last would leave the other workers idle.
         largest_first = sorted(tasks, key=lambda task: -task[1])
-        if self.scheduler:
-            return _on_dask(work, largest_first, self.scheduler, self.progress.advance)
+        if address := self.scheduler:
+            return _outlasting_deaths(
+                lambda some: _on_dask(work, some, address, advance), largest_first, failed
+            )
         if min(jobs, len(tasks)) > 1:
-            return _in_processes(work, largest_first, jobs, self.progress.advance)
-        return ((task, _metered(work, task, size, self.progress.advance)) for task, size in tasks)
+            return _outlasting_deaths(
+                lambda some: _in_processes(work, some, jobs, advance), largest_first, failed
+            )
+        return ((task, _metered(work, task, size, advance)) for task, size in tasks)
+
+
+def usable_cores() -> int:
+    """A job scheduler or ``taskset`` may allow fewer cores than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _outlasting_deaths(
+    attempt: Callable[[Sequence[tuple[Task, int]]], Attempt[Task, Result]],
+    tasks: Sequence[tuple[Task, int]],
+    failed: Failed[Task, Result] | None,
+) -> Iterator[tuple[Task, Result]]:
+    # A worker's death takes other tasks with it. Only trying each alone shows the cause.
+    for task, size in (yield from attempt(tasks)):
+        if (yield from attempt([(task, size)])):
+            if failed is None:
+                raise CompatError("a worker process died twice, most likely for lack of memory")
+            yield task, failed(task, CompatError(_KILLS_ITS_WORKER))
 
 
 def _metered(work: Work[Task, Result], task: Task, size: int, advance: Advance) -> Result:
@@ -72,40 +116,62 @@ def _metered(work: Work[Task, Result], task: Task, size: int, advance: Advance) 
 
 def _in_processes(
     work: Work[Task, Result], tasks: Sequence[tuple[Task, int]], jobs: int, advance: Advance
-) -> Iterator[tuple[Task, Result]]:
+) -> Attempt[Task, Result]:
+    waiting, lost = deque(tasks), []
+    while waiting:
+        lost += yield from _in_one_pool(work, waiting, min(jobs, len(waiting)), advance)
+    return lost
+
+
+def _in_one_pool(
+    work: Work[Task, Result], waiting: deque[tuple[Task, int]], jobs: int, advance: Advance
+) -> Attempt[Task, Result]:
+    """Take tasks from ``waiting`` until there are no more, or a death has broken the pool."""
     # Forking would copy the threads of the progress bar and of fsspec in mid-step.
     context = multiprocessing.get_context("spawn")
     bytes_done, stop = context.Value("q", 0), context.RawValue("b", 0)
-    waiting, reported = iter(tasks), 0
-    running: dict[futures.Future[Result], Task] = {}
-    with futures.ProcessPoolExecutor(jobs, context, _start_worker, (bytes_done, stop)) as pool:
+    started = context.RawValue("b", 0)
+    shared = bytes_done, stop, started, dict(unpacking.copies)
+    reported = 0
+    running: dict[futures.Future[Result], tuple[Task, int]] = {}
+    with futures.ProcessPoolExecutor(jobs, context, _start_worker, shared) as pool:
         try:
-            while True:
-                for task, size in islice(waiting, 4 * jobs - len(running)):
-                    running[pool.submit(_metered, work, task, size, _advance_shared)] = task
-                if not running:
-                    return
+            while waiting or running:
+                while waiting and len(running) < 4 * jobs:
+                    task, size = waiting[0]
+                    future = pool.submit(_metered, work, task, size, _advance_shared)
+                    running[future] = waiting.popleft()
                 finished, _ = futures.wait(running, 0.2, futures.FIRST_COMPLETED)
                 done = bytes_done.get_obj().value
                 advance(done - reported)
                 reported = done
                 for future in finished:
-                    yield running.pop(future), future.result()
+                    result = future.result()
+                    yield running.pop(future)[0], result
         except futures.BrokenExecutor:
-            raise CompatError("a worker process died; run the command again") from None
+            if not started.value:
+                raise CompatError(
+                    "the worker processes could not start; a script that asks for several jobs "
+                    'needs `if __name__ == "__main__":` around its work'
+                ) from None
         finally:
             stop.value = 1
             pool.shutdown(cancel_futures=True)
+    for future in [each for each in running if not each.cancelled() and not each.exception()]:
+        yield running.pop(future)[0], future.result()
+    return list(running.values())
 
 
 _shared: list[Any] = []
 
 
-def _start_worker(bytes_done: Any, stop: Any) -> None:
+def _start_worker(bytes_done: Any, stop: Any, started: Any, archive_copies: dict[Any, str]) -> None:
     _shared[:] = bytes_done, stop
+    unpacking.copies.update(archive_copies)
     # The parent hears Ctrl-C too, and stops the workers where they can tidy up.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    started.value = 1
 
 
 def _exit_with_parent() -> None:
@@ -125,7 +191,7 @@ def _advance_shared(count: int) -> None:
 
 def _on_dask(
     work: Work[Task, Result], tasks: Sequence[tuple[Task, int]], address: str, advance: Advance
-) -> Iterator[tuple[Task, Result]]:
+) -> Attempt[Task, Result]:
     try:
         import distributed
     except ImportError:
@@ -135,7 +201,7 @@ def _on_dask(
     except (OSError, ValueError) as error:
         raise CompatError(f"cannot reach the Dask scheduler at {address}: {error}") from None
     with client:
-        waiting = iter(tasks)
+        waiting, lost = iter(tasks), list[tuple[Task, int]]()
         running: dict[Any, tuple[Task, int]] = {}
         finished = distributed.as_completed(loop=client.loop)
         while True:
@@ -145,11 +211,14 @@ def _on_dask(
                 running[future] = task, size
                 finished.add(future)
             if not running:
-                return
+                return lost
             future = next(finished)
             task, size = running.pop(future)
             try:
                 result = future.result()
+            except distributed.KilledWorker:
+                lost.append((task, size))
+                continue
             except Exception as error:
                 raise CompatError(f"the Dask cluster failed: {error}") from error
             advance(size)

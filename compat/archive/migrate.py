@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from compat.archive.journal import Journal
-from compat.archive.one_file import migrate_file, prepare_folder
+from compat.archive.one_file import failure, migrate_file, prepare_folder
 from compat.archive.plan import Link, Options, Plan
 from compat.archive.report import FileOutcome, MigrationReport
 from compat.files.atomic import remove_abandoned_drafts
@@ -41,13 +41,17 @@ def migrate(
     options = Options(dry_run, update_class_names, known_layouts if lift_data or layouts else None)
     given = as_location(source)
     entry = require(given)._replace(location=absolute(given))
-    plan = Plan.of(entry, absolute(as_location(out)) if out else None, options)
+    workers = Workers(jobs, scheduler, _progress or Progress())
+    plan = Plan.of(entry, absolute(as_location(out)) if out else None, options, workers.progress)
 
-    outcomes = []
-    for outcome in _carry_out(plan, Workers(jobs, scheduler, _progress or Progress())):
-        if note := plan.notes.get(outcome.file):
-            outcome = replace(outcome, notes=(note, *outcome.notes))
-        outcomes.append(replace(outcome, file=given + outcome.file.removeprefix(entry.location)))
+    # The report names files as the source was given, which may be relative.
+    added = entry.location.removesuffix(given)
+    outcomes = [
+        replace(
+            each, file=each.file.removeprefix(added), notes=(*plan.notes[each.file], *each.notes)
+        )
+        for each in _carry_out(plan, workers)
+    ]
     return MigrationReport(tuple(sorted(outcomes, key=lambda outcome: outcome.file)), dry_run)
 
 
@@ -65,16 +69,18 @@ def _carry_out(plan: Plan, workers: Workers) -> Iterator[FileOutcome]:
         with in_file(plan.target_root):
             make_folder(plan.target_root, like=plan.folders[plan.target_root])
         _tidy_folders(plan)
-    for task, result in workers.run(migrate_file, pending):
+    may_have_drafts = workers.scheduler is not None
+    for task, result in workers.run(migrate_file, pending, failure):
+        may_have_drafts |= result.outcome.status == "failed"
         if not dry_run:
             journal.record(task, result)
         # In place, a file that is no run file and is not gzipped has nothing to report.
-        if plan.out or result.outcome.status != "copied":
+        if plan.out or result.outcome.status != "copied" or plan.notes[task.source]:
             yield result.outcome
     for link in plan.links:
         yield FileOutcome(link.source, "copied") if dry_run else _make_link(link, plan.target_root)
-    if workers.scheduler and not dry_run:
-        # The cluster may have lost workers on the way.
+    if may_have_drafts and not dry_run:
+        # A worker that died on the way has left its draft.
         _tidy_folders(plan)
 
 

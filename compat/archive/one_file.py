@@ -15,6 +15,7 @@ from compat.files.decoding import Advance
 from compat.files.locations import (
     Entry,
     has_changed,
+    is_on_disk,
     is_url,
     is_within,
     look_up,
@@ -54,10 +55,23 @@ def migrate_file(task: Task, advance: Advance | None = None) -> Result:
         with collector_paused():
             return _migrate_file(task, advance)
     except CompatError as error:
-        problem = Finding.from_error(error)
+        return failure(task, error)
     except OSError as error:
-        problem = Finding("error", "$", f"cannot write {task.target}: {error.strerror or error}")
-    return Result(FileOutcome(task.source, "failed", error=problem))
+        return failure(task, CompatError(f"cannot write {task.target}: {error.strerror or error}"))
+
+
+def failure(task: Task, error: CompatError) -> Result:
+    notes = () if task.in_place else older_copy_notes(task.target)
+    return Result(FileOutcome(task.source, "failed", notes=notes, error=Finding.from_error(error)))
+
+
+def older_copy_notes(target: str) -> tuple[Finding, ...]:
+    """A source that has broken must not leave its earlier copy looking current."""
+    with suppress(CompatError):
+        if look_up(target):
+            message = "the destination still holds an older copy, which may no longer match it"
+            return (Finding("stale", "$", message),)
+    return ()
 
 
 def _migrate_file(task: Task, advance: Advance | None) -> Result:
@@ -89,7 +103,9 @@ def _store(task: Task, content: Content, source: Entry) -> None:
     with Draft(task.target, like=task.source) as draft:
         content.write(draft.stream)
         replaces_source = task.source == task.target
-        is_cut_off = content.is_copy and draft.stream.tell() != source.size
+        # Other stores verify each transfer themselves, and may list a compressed size.
+        has_exact_size = content.is_copy and is_on_disk(task.source)
+        is_cut_off = has_exact_size and draft.stream.tell() != source.size
         if not replaces_source and (is_cut_off or has_changed(source)):
             raise CompatError(CHANGED_MEANWHILE)
         existing = look_up(task.target)

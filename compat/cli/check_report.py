@@ -7,6 +7,8 @@ import click
 
 from compat.cli.output import Case, counted, junit_xml, print_json, print_line, print_table
 from compat.conformance.check import FileReport, by_folder, era_of
+from compat.conformance.survey import FOLDER_FINDINGS
+from compat.files.folders import is_leaderboard_file
 from compat.files.locations import name_of, parent_of
 from compat.model.findings import Finding
 
@@ -48,13 +50,16 @@ def _text(reports: list[FileReport], verbose: bool) -> None:
         for problem in report.problems:
             times = f" ({problem.count:,} times)" if problem.count > 1 else ""
             print_line(f"{report.file}: {problem}{times}")
-    eras = sorted({era_of(folder) for folder in by_folder(reports).values()} - {""})
+    # A leaderboard's tables look the same in nearly every release.
+    dated = [each for each in reports if each.era and not is_leaderboard_file(each.file)]
+    eras = sorted({era_of(folder) for folder in by_folder(dated).values()} - {""})
     if eras:
         print_line(f"Written by HELM {', '.join(eras)}.")
     harmed = Counter(kind for report in reports for kind in {each.kind for each in report.warnings})
     harms = [f"{text} {counted(harmed[k], 'file')}" for k, text in _HARMS.items() if harmed[k]]
     if harms:
         print_line(f"Warning: {_READER} itself would {', '.join(harms)}.")
+    _print_warnings_about_runs(reports)
     print_line(_next_step(reports))
     if verbose:
         print_line()
@@ -63,6 +68,17 @@ def _text(reports: list[FileReport], verbose: bool) -> None:
         _print_grouped("Notes", reports, lambda report: report.notes)
     elif any(report.warnings or report.notes for report in reports):
         print_line("Add --verbose to see each warning and note with its JSON path.")
+
+
+def _print_warnings_about_runs(reports: list[FileReport]) -> None:
+    places: dict[str, list[str]] = {}
+    for report in reports:
+        for each in (*report.warnings, *report.notes):
+            if each.kind in FOLDER_FINDINGS:
+                places.setdefault(each.message, []).append(parent_of(report.file) or ".")
+    for message, (first, *others) in places.items():
+        more = f" (and {counted(len(others), 'other folder')})" if others else ""
+        print_line(f"Warning: {first}{more}: {message}.")
 
 
 def _next_step(reports: list[FileReport]) -> str:

@@ -8,13 +8,15 @@ from typing import Any
 
 from compat.codec import collector_paused
 from compat.conformance.round_trip import BACKENDS, Backends, round_trip
+from compat.conformance.survey import FileToCheck, Survey
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document
-from compat.files.locations import Entry, absolute, name_of, parent_of
-from compat.files.trees import current_name, find_files, type_of
+from compat.files.locations import name_of, parent_of
+from compat.files.trees import current_name, type_of
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS, UNRELEASED_STEPS
 from compat.model.errors import CompatError
+from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
 from compat.model.values import exact_text
 from compat.schemas import eras, predictions
@@ -55,21 +57,24 @@ class FileReport:
 
 def check(paths: Iterable[str], workers: Workers) -> list[FileReport]:
     """Check files, runs or trees. A bad file gets its report like any other."""
-    reports: list[FileReport] = []
-    entries: dict[str, Entry] = {}
-
-    def unlistable(error: CompatError) -> None:
-        reports.append(FileReport(str(error.file), problems=(Finding.from_error(error),)))
-
+    survey = Survey(workers.progress)
     for path in paths:
-        found = list(find_files(path, unlistable))
-        if not found:
-            raise CompatError("no HELM run files found", file=path)
-        entries |= {absolute(entry.location): entry for entry in found}
-    tasks = [(location, entry.size) for location, entry in entries.items()]
-    for location, report in workers.run(check_file, tasks):
-        reports.append(replace(report, file=entries[location].location))
+        survey.add(path)
+    reports = [_unreadable(str(error.file), error) for error in survey.errors]
+    tasks = [(file, file.entry.size) for file in survey.files.values()]
+    done = workers.run(_check_in_run, tasks, lambda file, error: _unreadable(file.location, error))
+    reports += [replace(report, file=file.entry.location) for file, report in done]
     return sorted(reports, key=lambda report: report.file)
+
+
+def _check_in_run(file: FileToCheck, advance: Advance | None) -> FileReport:
+    report = check_file(file.location, advance)
+    warnings = (*report.warnings, *file.warnings_of_run())
+    return replace(report, warnings=warnings, notes=(*report.notes, *file.notes))
+
+
+def _unreadable(location: str, error: CompatError) -> FileReport:
+    return FileReport(location, problems=(Finding.from_error(error),))
 
 
 def check_file(
@@ -79,11 +84,14 @@ def check_file(
         with collector_paused():
             return _check_file(location, advance, backends)
     except CompatError as error:
-        return FileReport(location, problems=(Finding.from_error(error),))
+        return _unreadable(location, error)
 
 
 def _check_file(location: str, advance: Advance | None, backends: Backends) -> FileReport:
     hint, name = type_of(location), current_name(location)
+    has_former_name = not name_of(location).startswith(name)
+    # A table is named after its group, which may be named like any file.
+    name = name if hint == FILE_TYPES.get(name) else TABLES_FOLDER
     migrate, era = Migrator(STEPS), eras.of_file_name(name)
     problems, defaults, warnings = Findings(), Findings(), Findings()
     with open_text(location, advance) as text:
@@ -107,7 +115,6 @@ def _check_file(location: str, advance: Advance | None, backends: Backends) -> F
                     warnings.add(finding)
 
     applied = {change.kind for change in migrate.findings(notes=False)}
-    has_former_name = not name_of(location).startswith(name)
     if has_former_name or applied & {step.name for step in UNRELEASED_STEPS}:
         era &= eras.UNRELEASED
     notes = migrate.findings(notes=True)

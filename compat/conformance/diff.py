@@ -10,13 +10,14 @@ from compat.conformance.matching import IDENTITIES, STAT, Identity, Pair, by_ide
 from compat.convert.fast import unstructure
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document, Part
-from compat.files.locations import as_location, require
-from compat.files.trees import current_name, type_of, walk
+from compat.files.folders import current_name, is_known_name, type_of
+from compat.files.locations import Entry, as_location, require
+from compat.files.trees import nothing_found, walk
 from compat.migrations.driver import Migrator
 from compat.migrations.edits import Replace, Step
 from compat.model import AdapterSpec, parse_args_text
 from compat.model.errors import CompatError
-from compat.model.file_types import FILE_TYPES, LONG_LISTS
+from compat.model.file_types import LONG_LISTS
 from compat.model.paths import Keys
 from compat.model.values import identical
 from compat.workers import Progress
@@ -67,41 +68,41 @@ def diff(a: str, b: str, limit: int, progress: Progress) -> tuple[int, list[File
     roots = [require(as_location(each)) for each in (a, b)]
     if (roots[0].kind == "folder") != (roots[1].kind == "folder"):
         raise CompatError("cannot compare a file with a folder; give two files or two folders")
+    hint = None
     if roots[0].kind == "folder":
-        left, right = (_files_of(root.location) for root in roots)
+        left, right = (_files_of(root.location, progress) for root in roots)
     else:
         # A copy may have any name, as long as one of the two says what they hold.
-        names = [current_name(root.location) for root in roots]
-        name = next((each for each in names if each in FILE_TYPES), a)
-        type_of(name)
-        left, right = ({name: root} for root in roots)
+        named = next((root.location for root in roots if is_known_name(root.location)), a)
+        hint = type_of(named)
+        left, right = ({current_name(named): root} for root in roots)
     shared = left.keys() & right.keys()
     progress.start(sum(left[name].size + right[name].size for name in shared))
     found = []
     for name in sorted(left | right):
         if name in shared:
             pair = left[name].location, right[name].location
-            found.append(_diff_file(name, *pair, limit, progress.advance))
+            found.append(_diff_file(name, *pair, hint or type_of(pair[0]), limit, progress.advance))
         else:
             found.append(FileDiff(name, "only in A" if name in left else "only in B"))
     return len(found), [each for each in found if each.count or each.status != "different"]
 
 
-def _files_of(root: str) -> dict[str, Any]:
-    files = {
-        "/".join((*folder.names, name)): entry
-        for folder in walk(root)
-        for name, entry in folder.run_files().items()
-    }
+def _files_of(root: str, progress: Progress) -> dict[str, Entry]:
+    files: dict[str, Entry] = {}
+    for folder in walk(root):
+        found = folder.run_files()
+        files |= {"/".join((*folder.names, name)): entry for name, entry in found.items()}
+        progress.found(len(found))
     if not files:
-        raise CompatError("no HELM run files found", file=root)
+        raise nothing_found(root)
     return files
 
 
-def _diff_file(name: str, a: str, b: str, limit: int, advance: Advance) -> FileDiff:
+def _diff_file(name: str, a: str, b: str, hint: Any, limit: int, advance: Advance) -> FileDiff:
     found = FileDiff(name, "different")
     try:
-        for difference in _differences(a, b, type_of(name), advance):
+        for difference in _differences(a, b, hint, advance):
             found.count += 1
             if found.count <= limit:
                 found.differences.append(difference)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import stat
 import sys
 import tempfile
@@ -10,7 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from compat.files.locations import as_location, is_object_store, is_url, join, parent_of, remote
+from compat.files.locations import (
+    as_location,
+    is_object_store,
+    is_url,
+    join,
+    parent_of,
+    require_writable,
+)
 from compat.model.errors import CompatError
 
 TEMPORARY_SUFFIX = ".helm-compat-tmp"
@@ -75,27 +81,20 @@ class Draft:
         sync_folder(parent_of(self.location))
 
     def _upload(self) -> None:
+        from compat.files.stores import uploads
+
         self.stream.seek(0)
-        with remote(self.location) as (filesystem, path):
-            if is_object_store(self.location):
-                # Committing by hand keeps an interrupted upload from being completed on close.
-                with filesystem.open(path, "wb", autocommit=False, block_size=16 << 20) as upload:
-                    try:
-                        shutil.copyfileobj(self.stream, upload)
-                    except BaseException:
-                        upload.discard()
-                        raise
-                upload.commit()
-            else:
-                temporary = _temporary_name(parent_of(path))
-                with filesystem.open(temporary, "wb") as upload:
-                    shutil.copyfileobj(self.stream, upload)
-                filesystem.mv(temporary, path)
+        if is_object_store(self.location):
+            uploads.put_object(self.stream, self.location)
+        else:
+            temporary = _temporary_name(parent_of(self.location))
+            uploads.put_and_rename(self.stream, temporary, self.location)
 
 
 def replacement(location: str | os.PathLike[str]) -> Draft:
     """A draft for a file that the user names, which may be a link to the one that is meant."""
     target = as_location(location)
+    require_writable(target)
     if is_url(target):
         return Draft(target, like=target)
     if os.path.exists(target) and not os.path.isfile(target):

@@ -7,10 +7,11 @@ import json
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any
 
 from compat.files.locations import open_bytes
 from compat.files.scanner import Scanner
+from compat.files.stores.streams import stored_position
 from compat.model.errors import CompatError, in_file
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -22,12 +23,11 @@ Advance = Callable[[int], None]
 class TextFile:
     """The text of a stored file, read in pieces."""
 
-    def __init__(self, stored: BinaryIO, advance: Advance | None = None) -> None:
+    def __init__(self, stored: io.BufferedReader, advance: Advance | None = None) -> None:
         self._stored = stored
         self._advance = advance
         self._reported = 0
-        gzipped = stored.read(2) == GZIP_MAGIC
-        stored.seek(0)
+        gzipped = stored.peek(2).startswith(GZIP_MAGIC)
         self._bytes: Any = gzip.GzipFile(fileobj=stored) if gzipped else stored
         self._offset = 0
         self._head = self._read_bytes(4)
@@ -65,7 +65,7 @@ class TextFile:
             raise CompatError(f"the gzip data is damaged: {error}") from None
         self._offset += len(chunk)
         if self._advance:
-            position = self._stored.tell()
+            position = stored_position(self._stored)
             self._advance(position - self._reported)
             self._reported = position
         return chunk
@@ -75,13 +75,16 @@ class TextFile:
 def open_text(location: str, advance: Advance | None = None) -> Iterator[TextFile]:
     """Open a path or URL. Errors raised inside the block name the file."""
     with in_file(location), open_bytes(location) as stored:
-        yield TextFile(stored, advance)
+        try:
+            yield TextFile(stored, advance)
+        except MemoryError:
+            raise CompatError("there is not enough memory to read it") from None
 
 
 def scan(text: str | bytes) -> Scanner:
     """A scanner for JSON that is already in memory."""
     if not isinstance(text, str):
-        return TextFile(io.BytesIO(text)).scanner
+        return TextFile(io.BufferedReader(io.BytesIO(text))).scanner
     pieces = (
         text[at : at + (1 << 19)] for at in range(text.startswith("\ufeff"), len(text), 1 << 19)
     )

@@ -7,12 +7,13 @@ from typing import Any
 
 import jiter
 
+from compat.files.limits import RecordSize
 from compat.model.errors import CompatError, describe
 from compat.model.values import TOO_DEEP, unique_keys
 
-# In characters. A record is one item of a file's long list, or a whole file that has none.
-MAX_RECORD = 256 << 20
+# In characters.
 _BATCH = 128 << 10
+_SURELY_WITHIN_LIMITS = 1 << 20
 _LONGEST_SEARCH = 16 << 20
 # Longer than any token that can be mistaken for a complete one, or for an error, when cut.
 _MARGIN = 32
@@ -42,6 +43,8 @@ class Scanner:
         self._characters_dropped = 0
         self._ended = False
         self._closers_expected = True
+        # What has been read of the document apart from its long list.
+        self._shell = RecordSize()
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -68,7 +71,18 @@ class Scanner:
             raise self._invalid("more text after the end of the value", self._position)
 
     def value(self) -> Any:
+        """The next value, which counts towards the limits of all that surrounds the long list."""
         self.peek()
+        start = self._characters_dropped + self._position
+        value = self._record()
+        self._shell.add(self._text[start - self._characters_dropped : self._position])
+        self._shell.values += 1
+        self._shell.require_within_limits()
+        return value
+
+    def _record(self) -> Any:
+        self.peek()
+        window: RecordSize | None = None
         while True:
             try:
                 value, end = _decode(self._text, self._position)
@@ -83,10 +97,10 @@ class Scanner:
                 raise
             except ValueError:
                 raise CompatError("a whole number has too many digits to read") from None
-            held = len(self._text) - self._position
-            if held > MAX_RECORD:
-                raise CompatError(f"one record is larger than the limit of {MAX_RECORD >> 20} MiB")
-            self._fill(min(2 * held, MAX_RECORD) + _BATCH)
+            # The record goes on past the window, so it is at least that large.
+            if window:
+                window.require_within_limits()
+            window = self._fill(2 * (len(self._text) - self._position) + _BATCH)
 
     def object_keys(self) -> Iterator[str]:
         """Walk an object. After each key, the caller reads its value."""
@@ -148,26 +162,35 @@ class Scanner:
         stop = self._characters_dropped + self._position + _BATCH
         while self._characters_dropped + self._position < stop:
             try:
-                items.append(self.value())
+                items.append(self._record())
             except CompatError as error:
                 raise error.within(first_index + len(items)) from None
             if self.take(",]") == "]":
                 return False
         return True
 
-    def _fill(self, wanted: int) -> None:
-        """Hold at least ``wanted`` unread characters, or all that are left."""
+    def _fill(self, wanted: int) -> RecordSize | None:
+        """Hold at least ``wanted`` unread characters, or all that are left.
+
+        A long window is measured as it grows, and stops just past the limits of a record.
+        """
         if self._ended or len(self._text) - self._position >= wanted:
-            return
+            return None
         self._bytes_dropped = self._byte_offset(self._position)
         self._characters_dropped += self._position
         chunks = [self._text[self._position :]]
         held = len(chunks[0])
-        while held < wanted and not self._ended:
-            chunks.append(self._read(max(wanted - held, 4 * _BATCH)))
+        size = RecordSize() if wanted > _SURELY_WITHIN_LIMITS else None
+        if size:
+            size.add(chunks[0])
+        while held < wanted and not (self._ended or (size and size.is_too_large)):
+            chunks.append(self._read(4 * _BATCH))
             held += len(chunks[-1])
             self._ended = not chunks[-1]
+            if size:
+                size.add(chunks[-1])
         self._text, self._position = "".join(chunks), 0
+        return size
 
     def _byte_offset(self, position: int) -> int:
         if self._encoding == "utf-8" and self._text.isascii():

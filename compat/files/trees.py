@@ -1,118 +1,129 @@
-"""Finding run files in a tree, and telling their types by name."""
+"""Walking a tree for HELM's files."""
 
 import os
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
+from compat.files.folders import Folder, current_name, type_of
 from compat.files.locations import (
     Entry,
+    NotStoredError,
     as_location,
     canonical,
+    is_url,
     is_within,
     list_folder,
     name_of,
     parent_of,
     require,
 )
+from compat.files.releases import release_in
 from compat.model.errors import CompatError, ErrorHandler
-from compat.model.file_types import FILE_TYPES, FORMER_NAMES
 
-# HELM's downloads sit in the same tree as its runs, and a data set may use any of these names.
-_MARKS_OF_A_RUN = {
-    "display_predictions.json",
-    "display_requests.json",
-    "per_instance_stats.json",
-    "run_spec.json",
-    "scenario_state.json",
-    "scenario_state_slim.json",
-}
-_DOWNLOADS = "scenarios"
+__all__ = ["Folder", "current_name", "find_files", "nothing_found", "type_of", "walk"]
 
+# Is given a folder and one of its subfolders, and says whether to go into that.
+Enter = Callable[[Folder, Entry], bool]
 
-class Folder(NamedTuple):
-    location: str
-    # The way down from the root of the walk.
-    names: tuple[str, ...]
-    entries: list[Entry]
-
-    @property
-    def holds_downloads(self) -> bool:
-        return _DOWNLOADS in self.names
-
-    @property
-    def is_run(self) -> bool:
-        return bool(self.run_files().keys() & _MARKS_OF_A_RUN)
-
-    @property
-    def _is_summarized(self) -> bool:
-        is_release = name_of(parent_of(self.location)) == "releases"
-        return is_release or any(entry.name.startswith("run_specs.json") for entry in self.entries)
-
-    def run_files(self) -> dict[str, Entry]:
-        """The files that hold a type of the model, by the name that HELM looks for."""
-        # A link to nowhere counts, so that it is reported and not passed over.
-        stored = {entry.name: entry for entry in self.entries if _may_be_file(entry)}
-        found: dict[str, Entry] = {}
-        # Of two spellings of one file, the one that HELM reads wins.
-        for name in sorted(stored, key=lambda name: (name not in FILE_TYPES, name)):
-            if (current := current_name(name)) in FILE_TYPES:
-                found.setdefault(current, stored[name])
-        if not found.keys() & _MARKS_OF_A_RUN:
-            if self.holds_downloads:
-                return {}
-            # Many programs write a `metrics.json` or a `summary.json`.
-            found = {
-                name: entry
-                for name, entry in found.items()
-                if entry.name.startswith(name) and (name != "summary.json" or self._is_summarized)
-            }
-        return dict(sorted(found.items()))
-
-
-def _may_be_file(entry: Entry) -> bool:
-    return entry.kind == "file" or (entry.is_link and not entry.stamp)
-
-
-def current_name(location: str) -> str:
-    name = name_of(location).removesuffix(".gz")
-    return FORMER_NAMES.get(name, name)
-
-
-def type_of(location: str) -> Any:
-    try:
-        return FILE_TYPES[current_name(location)]
-    except KeyError:
-        reason = f"the name does not say what it holds; expected one of {', '.join(FILE_TYPES)}"
-        raise CompatError(reason, file=location) from None
+# Each remote listing is mostly waiting, so the next few are asked for ahead.
+_LISTINGS_AT_ONCE = 4
 
 
 def walk(
-    root: str, on_error: ErrorHandler | None = None, follow_links: bool = True
+    root: str, on_error: ErrorHandler | None = None, enter: Enter | None = None
 ) -> Iterator[Folder]:
-    """Each folder once, parents first. A link within the tree, like ``runs/latest``, is skipped."""
-    walked = [canonical(root)]
-    pending: list[tuple[str, tuple[str, ...]]] = [(root, ())]
-    while pending:
-        location, names = pending.pop()
+    """Each folder once, parents first, and for a release also its runs.
+
+    A link is followed unless it stays within the tree, as ``runs/latest`` does. Runs that an index
+    names and that are not there go to ``on_error`` at the end, as one ``NotStoredError``.
+    """
+    top = Folder(root, (), list_folder(root))
+    yield top
+    walker = _Walker(root, on_error, enter)
+    yield from walker.below(walker.subfolders(top))
+    try:
+        runs = list(walker.runs_of_release(top))
+    except CompatError as error:
+        runs = []
+        walker.report(error)
+    yield from walker.below(runs)
+    if walker.absent and on_error:
+        on_error(NotStoredError.of(walker.absent, root))
+
+
+class _Walker:
+    """A folder waits for its listing as a ``Folder`` without entries."""
+
+    def __init__(self, root: str, on_error: ErrorHandler | None, enter: Enter | None) -> None:
+        self._is_remote = is_url(root)
+        self._on_error = on_error
+        self._enter = enter or (lambda folder, entry: True)
+        self._trees = [canonical(root)]
+        self.absent: list[str] = []
+
+    def report(self, error: CompatError) -> None:
+        if self._on_error is None:
+            raise error
+        self._on_error(error)
+
+    def below(self, folders: list[Folder]) -> Iterator[Folder]:
+        pending = folders[::-1]
+        listings: dict[str, Future[list[Entry]]] = {}
+        pool = ThreadPoolExecutor(_LISTINGS_AT_ONCE)
         try:
-            entries = list_folder(location)
-        except CompatError as error:
-            if on_error is None or not names:
-                raise
-            on_error(error)
-            continue
-        yield Folder(location, names, entries)
-        for entry in reversed(entries):
-            if entry.kind != "folder":
-                continue
-            if entry.is_link:
-                target = canonical(entry.location)
-                if not follow_links or any(
-                    is_within(target, tree) or is_within(tree, target) for tree in walked
-                ):
-                    continue
-                walked.append(target)
-            pending.append((entry.location, (*names, entry.name)))
+            while pending:
+                for each in pending[: -2 * _LISTINGS_AT_ONCE : -1] if self._is_remote else ():
+                    if each.location not in listings:
+                        listings[each.location] = pool.submit(list_folder, each.location)
+                folder = pending.pop()
+                listing = listings.pop(folder.location, None)
+                try:
+                    entries = listing.result() if listing else list_folder(folder.location)
+                except NotStoredError:
+                    self.absent.append(name_of(folder.location))
+                except CompatError as error:
+                    self.report(error)
+                else:
+                    folder = folder._replace(entries=entries)
+                    yield folder
+                    pending += self.subfolders(folder)[::-1]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def subfolders(self, folder: Folder) -> list[Folder]:
+        entries = [entry for entry in folder.entries if entry.kind == "folder"]
+        # Of two links to one suite, the one with the suite's own name is followed.
+        links = sorted(
+            (each for each in entries if each.is_link), key=lambda each: each.name == "latest"
+        )
+        repeats = {link.location for link in links if not self._is_new_tree(link)}
+        may_hold_tables = bool(entries) and (folder.may_be_suite or folder.holds_tables)
+        return [
+            Folder(
+                entry.location,
+                (*folder.names, entry.name),
+                [],
+                folder.release_suite,
+                may_hold_tables,
+            )
+            for entry in entries
+            if entry.location not in repeats and self._enter(folder, entry)
+        ]
+
+    def _is_new_tree(self, link: Entry) -> bool:
+        target = canonical(link.location)
+        if any(is_within(target, tree) or is_within(tree, target) for tree in self._trees):
+            return False
+        self._trees.append(target)
+        return True
+
+    def runs_of_release(self, top: Folder) -> Iterator[Folder]:
+        release = release_in(top)
+        for name, entry in release.runs() if release else ():
+            if entry is None:
+                self.absent.append(name)
+            elif self._enter(top, entry):
+                yield Folder(entry.location, (entry.name,), [], name_of(parent_of(entry.location)))
 
 
 def find_files(
@@ -125,3 +136,12 @@ def find_files(
         return
     for folder in walk(entry.location, on_error):
         yield from folder.run_files().values()
+
+
+def nothing_found(root: str) -> CompatError:
+    """The error for a folder in which a walk found no file of HELM's."""
+    return CompatError(
+        "no HELM run files found, such as run_spec.json or stats.json; give a benchmark_output "
+        "folder, or a suite, release or run inside one",
+        file=root,
+    )

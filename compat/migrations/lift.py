@@ -8,6 +8,7 @@ from typing import Any
 from compat import model
 from compat.migrations.edits import Add, Edit, Note, Step
 from compat.migrations.layouts import Layout, UndecidableError
+from compat.migrations.originals import Originals
 from compat.model.errors import CompatError
 from compat.model.values import check_data
 
@@ -25,29 +26,13 @@ _LEAVE_REFERENCES = {
 
 def lift_step(layout: Layout, instances: Callable[[], Iterable[Json]]) -> Step:
     """``instances`` reads the file once more, which only a perturbed instance calls for."""
-
-    @cache
-    def originals() -> dict[str, Json | UndecidableError]:
-        found: dict[str, Json | UndecidableError] = {}
-        for each in instances():
-            if each.get("id") is not None and not each.get("perturbation"):
-                try:
-                    data = layout(each["references"])
-                    if found.setdefault(str(each["id"]), data) != data:
-                        raise UndecidableError("its id belongs to several unperturbed instances")
-                except UndecidableError as error:
-                    found[str(each["id"])] = error
-        return found
+    originals = cache(lambda: Originals(layout, instances()))
 
     def metadata(instance: Json) -> Json:
         perturbation = instance.get("perturbation")
         if not perturbation or not layout.reads_text or perturbation["name"] in _LEAVE_REFERENCES:
             return layout(instance["references"])
-        missing = "a perturbation may have rewritten the texts, and the original is not in the file"
-        original = originals().get(str(instance.get("id")), UndecidableError(missing))
-        if isinstance(original, UndecidableError):
-            raise original.with_traceback(None)
-        return original
+        return originals().metadata_for(instance)
 
     def edits(instance: Json) -> Iterator[Edit]:
         try:

@@ -15,6 +15,8 @@ _UNRELEASED = "before 0.1.0"
 _UNDECLARED_FILES = {
     "per_instance_stats_slim.json": (_UNRELEASED, "0.1.0"),
     "reeval_trajectory.json": ("0.5.5", None),
+    "runs_to_run_suites.json": ("0.2.4", None),
+    "schema.json": ("0.4.0", None),
     "scenario_state_slim.json": (_UNRELEASED, "0.1.0"),
 }
 _UNDECLARED_SCENARIO_KEYS = {

@@ -14,7 +14,7 @@ from compat.files.trees import current_name, type_of
 from compat.gate.witnesses.samples import class_places
 from compat.migrations.driver import Migrator
 from compat.migrations.steps import STEPS
-from compat.model.file_types import FILE_TYPES
+from compat.model.file_types import FILE_TYPES, TABLE_TYPES
 from compat.model.shapes import (
     Items,
     Nested,
@@ -98,7 +98,8 @@ def test_every_model_field_and_file_type_is_in_some_fixture():
     }
 
     assert sorted((cls.__name__, key) for cls, key in declared - seen) == []
-    assert {current_name(file) for file in FILES} == set(FILE_TYPES)
+    assert {current_name(file) for file in FILES} >= set(FILE_TYPES)
+    assert {type_of(file) for file in FILES} == {*FILE_TYPES.values(), *TABLE_TYPES.values()}
 
 
 def test_the_model_has_every_field_of_every_release():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import compat
 from compat.conformance.check import check_file
-from compat.files import find_files, scanner
+from compat.files import find_files, limits, scanner
 from tests import strategies
 from tests.support import copy_run, exact, long_state, one_request, read, run_of, write
 
@@ -134,12 +134,58 @@ def test_a_repeated_key_around_the_long_list_is_refused(tmp_path):
     assert "appears twice" in refusal(tmp_path / "scenario_state.json", text.encode())
 
 
-def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(scanner, "MAX_RECORD", 1 << 20)
+@pytest.fixture
+def low_limits(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CHARACTERS", 2 << 20)
+    monkeypatch.setattr(limits, "MAX_VALUES", 100_000)
 
-    message = refusal(tmp_path / "stats.json", b'["' + b"a" * (3 << 20) + b'"]')
 
-    assert message == "$[0]: one record is larger than the limit of 1 MiB"
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "stats.json",
+            b'["' + b"a" * (5 << 20) + b'"]',
+            "$[0]: one record is larger than the limit of 2 MiB",
+        ),
+        ("stats.json", b"[[" + b"[]," * 1_000_000 + b"[]]]", "$[0]: one record has more than"),
+        (
+            "stats.json",
+            b'[\n {"x": [' + b"0," * 1_000_000 + b"0]\n }]",
+            "$[0]: one record has more than",
+        ),
+        (
+            "scenario.json",
+            b"{" + b",".join(b'"%d":[%b0]' % (n, b"0," * 60_000) for n in range(9)) + b"}",
+            '$["1"]: one record has more than',
+        ),
+    ],
+    ids=["text", "lists", "indented", "many keys"],
+)
+def test_a_record_past_a_limit_is_refused(low_limits, name, content, message, tmp_path):
+    assert refusal(tmp_path / name, content).startswith(message)
+
+
+def test_punctuation_in_a_long_text_is_not_taken_for_values(low_limits):
+    stats = [{"name": {"name": '\\",[{:' * 200_000}}] * 2
+
+    assert len(compat.from_json(json.dumps(stats), list[compat.Stat])) == 2
+
+
+@given(strategies.json_values, st.integers(1, 5))
+def test_a_record_is_measured_alike_wherever_its_text_is_cut(value, step):
+    def punctuation(each):
+        if not isinstance(each, (dict, list)):
+            return 0
+        children = list(each.values()) if isinstance(each, dict) else each
+        own = max(len(each), 1) + (len(each) if isinstance(each, dict) else 0)
+        return own + sum(map(punctuation, children))
+
+    text, size = json.dumps(['\\\\",', value]), limits.RecordSize()
+    for start in range(0, len(text), step):
+        size.add(text[start : start + step])
+
+    assert size.values == 2 + punctuation(value)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,10 @@
 import gzip
+import signal
 import subprocess
+import threading
+
+import pytest
+import s3fs
 
 import compat
 from tests.support import COMMAND, copy_run, long_state, run_of, tree, write
@@ -71,3 +76,33 @@ def test_every_reader_takes_a_url(s3_server, bucket, cli):
     assert cli("diff", run.path, run_of("0.1.0")).exit_code == 0
     assert cli("export", run.path, "--out", f"{bucket}/table.parquet").exit_code == 0
     assert "no such file" in cli("check", f"{bucket}/absent").stderr
+
+
+def test_a_name_with_two_colons_is_one_object(s3_server, bucket, tmp_path):
+    copy_run("0.5.16", tmp_path / "qa:model=ft:gpt-4o-mini:acme::AbC123")
+
+    assert compat.migrate(tmp_path, f"{bucket}/out").ok
+
+    assert stored(s3_server, f"{bucket}/out") == tree(tmp_path)
+    assert len(list(compat.find_runs(bucket))) == 1
+
+
+@pytest.mark.parametrize("during", ["create_multipart_upload", "upload_part"])
+def test_ctrl_c_during_an_upload_stops_and_leaves_nothing(
+    s3_server, bucket, cli, tmp_path, monkeypatch, during
+):
+    (copy_run("0.5.16", tmp_path / "in") / "large.bin").write_bytes(bytes(17 << 20))
+    call = s3fs.S3File._call_s3
+
+    def interrupted(self, method, *arguments, **options):
+        if method == during:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return call(self, method, *arguments, **options)
+
+    monkeypatch.setattr(s3fs.S3File, "_call_s3", interrupted)
+
+    result = cli("migrate", tmp_path / "in", "--out", bucket, "-j1")
+
+    assert (result.exit_code, result.stderr) == (2, "helm-compat: interrupted\n")
+    assert max(stored(s3_server, bucket)) < "large.bin"
+    assert s3_server.list_multipart_uploads(bucket.removeprefix("s3://")) == []

@@ -1,0 +1,96 @@
+"""What ``check`` is to read, and what only a whole run or folder shows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from compat.files.folders import NOT_RUNS, Folder
+from compat.files.locations import Entry, NotStoredError, absolute, as_location, name_of, require
+from compat.files.trees import nothing_found, walk
+from compat.model.errors import CompatError
+from compat.model.findings import Finding
+from compat.runs.folder import RunFolder
+from compat.runs.join import count_unmatched_stats
+from compat.workers import Progress
+
+# The kinds of finding that no file shows by itself.
+FOLDER_FINDINGS = ("skip", "unmatched", "absent", "passed-over")
+_NEEDED_TO_SUMMARIZE = ("run_spec.json", "stats.json")
+
+
+@dataclass
+class FileToCheck:
+    """One task of a check, with the findings that its folder has given."""
+
+    entry: Entry
+    # The same place for a worker that has another working directory.
+    location: str
+    warnings: list[Finding] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    # Set for a per_instance_stats.json, which is then compared with the run's instances.
+    run: RunFolder | None = None
+
+    def warnings_of_run(self) -> Iterator[Finding]:
+        yield from self.warnings
+        try:
+            count = count_unmatched_stats(self.run) if self.run else 0
+        except CompatError:
+            return  # The broken file has a report of its own.
+        if count:
+            message = "per_instance_stats.json has stats that match no instance of the run"
+            yield Finding("unmatched", "$[]", message, count)
+
+
+class Survey:
+    def __init__(self, progress: Progress) -> None:
+        self.files: dict[str, FileToCheck] = {}
+        self.errors: list[CompatError] = []
+        self._progress = progress
+
+    def add(self, path: str) -> None:
+        root = require(as_location(path))
+        if root.kind != "folder":
+            self._file(root)
+            return
+        errors: list[CompatError] = []
+        added = [self._add_folder(folder) for folder in walk(root.location, errors.append)]
+        if not any(added):
+            raise nothing_found(path)
+        for error in errors:
+            if isinstance(error, NotStoredError):
+                files = next(filter(None, added))
+                index = (
+                    files.get("runs_to_run_suites.json")
+                    or files.get("run_specs.json")
+                    or next(iter(files.values()))
+                )
+                index.warnings.append(Finding("absent", "$", error.reason, len(error.runs)))
+            else:
+                self.errors.append(error)
+
+    def _file(self, entry: Entry) -> FileToCheck:
+        location = absolute(entry.location)
+        self.files[location] = FileToCheck(entry, location)
+        return self.files[location]
+
+    def _add_folder(self, folder: Folder) -> dict[str, FileToCheck]:
+        files = {name: self._file(entry) for name, entry in folder.run_files().items()}
+        self._progress.found(len(files))
+        for read, note in folder.notes_on_newer_spellings():
+            self.files[absolute(read.location)].notes.append(note)
+        if folder.is_run:
+            if cause := _why_skipped(folder):
+                first = files.get("run_spec.json") or next(iter(files.values()))
+                first.warnings.append(
+                    Finding("skip", "$", f"helm-summarize skips this run: {cause}")
+                )
+            if "per_instance_stats.json" in files:
+                files["per_instance_stats.json"].run = RunFolder(folder)
+        return files
+
+
+def _why_skipped(run: Folder) -> str | None:
+    if name_of(run.location) in NOT_RUNS:
+        return f"it takes no folder named {name_of(run.location)} for a run"
+    stored = {entry.name for entry in run.entries if entry.kind == "file"}
+    missing = [name for name in _NEEDED_TO_SUMMARIZE if name not in stored]
+    return f"it has no {' and no '.join(missing)}" if missing else None

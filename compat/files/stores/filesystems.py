@@ -1,0 +1,139 @@
+"""Any store that fsspec has a file system for, such as S3 or a private Google bucket."""
+
+import gzip
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+
+import fsspec
+
+from compat.files.locations import Entry, join, name_of, split_tail
+from compat.files.stores.streams import CHUNK, Chunks, as_file, remote_file
+from compat.model.errors import CompatError
+
+_BLOCK = 8 << 20
+# Hides a name's `::` from fsspec, which would split the URL there.
+_DOUBLE_COLON = "\U0010fffd"
+_PACKAGES = {"gcs": "gcsfs", "gs": "gcsfs", "s3": "s3fs", "s3a": "s3fs"}
+
+
+@contextmanager
+def remote(url: str) -> Iterator[tuple[Any, str]]:
+    """The file system and path of a URL. Each store has errors of its own; they become ours."""
+    try:
+        filesystem, path = fsspec.core.url_to_fs(_masked(url), use_listings_cache=False)
+        yield filesystem, path.replace(_DOUBLE_COLON, "::")
+    except (CompatError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        package = _PACKAGES.get(url.partition("://")[0])
+        if package and isinstance(error, ImportError):
+            reason = f"this needs one more package: pip install {package}"
+            raise CompatError(reason, file=url) from error
+        raise CompatError(str(error) or type(error).__name__, file=url) from error
+
+
+def _masked(url: str) -> str:
+    first, tail = split_tail(url)
+    protocols, _, path = first.partition("://")
+    return f"{protocols}://{path.replace('::', _DOUBLE_COLON)}{tail}"
+
+
+def canonical(location: str) -> str:
+    with remote(location) as (filesystem, path):
+        return str(filesystem.unstrip_protocol(path)).rstrip("/") + split_tail(location)[1]
+
+
+def look_up(location: str) -> Entry:
+    with remote(location) as (filesystem, path):
+        return entry_from(location, filesystem.info(path))
+
+
+def list_folder(location: str) -> list[Entry]:
+    with remote(location) as (filesystem, path):
+        return [
+            entry_from(join(location, info["name"].rstrip("/").rpartition("/")[2]), info)
+            for info in filesystem.ls(path, detail=True)
+            # Object stores list a folder's marker among its content.
+            if info["name"].rstrip("/") != path.rstrip("/")
+        ]
+
+
+def entry_from(url: str, info: dict[str, Any]) -> Entry:
+    if info["type"] == "directory":
+        return Entry(url, "folder", 0, "")
+    version = _first(info, "ETag", "etag", "generation", "md5Hash", "mtime", "created")
+    modified = _seconds(_first(info, "updated", "LastModified", "mtime", "created"))
+    return remote_file(url, int(info["size"] or 0), version, modified)
+
+
+def _first(info: dict[str, Any], *keys: str) -> Any:
+    return next(filter(None, map(info.get, keys)), None)
+
+
+def _seconds(time: object) -> float | None:
+    if isinstance(time, str):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(time.replace("Z", "+00:00"))
+    if isinstance(time, datetime):
+        return time.timestamp()
+    return time if isinstance(time, (int, float)) else None
+
+
+def open_bytes(location: str) -> io.BufferedReader:
+    return as_file(_chunks(location))
+
+
+def _chunks(url: str) -> Chunks:
+    with remote(url) as (filesystem, path):
+        info = filesystem.info(path)
+        if _first(info, "contentEncoding", "ContentEncoding", "content_encoding") == "gzip":
+            yield from _transcoded_chunks(filesystem, path, info["size"])
+        else:
+            yield from _ranges(filesystem, path, info["size"])
+
+
+def _ranges(filesystem: Any, path: str, size: int | None) -> Chunks:
+    """fsspec's caches would cut a file to its listed size, so each block is one request."""
+    with filesystem.open(path, "rb", block_size=_BLOCK, cache_type="none") as stream:
+        received = 0
+        while block := stream.read(_BLOCK):
+            if not received and size is not None and _is_unpacked(block, size, name_of(path)):
+                yield from _transcoded_chunks(filesystem, path, size)
+                return
+            received += len(block)
+            yield block
+            # A store that ignores ranges would answer the next request with the same bytes.
+            if len(block) < _BLOCK and size is not None:
+                break
+    if size is not None and received != size:
+        raise CompatError(f"the store lists {size:,} bytes and sent {received:,}; try again")
+
+
+def _is_unpacked(first_block: bytes, size: int, name: str) -> bool:
+    """Whether a store has unpacked a gzipped object without saying so in its listing."""
+    if len(first_block) >= min(size, _BLOCK):
+        return len(first_block) > min(size, _BLOCK)
+    # A tiny file is larger when gzipped. The header may hold the file's name.
+    return size - len(gzip.compress(first_block)) in (0, len(name) + 1)
+
+
+def _transcoded_chunks(filesystem: Any, path: str, size: int) -> Chunks:
+    """The listed size of such an object is the compressed one, and ranges do not apply to it."""
+    if type(filesystem).__module__.startswith("gcsfs."):
+        with tempfile.TemporaryDirectory() as folder:
+            # With `headers`, gcsfs streams one request to disk and does not ask for ranges.
+            filesystem.get_file(path, os.path.join(folder, "whole"), headers={})
+            with open(os.path.join(folder, "whole"), "rb") as stream:
+                yield from iter(lambda: stream.read(CHUNK), b"")
+    elif type(filesystem).cat_file is not fsspec.AbstractFileSystem.cat_file:
+        yield filesystem.cat_file(path)
+    else:
+        with filesystem.open(path, "rb", cache_type="none") as stream:
+            # Deflate packs at most 1,032 bytes into one. `read()` would stop at the listed size.
+            buffered = isinstance(stream, fsspec.spec.AbstractBufferedFile)
+            yield stream.read(1032 * size if buffered else -1)

@@ -1,0 +1,44 @@
+"""Writing to a remote store so that a stopped upload leaves nothing behind."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO
+
+from compat.files.stores.filesystems import remote
+
+_PART = 16 << 20
+
+
+def put_object(content: BinaryIO, url: str) -> None:
+    with remote(url) as (filesystem, path):
+        # Committing by hand keeps an interrupted upload from being completed on close.
+        upload = filesystem.open(path, "wb", autocommit=False, block_size=_PART)
+        try:
+            # Ctrl-C reaches only the main thread, which then waits for the request in flight.
+            # Otherwise that request could start a multipart upload after the clean-up.
+            with ThreadPoolExecutor(1) as sender:
+                while part := content.read(_PART):
+                    sender.submit(upload.write, part).result()
+                sender.submit(upload.close).result()
+            upload.commit()
+        except BaseException:
+            # The first error is the one to report.
+            with suppress(Exception):
+                upload.discard()
+            # s3fs leaves a discarded file open, and closing it would try to send the rest.
+            with suppress(AttributeError):
+                upload.closed = True
+            raise
+
+
+def put_and_rename(content: BinaryIO, temporary_url: str, url: str) -> None:
+    with remote(url) as (filesystem, path), remote(temporary_url) as (_, temporary):
+        try:
+            with filesystem.open(temporary, "wb") as upload:
+                shutil.copyfileobj(content, upload)
+            filesystem.mv(temporary, path)
+        except BaseException:
+            with suppress(Exception):
+                filesystem.rm_file(temporary)
+            raise

@@ -1,0 +1,84 @@
+"""Choosing runs by suite, model, scenario and adapter."""
+
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any, cast
+
+from compat.model import AdapterSpec, RunSpec
+from compat.model.errors import CompatError, describe
+from compat.runs.folder import RunFolder
+from compat.runs.names import current_model
+
+Patterns = str | Iterable[str] | None
+
+
+class RunFilter:
+    """A run passes if, for each kind of name, one of its names fits one of the patterns."""
+
+    def __init__(self, **patterns: Patterns) -> None:
+        self._patterns = {
+            kind: _as_list(kind, each) for kind, each in patterns.items() if each is not None
+        }
+
+    def __str__(self) -> str:
+        return " and ".join(
+            f"{kind} {' or '.join(map(describe, patterns)) or '[]'}"
+            for kind, patterns in self._patterns.items()
+        )
+
+    def passes(self, run: RunFolder) -> bool:
+        return (
+            self.fits("suite", [run.suite])
+            and self.passes_adapter(run.adapter_spec)
+            and self.fits("scenario", _scenario_names(run))
+        )
+
+    def passes_adapter(self, spec: AdapterSpec | None) -> bool:
+        if spec is None:
+            return self.fits("model", []) and self.fits("adapter", [])
+        return self.fits("model", _model_names(spec)) and self.fits(
+            "adapter", [spec.method, spec.method.rpartition(".")[2]]
+        )
+
+    def fits(self, kind: str, names: Iterable[str | None]) -> bool:
+        return kind not in self._patterns or any(
+            name == pattern or fnmatchcase(name, pattern)
+            for name in filter(None, names)
+            for pattern in self._patterns[kind]
+        )
+
+    @property
+    def needs_specs(self) -> bool:
+        return bool(self._patterns.keys() - {"suite"})
+
+
+def one_or_many(given: object) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, (str, bytes, os.PathLike))
+    return list(cast(Iterable[Any], given)) if is_many else [given]
+
+
+def _as_list(kind: str, patterns: object) -> list[str]:
+    listed = one_or_many(patterns)
+    for each in listed:
+        if not isinstance(each, str):
+            expected = "a name, a pattern or a list of them"
+            raise CompatError(f"{kind} must be {expected}, not {describe(each)}")
+    return listed
+
+
+def _model_names(spec: AdapterSpec) -> Iterator[str | None]:
+    yield from (spec.model, spec.model_deployment)
+    yield current_model(spec)
+
+
+def names_in_spec(spec: RunSpec) -> list[str]:
+    class_name = spec.scenario_spec.class_name
+    return [spec.name.partition(":")[0], class_name, class_name.rpartition(".")[2]]
+
+
+def _scenario_names(run: RunFolder) -> Iterator[str | None]:
+    if "run_spec.json" in run.files:
+        yield from names_in_spec(run.spec)
+    if "scenario.json" in run.files:
+        yield run.scenario.name

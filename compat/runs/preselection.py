@@ -1,0 +1,78 @@
+"""Keeps a search out of remote folders that its filter would refuse, since each costs requests."""
+
+from collections.abc import Iterator
+
+from compat.codec import load
+from compat.files.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
+from compat.files.indexes import RUNS_FOLDER, folder_name
+from compat.files.locations import Entry, is_url, list_folder, name_of, parent_of
+from compat.model import RunSpec, Scenario
+from compat.model.errors import CompatError
+from compat.model.values import exact_text
+from compat.runs.filters import RunFilter, names_in_spec
+
+
+class Preselection:
+    """Judges by the ``run_specs.json`` of a suite or release. Runs not in it are let through."""
+
+    def __init__(self, wanted: RunFilter) -> None:
+        self.refused = 0
+        self._wanted = wanted
+        self._folder: Folder | None = None
+        self._is_summarized = False
+        self._specs: dict[str, RunSpec] | None = None
+        self._scenario_names: dict[str, str | None] = {}
+
+    def enter(self, folder: Folder, entry: Entry) -> bool:
+        if not is_url(entry.location):
+            return True
+        if entry.name == DOWNLOADS_FOLDER:
+            return not any(each.name == RUNS_FOLDER for each in folder.entries)
+        if folder is not self._folder:
+            self._folder, self._is_summarized, self._specs = folder, folder.is_summarized, None
+        if entry.name in NOT_RUNS:
+            return not self._is_summarized
+        is_run = self._is_summarized or ":" in entry.name
+        if is_run and not self._may_pass(folder, entry):
+            self.refused += 1
+            return False
+        return True
+
+    def _may_pass(self, folder: Folder, run: Entry) -> bool:
+        if not self._wanted.fits("suite", [name_of(parent_of(run.location))]):
+            return False
+        if self._specs is None:
+            self._specs = _indexed_specs(folder) if self._wanted.needs_specs else {}
+        spec = self._specs.get(run.name)
+        try:
+            return spec is None or (
+                self._wanted.passes_adapter(spec.adapter_spec)
+                and self._wanted.fits("scenario", self._names_of(spec, run.location))
+            )
+        except CompatError:
+            return True
+
+    def _names_of(self, spec: RunSpec, run: str) -> Iterator[str | None]:
+        """Only ``scenario.json`` has the scenario's own name, so one run speaks for its like."""
+        prefix, class_name, _ = names = names_in_spec(spec)
+        yield from names
+        # A scenario that is named like its runs is so whatever its args. Others may differ by them.
+        with_any_args = exact_text([class_name, prefix])
+        with_these_args = exact_text([class_name, prefix, spec.scenario_spec.args])
+        if with_any_args in self._scenario_names:
+            return
+        if with_these_args not in self._scenario_names:
+            file = Folder(run, (), list_folder(run)).run_files().get("scenario.json")
+            name = load(file.location, cls=Scenario).name if file else None
+            self._scenario_names[with_any_args if name == prefix else with_these_args] = name
+        yield self._scenario_names.get(with_these_args)
+
+
+def _indexed_specs(folder: Folder) -> dict[str, RunSpec]:
+    index = folder.run_files().get("run_specs.json")
+    try:
+        specs = load(index.location, cls=list[RunSpec]) if index else []
+        return {folder_name(spec.name): spec for spec in specs}
+    except CompatError:
+        # Then each run is judged by its own spec.
+        return {}

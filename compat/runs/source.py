@@ -1,0 +1,98 @@
+"""The runs that one path holds: as folders, or failing that as entries of a ``runs.json``."""
+
+from collections.abc import Iterator
+
+from compat.files.folders import Folder
+from compat.files.locations import Entry, NotStoredError, name_of
+from compat.files.releases import release_in
+from compat.files.trees import nothing_found, walk
+from compat.model.errors import CompatError, ErrorHandler
+from compat.runs.folder import RunFolder
+from compat.runs.preselection import Preselection
+from compat.runs.suite_file import runs_in_suite_file
+
+
+class RunSource:
+    def __init__(self, root: Entry, preselection: Preselection, on_error: ErrorHandler) -> None:
+        self.preselection = preselection
+        self._root, self._on_error = root, on_error
+        self._has_runs = False
+        self._other_files: set[str] = set()
+        # Folders with a `runs.json` and no run in them so far, by their way down from the root.
+        self._bare: dict[tuple[str, ...], Folder] = {}
+        self._absent: NotStoredError | None = None
+
+    def runs(self) -> Iterator[RunFolder]:
+        is_folder = self._root.kind == "folder"
+        found = (
+            self._in_tree()
+            if is_folder
+            else runs_in_suite_file(self._root.location, self._on_error)
+        )
+        for run in found:
+            self._has_runs = True
+            yield run
+
+    def why_empty(self) -> CompatError | None:
+        """Once ``runs`` has ended: the reason why there was none, if so."""
+        location = self._root.location
+        if self._has_runs or self.preselection.refused:
+            return None
+        if self._absent:
+            return self._absent
+        if self._root.kind != "folder":
+            return CompatError("no run found in it", file=location)
+        if not self._other_files:
+            return nothing_found(location)
+        return CompatError(
+            f"no run found, only {', '.join(sorted(self._other_files)[:5])}. The runs of a suite "
+            "are its subfolders, and those of releases/NAME lie in runs/SUITE beside releases/",
+            file=location,
+        )
+
+    def _in_tree(self) -> Iterator[RunFolder]:
+        release_file = None
+        for folder in walk(self._root.location, self._handle, self._enter):
+            files = folder.run_files()
+            if folder.is_run:
+                self._bare.pop(folder.names[:-1], None)
+                yield RunFolder(folder)
+            elif not folder.holds_tables:
+                self._other_files |= files.keys()
+                if "runs.json" in files and not folder.names and release_in(folder):
+                    release_file = files["runs.json"].location
+                elif "runs.json" in files:
+                    self._bare[folder.names] = folder
+        # A release repeats the runs of its suites, so it comes last, and only if they gave none.
+        for folder in sorted(self._bare.values(), key=lambda each: release_in(each) is not None):
+            if not (release_in(folder) and (self._has_runs or self.preselection.refused)):
+                self._absent = None
+                yield from runs_in_suite_file(
+                    folder.run_files()["runs.json"].location, self._on_error
+                )
+        if self._absent and release_file:
+            yield from self._in_place_of_absent(self._absent, release_file)
+        if self._absent and (self._has_runs or self.preselection.refused):
+            self._on_error(self._absent)
+
+    def _in_place_of_absent(self, absent: NotStoredError, runs_file: str) -> list[RunFolder]:
+        # Of two suites that have a run, the later wins.
+        listed = {name_of(run.path): run for run in runs_in_suite_file(runs_file, self._on_error)}
+        still_absent = [name for name in absent.runs if name not in listed]
+        self._absent = (
+            NotStoredError.of(still_absent, self._root.location) if still_absent else None
+        )
+        return [listed[name] for name in absent.runs if name in listed]
+
+    def _enter(self, folder: Folder, entry: Entry) -> bool:
+        before = self.preselection.refused
+        enters = self.preselection.enter(folder, entry)
+        if self.preselection.refused > before:
+            self._bare.pop(folder.names, None)
+        return enters
+
+    def _handle(self, error: CompatError) -> None:
+        if isinstance(error, NotStoredError):
+            self._absent = error
+        else:
+            self._on_error(error)

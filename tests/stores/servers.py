@@ -1,0 +1,161 @@
+"""Stand-ins on loopback for a static web server and for Google Cloud Storage.
+
+The bucket follows Google's documentation of decompressive transcoding and of `objects.list`.
+"""
+
+import base64
+import gzip
+import hashlib
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: dict
+    body: bytes = b""
+    # How many bytes are sent before the connection is dropped.
+    cut_at: int | None = None
+
+
+def whole(body, headers=None, status=200):
+    return Answer(status, {"Content-Length": len(body)} | (headers or {}), body)
+
+
+def md5(content):
+    return base64.b64encode(hashlib.md5(content).digest()).decode()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        self.query = dict(parse_qsl(url.query))
+        self.name, answer = self.server.answer(self, url.path)
+        self.server.requests.append((self.command, self.name))
+        answer = self.server.fault(self, answer) or answer
+        self.send_response(answer.status)
+        for name, value in answer.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(answer.body[: answer.cut_at])
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    """Serves `files`, by path. `fault(request, answer)` may return another answer."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files, self.requests = {}, []
+        self.gzipped = False
+        self.fault = lambda request, answer: None
+
+    def handle_error(self, request, client_address):
+        pass  # A reader may hang up once it has what it needs.
+
+    def stored(self, name):
+        return gzip.compress(self.files[name], 1, mtime=0) if self.gzipped else self.files[name]
+
+    def downloaded(self):
+        return [name for method, name in self.requests if method == "GET" and name in self.files]
+
+
+class WebServer(Server):
+    def answer(self, request, path):
+        # As on S3, an unescaped plus stands for a space.
+        name = unquote(path.replace("+", " "))[1:]
+        if name not in self.files:
+            return name, whole(b"", status=404)
+        body = self.stored(name)
+        headers = {"ETag": f'"{md5(body)}"', "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        if self.gzipped:
+            return name, whole(body, headers | {"Content-Encoding": "gzip"})
+        if request.headers["Range"] and request.headers["If-Range"] == headers["ETag"]:
+            start = int(request.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
+            return name, whole(body[start:], headers, 206)
+        return name, whole(body, headers)
+
+
+class Bucket(Server):
+    """The bucket `public`. With `token`, it refuses requests that lack that token."""
+
+    PAGE = 5
+    token = None
+
+    def answer(self, request, path):
+        bucket, _, name = path.partition("/storage/v1/b/")[2].partition("/o")
+        name = unquote(name[1:])
+        if self.token and request.headers["Authorization"] != f"Bearer {self.token}":
+            return "", self.json({"error": {"code": 401, "message": "Anonymous caller"}}, 401)
+        if bucket != "public" or (name and name not in self.files):
+            return "", self.json({"error": {"code": 404, "message": "Not Found"}}, 404)
+        if request.query.get("alt") == "media":
+            return name, self.media(request, name)
+        return "", self.json(self.metadata(name) if name else self.listing(request.query))
+
+    def json(self, value, status=200):
+        return whole(json.dumps(value).encode(), {"Content-Type": "application/json"}, status)
+
+    def metadata(self, name):
+        stored = self.stored(name)
+        item = {"kind": "storage#object", "bucket": "public", "name": name}
+        item |= {"size": str(len(stored)), "md5Hash": md5(stored), "etag": md5(stored)}
+        item["updated"] = "2024-01-01T00:00:00.000Z"
+        return item | ({"contentEncoding": "gzip"} if self.gzipped else {})
+
+    def listing(self, query):
+        prefix, found = query.get("prefix", ""), set()
+        for name in filter(lambda name: name.startswith(prefix), self.files):
+            folder, slash, _ = name.removeprefix(prefix).partition("/")
+            found.add(prefix + folder + slash if query.get("delimiter") else name)
+        start = int(query.get("pageToken", 0))
+        end = start + min(int(query.get("maxResults", self.PAGE)), self.PAGE)
+        names = sorted(found)[start:end]
+        is_prefix = {name: name.endswith("/") and name != prefix for name in names}
+        page = {
+            "kind": "storage#objects",
+            "items": [self.metadata(name) for name in names if not is_prefix[name]],
+            "prefixes": [name for name in names if is_prefix[name]],
+            "nextPageToken": str(end) if end < len(found) else None,
+        }
+        return {key: value for key, value in page.items() if value}
+
+    def media(self, request, name):
+        stored = self.stored(name)
+        headers = {
+            "x-goog-hash": f"crc32c=AAAAAA==,md5={md5(stored)}",
+            "x-goog-stored-content-encoding": "gzip" if self.gzipped else "identity",
+            "x-goog-stored-content-length": len(stored),
+        }
+        if self.gzipped and "gzip" not in request.headers.get("Accept-Encoding", ""):
+            # Transcoded: no length, no encoding, and any range is ignored.
+            return Answer(200, headers, self.files[name])
+        if self.gzipped:
+            return whole(stored, headers | {"Content-Encoding": "gzip"})
+        if wanted := request.headers["Range"]:
+            start, end = wanted.removeprefix("bytes=").split("-")
+            return whole(stored[int(start) : int(end) + 1 if end else None], headers, 206)
+        return whole(stored, headers)
+
+
+@contextmanager
+def serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

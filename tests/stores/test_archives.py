@@ -1,0 +1,209 @@
+import gc
+import gzip
+import io
+import os
+import shutil
+import stat
+import tarfile
+import tempfile
+import zipfile
+from unittest.mock import Mock
+
+import pytest
+
+import compat
+from compat.files.stores import members, unpacking
+from tests.stores.outputs import AWKWARD, names_of
+from tests.support import copy_run, run_of, tree
+
+V2 = [("v2", "qa:model=b"), ("v2", AWKWARD)]
+SPEC = (run_of("0.5.16") / "run_spec.json").read_bytes()
+
+
+def tar_of(path, content):
+    with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as archive:
+        for name, value in content.items():
+            info = tarfile.TarInfo(name)
+            if isinstance(value, bytes):
+                info.size = len(value)
+            else:
+                info.type, info.linkname = value
+            archive.addfile(info, io.BytesIO(value) if info.isfile() else None)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("kind", "spelling"),
+    [
+        ("tar", "{path}/runs/v2"),
+        ("bztar", "file://{path}/runs/v2/"),
+        ("xztar", "tar://runs/v2::{path}"),
+        ("zip", "zip://runs/v2::file://{path}"),
+        ("zip", "zip:///runs/v2::{url}"),
+        ("gztar", "{url}/runs/v2?sig=1"),
+        ("zip", "zip://runs/v2::{unnamed}"),
+        ("gztar", "tar://runs/v2::simplecache::{unnamed_url}"),
+    ],
+)
+def test_every_spelling_of_a_folder_in_an_archive(kind, spelling, local, web, tmp_path):
+    path = shutil.make_archive(tmp_path / "old", kind, local, "runs/v2")
+    unnamed = shutil.copy(path, tmp_path / "a::b")
+    name = os.path.basename(path)
+    web.files = dict.fromkeys((name, "download"), (tmp_path / name).read_bytes())
+    places = {"url": f"{web.url}/{name}", "unnamed_url": f"{web.url}/download?id=1"}
+
+    runs = list(compat.find_runs(spelling.format(path=path, unnamed=unnamed, **places)))
+
+    assert names_of(runs) == V2
+    assert compat.open_run(runs[1].path).stats == runs[0].stats
+
+
+def test_a_chained_url_may_name_a_run_with_two_colons(local, tmp_path, monkeypatch):
+    shutil.make_archive(tmp_path / "old", "zip", local)
+    monkeypatch.chdir(tmp_path)
+
+    assert compat.load(f"zip://runs/v2/{AWKWARD}/run_spec.json::old.zip").name == AWKWARD
+    assert len(list(compat.find_runs(["zip::old.zip", "old.zip/releases/r1"]))) == 4
+    with pytest.raises(compat.CompatError, match="names no archive"):
+        compat.find_runs("zip://runs")
+
+
+def test_an_archive_of_one_run_is_that_run(tmp_path, cli):
+    copy_run("0.5.16", tmp_path / "in" / "qa")
+    archive = shutil.make_archive(tmp_path / "one", "zip", tmp_path / "in")
+
+    assert cli("show", archive).stdout == cli("show", run_of("0.5.16")).stdout
+
+
+def test_an_archive_inside_a_tree_is_only_a_file(tmp_path):
+    archive = shutil.make_archive(tmp_path / "in" / "data", "zip", run_of("0.1.0"))
+    copy_run("0.5.16", tmp_path / "in" / "folder.zip")
+
+    report = compat.migrate(tmp_path / "in", tmp_path / "out")
+
+    assert tree(tmp_path / "out") == tree(tmp_path / "in")
+    assert [each.file for each in report.files if each.status == "copied"] == [archive]
+
+
+def test_a_compressed_tar_is_unpacked_once_for_all_processes(local, tmp_path, monkeypatch):
+    archive = shutil.make_archive(tmp_path / "old", "gztar", local, "runs/v1")
+    unpack = Mock(wraps=gzip.open)
+    monkeypatch.setitem(unpacking._UNPACKERS, b"\x1f\x8b", unpack)
+    compat.migrate(archive, tmp_path / "alone")
+    # Workers that unpacked it for themselves would now fail.
+    status = os.stat(archive)
+    with open(archive, "r+b") as stream:
+        stream.write(bytes(100))
+    os.utime(archive, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    assert compat.migrate(archive, tmp_path / "together", jobs=2).ok
+
+    assert tree(tmp_path / "together") == tree(tmp_path / "alone")
+    assert unpack.call_count == 1
+
+
+def test_the_unpacked_copy_is_deleted_and_a_new_archive_is_read_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr(members, "_ARCHIVES_KEPT_OPEN", 1)
+    monkeypatch.setattr(members, "_open", type(members._open)())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    for count in range(3):
+        content = b"[" + b",".join([b'{"name": {"name": "a"}}'] * count) + b"]"
+        archive = tar_of(tmp_path / "old.tar.gz", {"stats.json": content})
+        assert len(compat.load(archive / "stats.json")) == count
+
+    gc.collect()
+    assert len(os.listdir(tmp_path)) == 2
+
+
+def test_no_member_escapes_the_destination(tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "secret").write_text("secret")
+    archive = tar_of(
+        tmp_path / "old.tar",
+        {
+            "./v1/qa/run_spec.json": SPEC,
+            "../outside/a": b"a",
+            "v1/../../outside/b": b"b",
+            f"{outside}/c": b"c",
+            "door": (tarfile.SYMTYPE, str(outside)),
+            "door/d": b"d",
+            "up": (tarfile.SYMTYPE, "../outside"),
+            "circle": (tarfile.SYMTYPE, "circle"),
+            "hard": (tarfile.LNKTYPE, str(outside / "secret")),
+            "pipe": (tarfile.FIFOTYPE, ""),
+            "latest": (tarfile.SYMTYPE, "v1/qa/.."),
+            "v1/copy/run_spec.json": (tarfile.LNKTYPE, "./v1/qa/run_spec.json"),
+        },
+    )
+
+    report = compat.migrate(archive, tmp_path / "out")
+
+    assert tree(outside) == {"secret": b"secret"}
+    assert report.counts == {"unchanged": 2, "copied": 3, "skipped": 7}
+    assert tree(tmp_path / "out") == {
+        "v1/qa/run_spec.json": SPEC,
+        "v1/copy/run_spec.json": SPEC,
+        f"{outside}/c".lstrip("/"): b"c",
+        "door/d": b"d",
+    }
+    assert [each.name for each in (tmp_path / "out").iterdir() if each.is_symlink()] == ["latest"]
+    assert os.readlink(tmp_path / "out" / "latest") == "v1"
+
+
+def test_a_zip_from_windows_or_macos_with_a_link_and_an_escape(tmp_path):
+    link = zipfile.ZipInfo("latest")
+    link.external_attr = stat.S_IFLNK << 16
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
+        archive.writestr("v1\\qa\\run_spec.json", SPEC)
+        archive.writestr("__MACOSX/v1/qa/._run_spec.json", b"\0")
+        archive.writestr("..\\escaped", b"")
+        archive.writestr(link, "v1")
+
+    assert [run.suite for run in compat.find_runs(tmp_path / "old.zip")] == ["v1"]
+    assert [run.suite for run in compat.find_runs(tmp_path / "old.zip" / "latest")] == ["v1"]
+    assert compat.migrate(tmp_path / "old.zip", tmp_path / "out").counts["skipped"] == 1
+    assert sorted(os.listdir(tmp_path)) == ["old.zip", "out"]
+
+
+def test_damage_in_a_zip_stays_in_its_member(tmp_path, cli):
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
+        archive.writestr("a/run_spec.json", SPEC)
+        archive.writestr("b/run_spec.json", SPEC)
+        archive.writestr("c/run_spec.json", SPEC)
+        archive.getinfo("c/run_spec.json").flag_bits |= 1
+    content = (tmp_path / "old.zip").read_bytes()
+    (tmp_path / "old.zip").write_bytes(content.replace(b"model1", b"model2", 1))
+
+    files = cli("check", tmp_path / "old.zip", report=True).report["files"]
+
+    assert [each["verdict"] for each in files] == ["unreadable", "ok", "unreadable"]
+    assert "damaged" in files[0]["problems"][0]["message"]
+    assert "password" in files[2]["problems"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("old.tar", 1024), ("old.tar", 1100), ("old.tar", 2000), ("old.tar.gz", -4), ("old.zip", 0)],
+)
+def test_an_archive_that_is_cut_off_is_refused_whole(name, size, tmp_path, cli):
+    archive = tar_of(tmp_path / name, {"a/stats.json": b"[]", "b/run_spec.json": SPEC})
+    archive.write_bytes(archive.read_bytes()[:size])
+
+    result = cli("check", archive)
+
+    assert result.exit_code == 2
+    assert f"{archive}: the archive is damaged, cut off" in result.stderr
+
+
+def test_nothing_is_written_into_an_archive(tmp_path, cli):
+    archive = tar_of(tmp_path / "old.tar", {"qa/run_spec.json": SPEC})
+
+    assert "to an archive" in cli("migrate", archive, "--in-place").stderr
+    assert "to an archive" in cli("migrate", run_of("0.1.0"), "--out", archive).stderr
+    assert "no such file" in cli("check", archive / "absent").stderr
+    with pytest.raises(compat.CompatError, match="to an archive"):
+        compat.dump([], archive / "stats.json")
+    with pytest.raises(compat.CompatError, match="no such file"):
+        compat.load(archive / "stats.json")

@@ -1,0 +1,164 @@
+import base64
+import json
+import socket
+
+import fsspec
+import pytest
+
+import compat
+from tests.stores.outputs import AWKWARD, names_of
+from tests.stores.servers import Answer, WebServer, serving, whole
+
+STATS = "runs/v1/qa:model=a/stats.json"
+RELEASED = [("v1", "qa:model=a"), ("v2", "qa:model=b"), ("v2", AWKWARD)]
+
+
+@pytest.mark.parametrize(
+    "lacking", [(), ("summary",), ("runs_to_run_suites",), ("runs_to_run_suites", "run_specs")]
+)
+def test_any_index_of_a_release_leads_to_its_runs(web, files, lacking):
+    for name in lacking:
+        del files[f"releases/r1/{name}.json"]
+
+    assert names_of(compat.find_runs(f"{web.url}/releases/r1")) == RELEASED
+
+
+def test_an_old_suite_has_only_its_specs_and_their_slashes_become_underscores(web, files):
+    del files["runs/v1/runs_to_run_suites.json"]
+    files["runs/v1/run_specs.json"] = b'[{"name": "qa:model=x/y"}]'
+    files["runs/v1/qa:model=x_y/stats.json"] = files[STATS]
+
+    (run,) = compat.find_runs(f"{web.url}/runs/v1")
+
+    assert (run.path, run.files) == (f"{web.url}/runs/v1/qa:model=x_y", ["stats.json"])
+
+
+def test_a_filter_asks_for_nothing_of_other_runs(web):
+    assert names_of(compat.find_runs(f"{web.url}/releases/r1", model="a")) == RELEASED[:1]
+
+    assert not [name for _, name in web.requests if name.startswith("runs/v2")]
+
+
+def test_a_run_that_is_not_on_the_server_is_a_warning(web, files, cli, tmp_path):
+    web.files = {name: each for name, each in files.items() if "model=a/" not in name}
+    suite = f"{web.url}/runs/v1"
+
+    with pytest.warns(compat.CompatWarning, match="runs that are not there: qa:model=a"):
+        assert names_of(compat.find_runs(suite)) == [("v1", "qa:model=b")]
+    checked = cli("check", suite)
+    assert checked.exit_code == 0
+    assert "not there: qa:model=a" in checked.stdout
+    assert compat.migrate(suite, tmp_path).counts["skipped"] == 1
+
+
+def test_a_front_page_in_place_of_a_missing_file_is_no_file(web):
+    page = whole(b"<html>", {"Content-Type": "text/html"})
+    web.fault = lambda request, answer: answer.status == 404 and page
+
+    assert "instances.json" not in compat.open_run(f"{web.url}/runs/v1/qa:model=a").files
+    with pytest.raises(compat.CompatError, match="give the URL of one suite"):
+        compat.find_runs(web.url)
+
+
+def test_a_url_may_be_typed_with_its_spaces_and_percent_signs(web, files):
+    files["my runs/100%/é/stats.json"] = files[STATS]
+
+    assert compat.load(f"{web.url}/my runs/100%/é/stats.json")
+
+
+def test_a_broken_download_goes_on_where_it_was(web, files):
+    starts = []
+
+    def fault(request, answer):
+        starts.append(request.headers["Range"])
+        return answer._replace(cut_at=len(files[STATS]) // 6 + 1)
+
+    web.fault = fault
+
+    assert compat.load(f"{web.url}/{STATS}") == compat.from_json(files[STATS], list[compat.Stat])
+    assert len(set(starts)) == 6
+
+
+@pytest.mark.parametrize("has_etag", [True, False])
+def test_two_versions_of_a_file_are_never_spliced(web, files, has_etag):
+    def fault(request, answer):
+        web.fault = lambda request, answer: None if has_etag else whole(answer.body)
+        files[STATS] = files[STATS].replace(b"name", b"nane", 1)
+        return (answer if has_etag else whole(answer.body))._replace(cut_at=500)
+
+    web.fault = fault
+
+    with pytest.raises(compat.CompatError, match="changed while it was being read"):
+        compat.load(f"{web.url}/{STATS}")
+
+
+def test_a_chunked_answer_that_lacks_its_end_is_asked_for_again(web):
+    chunks = iter([b"1\r\n[\r\n", b"1\r\n[\r\n1\r\n]\r\n0\r\n\r\n"])
+    web.fault = lambda *_: Answer(200, {"Transfer-Encoding": "chunked"}, next(chunks))
+
+    assert compat.load(f"{web.url}/stats.json") == []
+
+
+def test_credentials_reach_the_server_and_not_the_target_of_a_redirect(web, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "http", {"headers": {"Cookie": "a=1"}})
+    seen = []
+
+    def note(request, answer):
+        seen.append((request.headers["Authorization"], request.headers["Cookie"]))
+
+    with serving(WebServer()) as front:
+        redirect = whole(b"", {"Location": f"{web.url}/{STATS}"}, 302)
+        front.fault, web.fault = lambda *each: note(*each) or redirect, note
+
+        assert compat.load(front.url.replace("//", "//me:p%40ss@") + "/stats.json")
+
+    assert seen == [(f"Basic {base64.b64encode(b'me:p@ss').decode()}", "a=1"), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (whole(b"", status=403), "403 Forbidden; it is not public, or the URL's signature"),
+        (whole(b"", status=404), "no such file"),
+        (whole(b"[]", {"Content-Encoding": "br"}), "encoding br"),
+        (whole(b"[]", {"Content-Encoding": "gzip"}), "damaged gzip data"),
+    ],
+)
+def test_a_refusal_names_its_cause(web, cli, answer, message):
+    web.fault = lambda *_: answer
+
+    result = cli("check", f"{web.url}/stats.json?sig=1")
+
+    assert result.exit_code
+    assert message in result.output
+
+
+def test_a_server_that_is_down_and_a_url_that_is_none(cli):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        result = cli("check", f"http://127.0.0.1:{silent.getsockname()[1]}/runs/v1")
+
+    assert (result.exit_code, "gave up after 4 tries" in result.stderr) == (2, True)
+    assert "not a usable URL" in cli("check", "http://127.0.0.1:port/stats.json").stderr
+
+
+def test_nothing_is_written_to_the_web(web, cli):
+    assert "a web server" in cli("migrate", f"{web.url}/runs/v1", "--in-place").stderr
+    assert cli("migrate", f"{web.url}/runs/v1", "--dry-run").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("groups_metadata.json", []),
+        ("groups_metadata.json", {"../../v2/costs": {}}),
+        ("groups/tides.json", [{"links": [{"href": "/groups/json/../../../v2/costs.json"}]}]),
+        ("groups/tides.json", [1]),
+    ],
+)
+def test_a_table_leads_to_no_other_folder(web, files, name, content):
+    files[f"runs/v1/{name}"] = json.dumps(content).encode()
+
+    compat.migrate(f"{web.url}/runs/v1", dry_run=True)
+
+    assert not [name for _, name in web.requests if "v2" in name]
