@@ -62,12 +62,13 @@ def export(
     request = TableRequest.of(table, names if columns else None, lift_data, layouts)
     errors: list[CompatError] = []
     chosen = {name: patterns for name, patterns in filters.items() if patterns}
-    runs = find_runs(path, on_error=errors.append, **chosen)
+    why_empty: list[CompatError] = []
+    runs = find_runs(path, on_error=errors.append, _on_empty=why_empty.append, **chosen)
     with shown_progress("Exporting") as progress:
         workers = Workers(jobs, scheduler, progress)
         exported = exporting.export(runs, request, as_location(out), workers, errors.append)
     if not exported.runs and not errors:
-        raise CompatError("no matching run found", file=path)
+        raise why_empty[0] if why_empty else CompatError("no matching run found", file=path)
     if output_format == "json":
         failed = [{"file": each.file, "path": each.path, "message": each.reason} for each in errors]
         print_json({"file": out, **asdict(exported), "errors": failed})

@@ -65,7 +65,9 @@ def export(
             columns = {name: column_type(kinds.get(name, ())) for name in names}
             WRITERS[suffix](spool, columns, draft.stream, notes)
             draft.publish()
-    warnings = remarks.warnings + (missing if spool.row_count else [])
+    if not spool.row_count:
+        missing = [request.why_empty] if spool.run_count else []
+    warnings = remarks.warnings + missing
     return Exported(
         spool.run_count, spool.row_count, names, sorted(notes) + remarks.notes, warnings
     )

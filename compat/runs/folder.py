@@ -118,8 +118,3 @@ class RunFolder:
 def stored_size(run: RunFolder, names: tuple[str, ...]) -> int:
     """The size in bytes of the first of these files that the run has."""
     return next((run._sizes[name] for name in names if name in run._sizes), 0)
-
-
-def place_of(run: RunFolder) -> str:
-    """The same text for one run, by whichever path or link it was found."""
-    return run._place

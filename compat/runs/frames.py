@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterable
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from compat.codec import collector_paused
 from compat.model.errors import CompatError, OnError, error_handler
 from compat.runs.column_types import column_type, final_columns, kinds_of
-from compat.runs.gather import RowLists, gather
-from compat.runs.tables import Runs, Table, TableRequest, each_run, warn
+from compat.runs.gather import gather
+from compat.runs.tables import Row, Runs, Table, TableRequest, each_run, warn
 from compat.workers import Workers
 
 if TYPE_CHECKING:
@@ -41,18 +40,44 @@ def frame(
     if jobs is not None and (type(jobs) is not int or jobs < 1):
         raise CompatError(f"jobs must be a whole number from 1 up, or None, not {jobs!r}")
     request, report = TableRequest.of(table, columns, lift_data, layouts), error_handler(on_error)
-    sink = RowLists()
+    sink = _ColumnLists()
     remarks = gather(each_run(runs, on_error), request, Workers(jobs), sink, report)
-    found = sink.rows()
-    # Rows with the same keys are many, and looking at one of them is enough.
-    shapes = dict.fromkeys(map(tuple, found))
-    names, missing = final_columns(dict.fromkeys(chain.from_iterable(shapes)), request.selection)
-    for message in (*remarks.warnings, *remarks.notes, *(missing if found else ())):
+    parts = [sink.runs[index] for index in sorted(sink.runs)]
+    found = dict.fromkeys(name for part in parts for name in part.columns)
+    names, missing = final_columns(found, request.selection)
+    if not any(part.length for part in parts):
+        missing = [request.why_empty] if parts else []
+    for message in (*remarks.warnings, *remarks.notes, *missing):
         warn(message)
     series = {}
-    with collector_paused():
-        for name in names:
-            values = list(map(dict.get, found, repeat(name)))
-            dtype = _DTYPES.get(column_type(kinds_of(values)), object)
-            series[name] = pandas.Series(values, dtype=dtype)
+    for name in names:
+        values: list[Any] = []
+        for part in parts:
+            values += part.columns.pop(name) if name in part.columns else [None] * part.length
+        dtype = _DTYPES.get(column_type(kinds_of(values)), object)
+        series[name] = pandas.Series(values, dtype=dtype)
     return pandas.DataFrame(series)
+
+
+class _RunColumns(NamedTuple):
+    length: int
+    columns: dict[str, list[Any]]
+
+
+class _ColumnLists:
+    """Turns rows into columns as they come, while they are still in the processor's cache."""
+
+    def __init__(self) -> None:
+        self.runs: dict[int, _RunColumns] = {}
+
+    def add(self, index: int, blocks: Iterable[list[Row]]) -> None:
+        length = 0
+        columns: dict[str, list[Any]] = {}
+        for block in blocks:
+            for name in dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, block)))):
+                if name not in columns:
+                    columns[name] = [None] * length
+            for name, values in columns.items():
+                values += map(dict.get, block, repeat(name))
+            length += len(block)
+        self.runs[index] = _RunColumns(length, columns)

@@ -4,7 +4,7 @@ import marshal
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import Protocol
 
 from compat.codec import collector_paused
@@ -14,6 +14,9 @@ from compat.runs.folder import RunFolder
 from compat.runs.selection import Row
 from compat.runs.table_request import TableRequest
 from compat.workers import Workers
+
+# The index of a run among all the runs, the run, and what to read of it.
+_Task = tuple[int, RunFolder, TableRequest]
 
 _ROWS_PER_BLOCK = 64
 # A worker holds the rows of a run until it hands them over, which this process need not do.
@@ -42,7 +45,10 @@ def gather(
     on_error: ErrorHandler,
 ) -> Remarks:
     """Give every readable run to ``sink``. Remarks and errors come in the order of the runs."""
-    tasks = [((index, run, request), request.size(run)) for index, run in enumerate(runs)]
+    tasks = []
+    for index, run in enumerate(runs):
+        tasks.append(((index, run, request), request.size(run)))
+        workers.progress.found(len(run.files))
     has_large_run = any(size > _LARGEST_RUN_FOR_A_WORKER_BY_DEFAULT for _, size in tasks)
     is_alone = workers.jobs == 1 or len(tasks) < 2 or (workers.jobs is None and has_large_run)
     if is_alone and not workers.scheduler:
@@ -53,7 +59,7 @@ def gather(
         )
     else:
         by_index = {}
-        for (index, _, _), (remarks, packed) in workers.run(_pack_run, tasks):
+        for (index, _, _), (remarks, packed) in workers.run(_pack_run, tasks, _failed):
             if not remarks.error:
                 sink.add(index, (marshal.loads(zlib.decompress(block)) for block in packed))
             by_index[index] = remarks
@@ -100,22 +106,12 @@ class _Packer:
         self.packed = [zlib.compress(marshal.dumps(block), 1) for block in blocks]
 
 
-def _pack_run(
-    task: tuple[int, RunFolder, TableRequest], advance: Advance | None
-) -> tuple[Remarks, list[bytes]]:
+def _failed(task: _Task, error: CompatError) -> tuple[Remarks, list[bytes]]:
+    error.file = task[1].path
+    return Remarks(error=error), []
+
+
+def _pack_run(task: _Task, advance: Advance | None) -> tuple[Remarks, list[bytes]]:
     index, run, request = task
     packer = _Packer()
     return _read(run, request, index, packer, advance), packer.packed
-
-
-class RowLists:
-    """A sink that keeps the rows in memory."""
-
-    def __init__(self) -> None:
-        self._runs: dict[int, list[Row]] = {}
-
-    def add(self, index: int, blocks: Iterable[list[Row]]) -> None:
-        self._runs[index] = list(chain.from_iterable(blocks))
-
-    def rows(self) -> list[Row]:
-        return [row for index in sorted(self._runs) for row in self._runs[index]]

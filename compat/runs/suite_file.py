@@ -21,7 +21,6 @@ class ListedRun(RunFolder):
         # The path is as helm-summarize saw it, on any system.
         *parents, name = run.run_path.replace("\\", "/").rstrip("/").split("/")
         self.path = join(parent_of(location), name)
-        self._place = f"{location}#{run.run_path}"
         self._suite = parents[-1] if parents else ""
         self._files, self._sizes = {}, {}
         self._spec = run.run_spec

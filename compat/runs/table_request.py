@@ -72,6 +72,11 @@ class TableRequest:
         selection = Selection(names, (*columns.RUN_ROOTS, *TABLES[table]))
         return cls(table, selection, known if lift_data or layouts else None)
 
+    @property
+    def why_empty(self) -> str:
+        lacking = "stats" if self.table == "stats" else "request states"
+        return f"the table is empty, because the runs have no {lacking}"
+
     def size(self, run: RunFolder) -> int:
         """About how many stored bytes the run's rows take reading."""
         if self.table in ("runs", "stats"):

@@ -3,18 +3,19 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, groupby, starmap
 from typing import Any
 
 from compat.model.errors import CompatError, CompatWarning, OnError, error_handler
-from compat.runs.folder import RunFolder, place_of
+from compat.runs.folder import RunFolder
 from compat.runs.search import find_runs
 from compat.runs.selection import Row
 from compat.runs.table_request import Table, TableRequest
 
 __all__ = ["Row", "Runs", "Table", "TableRequest", "each_run", "rows", "warn"]
 
-RunSource = str | os.PathLike[str] | RunFolder
-Runs = RunSource | Iterable[RunSource]
+PathOrRun = str | os.PathLike[str] | RunFolder
+Runs = PathOrRun | Iterable[PathOrRun]
 
 
 def rows(
@@ -36,11 +37,17 @@ def rows(
     found = each_run(runs, on_error)
 
     def stream() -> Iterator[Row]:
+        has_whole_run = has_rows = False
         for run in found:
             try:
-                yield from request.rows(run, warn)
+                for row in request.rows(run, warn):
+                    has_rows = True
+                    yield row
+                has_whole_run = True
             except CompatError as error:
                 report(error)
+        if has_whole_run and not has_rows:
+            warn(request.why_empty)
 
     return stream()
 
@@ -52,30 +59,25 @@ def each_run(runs: Runs, on_error: OnError) -> Iterator[RunFolder]:
     if not isinstance(runs, Iterable) or isinstance(runs, (bytes, Mapping)):
         raise _wrong_argument(runs)
 
-    def runs_in(source: Any) -> Iterable[RunFolder]:
-        if isinstance(source, RunFolder):
-            return [source]
-        if isinstance(source, (str, os.PathLike)):
-            return find_runs(source, on_error=on_error)
-        raise _wrong_argument(source)
+    def runs_in(is_run: bool, sources: Iterable[Any]) -> Iterable[RunFolder]:
+        if is_run:
+            return sources
+        paths = list(sources)
+        for path in paths:
+            if not isinstance(path, (str, os.PathLike)):
+                raise _wrong_argument(path)
+        return find_runs(paths, on_error=on_error)
 
-    # An iterator, such as that of `find_runs`, stays lazy.
-    sources = map(runs_in, runs) if isinstance(runs, Iterator) else list(map(runs_in, runs))
-    return _distinct(sources)
+    stretches = groupby(runs, lambda source: isinstance(source, RunFolder))
+    if isinstance(runs, Iterator):
+        # Such as that of `find_runs`, which stays lazy.
+        return chain.from_iterable(starmap(runs_in, stretches))
+    listed = [runs_in(is_run, list(sources)) for is_run, sources in stretches]
+    return chain.from_iterable(listed or [find_runs([])])
 
 
 def warn(message: str) -> None:
     warnings.warn(message, CompatWarning, stacklevel=2)
-
-
-def _distinct(sources: Iterable[Iterable[RunFolder]]) -> Iterator[RunFolder]:
-    """Paths that overlap, like a suite and one of its runs, would count a run twice."""
-    seen = set()
-    for source in sources:
-        for run in source:
-            if isinstance(source, list) or place_of(run) not in seen:
-                seen.add(place_of(run))
-                yield run
 
 
 def _wrong_argument(value: object) -> CompatError:

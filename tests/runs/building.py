@@ -76,3 +76,14 @@ def table(runs, name="instances", **options):
 
 def column(rows, name):
     return [row.get(name) for row in rows]
+
+
+def uneven_suite(folder):
+    """The largest run is last, so workers start with it. One is broken, and one gets a warning."""
+    for number in range(1, 5):
+        ids = range(20 * number)
+        states = [asked(each, instance={"data": {f"run{number}": each}}) for each in ids]
+        entries = [scored(each, f1=number) for each in ([*ids, "stray"] if number == 3 else ids)]
+        make_run(folder / f"run{number}", states, entries)
+    (folder / "run2" / "per_instance_stats.json").write_text("[")
+    return folder

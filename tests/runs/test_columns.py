@@ -7,7 +7,7 @@ import pytest
 
 import compat
 from tests.runs.building import TYPOS, asked, column, make_run, scored, table
-from tests.support import LEGACY, ROOT, run_of
+from tests.support import EDGE, LEGACY, ROOT, run_of
 
 HELM = "helm.benchmark.scenarios."
 
@@ -218,6 +218,26 @@ def test_paths_and_runs_can_be_listed_and_overlap():
 
     assert column(rows, "path") == [str(first), str(second)]
     assert table(iter([first, second]), "runs")[0] == rows
+
+
+@pytest.mark.parametrize("function", [compat.rows, compat.frame])
+def test_an_empty_table_says_why(function, tmp_path):
+    reasons = {
+        "the list of paths is empty": [],
+        "no run": tmp_path,
+        "the runs have no request states": EDGE / "no-requests",
+    }
+
+    for reason, runs in reasons.items():
+        with pytest.warns(compat.CompatWarning, match=reason):
+            assert list(function(runs)) == []
+
+
+def test_an_empty_export_says_why(cli, tmp_path):
+    result = cli("export", EDGE / "no-requests", "--out", tmp_path / "out.jsonl")
+
+    assert (result.exit_code, (tmp_path / "out.jsonl").read_text()) == (0, "")
+    assert "warning: the table is empty, because the runs have no request" in result.stdout
 
 
 def test_lifted_data_is_what_migrate_would_write(cli, tmp_path):

@@ -2,26 +2,18 @@
 
 import json
 
-import pandas
 import pyarrow.parquet
 import pytest
 
 import compat
 from compat.files.atomic import TEMPORARY_SUFFIX, replacement
 from compat.runs import export, table_files
-from tests.runs.building import asked, make_run, scored
+from tests.runs.building import asked, make_run, uneven_suite
 
 
 @pytest.fixture
 def suite(tmp_path):
-    """The largest run is last, so workers start with it. One is broken, and one gets a warning."""
-    for number in range(1, 5):
-        ids = range(20 * number)
-        states = [asked(each, instance={"data": {f"run{number}": each}}) for each in ids]
-        entries = [scored(each, f1=number) for each in ([*ids, "stray"] if number == 3 else ids)]
-        make_run(tmp_path / "v1" / f"run{number}", states, entries)
-    (tmp_path / "v1" / "run2" / "per_instance_stats.json").write_text("[")
-    return tmp_path / "v1"
+    return uneven_suite(tmp_path / "v1")
 
 
 def test_workers_change_nothing_in_a_file_or_its_report(cli, suite, tmp_path):
@@ -33,16 +25,6 @@ def test_workers_change_nothing_in_a_file_or_its_report(cli, suite, tmp_path):
 
     assert exported(2) == (status, report, content)
     assert (status, report["runs"], len(report["errors"]), len(report["warnings"])) == (1, 3, 1, 1)
-
-
-def test_workers_change_nothing_in_a_frame(suite):
-    errors = []
-
-    with pytest.warns(compat.CompatWarning, match="match no instance") as caught:
-        frames = [compat.frame(suite, jobs=jobs, on_error=errors.append) for jobs in (1, 2)]
-
-    pandas.testing.assert_frame_equal(*frames)
-    assert (len(caught), len(errors), str(errors[0])) == (2, 2, str(errors[1]))
 
 
 @pytest.mark.parametrize("jobs", [0, -1, "2", True])

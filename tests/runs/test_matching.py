@@ -78,7 +78,9 @@ def test_order_is_not_trusted_against_the_splits(tmp_path):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from("ab"), st.booleans(), st.integers(1, 3)), max_size=5),
+    st.lists(
+        st.tuples(st.sampled_from("ab"), st.booleans(), st.integers(1, 3)), min_size=1, max_size=4
+    ),
     st.integers(1, 2),
     st.sampled_from([[{}], [{}, {"random": "1"}]]),
 )

@@ -7,7 +7,7 @@ import pytest
 
 import compat
 from compat.runs.suite_file import runs_in_suite_file
-from tests.runs.building import TYPOS, asked, column, make_run, scored, table
+from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.support import LEGACY, copy_run, read, write
 
 DISPLAY_FILES = ("instances", "display_predictions", "display_requests")
@@ -187,6 +187,34 @@ def test_a_suites_runs_json_gives_the_stats_of_its_runs(tmp_path, release):
         assert column(table(run, "stats")[0], "mean") == [stat.mean for stat in own.stats]
     with pytest.raises(compat.CompatError, match="the run has no such file"):
         listed[0].load("scenario.json")
+
+
+@pytest.mark.parametrize(
+    ("kept", "name"),
+    [
+        (["run_spec", "scenario_state_slim", "per_instance_stats"], "instances"),
+        (["run_spec", "per_instance_stats", *DISPLAY_FILES], "instances"),
+        (["scenario_state", "per_instance_stats"], "instances"),
+        (["runs"], "stats"),
+    ],
+)
+def test_export_takes_what_there_is(cli, tmp_path, kept, name):
+    whole = make_run(tmp_path / "whole", [asked("a")], [scored("a", f1=0.25)])
+    files = {path.stem: read(path) for path in whole.iterdir()} | {
+        "scenario_state_slim": read(whole / "scenario_state.json"),
+        "instances": [asked("a")["instance"]],
+        "display_predictions": [predicted("a")],
+        "display_requests": [],
+    }
+    listed = {"run_path": "runs/v1/a", "run_spec": files["run_spec"], "stats": [stat("f1", 0.25)]}
+    for stem in kept:
+        write(tmp_path / "part" / f"{stem}.json", files.get(stem, [listed]))
+
+    result = cli("export", tmp_path / "part", "--out", tmp_path / "out.jsonl", "--table", name)
+
+    row = read(tmp_path / "out.jsonl")
+    assert (result.exit_code, row["model"]) == (0, "simple/model1")
+    assert row["mean" if name == "stats" else "stats.f1"] == 0.25
 
 
 def test_a_broken_entry_of_runs_json_costs_only_its_run(tmp_path):

@@ -153,6 +153,7 @@ def test_a_broken_run_is_reported_and_ends_the_loop_only_if_asked(tmp_path):
         ({"scenario": "absent"}, 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no matching run")
 def test_filters(tmp_path, filters, count):
     old = read(run_of("0.3.0") / "run_spec.json")
     old["adapter_spec"]["model"] = "huggingface/gpt2"

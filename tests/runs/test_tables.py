@@ -44,6 +44,7 @@ def test_data_extra_data_and_args_are_columns_by_path(root):
     )
 
 
+@pytest.mark.filterwarnings("ignore:the table is empty")
 def test_each_table_has_its_grain():
     run = compat.open_run(run_of("0.5.16", "ranked"))
     states = run.load("scenario_state.json").request_states
