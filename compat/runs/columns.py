@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from compat.convert.fast import unstructure
-from compat.model import Input, Instance, PerturbationDescription, RequestState, Stat
+from compat.model import Input, MultimediaObject, PerturbationDescription, RequestState, Stat
 from compat.model.paths import flatten
 from compat.runs.answers import AnswerMapper
 from compat.runs.folder import RunFolder
@@ -87,13 +87,13 @@ def _add_references(row: Row, state: RequestState) -> None:
     for index, reference in enumerate(state.instance.references):
         text, is_correct, tags = _reference_names(index, len(reference.tags))
         row[text] = _text(reference.output.text, reference.output.multimedia_content)
-        row[is_correct] = "correct" in reference.tags
+        row[is_correct] = reference.is_correct
         if tags:
             row.update(zip(tags, reference.tags, strict=True))
 
 
 def _add_data(row: Row, state: RequestState) -> None:
-    instance: Instance = state.instance
+    instance = state.instance
     if instance.data or instance.extra_data:
         row |= _nested(data=instance.data, extra_data=instance.extra_data)
 
@@ -165,14 +165,9 @@ def _perturbation_columns(perturbation: PerturbationDescription | None) -> Row:
     return {"perturbation": parameters.pop("name")} | _nested(perturbation=parameters)
 
 
-def _text(text: Any, multimedia: Any) -> Any:
+def _text(text: str | None, multimedia: MultimediaObject | None) -> str | None:
     """HELM leaves ``text`` empty where the words are among the media."""
-    if text or multimedia is None:
-        return text
-    texts = [
-        each.text for each in multimedia.media_objects if each.content_type.startswith("text/")
-    ]
-    return "".join(each for each in texts if isinstance(each, str)) or text
+    return text if text or multimedia is None else multimedia.text or text
 
 
 def _completion_text(completion: Any) -> Any:
@@ -184,7 +179,7 @@ def _chat_text(asked: Input) -> Any:
     return "\n".join(each for each in contents if isinstance(each, str)) or asked.text
 
 
-def _media(multimedia: Any) -> Row:
+def _media(multimedia: MultimediaObject | None) -> Row:
     names = ("content_type", "text", "location")
     objects = [
         {name: value for name in names if (value := getattr(each, name)) is not None}

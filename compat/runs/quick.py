@@ -1,15 +1,16 @@
 """The quick way to read request states and per-instance stats, for tables.
 
-msgspec decodes a stretch of the file straight into structs that have the model's attribute
-names. It is trusted only with what the exact reader would accept and read the same way. Anything
-else, such as NaN, an unknown or repeated key or the shape of an old release, makes a decoder
-raise an error, and that stretch is then left to the exact reader.
+msgspec decodes a stretch of the file straight into structs that have the model's attributes and
+methods. It is trusted only with what the exact reader would accept and read the same way. Anything
+else, such as NaN, an unknown or repeated key or the shape of an old release, makes a decoder raise
+an error, and that stretch is then left to the exact reader.
 """
 
 import json
 import operator
 from collections.abc import Callable
 from functools import cache, lru_cache, reduce
+from types import FunctionType
 from typing import Any
 
 import msgspec
@@ -148,7 +149,11 @@ def _struct(cls: type) -> type:
         is_optional = rule.optional or (cls, name) in _MAY_BE_ABSENT
         field = name, _annotation(rule.shape)
         fields.append((*field, None) if is_optional else field)
-    namespace: dict[str, Any] = {"unknown_fields": NO_FIELDS}
+    namespace: dict[str, Any] = {"unknown_fields": NO_FIELDS} | {
+        name: member
+        for name, member in vars(cls).items()
+        if isinstance(member, (property, FunctionType)) and not name.startswith("_")
+    }
     if free := [name for name, rule in rules.items() if isinstance(rule.shape, Free)]:
         namespace["__post_init__"] = _free_form_check(cls, free)
     return msgspec.defstruct(

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from compat.model.errors import CompatError, describe
+from compat.model.paths import flatten
 
 Row = dict[str, Any]
 
@@ -74,7 +75,12 @@ def _pattern(name: str) -> re.Pattern[str]:
         name, ending = name.removesuffix(".*"), below
     else:
         ending = "" if name in _ALSO_A_COLUMN else f"({below})?"
-    return re.compile(".*".join(map(re.escape, name.split("*"))) + ending, re.DOTALL)
+    spellings = [".*".join(map(re.escape, name.split("*")))]
+    root, _, key = name.partition(".")
+    if root == "stats" and key:
+        # People write stats.exact_match@5, whose column is stats["exact_match@5"].
+        spellings += map(re.escape, flatten({root: {key: None}}))
+    return re.compile(f"({'|'.join(spellings)}){ending}", re.DOTALL)
 
 
 def _roots_of(name: str, roots: Sequence[str]) -> list[str]:

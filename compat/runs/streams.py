@@ -28,7 +28,7 @@ _without_tokens = Migrator([Step("without-tokens", GeneratedOutput, _empty_token
 def request_states(
     location: str, *, tokens: bool = False, quick: bool = False, advance: Advance | None = None
 ) -> Iterator[RequestState]:
-    """With ``quick``, the items may be structs that have only the attributes of the model."""
+    """With ``quick``, the items may be structs that stand in for the model's classes."""
     with open_text(location, advance) as text:
         if quick:
             try_first(decode_request_states, text.scanner)
@@ -44,7 +44,7 @@ def request_states(
 
 
 def per_instance_stats(location: str, advance: Advance | None = None) -> Iterator[PerInstanceStats]:
-    """The items may be structs that have only the attributes of the model."""
+    """The items may be structs that stand in for the model's classes."""
     with open_text(location, advance) as text:
         try_first(decode_per_instance_stats, text.scanner)
         for part in Document(text.scanner, list[PerInstanceStats]).parts():

@@ -149,6 +149,7 @@ def run(tmp_path):
         (["stats.f1", "model", "perturbation"], ["stats.f1", "model", "perturbation"]),
         ("instance_id", ["instance_id"]),
         (["data"], ["data.pier.n", "data.pier2", 'data["a,b"]']),
+        (["stats.f1@5"], ['stats["f1@5"]']),
         (["data.pier"], ["data.pier.n"]),
         (["stats.*"], ["stats.f1", "stats.f1_strict", 'stats["f1@5"]']),
         (["references[*].text", "*.prob"], ["references[0].text", "perturbation.prob"]),
@@ -224,7 +225,7 @@ def test_paths_and_runs_can_be_listed_and_overlap():
 def test_an_empty_table_says_why(function, tmp_path):
     reasons = {
         "the list of paths is empty": [],
-        "no run": tmp_path,
+        "no HELM run files found": tmp_path,
         "the runs have no request states": EDGE / "no-requests",
     }
 
