@@ -6,6 +6,7 @@ import gzip
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib import import_module
 from typing import Any, Literal, TypeVar, overload
 
@@ -14,14 +15,15 @@ from compat.convert.rules import Convert, upgrade
 from compat.files.atomic import atomic_write
 from compat.files.decoding import open_text, scan
 from compat.files.documents import Document, Part
+from compat.files.folders import is_known_name, type_of
 from compat.files.locations import as_location
-from compat.files.trees import type_of
 from compat.files.writing import LongList, pieces
 from compat.model.errors import CompatError, in_file
 from compat.model.file_types import LONG_LISTS, FileContent
 from compat.model.paths import Keys
 
 T = TypeVar("T")
+AnyPath = str | os.PathLike[str]
 Backend = Literal["fast", "cattrs", "dacite"]
 
 # Imported when they are asked for, as cattrs takes longer to import than a small file to read.
@@ -32,14 +34,41 @@ _MOST_ITEMS = 64
 
 
 @overload
-def load(path: str | os.PathLike[str], backend: Backend = "fast") -> FileContent: ...
+def load(
+    path: AnyPath, backend: Backend = "fast", *, steps: AnyPath | None = None
+) -> FileContent: ...
 @overload
-def load(path: str | os.PathLike[str], backend: Backend = "fast", *, cls: type[T]) -> T: ...
-def load(path: str | os.PathLike[str], backend: Backend = "fast", *, cls: Any = None) -> Any:
-    """Read a run file of any era from a path or URL, as a ``cls`` or as its name says."""
+def load(
+    path: AnyPath, backend: Backend = "fast", *, cls: type[T], steps: AnyPath | None = None
+) -> T: ...
+def load(
+    path: AnyPath, backend: Backend = "fast", *, cls: Any = None, steps: AnyPath | None = None
+) -> Any:
+    """Read a run file of any era from a path or URL, as its name says or as a ``cls``.
+
+    ``steps`` is the steps file of a fork, which carries older files to the fork's ``cls``.
+    """
     location = as_location(path)
-    with open_text(location) as text:
-        return _assemble(Document(text.scanner, cls or type_of(location)), backend)
+    hint = cls if cls and not is_known_name(location) else type_of(location)
+    if steps is None and cls in (None, hint):
+        with open_text(location) as text:
+            return _assemble(Document(text.scanner, hint), backend)
+    if steps is None:
+        # The second pass is for what a subclass of the model adds.
+        migrations = [partial(upgrade, hint=hint), partial(upgrade, hint=cls)]
+    else:
+        from compat.migrations.fork_steps import read_steps
+
+        # Steps name HELM's classes, and only a file's name says which of them it holds.
+        migrations = [
+            partial(each, hint=type_of(location)) for each in read_steps(steps).after_helms()
+        ]
+    with open_text(location) as text, collector_paused():
+        value = Document(text.scanner, hint).whole()
+        with Part(value, hint).locating():
+            for migrate in migrations:
+                value = migrate(value)
+            return reader(cls or hint, backend)(value)
 
 
 @overload
@@ -51,7 +80,7 @@ def from_json(text: str | bytes, cls: Any, backend: Backend = "fast") -> Any:
     return _assemble(Document(scan(text), cls), backend)
 
 
-def dump(obj: Any, path: str | os.PathLike[str]) -> None:
+def dump(obj: Any, path: AnyPath) -> None:
     """Write in HELM's layout. The file is replaced whole, or on an error not at all."""
     location = as_location(path)
     with in_file(location), atomic_write(location) as stored, collector_paused():

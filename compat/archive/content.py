@@ -1,41 +1,26 @@
 """The new content of one file, streamed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO
 
-from compat.convert.fast import validator
+from compat.archive.recipe import Migration, Recipe
 from compat.convert.rules import upgrade
 from compat.files.decoding import GZIP_MAGIC, Advance, open_text
 from compat.files.documents import Document, Part
 from compat.files.locations import open_bytes
+from compat.files.trees import current_name
 from compat.files.verbatim import with_stored_results
 from compat.files.writing import LongList, indented, pieces
-from compat.migrations.class_names import CLASS_NAME_STEPS
-from compat.migrations.driver import Migrator
-from compat.migrations.layouts import Layout
-from compat.migrations.lift import lift_step
-from compat.migrations.steps import STEPS
 from compat.model import RequestState
 from compat.model.errors import CompatError, in_file
 from compat.model.findings import Finding
 
 CHANGED_MEANWHILE = "it changed while it was being migrated; run the command again"
 _CHUNK = 1 << 20
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How one file is treated."""
-
-    # None for a file that is not a run file.
-    hint: Any = None
-    # Whether such a file is JSON that HELM or its web pages read, and so must not stay gzipped.
-    unzip: bool = False
-    update_class_names: bool = False
-    layout: Layout | None = None
 
 
 @dataclass
@@ -52,10 +37,7 @@ class Content:
         self._source, self._recipe, self._advance = source, recipe, advance
         self._packaging: list[str] = []
         self._edited = False
-        optional = list(CLASS_NAME_STEPS) if recipe.update_class_names else []
-        if recipe.layout:
-            optional.append(lift_step(recipe.layout, self._instances))
-        self._always, self._optional = Migrator(STEPS), Migrator(optional)
+        self._migrated = Migration(recipe, current_name(source), self._instances)
 
     def survey(self, *, whole: bool) -> bool:
         """Whether any step applies. Unless ``whole``, reading stops at the first that does."""
@@ -70,7 +52,8 @@ class Content:
             for part in document.parts():
                 self._edited |= self._migrated(part) is not part.value
                 # From 0.4.0 on, only the adapter spec ahead of the records needs a step.
-                self._edited |= upgrade(document.shell, document.hint) is not document.shell
+                if part.start == 0 and not whole:
+                    self._edited |= self._shell_needs_a_step(document)
                 if self._edited and not whole:
                     break
         return self._edited or bool(self._packaging)
@@ -104,13 +87,18 @@ class Content:
 
     def changes(self) -> tuple[Finding, ...]:
         decoded = [Finding("decode", "$", f"from {each}") for each in self._packaging]
-        return (*decoded, *self._events(notes=False))
+        return (*decoded, *(self._migrated.findings(notes=False) if self._edited else ()))
 
     def notes(self) -> tuple[Finding, ...]:
-        return tuple(self._events(notes=True))
+        return tuple(self._migrated.findings(notes=True))
 
-    def _events(self, *, notes: bool) -> list[Finding]:
-        return [*self._always.findings(notes=notes), *self._optional.findings(notes=notes)]
+    def _shell_needs_a_step(self, document: Document) -> bool:
+        """Judged by what has been read so far, and with an account of its own."""
+        shell = Part(copy(document.shell), document.hint)
+        trial = Migration(self._recipe, current_name(self._source), self._instances)
+        with suppress(CompatError):
+            return trial(shell) is not shell.value
+        return False
 
     def _rewritten(self, known_shell: Any = None) -> Iterator[str]:
         with open_text(self._source, self._advance) as text:
@@ -118,8 +106,7 @@ class Content:
             stored = document.batches()
             first = next(stored, None)
             shell = known_shell or self._expected_shell(document)
-            self._always.forget()
-            self._optional.forget()
+            self._migrated.forget()
             if first is None:
                 yield from pieces(self._migrated(Part(document.shell, document.hint)))
                 return
@@ -141,26 +128,14 @@ class Content:
         items: list[Any] = self._migrated(batch)
         return with_stored_results(batch, items) if batch.hint == list[RequestState] else items
 
-    def _migrated(self, part: Part) -> Any:
-        with part.locating():
-            value = self._always(part.value, part.hint, part.keys)
-            # Refuses a broken file, and lets the optional steps trust the types.
-            validator(part.hint)(value)
-            return self._optional(value, part.hint, part.keys)
-
     def _instances(self) -> Iterator[dict[str, Any]]:
         with open_text(self._source) as text:
             for part in Document(text.scanner, self._recipe.hint).batches():
-                for item in _checked(part):
-                    yield item["instance"] if part.hint == list[RequestState] else item
-
-
-def _checked(part: Part) -> Any:
-    """The part's JSON in the current shape, once it is known to be readable."""
-    with part.locating():
-        value = upgrade(part.value, part.hint)
-        validator(part.hint)(value)
-    return value
+                with part.locating():
+                    items = self._migrated.checked(part._replace(value=upgrade(*part[:2])))
+                yield from (
+                    item["instance"] if part.hint == list[RequestState] else item for item in items
+                )
 
 
 def stored_chunks(location: str, advance: Advance | None = None) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ from compat import __version__
 from compat.archive.one_file import Result, Task
 from compat.archive.report import FileOutcome
 from compat.files.locations import canonical, look_up
+from compat.migrations.fork_steps import ForkSteps
 from compat.migrations.steps import STEPS
 from compat.model.errors import CompatError
 from compat.model.findings import Finding
@@ -33,10 +34,14 @@ class _Line(msgspec.Struct):
 
 
 class Journal:
-    def __init__(self, target_root: str) -> None:
+    def __init__(self, target_root: str, fork_steps: ForkSteps | None) -> None:
         cache = os.environ.get("HELM_COMPAT_CACHE") or platformdirs.user_cache_dir("helm-compat")
         self._path = Path(cache, "journals", f"{_digest(canonical(target_root))}.jsonl")
-        self._steps = [__version__, *(step.name for step in STEPS)]
+        self._steps = [
+            __version__,
+            *(step.name for step in STEPS),
+            fork_steps and fork_steps.digest,
+        ]
         self._lines: dict[str, _Line] = {}
         with suppress(OSError), self._path.open("rb") as lines:
             for text in lines:

@@ -11,10 +11,12 @@ from compat.archive.plan import Link, Options, Plan
 from compat.archive.report import FileOutcome, MigrationReport
 from compat.files.atomic import remove_abandoned_drafts
 from compat.files.locations import absolute, as_location, make_folder, parent_of, require
+from compat.migrations.fork_steps import read_steps
 from compat.migrations.helm_layouts import BUILT_IN_LAYOUTS
 from compat.migrations.layouts import read_layouts
 from compat.model.errors import CompatError, in_file
 from compat.model.findings import Finding
+from compat.schemas.releases import newest, release
 from compat.workers import Progress, Workers
 
 
@@ -27,6 +29,8 @@ def migrate(
     lift_data: bool = False,
     layouts: str | os.PathLike[str] | None = None,
     update_class_names: bool = False,
+    steps: str | os.PathLike[str] | None = None,
+    to: str | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
     _progress: Progress | None = None,
@@ -38,7 +42,15 @@ def migrate(
     if (out is not None and in_place) or not (out or in_place or dry_run):
         raise CompatError("give either a destination (--out) or --in-place")
     known_layouts = BUILT_IN_LAYOUTS | (read_layouts(os.fspath(layouts)) if layouts else {})
-    options = Options(dry_run, update_class_names, known_layouts if lift_data or layouts else None)
+    if to and (steps or (update_class_names and release(to) is not newest())):
+        raise CompatError(f"--to writes for stock HELM {to}; drop --steps or --update-class-names")
+    options = Options(
+        dry_run,
+        update_class_names,
+        known_layouts if lift_data or layouts else None,
+        read_steps(steps) if steps else None,
+        release(to).label if to else None,
+    )
     given = as_location(source)
     entry = require(given)._replace(location=absolute(given))
     workers = Workers(jobs, scheduler, _progress or Progress())
@@ -58,7 +70,7 @@ def migrate(
 def _carry_out(plan: Plan, workers: Workers) -> Iterator[FileOutcome]:
     dry_run = plan.options.dry_run
     yield from plan.settled
-    journal = Journal(plan.target_root)
+    journal = Journal(plan.target_root, plan.options.steps)
     pending = []
     for task, entry in plan.tasks:
         if outcome := journal.finished(task, entry.stamp):

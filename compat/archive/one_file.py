@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from compat.archive.content import CHANGED_MEANWHILE, Content, Recipe, stored_chunks
+from compat.archive.content import CHANGED_MEANWHILE, Content, stored_chunks
+from compat.archive.recipe import Recipe
 from compat.archive.report import FileOutcome, Status
 from compat.codec import collector_paused
 from compat.files.atomic import Draft, sync_folder

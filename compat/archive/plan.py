@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from compat.archive.content import Recipe
 from compat.archive.mirror import Mirror
 from compat.archive.one_file import Task, older_copy_notes
+from compat.archive.recipe import Recipe
 from compat.archive.report import FileOutcome
 from compat.codec import load
 from compat.files.atomic import TEMPORARY_SUFFIX
@@ -25,6 +25,7 @@ from compat.files.locations import (
 )
 from compat.files.trees import nothing_found
 from compat.migrations.class_names import moved_name
+from compat.migrations.fork_steps import ForkSteps
 from compat.migrations.layouts import Layout
 from compat.model import Instance
 from compat.model.errors import CompatError
@@ -48,6 +49,8 @@ class Options:
     update_class_names: bool
     # By scenario class name; None unless data is to be lifted.
     layouts: dict[str, Layout] | None
+    steps: ForkSteps | None
+    to: str | None
 
 
 class Link(NamedTuple):
@@ -150,7 +153,10 @@ class Plan:
 
     def _recipe(self, name: str, layout: Layout | None) -> Recipe:
         layout = layout if name in _WITH_INSTANCES else None
-        return Recipe(FILE_TYPES[name], False, self.options.update_class_names, layout)
+        options = self.options
+        return Recipe(
+            FILE_TYPES[name], False, options.update_class_names, layout, options.steps, options.to
+        )
 
     def _add(self, entry: Entry, target: str, recipe: Recipe) -> None:
         is_walked = not entry.is_link or entry.location in self.mirror.followed_links

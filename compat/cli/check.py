@@ -13,11 +13,21 @@ from compat.workers import Workers
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--against",
+    metavar="READER",
+    help="A HELM release or a snapshot file. Fail on files that its reader cannot read.",
+)
 @click.option("--verbose", "-v", is_flag=True, help="List eras, warnings and notes one by one.")
 @format_option("junit")
 @worker_options
 def check(
-    paths: Sequence[str], verbose: bool, output_format: str, jobs: int | None, scheduler: str | None
+    paths: Sequence[str],
+    against: str | None,
+    verbose: bool,
+    output_format: str,
+    jobs: int | None,
+    scheduler: str | None,
 ) -> None:
     """Check that files, runs or trees can be read and written back without losing a value.
 
@@ -25,6 +35,6 @@ def check(
     crash on or drop.
     """
     with shown_progress("Checking") as progress:
-        reports = checking.check(paths, Workers(jobs, scheduler, progress))
-    PRINTERS[output_format](reports, verbose)
+        reports = checking.check(paths, Workers(jobs, scheduler, progress), against)
+    PRINTERS[output_format](reports, against, verbose)
     raise click.exceptions.Exit(0 if all(each.verdict == "ok" for each in reports) else 1)

@@ -11,6 +11,7 @@ from compat.conformance.survey import FOLDER_FINDINGS
 from compat.files.folders import is_leaderboard_file
 from compat.files.locations import name_of, parent_of
 from compat.model.findings import Finding
+from compat.schemas.releases import newest, releases
 
 _MOST_ROWS = 30
 _VERDICTS = ("ok", "failed", "unreadable")
@@ -21,29 +22,32 @@ _HARMS = {
     "misread": "misread",
     "page": "fail to display",
 }
-_READER = "HELM 0.5.16"
 
 
-def _json(reports: list[FileReport], verbose: bool) -> None:
+def _json(reports: list[FileReport], against: str | None, verbose: bool) -> None:
     counts = Counter(report.verdict for report in reports)
     summary = {"files": len(reports)} | {verdict: counts[verdict] for verdict in _VERDICTS}
-    print_json({"summary": summary, "files": [report.as_json() for report in reports]})
+    files = [report.as_json() for report in reports]
+    print_json({"summary": summary, "against": against, "files": files})
 
 
-def _junit(reports: list[FileReport], verbose: bool) -> None:
+def _junit(reports: list[FileReport], against: str | None, verbose: bool) -> None:
     cases = []
     for report in reports:
-        output = [f"stock HELM, {each.kind}: {each}" for each in report.warnings]
+        output = [f"{against or 'stock HELM'}, {each.kind}: {each}" for each in report.warnings]
         output += [f"note: {each}" for each in report.notes]
         failures = [str(each) for each in report.problems]
         cases.append(Case(parent_of(report.file), name_of(report.file), failures, output))
     click.echo(junit_xml("helm-compat check", cases))
 
 
-def _text(reports: list[FileReport], verbose: bool) -> None:
-    files = counted(len(reports), "file")
+def _text(reports: list[FileReport], against: str | None, verbose: bool) -> None:
+    files, reader = counted(len(reports), "file"), _reader(against)
     if all(report.verdict == "ok" for report in reports):
-        print_line(f"OK. {files}: nothing lost or invented by cattrs or dacite.")
+        passed = (
+            f"{reader} can read them" if against else "nothing lost or invented by cattrs or dacite"
+        )
+        print_line(f"OK. {files}: {passed}.")
     else:
         print_line(f"FAILED. {files}: {_verdicts(reports)}.")
     for report in reports:
@@ -58,13 +62,13 @@ def _text(reports: list[FileReport], verbose: bool) -> None:
     harmed = Counter(kind for report in reports for kind in {each.kind for each in report.warnings})
     harms = [f"{text} {counted(harmed[k], 'file')}" for k, text in _HARMS.items() if harmed[k]]
     if harms:
-        print_line(f"Warning: {_READER} itself would {', '.join(harms)}.")
+        print_line(f"Warning: {reader} itself would {', '.join(harms)}.")
     _print_warnings_about_runs(reports)
-    print_line(_next_step(reports))
+    print_line(_next_step(reports, against))
     if verbose:
         print_line()
         _print_overview(reports)
-        _print_grouped(f"Warnings about {_READER}", reports, lambda report: report.warnings)
+        _print_grouped(f"Warnings about {reader}", reports, lambda report: report.warnings)
         _print_grouped("Notes", reports, lambda report: report.notes)
     elif any(report.warnings or report.notes for report in reports):
         print_line("Add --verbose to see each warning and note with its JSON path.")
@@ -81,18 +85,29 @@ def _print_warnings_about_runs(reports: list[FileReport]) -> None:
         print_line(f"Warning: {first}{more}: {message}.")
 
 
-def _next_step(reports: list[FileReport]) -> str:
-    verdicts = {report.verdict for report in reports}
-    if "unreadable" in verdicts:
+def _reader(against: str | None) -> str:
+    name = against or newest().label
+    return f"HELM {name}" if name in releases() else f"the reader of {name}"
+
+
+def _next_step(reports: list[FileReport], against: str | None) -> str:
+    problems = {each.kind for report in reports for each in report.problems}
+    migrate = "helm-compat migrate PATH --out NEW_FOLDER"
+    if any(report.verdict == "unreadable" for report in reports):
         return "Next: repair the unreadable files, or copy them again from their source."
-    if "failed" in verdicts:
+    if problems - _HARMS.keys():
         return "Next: keep the original files, and report this as a fault of helm-compat."
-    if outdated := sum(report.needs_migration for report in reports):
-        command = "`helm-compat migrate PATH --out NEW_FOLDER`"
-        return f"Next: {command} brings {counted(outdated, 'file')} up to date for {_READER}."
+    if problems and against in releases():
+        return f"Next: `{migrate} --to {against}` converts what that release can hold."
+    if problems:
+        return f"Next: correct these values, or convert the files with `{migrate} --steps FILE`."
+    if not against and (outdated := sum(report.needs_migration for report in reports)):
+        return (
+            f"Next: `{migrate}` brings {counted(outdated, 'file')} up to date for {_reader(None)}."
+        )
     if any(report.warnings for report in reports):
         return "Next: read these files with helm-compat, which keeps every value."
-    return f"Nothing to do: {_READER} reads everything as it is."
+    return f"Nothing to do: {_reader(against)} reads everything as it is."
 
 
 def _print_overview(reports: list[FileReport]) -> None:
@@ -127,7 +142,7 @@ def _print_grouped(
             print_line(f"    {place} ({counted(count, 'file')})")
 
 
-PRINTERS: dict[str, Callable[[list[FileReport], bool], None]] = {
+PRINTERS: dict[str, Callable[[list[FileReport], str | None, bool], None]] = {
     "text": _text,
     "json": _json,
     "junit": _junit,

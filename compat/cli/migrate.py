@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from compat.archive import migrate as migrating
 from compat.archive.report import FileOutcome, MigrationReport
-from compat.cli.output import counted, format_option, print_json, print_line, print_table
+from compat.cli.output import counted, format_option, print_json, print_line, print_table, printable
 from compat.cli.progress import shown_progress, worker_options
+from compat.migrations.fork_steps import project_steps_file
 from compat.model.findings import Finding
 
 
@@ -21,14 +23,23 @@ from compat.model.findings import Finding
 @click.option("--lift-data", is_flag=True, help="Copy metadata from references into data.")
 @click.option("--layouts", metavar="FILE", help="Your scenarios' layouts. Implies --lift-data.")
 @click.option("--update-class-names", is_flag=True, help="Rewrite the names of moved classes.")
+@click.option(
+    "--steps",
+    metavar="FILE",
+    help="Your fork's steps. Default: the file that pyproject.toml in this folder names.",
+)
+@click.option("--to", metavar="RELEASE", help="Write files that this older HELM release reads.")
 @worker_options
 @format_option()
 def migrate(output_format: str, **options: Any) -> None:
-    """Bring a file, a run or a tree to the shape that HELM 0.5.16 reads.
+    """Bring a file, a run or a tree to the shape that HELM 0.5.16, or your fork, reads.
 
     SRC and DST are paths or URLs, such as gs://bucket/runs. It is safe to stop at any moment;
     the same command then finishes the job.
     """
+    if not (options["steps"] or options["to"]) and (named := project_steps_file([Path()])):
+        click.echo(printable(f"Using the steps in {named}, as pyproject.toml says."), err=True)
+        options["steps"] = named
     with shown_progress("Migrating") as progress:
         report = migrating.migrate(**options, _progress=progress)
     if output_format == "json":
@@ -48,6 +59,11 @@ def _print_text(report: MigrationReport) -> None:
         more = f" (and {counted(len(others), 'other file')})" if others else ""
         print_line(f"note: {first_file}{more}: {note}")
     for file in report.files:
+        for change in file.changes:
+            if change.kind == "remove":
+                print_line(
+                    f"removed: {file.file}: {change.path} ({counted(change.count, 'value')})"
+                )
         if file.error:
             print_line(f"error: {file.file}: {file.error}")
     words = {"done": "done earlier"}

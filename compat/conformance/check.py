@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from compat.codec import collector_paused
-from compat.conformance.round_trip import BACKENDS, Backends, round_trip
+from compat.conformance.outlook import ReaderOutlook
+from compat.conformance.round_trip import BACKENDS, round_trip
 from compat.conformance.survey import FileToCheck, Survey
 from compat.files.decoding import Advance, open_text
 from compat.files.documents import Document
@@ -18,10 +19,11 @@ from compat.migrations.steps import STEPS, UNRELEASED_STEPS
 from compat.model.errors import CompatError
 from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
-from compat.model.values import exact_text
+from compat.model.paths import grouped_path
 from compat.schemas import eras, predictions
 from compat.schemas.objects import gather
-from compat.schemas.releases import newest
+from compat.schemas.releases import newest, release_or_file, releases
+from compat.schemas.snapshot import Snapshot
 from compat.workers import Workers
 
 
@@ -55,20 +57,30 @@ class FileReport:
         }
 
 
-def check(paths: Iterable[str], workers: Workers) -> list[FileReport]:
-    """Check files, runs or trees. A bad file gets its report like any other."""
+def check(paths: Iterable[str], workers: Workers, against: str | None = None) -> list[FileReport]:
+    """Check files, runs or trees. A bad file gets its report like any other.
+
+    ``against`` names a release or a snapshot file, whose reader must be able to read them too.
+    """
+    reader = release_or_file(against) if against else None
+    if reader and not reader.files.keys() & newest().files.keys():
+        raise CompatError("this snapshot describes none of HELM's run files", file=against)
     survey = Survey(workers.progress)
     for path in paths:
         survey.add(path)
     reports = [_unreadable(str(error.file), error) for error in survey.errors]
     tasks = [(file, file.entry.size) for file in survey.files.values()]
-    done = workers.run(_check_in_run, tasks, lambda file, error: _unreadable(file.location, error))
+    done = workers.run(
+        partial(_check_in_run, reader), tasks, lambda file, error: _unreadable(file.location, error)
+    )
     reports += [replace(report, file=file.entry.location) for file, report in done]
     return sorted(reports, key=lambda report: report.file)
 
 
-def _check_in_run(file: FileToCheck, advance: Advance | None) -> FileReport:
-    report = check_file(file.location, advance)
+def _check_in_run(
+    reader: Snapshot | None, file: FileToCheck, advance: Advance | None
+) -> FileReport:
+    report = check_file(file.location, advance, reader)
     warnings = (*report.warnings, *file.warnings_of_run())
     return replace(report, warnings=warnings, notes=(*report.notes, *file.notes))
 
@@ -78,41 +90,45 @@ def _unreadable(location: str, error: CompatError) -> FileReport:
 
 
 def check_file(
-    location: str, advance: Advance | None = None, backends: Backends = BACKENDS
+    location: str, advance: Advance | None = None, reader: Snapshot | None = None
 ) -> FileReport:
     try:
         with collector_paused():
-            return _check_file(location, advance, backends)
+            return _check_file(location, advance, reader)
     except CompatError as error:
         return _unreadable(location, error)
 
 
-def _check_file(location: str, advance: Advance | None, backends: Backends) -> FileReport:
+def _check_file(location: str, advance: Advance | None, reader: Snapshot | None) -> FileReport:
     hint, name = type_of(location), current_name(location)
     has_former_name = not name_of(location).startswith(name)
     # A table is named after its group, which may be named like any file.
     name = name if hint == FILE_TYPES.get(name) else TABLES_FOLDER
     migrate, era = Migrator(STEPS), eras.of_file_name(name)
-    problems, defaults, warnings = Findings(), Findings(), Findings()
+    defaults, outlook = Findings(), ReaderOutlook(reader, name)
+    problems = outlook.problems
     with open_text(location, advance) as text:
-        if text.packaging:
-            kind = "crash" if predictions.reads(newest(), name) else "page"
-            stored_as = " and ".join(text.packaging)
-            warnings.add(Finding(kind, "$", f"it is stored as {stored_as}, not as plain UTF-8"))
+        outlook.add_packaging(text.packaging)
         for part in Document(text.scanner, hint).parts():
-            with part.locating():
-                migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
-            for finding in round_trip(migrated, backends):
-                (defaults if finding.kind == "default" else problems).add(finding)
+            try:
+                with part.locating():
+                    migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
+                for finding in round_trip(migrated, BACKENDS):
+                    (defaults if finding.kind == "default" else problems).add(finding)
+            except CompatError as error:
+                # A fork's own types decide what its files may hold.
+                if not reader or reader.label in releases() or not predictions.reads(reader, name):
+                    raise
+                message = (
+                    f"no round trip was tried, as HELM's own classes refuse it: {error.reason}"
+                )
+                defaults.add(Finding("fork", grouped_path(error.keys), message))
             # A slim file has the keys of its full one, though nothing reads it.
-            for found in gather(newest(), name.replace("_slim", ""), part.value, part.keys):
+            gathered = list(gather(newest(), name.replace("_slim", ""), part.value, part.keys))
+            for found in gathered:
                 era = reduce(operator.and_, eras.evidence(found), era)
-                for finding in predictions.predict(newest(), name, found):
-                    warnings.add(finding, group=finding.message)
-            source = part.text or exact_text(part.value)
-            if "NaN" in source or "Infinity" in source:
-                for finding in predictions.non_finite_numbers(part.value, part.keys):
-                    warnings.add(finding)
+            outlook.add(gather(reader, name, part.value, part.keys) if reader else gathered)
+            outlook.add_numbers(part)
 
     applied = {change.kind for change in migrate.findings(notes=False)}
     if has_former_name or applied & {step.name for step in UNRELEASED_STEPS}:
@@ -121,7 +137,9 @@ def _check_file(location: str, advance: Advance | None, backends: Backends) -> F
     explained = {note.path for note in notes}
     notes += [each for each in defaults.total() if each.path not in explained]
     outdated = bool(applied or text.packaging or has_former_name)
-    return FileReport(location, era, problems.total(), warnings.total(), tuple(notes), outdated)
+    return FileReport(
+        location, era, problems.total(), outlook.warnings.total(), tuple(notes), outdated
+    )
 
 
 def by_folder(reports: Iterable[FileReport]) -> dict[str, list[FileReport]]:

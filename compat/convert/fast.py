@@ -6,10 +6,10 @@ the names of dataclass fields, never anything from a file.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
-from functools import cache
-from types import NoneType
+from functools import cache, lru_cache
+from types import NoneType, SimpleNamespace
 from typing import Any
 
 from compat.convert import rules
@@ -28,6 +28,8 @@ from compat.model.shapes import (
 )
 from compat.model.values import copy_json
 
+Relax = Callable[[type, FieldRule], FieldRule]
+
 _COPY = "    else: value = value.copy()"
 _EXPECT_OBJECT = "if type(raw) is not dict: expect(raw, dict)"
 _generating = threading.RLock()
@@ -39,10 +41,15 @@ def reader(hint: Any) -> Convert:
     return _readers.of_shape(shape_of(hint))
 
 
-@cache
-def validator(hint: Any) -> Convert:
-    """Raises what ``reader`` would, in half the time."""
-    return _validators.of_shape(shape_of(hint))
+@lru_cache
+def validator(hint: Any, relax: Relax | None = None) -> Convert:
+    """Raises what ``reader`` would, in half the time. ``relax`` may weaken each field's rule."""
+
+    def generate(cls: type) -> Convert:
+        return _class_validator(cls, validators, relax)
+
+    validators = Conversions(_once_per_class(generate))
+    return validators.of_shape(shape_of(hint))
 
 
 @cache
@@ -87,14 +94,18 @@ def _class_reader(cls: type) -> Convert:
     return rules.class_reader(cls, build, _readers.of_class)
 
 
-def _class_validator(cls: type) -> Convert:
-    if hasattr(cls, "__post_init__"):
-        return _readers.of_class(cls)
-    lines = [_EXPECT_OBJECT]
-    for rule in field_rules(cls).values():
+def _class_validator(cls: type, validators: Conversions, relax: Relax | None) -> Convert:
+    checked = [relax(cls, rule) if relax else rule for rule in field_rules(cls).values()]
+    has_checks = bool(_model_checks(cls))
+    lines = [_EXPECT_OBJECT, "made = Values()" if has_checks else "made = None"]
+    for rule in checked:
         lines += [_lookup(rule), *(line for line in _conversion(rule) if line != _COPY)]
+        if has_checks:
+            lines.append(f"made.{rule.name} = value")
     lines.append("if not is_known(raw): unknown_fields(cls, raw)")
-    return rules.class_reader(cls, _define("raw", lines, cls, _validators), _validators.of_class)
+    lines += ["cls.__post_init__(made)", "return made"] if has_checks else []
+    validate = _define("raw", lines, cls, validators, checked, Values=SimpleNamespace)
+    return rules.class_reader(cls, validate, validators.of_class)
 
 
 def _class_writer(cls: type) -> Convert:
@@ -167,7 +178,12 @@ def _unfrozen(cls: type) -> type:
 
 
 def _define(
-    argument: str, lines: list[str], cls: type, conversions: Conversions, **names: Any
+    argument: str,
+    lines: list[str],
+    cls: type,
+    conversions: Conversions,
+    checked: Iterable[FieldRule] = (),
+    **names: Any,
 ) -> Convert:
     names |= {"cls": cls, "is_known": frozenset(field_rules(cls)).issuperset}
     names |= {"ABSENT": ABSENT, "CompatError": CompatError, "NO_FIELDS": NO_FIELDS}
@@ -178,10 +194,10 @@ def _define(
         rules.written_class,
     ):
         names[helper.__name__] = helper
-    for name, rule in field_rules(cls).items():
-        names[f"convert_{name}"] = conversions.of_field(rule)
+    for rule in checked or field_rules(cls).values():
+        names[f"convert_{rule.name}"] = conversions.of_field(rule)
         if isinstance(rule.shape, Nested):
-            names[f"nested_{name}"] = conversions.of_class(rule.shape.cls)
+            names[f"nested_{rule.name}"] = conversions.of_class(rule.shape.cls)
     source = "\n    ".join([f"def convert({argument}):", *lines])
     exec(compile(source, f"<compat function for {cls.__name__}>", "exec"), names)
     function: Convert = names["convert"]
@@ -207,5 +223,4 @@ def _once_per_class(generate: Callable[[type], Convert]) -> Callable[[Any], Conv
 
 
 _readers = Conversions(_once_per_class(_class_reader))
-_validators = Conversions(_once_per_class(_class_validator))
 _writers = Conversions(_once_per_class(_class_writer), writing=True)

@@ -13,7 +13,6 @@ from compat.migrations.steps import STEPS
 from compat.model import shapes
 from compat.model.errors import CompatError, describe, mismatch
 from compat.model.paths import ABSENT
-from compat.model.perturbations import PerturbationDescription
 from compat.model.record import Record
 from compat.model.shapes import TYPE_NAMES, FieldRule, Shape, class_for, field_rules
 from compat.model.specs import AdapterSpec
@@ -163,7 +162,10 @@ def unknown_fields(cls: type, raw: Mapping[str, Any]) -> dict[str, Any]:
     known = field_rules(cls)
     unknown = {key: value for key, value in raw.items() if key not in known}
     if not issubclass(cls, Record):
-        reason = f"{cls.__name__} has no such field; derive it from compat.Record to keep the key"
+        reason = (
+            f"{cls.__name__} has no such field; add one, derive the class from compat.Record to "
+            "keep such keys, or rename or remove the key with a step"
+        )
         raise CompatError(reason, keys=(next(iter(unknown)),))
     return dict(each_value(copy_json)(unknown))
 
@@ -191,7 +193,7 @@ def class_reader(cls: type, build: Convert, reader_of: Callable[[type], Convert]
         object.__setattr__(spec, "args_text", text)
         return spec
 
-    if cls is PerturbationDescription:
+    if shapes.is_perturbation_base(cls):
         return read_perturbation
     return read_adapter_spec if issubclass(cls, AdapterSpec) else build
 

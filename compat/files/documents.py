@@ -55,6 +55,13 @@ class Document:
         yield from self.batches()
         yield Part(self.shell, self.hint)
 
+    def whole(self) -> Any:
+        batches = list(self.batches())
+        items = [item for batch in batches for item in batch.value]
+        if batches and batches[0].keys:
+            return self.shell | {batches[0].keys[0]: items}
+        return items or self.shell
+
     def batches(self) -> Iterator[Part]:
         first = self._scanner.peek()
         if not first:

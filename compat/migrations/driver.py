@@ -3,14 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
-from compat.migrations.edits import Add, Edit, Move, Note, Step, apply
+from compat.migrations.edits import Add, Edit, Move, Note, Remove, Step, apply
 from compat.model.errors import CompatError
 from compat.model.findings import Finding, Findings
-from compat.model.paths import Keys, grouped_path
+from compat.model.paths import ABSENT, Key, Keys, grouped_path, value_at
 from compat.model.shapes import (
     FixedTuple,
     Items,
@@ -27,11 +27,22 @@ Walk = Callable[[Any], Any]
 Event = tuple[str, Keys, str, bool]
 
 
+class NewPlace(NamedTuple):
+    """Says that objects of ``cls`` may hold a ``shape`` at a path that the model lacks."""
+
+    cls: type
+    keys: Keys
+    shape: Shape
+
+
 class Migrator:
     """Migrates JSON and counts what it did. A value that needs no step is returned itself."""
 
-    def __init__(self, steps: Sequence[Step], *, counting: bool = True) -> None:
+    def __init__(
+        self, steps: Sequence[Step], *, counting: bool = True, new_places: Sequence[NewPlace] = ()
+    ) -> None:
         self.steps = steps
+        self._new_places = new_places
         self._counting = counting
         self._walks: dict[tuple[Any, Keys], Walk | None] = {}
         self._events: Counter[Event] = Counter()
@@ -68,11 +79,21 @@ class Migrator:
             # A class that contains itself is planned one level at a time, as deep as a file goes.
             return partial(self, hint=shape.cls, keys=keys)
         steps = [step for step in self.steps if issubclass(shape.cls, step.cls)]
-        children = [
-            (name, walk)
-            for name, rule in field_rules(shape.cls).items()
-            if (walk := self._plan(rule.shape, (*keys, name), (*enclosing, shape.cls)))
-        ]
+        inside = (*enclosing, shape.cls)
+        places: dict[Keys, Shape] = {
+            (name,): rule.shape for name, rule in field_rules(shape.cls).items()
+        }
+        places |= {
+            each.keys: each.shape for each in self._new_places if issubclass(shape.cls, each.cls)
+        }
+        children = []
+        for way, held in places.items():
+            if walk := self._plan(held, (*keys, *way), inside):
+                wrappers = {
+                    other[-1] for other in places if (other[:-1], places[other]) == (way, held)
+                }
+                walk = _passing_over(wrappers, walk) if wrappers else walk
+                children.append((str(way[0]), reduce(_walk_within, reversed(way[1:]), walk)))
         return self._walk_record(shape.cls, keys, steps, children) if steps or children else None
 
     def _walk_record(
@@ -126,11 +147,34 @@ def _walk_items(container: type, walks: Iterable[Walk | None]) -> Walk:
     return walk
 
 
+def _passing_over(wrapper_keys: set[Key], walk: Walk) -> Walk:
+    """An object that a step has put around another is not of that one's class."""
+    return lambda node: (
+        node if isinstance(node, dict) and wrapper_keys & node.keys() else walk(node)
+    )
+
+
+def _walk_within(walk: Walk, key: Key) -> Walk:
+    if isinstance(key, int):
+        return _walk_items(list, repeat(walk))
+
+    def walk_member(node: Any) -> Any:
+        child = value_at(node, (key,))
+        migrated = child if child is ABSENT else walk(child)
+        return node if migrated is child else {**node, key: migrated}
+
+    return walk_member
+
+
 def _event(step: str, keys: Keys, edit: Edit) -> Event:
     if isinstance(edit, Add):
         action = "added"
     elif isinstance(edit, Move):
-        action = f"moved to {'.'.join(map(str, edit.target))}"
+        action = f"moved to {grouped_path(edit.target)[2:]}"
+    elif isinstance(edit, Remove):
+        action = "removed"
+    elif isinstance(edit, Note):
+        action = edit.text
     else:
-        action = edit.text if isinstance(edit, Note) else f"replaced by {json.dumps(edit.value)}"
+        action = edit.action or f"replaced by {json.dumps(edit.value)}"
     return step, keys + edit.keys, action, isinstance(edit, Note)

@@ -1,7 +1,7 @@
 """What a migration step may do.
 
-A step only describes its edits. They are carried out here, where none can overwrite or drop a
-value, and the same descriptions make up the report.
+A step only describes its edits. They are carried out here, where only `Replace` and `Remove`
+can lose a value, and the same descriptions make up the report.
 """
 
 from collections.abc import Callable, Iterable
@@ -27,10 +27,18 @@ class Move(NamedTuple):
 
 
 class Replace(NamedTuple):
-    """Change a value. Only steps that the user asks for by name do this."""
+    """Change a value. Only steps that the user asks for do this."""
 
     keys: Keys
     value: Any
+    # For the report, where the new value would say too little or too much.
+    action: str = ""
+
+
+class Remove(NamedTuple):
+    """Take a key away. Its value is lost, unless it is null or an empty object."""
+
+    keys: Keys
 
 
 class Note(NamedTuple):
@@ -40,7 +48,7 @@ class Note(NamedTuple):
     text: str
 
 
-Edit = Add | Move | Replace | Note
+Edit = Add | Move | Replace | Remove | Note
 
 
 class Step(NamedTuple):
@@ -53,10 +61,14 @@ class Step(NamedTuple):
     stored_as: type = dict
 
 
-def apply(edit: Add | Move | Replace, node: Any) -> Any:
+def apply(edit: Add | Move | Replace | Remove, node: Any) -> Any:
     """Return the edited node, leaving the given one as it was."""
     if isinstance(edit, Move):
         return _move(edit, node)
+    if isinstance(edit, Remove):
+        return _remove(node, edit.keys)
+    if not edit.keys:
+        return edit.value
     return _put(node, edit.keys, edit.value, overwrite=isinstance(edit, Replace))
 
 
@@ -87,9 +99,8 @@ def _put(node: Any, keys: Keys, value: Any, overwrite: bool) -> Any:
 
 def _remove(node: Any, keys: Keys) -> Any:
     copy = node.copy()
-    child = _remove(copy[keys[0]], keys[1:]) if len(keys) > 1 else None
-    if child:
-        copy[keys[0]] = child
+    if len(keys) > 1:
+        copy[keys[0]] = _remove(node[keys[0]], keys[1:])
     else:
         del copy[keys[0]]
     return copy

@@ -5,7 +5,7 @@ from typing import Any
 
 from compat import model
 from compat.migrations.deployments import deployment_of
-from compat.migrations.edits import Add, Edit, Move, Note, Step
+from compat.migrations.edits import Add, Edit, Move, Note, Remove, Step
 from compat.model.errors import CompatError, describe, mismatch
 from compat.model.shapes import field_rules
 
@@ -103,6 +103,8 @@ def _custom_adapter_spec(spec: Json) -> Iterator[Edit]:
     for old, new in (("class_name", "method"), ("args", "args")):
         if old in custom:
             yield Move(("custom_adapter_spec", old), (new,))
+    if custom and custom.keys() <= {"class_name", "args"}:
+        yield Remove(("custom_adapter_spec",))
 
 
 def _unknown_method(spec: Json) -> Iterator[Edit]:

@@ -15,6 +15,9 @@ class _Absent:
     def __repr__(self) -> str:
         return "absent"
 
+    def __reduce__(self) -> str:
+        return "ABSENT"
+
 
 # What a path holds where a document has no such key. None would be JSON's null.
 ABSENT: Any = _Absent()

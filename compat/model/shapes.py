@@ -5,6 +5,7 @@ The converters, the migration driver and the checks work from these and from not
 
 import dataclasses
 import enum
+import sys
 import typing
 from collections import abc
 from dataclasses import dataclass
@@ -194,10 +195,25 @@ def is_dataclass_type(hint: Any) -> bool:
 
 def class_for(cls: type, raw: Any) -> type:
     """The class that a JSON object is read as, where ``cls`` is the declared one."""
-    if cls is PerturbationDescription and isinstance(raw, dict):
-        name = raw.get("name")
-        return DESCRIPTION_CLASSES.get(name, cls) if isinstance(name, str) else cls
+    name = raw.get("name") if is_perturbation_base(cls) and isinstance(raw, dict) else None
+    if not isinstance(name, str):
+        return cls
+    if cls is PerturbationDescription:
+        return DESCRIPTION_CLASSES.get(name, cls)
+    # In HELM and its forks, each perturbation class has a name and its own `Description` inside.
+    subclass: type
+    for subclass in cls.__subclasses__():
+        outer = subclass.__qualname__.partition(".")[0]
+        if (
+            getattr(getattr(sys.modules.get(subclass.__module__), outer, None), "name", None)
+            == name
+        ):
+            return subclass
     return cls
+
+
+def is_perturbation_base(cls: type) -> bool:
+    return cls.__name__ == PerturbationDescription.__name__
 
 
 def nested_class(shape: Shape) -> type | None:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from compat.schemas.objects import Gathered, ObjectsAtPath
-from compat.schemas.releases import newest, releases
-from compat.schemas.snapshot import Snapshot
-from compat.schemas.types import Type
+from compat.schemas.releases import former_names, newest, releases
 
 _UNRELEASED = "before 0.1.0"
 # What HELM writes with no dataclass behind it, so that no snapshot has it: the first and last
@@ -98,24 +96,6 @@ def added_keys(class_name: str) -> set[str]:
 def _releases_by_key(class_name: str) -> dict[str, list[str]]:
     history: dict[str, list[str]] = {}
     for version, snapshot in releases().items():
-        for key in snapshot.classes.get(_former_names(snapshot).get(class_name, ""), ()):
+        for key in snapshot.classes.get(former_names(snapshot).get(class_name, ""), ()):
             history.setdefault(key, []).append(version)
     return history | (_UNDECLARED_SCENARIO_KEYS if class_name == "Scenario" else {})
-
-
-@cache
-def _former_names(old: Snapshot) -> dict[str, str]:
-    """For each class of the newest release, the class that stands at its place in ``old``."""
-
-    def class_within(declared: Type) -> str | None:
-        return next((each.class_name for each in declared.within() if each.kind == "class"), None)
-
-    names: dict[str, str] = {}
-    pending = [(newest().files[name].type, file.type) for name, file in old.files.items()]
-    while pending:
-        name, former = map(class_within, pending.pop())
-        if name and former and name not in names:
-            names[name], fields = former, newest().classes[name]
-            shared = fields.keys() & old.classes[former].keys()
-            pending += [(fields[key].type, old.classes[former][key].type) for key in shared]
-    return names

@@ -11,9 +11,9 @@ from compat.model.findings import Finding
 from compat.model.paths import Keys, grouped_path
 from compat.model.shapes import members
 from compat.schemas.objects import Gathered, MistypedAtPath, ObjectsAtPath
-from compat.schemas.snapshot import Snapshot
+from compat.schemas.snapshot import PERTURBATION, Snapshot
 
-MISSING_MEDIA = "the reader requires this media file, so it must exist where HELM runs"
+_MISSING_MEDIA = "the reader requires this media file, so it must exist where HELM runs"
 _JSON_NAMES = {
     "None": "null",
     "NoneType": "null",
@@ -50,6 +50,11 @@ def predict(snapshot: Snapshot, file: str, found: Gathered) -> Iterator[Finding]
             yield Finding(kind, grouped_path(keys), message, count)
 
 
+def is_sure_crash(prediction: Finding) -> bool:
+    """Whether media files are present depends on where HELM runs, and not on the file."""
+    return prediction.kind == "crash" and prediction.message != _MISSING_MEDIA
+
+
 def non_finite_numbers(value: Any, keys: Keys) -> Iterator[Finding]:
     if isinstance(value, float) and not math.isfinite(value):
         yield Finding("page", grouped_path(keys), "a browser cannot read NaN or Infinity")
@@ -81,13 +86,25 @@ def _can_convert(kind: str, value: Any) -> bool:
 def _declared(snapshot: Snapshot, file: str, found: ObjectsAtPath) -> Iterator[_Warning]:
     fields, entry = snapshot.classes[found.class_name], snapshot.files[file]
     for key, count in found.key_counts.items():
-        if key not in fields and not entry.keeps_unknown_keys:
+        if key not in fields and _refuses_unknown_parameters(snapshot, file, found.class_name):
+            yield "crash", key, "the reader does not know this parameter of a perturbation", count
+        elif key not in fields and not entry.keeps_unknown_keys:
             yield "drop", key, "the reader has no field for this key", count
     for key, field in fields.items():
         if field.is_required:
             yield "crash", key, "this key is missing, and the reader needs it", found.lacking(key)
         if entry.losses.get(field.path) == "dropped":
             yield "drop", key, "the reader does not keep this field", found.key_counts[key]
+
+
+def _refuses_unknown_parameters(snapshot: Snapshot, file: str, class_name: str) -> bool:
+    """0.2.0 calls a perturbation's constructor, in each file where it does not drop them all."""
+    if class_name not in (PERTURBATION, *snapshot.perturbations.values()):
+        return False
+    was_seen = snapshot.files[file].reader == "dacite" and any(
+        entry.losses.get(name) == "crash" for name, entry in snapshot.files.items()
+    )
+    return was_seen and "dropped" not in snapshot.files[file].losses.values()
 
 
 def _beyond_types(snapshot: Snapshot, file: str, found: ObjectsAtPath) -> Iterator[_Warning]:
@@ -116,7 +133,7 @@ def _beyond_types(snapshot: Snapshot, file: str, found: ObjectsAtPath) -> Iterat
         yield "crash", None, message, sum(map(_is_malformed_media, found.objects))
         locations = (str(each).lower() for each in found.values("location") if each is not None)
         local = sum(not each.startswith(("http:", "https:")) for each in locations)
-        yield "crash", "location", MISSING_MEDIA, local
+        yield "crash", "location", _MISSING_MEDIA, local
 
 
 def _is_malformed_media(media: dict[str, Any]) -> bool:

@@ -4,8 +4,11 @@ import gzip
 import json
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
-from compat.schemas.snapshot import Snapshot
+from compat.model.errors import CompatError
+from compat.schemas.snapshot import Snapshot, load_snapshot
+from compat.schemas.types import Type
 
 SHIPPED = files(__package__).joinpath("releases.json.gz")
 
@@ -22,3 +25,37 @@ def releases() -> dict[str, Snapshot]:
 
 def newest() -> Snapshot:
     return next(reversed(releases().values()))
+
+
+def release(version: str) -> Snapshot:
+    if version not in releases():
+        first, *_, last = releases()
+        raise CompatError(f"{version} is not a HELM release; they go from {first} to {last}")
+    return releases()[version]
+
+
+@cache
+def former_names(old: Snapshot) -> dict[str, str]:
+    """For each class of the newest release, the class that stands at its place in ``old``."""
+
+    def class_within(declared: Type) -> str | None:
+        return next((each.class_name for each in declared.within() if each.kind == "class"), None)
+
+    names: dict[str, str] = {}
+    pending = [(newest().files[name].type, file.type) for name, file in old.files.items()]
+    while pending:
+        name, former = map(class_within, pending.pop())
+        if name and former and name not in names:
+            names[name], fields = former, newest().classes[name]
+            shared = fields.keys() & old.classes[former].keys()
+            pending += [(fields[key].type, old.classes[former][key].type) for key in shared]
+    return names
+
+
+def release_or_file(name: str) -> Snapshot:
+    if name in releases():
+        return releases()[name]
+    if not Path(name).is_file():
+        first, *_, last = releases()
+        raise CompatError(f"{name} is not a HELM release ({first} to {last}) or a snapshot file")
+    return load_snapshot(Path(name))

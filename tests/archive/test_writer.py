@@ -6,7 +6,7 @@ import json
 import pytest
 
 import compat
-from compat.archive import content, journal
+from compat.archive import journal, recipe
 from compat.migrations.driver import Migrator
 from compat.migrations.edits import Add, Move, Step
 from compat.migrations.steps import STEPS
@@ -17,7 +17,7 @@ KEYS = ("adapter_spec", "request_states", "fork")
 
 def with_step(monkeypatch, edits):
     steps = (*STEPS, Step("new", compat.ScenarioState, edits))
-    for module in content, journal:
+    for module in recipe, journal:
         monkeypatch.setattr(module, "STEPS", steps)
     return steps
 

@@ -10,6 +10,7 @@ assert_type(instance.input.text, str | None)
 if instance.perturbation:
     assert_type(instance.perturbation.prob, float | None)
 assert_type(compat.from_json("[]", list[compat.Stat]), list[compat.Stat])
+assert_type(compat.open_run("run").load("stats.json"), list[compat.Stat])
 assert_type(compat.__version__, str)
 
 content = compat.load("run_spec.json")

@@ -1,0 +1,77 @@
+"""The paths of a steps file, such as ``RequestResult.charges[].usd``. Here ``[]`` is the key 0."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+from compat.model import PerturbationDescription, Record
+from compat.model.errors import CompatError, mismatch
+from compat.model.file_types import FILE_TYPES, LONG_LISTS
+from compat.model.paths import Keys, value_at
+from compat.model.shapes import Items, Nested, Shape, classes_within, field_rules, shape_of
+
+_KEY = re.compile(r"([^.\[\]\s]+)((?:\[\])*)")
+
+
+def parse_keys(text: Any) -> Keys:
+    found = [_KEY.fullmatch(part) for part in text.split(".")] if isinstance(text, str) else [None]
+    if not all(found):
+        raise mismatch('keys joined by dots, with [] after a list, such as "charges[].usd"', text)
+    return tuple(key for each in found if each for key in (each[1], *[0] * each[2].count("[")))
+
+
+def parse_path(text: Any) -> tuple[type, Keys]:
+    """The class that a path starts at, and the keys from there."""
+    name, *keys = parse_keys(text)
+    if name not in _classes():
+        close = get_close_matches(str(name), _classes(), 1)
+        advice = f"did you mean {close[0]}?" if close else "start at the HELM class that holds it"
+        raise CompatError(f"{name} is not a class of HELM's run files; {advice}")
+    cls = _classes()[str(name)]
+    if cls in LONG_LISTS and keys[:1] == [LONG_LISTS[cls][0]]:
+        # The long list is streamed, so a step sees either its items or what surrounds it.
+        item_class = LONG_LISTS[cls][1].__args__[0].__name__
+        raise CompatError(f"a step cannot change this list; for its items, start at {item_class}")
+    return cls, tuple(keys)
+
+
+@cache
+def _classes() -> dict[str, type]:
+    stored = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
+    classes = {base for cls in stored for base in cls.__mro__} - {Record, object}
+    # A perturbation's name picks its class, so a step picks it with `where`.
+    return {cls.__name__: cls for cls in classes if PerturbationDescription not in cls.__mro__[1:]}
+
+
+def shape_at(cls: type, keys: Keys) -> Shape | None:
+    """What the model declares there, if anything."""
+    shape: Shape = Nested(cls)
+    for key in keys:
+        if isinstance(shape, Items) and key == 0:
+            shape = shape.item
+        elif isinstance(shape, Nested) and key in field_rules(shape.cls):
+            shape = field_rules(shape.cls)[str(key)].shape
+        else:
+            return None
+    return shape
+
+
+def field_at(cls: type, keys: Keys) -> tuple[type, str | None]:
+    """The innermost class of the model on a path, and the key that the path takes from it."""
+    for depth in reversed(range(len(keys))):
+        if isinstance(shape := shape_at(cls, keys[:depth]), Nested):
+            return shape.cls, str(keys[depth])
+    return cls, None
+
+
+def places(node: Any, keys: Keys, walked: Keys = ()) -> Iterator[Keys]:
+    """The path with each ``[]`` replaced by every index that the node has there."""
+    if 0 not in keys:
+        yield (*walked, *keys)
+        return
+    before, after = keys[: keys.index(0)], keys[keys.index(0) + 1 :]
+    items = value_at(node, before)
+    for index, item in enumerate(items if isinstance(items, list) else ()):
+        yield from places(item, after, (*walked, *before, index))
