@@ -84,9 +84,9 @@ def _number(value: Any) -> str:
 
 def _ranked(table: Table) -> list[list[Cell]]:
     """Best first by the first column of scores, if that column has a direction."""
-    # A mean score has none of its own, and takes that of the columns that it is the mean of.
-    is_mean = [cell.value for cell in table.header[1:2]] == ["Mean score"]
-    lower_is_better = table.header[-1 if is_mean else min(1, len(table.header) - 1)].lower_is_better
+    # A mean score has no direction of its own, and shares that of the columns that it averages.
+    is_mean = len(table.header) > 1 and table.header[1].value == "Mean score"
+    lower_is_better = (table.header if is_mean else table.header[:2])[-1].lower_is_better
     if lower_is_better is None:
         return table.rows
 

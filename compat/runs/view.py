@@ -8,13 +8,15 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from compat.convert.fast import unstructure
-from compat.files.locations import as_location, canonical
+from compat.files.locations import archive_of, as_location, canonical
 from compat.model import Instance
 from compat.model.errors import CompatError, CompatWarning, ErrorHandler
 from compat.model.paths import flatten
 from compat.runs.folder import RunFolder
 from compat.runs.names import current_model, task_of
 from compat.runs.search import find_runs
+from compat.runs.states import STATE_FILES, states_of
+from compat.runs.streams import items_with_json
 from compat.summaries.groups import Groups
 from compat.summaries.main_scores import main_scores
 from compat.summaries.notes import Notes
@@ -33,12 +35,13 @@ class Shown(NamedTuple):
 def find_shown(path: str, schema: str | None, report: ErrorHandler) -> Shown:
     """A suite's schema only improves the choice of scores, so a fault in it is a warning."""
     errors: list[CompatError] = []
-    runs = list(find_runs(path, on_error=errors.append))
-    if not runs and not errors:
-        raise CompatError("found no HELM run here", file=path)
+    why_empty: list[CompatError] = []
+    runs = list(find_runs(path, on_error=errors.append, _on_empty=why_empty.append))
+    if why_empty and not errors:
+        raise why_empty[0]
     for error in errors:
         report(error)
-    is_one_run = len(runs) == 1 and canonical(runs[0].path) == canonical(as_location(path))
+    is_one_run = len(runs) == 1 and not errors and _stands_for(as_location(path), runs[0])
     if schema is not None:
         return Shown(runs, is_one_run, Groups(read_schema(schema), Notes()))
     try:
@@ -47,6 +50,13 @@ def find_shown(path: str, schema: str | None, report: ErrorHandler) -> Shown:
         found = None
         warnings.warn(f"main scores are chosen without a schema: {error}", CompatWarning, 2)
     return Shown(runs, is_one_run, Groups(found, Notes()) if found else None)
+
+
+def _stands_for(location: str, run: RunFolder) -> bool:
+    """As for ``open_run``, an archive that holds one run stands for that run."""
+    archive = archive_of(location)
+    is_whole_archive = archive is not None and not archive[1].strip("/")
+    return is_whole_archive or canonical(run.path) == canonical(location)
 
 
 def overview(run: RunFolder, groups: Groups | None, report: ErrorHandler) -> dict[str, Any]:
@@ -92,5 +102,9 @@ def instance_views(run: RunFolder) -> Iterator[dict[str, Any]]:
 
 def _instances(run: RunFolder) -> Iterator[Instance]:
     # The state comes first, because stock helm-summarize leaves `data` out of instances.json.
-    if run.has_records:
-        yield from (record.request_state.instance for record in run.records(tokens=False))
+    if "instances.json" in run.files and not any(name in run.files for name in STATE_FILES):
+        yield from (
+            each for each, _ in items_with_json(run.location_of("instances.json"), Instance)
+        )
+    elif run.has_records:
+        yield from (state.instance for state in states_of(run))

@@ -7,7 +7,7 @@ from typing import Any
 from compat.codec import read_part
 from compat.files.decoding import open_text
 from compat.files.documents import Part, read_json
-from compat.files.locations import as_location, canonical, join, look_up, parent_of
+from compat.files.locations import as_location, canonical, is_on_disk, join, look_up, parent_of
 from compat.model.errors import CompatError, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.values import MAX_DEPTH, TOO_DEEP
@@ -42,7 +42,9 @@ def find_schema(root: object, runs: Iterable[RunFolder]) -> Schema | None:
     """The ``schema.json`` of the suite or release at ``root``, or else of the runs' suites."""
     if isinstance(root, (str, os.PathLike)) and (own := _schema_in(as_location(root))):
         return read_schema(own)
-    suites = dict.fromkeys(parent_of(canonical(run.path)) for run in runs)
+    # A path such as `.` does not show its parent.
+    paths = (canonical(run.path) if is_on_disk(run.path) else run.path for run in runs)
+    suites = dict.fromkeys(map(parent_of, paths))
     schemas = {file: read_schema(file) for file in filter(None, map(_schema_in, suites))}
     if len({(*each.run_groups, *each.metric_groups) for each in schemas.values()}) > 1:
         raise CompatError(

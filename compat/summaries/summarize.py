@@ -1,6 +1,7 @@
 """``compat.summarize``: leaderboards, one metric by task, or one metric by slice."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -15,6 +16,7 @@ from compat.summaries.groups import Groups
 from compat.summaries.instance_scores import ScoreReader
 from compat.summaries.leaderboards import Leaderboards
 from compat.summaries.notes import Notes, some_of
+from compat.summaries.release_runs import release_runs
 from compat.summaries.run_scores import scored_runs
 from compat.summaries.schema_files import find_schema, read_schema
 from compat.summaries.slices import Slice, slice_table, slices_of
@@ -70,9 +72,8 @@ def summarize(
     report, notes = error_handler(on_error), Notes()
     group_names, columns = as_names(group, "group"), as_names(by, "by")
     metric = None if metric is None else check_metric(metric)
-    if not isinstance(schema, (str, os.PathLike, type(None))):
-        raise CompatError(f"`schema` must be the path of a file, not {describe(schema)}")
-    found = runs_at(runs, report)
+    is_leaderboard = metric is None and not columns
+    found = runs_at(runs, report, release_runs(runs, report) if is_leaderboard else None)
     groups = None
     if schema is not None:
         groups = Groups(read_schema(schema), notes)
@@ -113,8 +114,10 @@ def check_metric(metric: object) -> str:
     return metric
 
 
-def runs_at(runs: Runs, report: ErrorHandler) -> list[RunFolder]:
-    found = list(each_run(runs, report))
+def runs_at(
+    runs: Runs, report: ErrorHandler, already_found: list[RunFolder] | None = None
+) -> list[RunFolder]:
+    found = list(each_run(runs, report)) if already_found is None else already_found
     if not found:
         where = os.fspath(runs) if isinstance(runs, (str, os.PathLike)) else None
         raise CompatError("found no HELM run that can be read", file=where)
@@ -159,6 +162,9 @@ def _leaderboards(
             f"no run is in a group of the schema. {_groups_named_by(runs)}. Use another --schema, "
             "or ask for a table of models by tasks with --metric NAME"
         )
+    for name, copies in Counter(run.spec.name for run in members).items():
+        if copies > 1:
+            notes.add("as in HELM, runs that are in several suites count once for each", name)
     leaderboards = Leaderboards(groups, scored_runs(members, notes, report), notes)
     tables = {group.name: leaderboards.tables(group) for group in groups.named(names)}
     if not any(tables.values()):
