@@ -76,13 +76,15 @@ if TYPE_CHECKING:
     from compat.runs.roster import join_key
     from compat.runs.search import find_runs, open_run
     from compat.runs.tables import rows
-    from compat.summaries.comparison import compare
-    from compat.summaries.summarize import summarize
+    from compat.summaries.comparison import Comparison, PairedDifference, compare
+    from compat.summaries.slices import Slice
+    from compat.summaries.summarize import Summary, summarize
 
 __all__ = [
     "AdapterSpec",
     "AnnotatorSpec",
     "Cell",
+    "Comparison",
     "CompatError",
     "CompatWarning",
     "DataAugmenterSpec",
@@ -109,6 +111,7 @@ __all__ = [
     "MultimediaObject",
     "ObjectSpec",
     "Output",
+    "PairedDifference",
     "PerInstanceStats",
     "PerturbationDescription",
     "PerturbationSpec",
@@ -129,10 +132,12 @@ __all__ = [
     "ScenarioSpec",
     "ScenarioState",
     "Schema",
+    "Slice",
     "SlimPerInstanceStats",
     "SlimStat",
     "Stat",
     "Substitution",
+    "Summary",
     "Table",
     "TaxonomyInfo",
     "Thinking",
@@ -175,7 +180,11 @@ _MODULES = {
     "rows": "runs.tables",
     "frame": "runs.frames",
     "summarize": "summaries.summarize",
+    "Summary": "summaries.summarize",
+    "Slice": "summaries.slices",
     "compare": "summaries.comparison",
+    "Comparison": "summaries.comparison",
+    "PairedDifference": "summaries.comparison",
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 
 from compat.files.folders import Folder, current_name, type_of
 from compat.files.locations import (
@@ -25,7 +25,6 @@ __all__ = ["Folder", "current_name", "find_files", "nothing_found", "type_of", "
 # Is given a folder and one of its subfolders, and says whether to go into that.
 Enter = Callable[[Folder, Entry], bool]
 
-# Each remote listing is mostly waiting, so the next few are asked for ahead.
 _LISTINGS_AT_ONCE = 4
 
 
@@ -68,27 +67,18 @@ class _Walker:
 
     def below(self, folders: list[Folder]) -> Iterator[Folder]:
         pending = folders[::-1]
-        listings: dict[str, Future[list[Entry]]] = {}
-        pool = ThreadPoolExecutor(_LISTINGS_AT_ONCE)
-        try:
+        with _listing_ahead() if self._is_remote else nullcontext(_list_last) as list_last:
             while pending:
-                for each in pending[: -2 * _LISTINGS_AT_ONCE : -1] if self._is_remote else ():
-                    if each.location not in listings:
-                        listings[each.location] = pool.submit(list_folder, each.location)
-                folder = pending.pop()
-                listing = listings.pop(folder.location, None)
                 try:
-                    entries = listing.result() if listing else list_folder(folder.location)
+                    folder = pending[-1]._replace(entries=list_last(pending))
                 except NotStoredError:
-                    self.absent.append(name_of(folder.location))
+                    self.absent.append(name_of(pending.pop().location))
                 except CompatError as error:
+                    pending.pop()
                     self.report(error)
                 else:
-                    folder = folder._replace(entries=entries)
                     yield folder
-                    pending += self.subfolders(folder)[::-1]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+                    pending[-1:] = self.subfolders(folder)[::-1]
 
     def subfolders(self, folder: Folder) -> list[Folder]:
         entries = [entry for entry in folder.entries if entry.kind == "folder"]
@@ -124,6 +114,30 @@ class _Walker:
                 self.absent.append(name)
             elif self._enter(top, entry):
                 yield Folder(entry.location, (entry.name,), [], name_of(parent_of(entry.location)))
+
+
+def _list_last(pending: list[Folder]) -> list[Entry]:
+    return list_folder(pending[-1].location)
+
+
+@contextmanager
+def _listing_ahead() -> Iterator[Callable[[list[Folder]], list[Entry]]]:
+    """A remote listing is mostly waiting, so those of the next few folders are asked for too."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(_LISTINGS_AT_ONCE)
+    listings: dict[str, Future[list[Entry]]] = {}
+
+    def list_last(pending: list[Folder]) -> list[Entry]:
+        for folder in reversed(pending[-2 * _LISTINGS_AT_ONCE :]):
+            if folder.location not in listings:
+                listings[folder.location] = pool.submit(list_folder, folder.location)
+        return listings.pop(pending[-1].location).result()
+
+    try:
+        yield list_last
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def find_files(

@@ -14,7 +14,7 @@ from compat.model.values import check_data
 
 Json = dict[str, Any]
 
-_HIDDEN_TEXT = re.compile(r"\[redacted\]|\[encrypted_text_\d+\]")
+HIDDEN_TEXT = re.compile(r"\[redacted\]|\[encrypted_text_\d+\]")
 
 # Any other perturbation, a fork's included, may have rewritten the references.
 _LEAVE_REFERENCES = {
@@ -57,4 +57,4 @@ def _usable(value: Any) -> bool:
         check_data({"value": value})
     except CompatError:
         return False
-    return not (isinstance(value, str) and _HIDDEN_TEXT.fullmatch(value))
+    return not (isinstance(value, str) and HIDDEN_TEXT.fullmatch(value))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from compat.migrations.lift import _HIDDEN_TEXT as HIDDEN_TEXT
+from compat.migrations.lift import HIDDEN_TEXT
 from compat.model.errors import CompatError, ErrorHandler
 from compat.model.paths import flatten
 from compat.model.values import exact_text

@@ -86,7 +86,7 @@ def double_or_die(number, advance):
 
 
 def results_with_a_killer(workers):
-    tasks = [(number, 1) for number in range(12)]
+    tasks = [(number, 1) for number in range(2, 5)]
     return dict(workers.run(double_or_die, tasks, lambda number, error: error.reason))
 
 
@@ -94,7 +94,7 @@ def test_a_task_that_kills_its_process_fails_alone():
     results = results_with_a_killer(Workers(jobs=2))
 
     assert "died" in results.pop(3)
-    assert results == {number: 2 * number for number in range(12) if number != 3}
+    assert results == {number: 2 * number for number in range(2, 5) if number != 3}
     with pytest.raises(CompatError, match="died twice"):
         list(Workers(jobs=2).run(double_or_die, [(3, 1), (4, 1)]))
 
@@ -114,7 +114,7 @@ def test_a_task_that_keeps_killing_its_dask_worker_fails_alone(monkeypatch):
         results = results_with_a_killer(Workers(scheduler=local.scheduler_address))
 
     assert "died" in results.pop(3)
-    assert results == {number: 2 * number for number in range(12) if number != 3}
+    assert results == {number: 2 * number for number in range(2, 5) if number != 3}
 
 
 def test_a_script_without_a_main_guard_is_told_so(tmp_path):

@@ -91,7 +91,8 @@ def test_a_name_with_two_colons_is_one_object(s3_server, bucket, tmp_path):
 def test_ctrl_c_during_an_upload_stops_and_leaves_nothing(
     s3_server, bucket, cli, tmp_path, monkeypatch, during
 ):
-    (copy_run("0.5.16", tmp_path / "in") / "large.bin").write_bytes(bytes(17 << 20))
+    # By its name it is the first to be uploaded, and it takes two parts.
+    (copy_run("0.5.16", tmp_path / "in") / "a.bin").write_bytes(bytes(17 << 20))
     call = s3fs.S3File._call_s3
 
     def interrupted(self, method, *arguments, **options):
@@ -104,5 +105,5 @@ def test_ctrl_c_during_an_upload_stops_and_leaves_nothing(
     result = cli("migrate", tmp_path / "in", "--out", bucket, "-j1")
 
     assert (result.exit_code, result.stderr) == (2, "helm-compat: interrupted\n")
-    assert max(stored(s3_server, bucket)) < "large.bin"
+    assert stored(s3_server, bucket) == {}
     assert s3_server.list_multipart_uploads(bucket.removeprefix("s3://")) == []

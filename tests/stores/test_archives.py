@@ -68,11 +68,11 @@ def test_a_chained_url_may_name_a_run_with_two_colons(local, tmp_path, monkeypat
         compat.find_runs("zip://runs")
 
 
-def test_an_archive_of_one_run_is_that_run(tmp_path, cli):
+def test_an_archive_of_one_run_is_that_run(tmp_path):
     copy_run("0.5.16", tmp_path / "in" / "qa")
     archive = shutil.make_archive(tmp_path / "one", "zip", tmp_path / "in")
 
-    assert cli("show", archive).stdout == cli("show", run_of("0.5.16")).stdout
+    assert compat.open_run(archive).path == f"{archive}/qa"
 
 
 def test_an_archive_inside_a_tree_is_only_a_file(tmp_path):

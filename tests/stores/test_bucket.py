@@ -83,8 +83,8 @@ def test_passing_faults_are_outlasted(bucket, local, tmp_path, gzipped):
 
     bucket.fault = fault
 
-    assert compat.migrate("gs://public/runs/v1", tmp_path / "out").ok
-    compat.migrate(local / "runs/v1", tmp_path / "expected")
+    assert compat.migrate("gs://public/runs/v1/qa:model=a", tmp_path / "out").ok
+    compat.migrate(local / "runs/v1/qa:model=a", tmp_path / "expected")
     assert tree(tmp_path / "out") == tree(tmp_path / "expected")
 
 
@@ -97,7 +97,7 @@ def flipped(answer):
     [
         (True, lambda answer: answer._replace(cut_at=99), "gave up after 4 tries: only 99 of"),
         (True, lambda answer: whole(b"", status=500), "gave up after 4 tries: the server answered"),
-        (True, flipped, "MD5 checksum"),
+        (True, flipped, "damaged gzip data"),
         (False, flipped, "MD5 checksum"),
         (False, lambda answer: whole(flipped(answer).body), "MD5 checksum"),
         (False, lambda answer: Answer(200, {}, answer.body[:99]), "only 99 of"),
@@ -145,7 +145,7 @@ def test_a_second_migration_downloads_nothing_and_progress_shows(
         (whole(b"", status=404), "no such file or folder"),
         (whole(b"<html>"), "does not answer as Cloud Storage does"),
         (whole(b'{"nextPageToken": "1"}'), "repeats one page"),
-        (whole(b"", status=401), "without an account.*pip install gcsfs"),
+        (whole(b"", status=401), "not public.*pip install gcsfs"),
         (whole(b"", status=418), "the server answered 418"),
     ],
 )
@@ -209,6 +209,20 @@ def test_no_listed_size_cuts_a_file_of_a_registered_file_system(registered, mark
     assert (tmp_path / "groups.json").read_bytes() == registered.files["suite/groups.json"]
     assert (tmp_path / "costs.json").read_bytes() == b"{}"
     assert len(json.loads((tmp_path / "run_specs.json").read_bytes())) == 2
+
+
+def test_a_file_system_is_asked_again_after_a_lost_connection(registered):
+    faults = [ConnectionResetError(), TimeoutError()]
+
+    def send(content, start, end):
+        if faults:
+            raise faults.pop()
+        return content
+
+    registered.marks, registered.send = {"contentEncoding": "gzip"}, staticmethod(send)
+
+    assert compat.load("gs://suite/costs.json") == {}
+    assert faults == []
 
 
 def test_a_file_system_that_sends_too_little_is_an_error(registered, tmp_path):

@@ -23,7 +23,7 @@ from compat.model.errors import CompatError
 T = TypeVar("T")
 
 _GOOGLE = "https://storage.googleapis.com"
-# Endpoints and buckets that have refused to be listed without an account.
+# Endpoints and buckets that have needed an account.
 _private: set[tuple[str, str]] = set()
 
 
@@ -64,9 +64,9 @@ class _PublicPath:
         url = f"{self._endpoint}/download/{self._object}?alt=media"
         return Download(url, {}, self._expected).open()
 
-    def _expected(self, arrives_gzipped: bool) -> Expected:
+    def _expected(self) -> Expected:
         item = self._json(self._object)
-        if arrives_gzipped != (item.get("contentEncoding") == "gzip"):
+        if item.get("contentEncoding") == "gzip":
             return Expected()
         return Expected(int(item["size"]), item.get("md5Hash"))
 
@@ -120,19 +120,21 @@ def _read(url: str, public: Callable[[_PublicPath], T], with_account: Callable[[
     if endpoint is None:
         return with_account(url)
     path = _PublicPath(url, endpoint)
-    if (endpoint, path.bucket) not in _private:
-        try:
-            return public(path)
-        except RefusedError as error:
-            if error.status not in (400, 401, 403):
-                raise
-            if error.status == 401:
-                _private.add((endpoint, path.bucket))
-    try:
+    if (endpoint, path.bucket) in _private:
         return with_account(url)
+    try:
+        return public(path)
+    except RefusedError as error:
+        # A bucket whose readers pay for their requests answers 400.
+        if error.status not in (400, 401, 403):
+            raise
+    try:
+        result = with_account(url)
     except CompatError as error:
-        error.reason = f"it cannot be read without an account, and with one: {error.reason}"
+        error.reason = f"it is not public, and reading it with an account failed: {error.reason}"
         raise
+    _private.add((endpoint, path.bucket))
+    return result
 
 
 def look_up(location: str) -> Entry:

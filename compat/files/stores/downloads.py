@@ -26,11 +26,11 @@ class Expected(NamedTuple):
 class Download:
     """One file, streamed. After a break it goes on where it was, if the file is still the same.
 
-    ``listed`` is asked for the length and checksum if the response has no checksum of its own.
+    ``listed`` is asked for the length and checksum if the response carries no checksum.
     """
 
     def __init__(
-        self, url: str, headers: Headers, listed: Callable[[bool], Expected] | None = None
+        self, url: str, headers: Headers, listed: Callable[[], Expected] | None = None
     ) -> None:
         self._url, self._headers, self._listed = url, headers, listed
         self._received = 0
@@ -100,13 +100,15 @@ class Download:
         if encoding not in ("identity", "gzip", "x-gzip"):
             raise CompatError(f"the server sent it in the encoding {encoding}, which is not gzip")
         self._is_gzipped, self._etag = encoding != "identity", headers.get("ETag", "")
-        stored_as = headers.get("x-goog-stored-content-encoding", encoding)
+        stored_as = headers.get("x-goog-stored-content-encoding")
         md5 = re.search(r"md5=([\w+/=]+)", ",".join(headers.get_all("x-goog-hash", [])))
-        # Google's checksum is of the stored bytes, also when it has unpacked them.
-        if md5 and "x-goog-stored-content-encoding" in headers and stored_as == encoding:
-            self._expected = Expected(md5=md5[1])
-        elif self._listed:
-            self._expected = self._listed(self._is_gzipped)
+        self._expected = Expected()
+        # Gzip has a checksum of its own. Google's is of the stored bytes, even if it unpacks them.
+        if not self._is_gzipped and stored_as in (None, "identity"):
+            if md5 and stored_as:
+                self._expected = Expected(md5=md5[1])
+            elif self._listed:
+                self._expected = self._listed()
         if (length := headers.get("Content-Length", "")).isdecimal():
             size = max(int(length), self._expected.size or 0)
             self._expected = self._expected._replace(size=size)

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import fsspec
 
 from compat.files.locations import Entry, join, name_of, split_tail
+from compat.files.stores.requests import PASSING_STATUSES, PassingFault, retried
 from compat.files.stores.streams import CHUNK, Chunks, as_file, remote_file
 from compat.model.errors import CompatError
 
@@ -37,6 +38,21 @@ def remote(url: str) -> Iterator[tuple[Any, str]]:
         raise CompatError(str(error) or type(error).__name__, file=url) from error
 
 
+def _patiently(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Not every file system repeats a request after a passing fault."""
+
+    def attempt() -> Any:
+        try:
+            return call(*arguments, **options)
+        except Exception as error:
+            status = getattr(error, "code", None) or getattr(error, "status", None)
+            if isinstance(error, (ConnectionError, TimeoutError)) or status in PASSING_STATUSES:
+                raise PassingFault(error) from None
+            raise
+
+    return retried(attempt)
+
+
 def _masked(url: str) -> str:
     first, tail = split_tail(url)
     protocols, _, path = first.partition("://")
@@ -50,14 +66,14 @@ def canonical(location: str) -> str:
 
 def look_up(location: str) -> Entry:
     with remote(location) as (filesystem, path):
-        return entry_from(location, filesystem.info(path))
+        return entry_from(location, _patiently(filesystem.info, path))
 
 
 def list_folder(location: str) -> list[Entry]:
     with remote(location) as (filesystem, path):
         return [
             entry_from(join(location, info["name"].rstrip("/").rpartition("/")[2]), info)
-            for info in filesystem.ls(path, detail=True)
+            for info in _patiently(filesystem.ls, path, detail=True)
             # Object stores list a folder's marker among its content.
             if info["name"].rstrip("/") != path.rstrip("/")
         ]
@@ -85,12 +101,15 @@ def _seconds(time: object) -> float | None:
 
 
 def open_bytes(location: str) -> io.BufferedReader:
-    return as_file(_chunks(location))
+    stream = as_file(_chunks(location))
+    # Makes the first request, so that a file that cannot be read fails here.
+    stream.peek()
+    return stream
 
 
 def _chunks(url: str) -> Chunks:
     with remote(url) as (filesystem, path):
-        info = filesystem.info(path)
+        info = _patiently(filesystem.info, path)
         if _first(info, "contentEncoding", "ContentEncoding", "content_encoding") == "gzip":
             yield from _transcoded_chunks(filesystem, path, info["size"])
         else:
@@ -99,9 +118,9 @@ def _chunks(url: str) -> Chunks:
 
 def _ranges(filesystem: Any, path: str, size: int | None) -> Chunks:
     """fsspec's caches would cut a file to its listed size, so each block is one request."""
-    with filesystem.open(path, "rb", block_size=_BLOCK, cache_type="none") as stream:
+    with _patiently(filesystem.open, path, "rb", block_size=_BLOCK, cache_type="none") as stream:
         received = 0
-        while block := stream.read(_BLOCK):
+        while block := _patiently(stream.read, _BLOCK):
             if not received and size is not None and _is_unpacked(block, size, name_of(path)):
                 yield from _transcoded_chunks(filesystem, path, size)
                 return
@@ -131,9 +150,9 @@ def _transcoded_chunks(filesystem: Any, path: str, size: int) -> Chunks:
             with open(os.path.join(folder, "whole"), "rb") as stream:
                 yield from iter(lambda: stream.read(CHUNK), b"")
     elif type(filesystem).cat_file is not fsspec.AbstractFileSystem.cat_file:
-        yield filesystem.cat_file(path)
+        yield _patiently(filesystem.cat_file, path)
     else:
-        with filesystem.open(path, "rb", cache_type="none") as stream:
+        with _patiently(filesystem.open, path, "rb", cache_type="none") as stream:
             # Deflate packs at most 1,032 bytes into one. `read()` would stop at the listed size.
             buffered = isinstance(stream, fsspec.spec.AbstractBufferedFile)
-            yield stream.read(1032 * size if buffered else -1)
+            yield _patiently(stream.read, 1032 * size if buffered else -1)

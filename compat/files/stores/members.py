@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
@@ -45,14 +45,12 @@ class Contents:
         self.folders: dict[str, set[str]] = {"": set()}
         self._stream = stream
         self._lock = threading.Lock()
-        weakref.finalize(self, stream.close)
 
     def read_table(self) -> None:
-        with _damage_explained():
-            is_zip = self._stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-            self._stream.seek(0)
-            for name, member in self._zip_members() if is_zip else self._tar_members():
-                self._add(name, member)
+        is_zip = self._stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        self._stream.seek(0)
+        for name, member in self._zip_members() if is_zip else self._tar_members():
+            self._add(name, member)
         # A link that other members pass through is how an archive would write elsewhere.
         for path in self.folders.keys() & self.members.keys():
             self._set_aside(path, self.members.pop(path))
@@ -77,6 +75,8 @@ class Contents:
 
     def _zip_members(self) -> Iterator[tuple[str, Member | None]]:
         archive = zipfile.ZipFile(self._stream)
+        # A member that is being read keeps the file open, even after this table is dropped.
+        weakref.finalize(archive, self._stream.close)
         for info in archive.infolist():
             name, member = info.filename, None
             if stat.S_ISLNK(info.external_attr >> 16) and info.file_size <= _LONGEST_LINK:
@@ -88,6 +88,7 @@ class Contents:
 
     def _tar_members(self) -> Iterator[tuple[str, Member | None]]:
         archive = tarfile.TarFile(fileobj=self._stream)
+        weakref.finalize(archive, self._stream.close)
         for info in archive:
             member: Member | None = Member(0)
             if info.isdir():
@@ -158,9 +159,12 @@ def contents_of(archive: str) -> Contents:
     key = canonical(archive), str(entry.size) if NO_VERSION in entry.stamp else entry.stamp
     with _opening, in_file(archive):
         if key not in _open:
-            with _damage_explained():
-                contents = Contents(seekable_copy(archive, key), entry.stamp)
-            contents.read_table()
+            with _damage_explained(), ExitStack() as on_failure:
+                contents = Contents(
+                    on_failure.enter_context(seekable_copy(archive, key)), entry.stamp
+                )
+                contents.read_table()
+                on_failure.pop_all()
             _open[key] = contents
         _open.move_to_end(key)
         if len(_open) > _ARCHIVES_KEPT_OPEN:

@@ -7,7 +7,9 @@ import ssl
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 from compat.model.errors import CompatError
@@ -16,8 +18,9 @@ from compat.model.errors import CompatError
 PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 TIMEOUT = 60
 _LONGEST_PAUSE = 30
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
+T = TypeVar("T")
 Response = http.client.HTTPResponse
 Headers = dict[str, str]
 
@@ -47,15 +50,19 @@ class Tries:
         time.sleep(max(pause, fault.pause))
 
 
-def ask(url: str, headers: Headers, method: str) -> http.client.HTTPMessage:
-    """The headers of the server's answer. Its body is not read."""
+def retried(attempt: Callable[[], T]) -> T:
     tries = Tries()
     while True:
         try:
-            with send(url, headers, method) as response:
-                return response.headers
+            return attempt()
         except PassingFault as fault:
             tries.wait_after(fault)
+
+
+def ask(url: str, headers: Headers, method: str) -> http.client.HTTPMessage:
+    """The headers of the server's answer. Its body is not read."""
+    with retried(lambda: send(url, headers, method)) as response:
+        return response.headers
 
 
 @cache
@@ -111,7 +118,7 @@ def _fault_of(error: urllib.error.HTTPError) -> Exception:
     answer = f"the server answered {error.code} {error.reason}"
     if error.code in (404, 410):
         return FileNotFoundError()
-    if error.code in _PASSING_STATUSES:
+    if error.code in PASSING_STATUSES:
         return PassingFault(answer, error.headers.get("Retry-After", ""))
     hint = "; it is not public, or the URL's signature is wrong or has expired"
     refused = RefusedError(answer + hint if error.code in (401, 403) else answer)

@@ -3,7 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from compat.files.stores.filesystems import remote
 
@@ -11,25 +11,28 @@ _PART = 16 << 20
 
 
 def put_object(content: BinaryIO, url: str) -> None:
-    with remote(url) as (filesystem, path):
+    # Ctrl-C reaches only the main thread, which can then wait for the request in flight.
+    # Otherwise that request could start a multipart upload after the clean-up.
+    with remote(url) as (filesystem, path), ThreadPoolExecutor(1) as sender:
         # Committing by hand keeps an interrupted upload from being completed on close.
-        upload = filesystem.open(path, "wb", autocommit=False, block_size=_PART)
+        options = {"autocommit": False, "block_size": _PART}
+        upload = sender.submit(filesystem.open, path, "wb", **options).result()
         try:
-            # Ctrl-C reaches only the main thread, which then waits for the request in flight.
-            # Otherwise that request could start a multipart upload after the clean-up.
-            with ThreadPoolExecutor(1) as sender:
-                while part := content.read(_PART):
-                    sender.submit(upload.write, part).result()
-                sender.submit(upload.close).result()
-            upload.commit()
+            while part := content.read(_PART):
+                sender.submit(upload.write, part).result()
+            sender.submit(upload.close).result()
+            sender.submit(upload.commit).result()
         except BaseException:
-            # The first error is the one to report.
-            with suppress(Exception):
-                upload.discard()
-            # s3fs leaves a discarded file open, and closing it would try to send the rest.
-            with suppress(AttributeError):
-                upload.closed = True
+            sender.submit(_discard, upload)
             raise
+
+
+def _discard(upload: Any) -> None:
+    try:
+        upload.discard()
+    finally:
+        # s3fs leaves a discarded file open, and closing it would try to send the rest.
+        upload.closed = True
 
 
 def put_and_rename(content: BinaryIO, temporary_url: str, url: str) -> None:
