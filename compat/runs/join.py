@@ -107,11 +107,10 @@ class _StatsIndex:
         shared_names: dict[tuple[str, ...], tuple[str, ...]] = {}
         with collector_paused():
             for entry, raw in items_with_json(location, PerInstanceStats):
-                key = roster.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
                 names = stat_names(entry.stats, entry.perturbation)
                 names = shared_names.setdefault(names, names)
-                split = entry.stats[0].name.split if names else None
-                self._entries.append(StatsEntry(key, names, split, self._shelf.put(raw["stats"])))
+                values = self._shelf.put(raw["stats"])
+                self._entries.append(StatsEntry.of(entry, roster, names, values))
                 totals.add(entry, names)
             self._matching = Matching(roster, self._entries)
         for warning in self._matching.warnings or totals.disagreements(run):

@@ -5,10 +5,10 @@ A score goes to an instance only where the files show that it is that instance's
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compat.model.errors import describe
-from compat.runs.roster import Roster, ShortKey
+from compat.runs.roster import Roster, ShortKey, Splits
 from compat.runs.shelf import Ticket
 
 # HELM computes these for each request, and not for each instance.
@@ -27,9 +27,14 @@ class StatsEntry(NamedTuple):
 
     key: ShortKey
     names: tuple[str, ...]
-    # The split that its first stat names.
-    split: str | None
+    splits: Splits
     values: Ticket
+
+    @classmethod
+    def of(cls, entry: Any, roster: Roster, names: tuple[str, ...], values: Ticket) -> "StatsEntry":
+        key = roster.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
+        name = entry.stats[0].name if names else None
+        return cls(key, names, (name.split, name.sub_split) if name else (None, None), values)
 
 
 class Matching:
@@ -127,6 +132,8 @@ class Matching:
         unsettled = []
         for key, indexes in shared.items():
             owners = self._owners_by_order(indexes, requests[key])
+            if len(owners) < len(indexes):
+                owners = self._owners_by_split(indexes, requests[key]) | owners
             doubtful = {
                 name for index in indexes if index not in owners for name in self._names(index)
             }
@@ -138,7 +145,7 @@ class Matching:
         if unsettled:
             self.warnings.append(
                 f"several instances share an id ({_listed(unsettled)}), and the order of the "
-                "entries does not show whose some stats are; those instances are left without them"
+                "entries does not show which of them some stats belong to, so none gets those"
             )
 
     def _owners_by_order(self, indexes: list[int], requests: list[int]) -> dict[int, int]:
@@ -162,10 +169,29 @@ class Matching:
                 continue
             if len(order) == len(having):
                 for index, number in zip(having, order, strict=True):
-                    splits = {self._entries[index].split, self._roster.splits[number]} - {None}
-                    if owners.setdefault(index, number) != number or len(splits) > 1:
+                    if owners.setdefault(index, number) != number or self._clash(index, number):
                         return {}
         return owners
+
+    def _clash(self, index: int, number: int) -> bool:
+        """Whether the entry names another split or sub-split than the instance has."""
+        pairs = zip(self._entries[index].splits, self._roster.splits[number], strict=True)
+        return any(isinstance(a, str) and isinstance(b, str) and a != b for a, b in pairs)
+
+    def _owners_by_split(self, indexes: list[int], requests: list[int]) -> dict[int, int]:
+        """Scenarios most often repeat an id in another split or sub-split, which a stat names."""
+        numbers: dict[Splits, set[int]] = defaultdict(set)
+        for number in requests:
+            numbers[self._roster.splits[number]].add(number)
+        if any(split is None for split, _ in numbers):
+            return {}
+        entries = {index: self._entries[index] for index in indexes}
+        counts = Counter((each.splits, each.names) for each in entries.values())
+        return {
+            index: min(numbers[each.splits])
+            for index, each in entries.items()
+            if len(numbers[each.splits]) == counts[each.splits, each.names] == 1
+        }
 
     def _withhold_repeated_stats(self) -> None:
         ids = []

@@ -17,6 +17,8 @@ from compat.model import (
 JoinKey = tuple[str, int, PerturbationDescription | None]
 # A join key with a number for the perturbation, which is slow to hash. 0 is unperturbed.
 ShortKey = tuple[str, int, int]
+# A split and a sub-split.
+Splits = tuple[str | None, str | None]
 
 # These send one request for each reference, mode and seed of an instance. Language modeling sends
 # one for each window of a long text, and a custom adapter may send any.
@@ -59,7 +61,7 @@ class Roster:
         self.has_every_request = True
         # By instance number.
         self.keys: list[ShortKey] = []
-        self.splits: list[str | None] = []
+        self.splits: list[Splits] = []
         self.occurrences: list[int] = []
         # The number of each request's instance.
         self.owners: list[int] = []
@@ -68,7 +70,7 @@ class Roster:
         self._perturbations: dict[PerturbationDescription | None, int] = {None: 0}
         self._numbers: dict[int, int] = {}
         self._repeats: dict[int, int] = {}
-        self._split_names: dict[str | None, str | None] = {}
+        self._known_splits: dict[Splits, Splits] = {}
         self._counts_repeats = not may_repeat_a_request(method)
 
     def key(
@@ -101,7 +103,8 @@ class Roster:
             self.occurrences.append(0 if earlier is None else self.occurrences[earlier] + 1)
             self.latest[key] = number
             self.keys.append(key)
-            self.splits.append(self._split_names.setdefault(instance.split, instance.split))
+            splits = instance.split, instance.sub_split
+            self.splits.append(self._known_splits.setdefault(splits, splits))
         self.owners.append(number)
         return number
 

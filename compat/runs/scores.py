@@ -75,9 +75,8 @@ class Scores:
         names, places, _ = self._layouts.get(names) or self._new_layout(names)
         kept = stats if len(places) == len(stats) else [stats[place] for place in places]
         weights = ([each.count for each in kept], [each.sum for each in kept]) if has_counts else ()
-        key = roster.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
         values = self._shelf.put(([each.mean for each in kept], *weights))
-        self._entries.append(StatsEntry(key, names, stats[0].name.split if stats else None, values))
+        self._entries.append(StatsEntry.of(entry, roster, names, values))
         return names
 
     def _new_layout(self, names: tuple[str, ...]) -> tuple[tuple[str, ...], list[int], list[str]]:

@@ -67,14 +67,22 @@ def test_a_stat_that_only_one_has_follows_the_rest_of_its_entry(tmp_path):
     assert (column(rows, "stats.refusal"), warned) == ([None, 1], "")
 
 
-def test_order_is_not_trusted_against_the_splits(tmp_path):
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ([("test", 1), ("valid", 0)], [0, 1]),
+        ([("test", 1)], [None, 1]),
+        ([("test", 1), ("test", 0)], [None, None]),
+    ],
+)
+def test_the_split_that_a_stat_names_outranks_its_order(tmp_path, scores, expected):
     states = [asked("a", instance={"split": "valid"}), asked("a")]
-    entries = [scored("a", f1=1), scored("a", f1=0, split="valid")]
+    entries = [scored("a", split=split, f1=value) for split, value in scores]
 
     rows, warned = table(make_run(tmp_path, states, entries))
 
-    assert column(rows, "stats.f1") == [None, None]
-    assert "share an id" in warned
+    assert column(rows, "stats.f1") == expected
+    assert ("share an id" in warned) == (expected == [None, None])
 
 
 @given(
