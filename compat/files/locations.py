@@ -144,6 +144,8 @@ def join(location: str, *names: str) -> str:
 
 
 def name_of(location: str) -> str:
+    if "://" not in location:
+        return os.path.basename(location.rstrip("/"))
     name = os.path.basename(split_tail(location)[0].rstrip("/"))
     return unquote(name) if is_web(location) else name
 
