@@ -29,7 +29,7 @@ def write_suite(suite: Path, schema: Path) -> None:
     """Each run has the stats that the schema shows, among the many that a real run has too."""
     models = [f"lab/model-{number}" for number in range(MODELS)]
     suites.write_suite_for(suite, yaml.safe_load(schema.read_bytes()), models, groups=GROUPS)
-    sample = read(CORPUS / "0.5.16" / "runs" / "v1" / "mc" / "stats.json")
+    sample = read(CORPUS / "0.5.16" / "runs" / "v1" / "qa" / "stats.json")
     basic = {each["name"]["name"] for each in sample}
     random = Random(0)
     for file in suite.glob("*/stats.json"):

@@ -8,6 +8,7 @@ from compat.model import RunSpec
 from compat.model.errors import CompatError
 from compat.model.leaderboard_schema import Field, MetricGroup, MetricNameMatcher, RunGroup, Schema
 from compat.summaries.notes import Notes, some_of
+from compat.summaries.run_scores import ANY_SPLIT
 
 _VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}")
 
@@ -33,6 +34,7 @@ class Groups:
         self.metrics = {each.name: each for each in schema.metrics}
         self._perturbations = {each.name: each for each in schema.perturbations}
         self._metric_groups = {each.name: each for each in schema.metric_groups}
+        self._matchers: dict[str, list[MetricNameMatcher]] = {}
         groups = schema.run_groups
         if not any(group.subgroups for group in groups):
             # helm-summarize adds this group, so that there is a leaderboard over the others.
@@ -107,12 +109,24 @@ class Groups:
                 perturbation = self._perturbations.get(name, Field(name)) if name else None
                 yield Column(group, matcher, self.metrics[matcher.name], perturbation)
 
+    def matchers_for(self, spec: RunSpec) -> Iterator[MetricNameMatcher]:
+        """What the columns of the run's groups ask of it."""
+        for group in filter(None, map(self.by_name.get, spec.groups)):
+            if group.name not in self._matchers:
+                # Only a column that a table shows is worth a note.
+                quiet = Groups(self.schema, Notes())
+                columns = (
+                    each for name in self._metric_groups for each in quiet.columns(group, name)
+                )
+                self._matchers[group.name] = [column.matcher for column in columns]
+            yield from self._matchers[group.name]
+
     def main_metrics(self, group_names: Sequence[str]) -> list[MetricNameMatcher]:
         """The metric and split by which each of these groups ranks models."""
         settings = [group.environment for group in filter(None, map(self.by_name.get, group_names))]
         return list(
             dict.fromkeys(
-                MetricNameMatcher(each["main_name"], each.get("main_split", "__all__"))
+                MetricNameMatcher(each["main_name"], each.get("main_split", ANY_SPLIT))
                 for each in settings
                 if "main_name" in each
             )

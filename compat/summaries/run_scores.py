@@ -1,16 +1,23 @@
 """The scores in a run's ``stats.json``, picked and pooled as ``helm-summarize`` does it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from compat.codec import collector_paused, read_part
+from compat.files.decoding import open_text
+from compat.files.documents import Document, Part
 from compat.model import MetricName, RunSpec, Stat
 from compat.model.errors import CompatError, ErrorHandler
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.runs.folder import RunFolder
+from compat.runs.suite_file import ListedRun
 from compat.summaries.notes import Notes
 from compat.summaries.specs import spec_of
 
 ANY_SPLIT = "__all__"
+# Some adapters give only the exact match, and HELM shows that in place of the other.
+_STAND_INS = {"quasi_exact_match": "exact_match"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +35,55 @@ class ScoredRun:
     def matching(self, matcher: MetricNameMatcher) -> list[Stat]:
         named = self.stats_by_name.get(matcher.name, ())
         found = [stat for stat in named if _matches(matcher, stat.name)]
-        if not found and matcher.name == "quasi_exact_match":
-            # Some adapters give only the exact match, and HELM shows that in its place.
-            return self.matching(replace(matcher, name="exact_match"))
+        if not found and matcher.name in _STAND_INS:
+            return self.matching(replace(matcher, name=_STAND_INS[matcher.name]))
         return found
 
 
 def scored_runs(
-    runs: Iterable[RunFolder], notes: Notes, report: ErrorHandler
+    runs: Iterable[RunFolder],
+    notes: Notes,
+    report: ErrorHandler,
+    matchers_for: Callable[[RunSpec], Iterable[MetricNameMatcher]] | None = None,
 ) -> Iterator[ScoredRun]:
+    """With ``matchers_for``, a run keeps only the stats that those matchers can ask for."""
     for run in runs:
         if "stats.json" not in run.files:
             notes.add("runs without a stats.json are left out", run.path)
             continue
         try:
-            # Not `run.stats`, which the caller's RunFolder would keep in memory.
-            yield ScoredRun.of(spec_of(run), run.load("stats.json"))
+            spec = spec_of(run)
+            if matchers_for is None or isinstance(run, ListedRun):
+                # Not `run.stats`, which the caller's RunFolder would keep in memory.
+                yield ScoredRun.of(spec, run.load("stats.json"))
+            else:
+                yield ScoredRun.of(spec, _some_stats(run, matchers_for(spec)))
         except CompatError as error:
             report(error)
+
+
+def _some_stats(run: RunFolder, matchers: Iterable[MetricNameMatcher]) -> list[Stat]:
+    """Tables show few of a run's stats, and building the others would take most of the time."""
+    wanted = {(each.name, each.perturbation_name) for each in matchers}
+    wanted |= {(_STAND_INS[name], kind) for name, kind in wanted if name in _STAND_INS}
+
+    def may_be_wanted(raw: Any) -> bool:
+        try:
+            name = raw["name"]
+            return (name["name"], (name.get("perturbation") or {}).get("name")) in wanted
+        except (AttributeError, KeyError, TypeError):
+            return True  # It is no stat, and reading it will say so.
+
+    stats: list[Stat] = []
+    with open_text(run.location_of("stats.json")) as text, collector_paused():
+        for part in Document(text.scanner, list[Stat]).parts():
+            if part.start is None:
+                read_part(part)
+                continue
+            for index, raw in enumerate(part.value, part.start):
+                if may_be_wanted(raw):
+                    stats += read_part(Part([raw], list[Stat], start=index))
+    return stats
 
 
 def _matches(matcher: MetricNameMatcher, name: MetricName) -> bool:

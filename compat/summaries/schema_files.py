@@ -7,7 +7,15 @@ from typing import Any
 from compat.codec import read_part
 from compat.files.decoding import open_text
 from compat.files.documents import Part, read_json
-from compat.files.locations import as_location, canonical, is_on_disk, join, look_up, parent_of
+from compat.files.locations import (
+    as_location,
+    canonical,
+    has_listings,
+    is_on_disk,
+    join,
+    look_up,
+    parent_of,
+)
 from compat.model.errors import CompatError, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.values import MAX_DEPTH, TOO_DEEP
@@ -56,7 +64,12 @@ def find_schema(root: object, runs: Iterable[RunFolder]) -> Schema | None:
 
 def _schema_in(folder: str) -> str | None:
     places = (join(folder, name) for name in ("schema.json", "schema.json.gz"))
-    return next(filter(look_up, places), None)
+    try:
+        return next(filter(look_up, places), None)
+    except CompatError:
+        if has_listings(folder):
+            raise
+        return None  # Some web servers answer "forbidden" for a file that they do not have.
 
 
 def _read_yaml(location: str) -> Any:

@@ -165,7 +165,8 @@ def _leaderboards(
     for name, copies in Counter(run.spec.name for run in members).items():
         if copies > 1:
             notes.add("as in HELM, runs that are in several suites count once for each", name)
-    leaderboards = Leaderboards(groups, scored_runs(members, notes, report), notes)
+    scored = scored_runs(members, notes, report, groups.matchers_for)
+    leaderboards = Leaderboards(groups, scored, notes)
     tables = {group.name: leaderboards.tables(group) for group in groups.named(names)}
     if not any(tables.values()):
         notes.add("there are no tables: no group with a metric has a visible run with stats")

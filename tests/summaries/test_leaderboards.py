@@ -218,6 +218,19 @@ def test_what_would_stop_helm_is_left_out_with_a_note(tmp_path):
         assert has_note(summary, words)
 
 
+@pytest.mark.parametrize(
+    ("stats", "path"),
+    [([stat("other", 1), stat("score") | {"count": "1"}], "$[1].count"), ([[]], "$[0]"), ({}, "$")],
+)
+def test_a_malformed_stat_is_reported_at_its_place(suite, stats, path):
+    write_run(suite, "bad", stats)
+
+    with pytest.raises(compat.CompatError) as raised:
+        compat.summarize(suite, on_error="raise")
+
+    assert (raised.value.file, raised.value.path) == (str(suite / "bad" / "stats.json"), path)
+
+
 def test_bad_runs_are_reported_and_the_others_are_summarized(cli, suite):
     (suite / "quiz:model=a" / "stats.json").write_text("[{")
     (suite / "quiz:model=b" / "stats.json").unlink()

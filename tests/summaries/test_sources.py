@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 import compat
+from tests.stores.servers import WebServer, serving, whole
 from tests.summaries.suites import answer, write_answers, write_json
-from tests.support import read
+from tests.support import read, tree
 
 SCHEMA = {
     "metrics": [{"name": "score", "lower_is_better": False}],
@@ -76,6 +77,19 @@ def test_archives(cli, output, tmp_path, kind):
     assert compat.compare(of_one_run, f"{archive}/runs/v1/{run.name}", "score").difference == 1
     assert len(cli("show", of_one_run, report=True).report["instances"]) == 1
     assert len(cli("show", archive, report=True).report["runs"]) == 4
+
+
+def test_a_web_server_that_answers_forbidden_for_what_it_lacks(output, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with serving(WebServer()) as web:
+        web.files = tree(output)
+        web.fault = lambda request, answer: whole(b"", status=403) if answer.status == 404 else None
+        a, b = (f"{web.url}/runs/v2/quiz:model={model}" for model in "ab")
+
+        assert scores(f"{web.url}/releases/r") == {"a": 0.5, "b": 0.25}
+        assert scores(f"{web.url}/runs/v2") == {"a": 0, "b": 0.25}
+        assert scores(b) == {"b": 0.25}
+        assert compat.compare(a, b, "score").difference == 0.25
 
 
 def test_a_suite_of_which_only_the_index_files_are_there(output):
