@@ -4,7 +4,8 @@
   language: python
   entry: helm-compat gate --source .
   args: [--against, "0.5.16"]
-  # HELM's own pins. Under a later cattrs, its codec drops values.
+  # HELM's own pins, so that the hook usually has nothing to install when it runs.
   additional_dependencies: ["cattrs~=22.2", "dacite~=1.6"]
-  files: (^|/)helm/.*\.py$|^pyproject\.toml$
+  # pre-commit leaves deleted files out when it matches `files`, so a filter would miss them.
+  always_run: true
   pass_filenames: false

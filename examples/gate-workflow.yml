@@ -11,21 +11,15 @@ jobs:
     runs-on: ubuntu-latest
     env:
       HELM_COMPAT_GIT: ${{ vars.HELM_COMPAT_GIT }}
-      # A release, or a file that `helm-compat schema` wrote.
-      BASELINE: "0.5.16"
     steps:
+      # This checks out the pull request merged into its base. The base is the first parent.
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - name: Install the gate
-        run: pip install uv "helm-compat @ git+$HELM_COMPAT_GIT"
-      - name: Install only cattrs and dacite, at the versions that this branch allows
-        run: |
-          uv pip compile --quiet --no-deps pyproject.toml --output-file "$RUNNER_TEMP/pins.txt"
-          uv venv "$RUNNER_TEMP/readers"
-          uv pip install --python "$RUNNER_TEMP/readers" -c "$RUNNER_TEMP/pins.txt" cattrs dacite
-      - name: Gate
-        run: >
-          helm-compat gate --against "$BASELINE" --source .
-          --python "$RUNNER_TEMP/readers/bin/python" --format github
+        run: pip install "helm-compat @ git+$HELM_COMPAT_GIT"
+      - name: Gate the pull request against its base
+        run: helm-compat gate --against HEAD~1 --source . --format github

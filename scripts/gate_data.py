@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.files import read_json
+from compat.gate.baselines import SHIPPED_SPEC_CLASSES
 from compat.gate.candidate.process import Source, run_file_types, start
 from compat.gate.candidate.recording import record
 from compat.gate.witnesses import corpus
@@ -42,5 +43,8 @@ def write(target: object, value: Any) -> None:
 if __name__ == "__main__":
     write(corpus.SHIPPED, distinct_documents())
     python = pinned_python()
-    groups = groupby(RELEASES, lambda version: snapshot_of(version, python))
+    snapshots = {version: snapshot_of(version, python) for version in RELEASES}
+    spec_classes = {version: data.pop("spec_classes") for version, data in snapshots.items()}
+    write(SHIPPED_SPEC_CLASSES, spec_classes)
+    groups = groupby(RELEASES, snapshots.get)
     write(releases.SHIPPED, [{"snapshot": key, "versions": list(same)} for key, same in groups])

@@ -1,6 +1,5 @@
 """The options that name the code to inspect, for ``schema`` and ``gate``."""
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -38,8 +37,8 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--python",
         metavar="PATH",
-        default=sys.executable,
-        help="The interpreter, and so the cattrs and dacite, to run the code with.",
+        help="Run the code with this interpreter and its cattrs and dacite. "
+        "Default: the versions that the code declares, installed once into the cache.",
     )
     @click.option(
         "--timeout",

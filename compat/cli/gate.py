@@ -1,6 +1,5 @@
 """``helm-compat gate``."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 from compat.cli.candidate_options import corpus_option, source_options
 from compat.cli.output import format_option
-from compat.gate.candidate.process import Source, start
+from compat.gate.candidate.process import Source
 
 
 @click.command()
@@ -16,7 +15,7 @@ from compat.gate.candidate.process import Source, start
     "--against",
     metavar="BASELINE",
     multiple=True,
-    help="A HELM release, a snapshot file or a source folder. Repeatable.",
+    help="A HELM release, a snapshot file, a source folder or a git ref. Repeatable.",
 )
 @click.option("--since", metavar="RELEASE", help="Compare with this and every later HELM release.")
 @click.option(
@@ -33,29 +32,28 @@ from compat.gate.candidate.process import Source, start
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The TOML file with accepted findings. Default: pyproject.toml, here or in the source.",
 )
+@click.option(
+    "--steps",
+    "steps_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Pass each finding whose values arrive once these migration steps have run. "
+    "Default: the file that pyproject.toml names.",
+)
+@click.option(
+    "--write-steps",
+    "proposals_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Add steps for the findings to this file. What is not certain is commented out.",
+)
 @format_option("junit", "markdown", "github")
-def gate(
-    source: Source,
-    against: tuple[str, ...],
-    since: str | None,
-    mode: Any,
-    corpora: tuple[str, ...],
-    config: Path | None,
-    output_format: str,
-) -> None:
+def gate(source: Source, output_format: str, **options: Any) -> None:
     """Fail on a change that breaks stored runs, and show a file that it breaks."""
-    from compat.cli.gate_report import PRINTERS
-    from compat.gate import baselines, settings
-    from compat.gate.verdict import judge
+    from compat.cli.gate_report import PRINTERS, print_advice
+    from compat.gate.run import run_gate
 
-    if not against and not since:
+    if not options["against"] and not options["since"]:
         raise click.UsageError("Name a baseline with --against or --since.")
-    accepted = (
-        settings.read_acceptances(config) if config else settings.find_acceptances(source.folder)
-    )
-    with ExitStack() as processes:
-        chosen = [baselines.resolve(name, source, corpora, processes) for name in against]
-        chosen += baselines.since(since) if since else []
-        verdict = judge(processes.enter_context(start(source)), chosen, mode, corpora, accepted)
+    verdict, written = run_gate(source, **options)
     PRINTERS[output_format](verdict)
+    print_advice(verdict, options["proposals_file"], written)
     raise click.exceptions.Exit(1 if verdict.breaking else 0)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import click
 
 from compat.cli.output import Case, code_span, counted, junit_xml, print_json, print_line, printable
 from compat.gate.changes import RULES, BreakingChange
+from compat.gate.steps.steps_file import Proposal
 from compat.gate.verdict import Verdict
 from compat.model.paths import json_path
 
@@ -19,6 +21,8 @@ _EFFECTS = {
     "changed": "changed value",
     "unchanged": "read without loss",
     "not-run": "not run",
+    "moved": "moved by the codec",
+    "covered": "covered by the steps",
 }
 
 
@@ -50,10 +54,15 @@ def _details(finding: BreakingChange, verdict: Verdict) -> list[str]:
 
 def _summary(verdict: Verdict) -> str:
     against = ", ".join(baseline.label for baseline in verdict.baselines)
-    accepted = len(verdict.findings) - len(verdict.breaking)
+    passed = Counter(
+        each.evidence.effect if each.is_resolved else "accepted"
+        for each in verdict.findings
+        if not each.is_breaking
+    )
+    counts = [counted(len(verdict.breaking), "breaking change")]
+    counts += [f"{count} {how}" for how, count in sorted(passed.items())]
     return (
-        f"{counted(len(verdict.breaking), 'breaking change')}"
-        f"{f', {accepted} accepted' if accepted else ''} against {against} ({verdict.mode}); "
+        f"{', '.join(counts)} against {against} ({verdict.mode}); "
         f"{counted(verdict.tried, 'document')} round-tripped."
     )
 
@@ -82,6 +91,9 @@ def _finding_json(finding: BreakingChange) -> dict[str, Any]:
         "witness": {"file": witness.file, "at": json_path(witness.keys), "json": witness.document},
         "evidence": finding.evidence._asdict(),
         "accepted": finding.accepted,
+        "covered": finding.evidence.effect == "covered",
+        "breaking": finding.is_breaking,
+        "candidates": finding.candidates,
     }
 
 
@@ -98,6 +110,8 @@ def _json(verdict: Verdict) -> None:
             "findings": list(map(_finding_json, verdict.findings)),
             "stale_acceptances": [each._asdict() for each in verdict.stale],
             "warnings": verdict.notes,
+            "missing_classes": [each._asdict() for each in verdict.missing_classes],
+            "libraries": verdict.candidate.libraries,
             "documents": verdict.tried,
             "known_losses": known,
         }
@@ -109,7 +123,7 @@ def _junit(verdict: Verdict) -> None:
     for finding in verdict.findings:
         lines = [_headline(finding), *filter(None, [_place(finding)]), *_details(finding, verdict)]
         name = f"{finding.path} ({finding.direction})"
-        failures, output = ([], lines) if finding.accepted else (lines, [])
+        failures, output = (lines, []) if finding.is_breaking else ([], lines)
         cases.append(Case(finding.rule, name, failures, output))
     broken = {finding.rule for finding in verdict.findings}
     cases += [Case(rule, "no finding") for rule in RULES if rule not in broken]
@@ -145,7 +159,7 @@ def _annotate(level: str, lines: list[str], **properties: object) -> None:
 def _github(verdict: Verdict) -> None:
     for finding in verdict.findings:
         _annotate(
-            "notice" if finding.accepted else "error",
+            "error" if finding.is_breaking else "notice",
             [_headline(finding), *_details(finding, verdict)],
             file=_file(finding, os.environ.get("GITHUB_WORKSPACE", ".")),
             line=finding.location and finding.location[1],
@@ -154,6 +168,21 @@ def _github(verdict: Verdict) -> None:
     for note in verdict.notes:
         _annotate("warning", [note], title="helm-compat gate")
     print_line(_summary(verdict))
+
+
+def print_advice(verdict: Verdict, file: Path | None, written: list[Proposal]) -> None:
+    """What to do next. It goes to standard error, so that it fits every format."""
+    if file:
+        certain = sum(each.is_certain for each in written)
+        advice = f"Added {counted(certain, 'step')} to {file}."
+        if undecided := len(written) - certain:
+            advice += f" It also has {counted(undecided, 'comment')} for you to decide on."
+        advice += f" To prove the file, run the gate with --steps {file}"
+    elif any(each.subjects and each.direction == "backward" for each in verdict.breaking):
+        advice = "To carry stored runs across this change, start with --write-steps FILE"
+    else:
+        return
+    click.echo(printable(advice), err=True)
 
 
 PRINTERS: dict[str, Callable[[Verdict], None]] = {

@@ -17,11 +17,15 @@ class Acceptance(NamedTuple):
     reason: str
 
 
-def find_acceptances(folder: Path | None) -> list[Acceptance]:
-    """From the working directory's pyproject.toml or, if that has none, the source's."""
-    folders = [Path()]
-    if folder:
-        folders += [folder, folder.parent] if folder.name == "src" else [folder]
+def project_folders(source: Path | None) -> list[Path]:
+    """Where to look for a pyproject.toml: the working directory, and then the source."""
+    if source is None:
+        return [Path()]
+    return [Path(), source, source.parent] if source.name == "src" else [Path(), source]
+
+
+def find_acceptances(folders: list[Path]) -> list[Acceptance]:
+    """From the first pyproject.toml that has any."""
     files = (each / "pyproject.toml" for each in folders)
     return next(filter(None, (read_acceptances(file) for file in files if file.is_file())), [])
 

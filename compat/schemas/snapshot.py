@@ -13,6 +13,8 @@ FORMAT_KEY = "helm_compat_schema"
 FORMAT = 1
 # The class whose `name` field picks a subclass.
 PERTURBATION = "PerturbationDescription"
+# A default that differs each time, such as a clock or a random id.
+COMPUTED = "<computed>"
 
 
 class Field(NamedTuple):
@@ -21,6 +23,10 @@ class Field(NamedTuple):
     path: str
     type: Type
     default: Any
+
+    @property
+    def owner(self) -> str:
+        return self.path.rpartition(".")[0]
 
     @property
     def is_required(self) -> bool:
@@ -47,6 +53,11 @@ class Snapshot:
         self.libraries: dict[str, str] = dict(data["libraries"])
         self.perturbations: dict[str, str] = dict(data["perturbations"])
         self.adapter_methods: set[str] = set(data["adapter_methods"])
+        # The subclasses of Input, Instance, Output and Reference that have fields of their own.
+        # A class that is missing here was not searched for any, as in the first snapshots.
+        self.subclasses = _lists(data.get("subclasses", {}))
+        # The scenarios, metrics, annotators and perturbations of each module.
+        self.spec_classes = _lists(data.get("spec_classes", {}))
         self.classes = {name: self._fields(name) for name in data["classes"]}
         self.files = {
             name: File(
@@ -83,10 +94,18 @@ class Snapshot:
         types = [field.type for fields in self.classes.values() for field in fields.values()]
         types += [file.type for file in self.files.values()]
         used = {part.class_name for each in types for part in each.within() if part.kind == "class"}
+        used |= {name for names in self.subclasses.values() for name in names}
         return (used | set(self.perturbations.values())) - self.classes.keys()
 
     def to_text(self) -> str:
         return _layout(self.data, 0) + "\n"
+
+
+def _lists(table: dict[str, Any]) -> dict[str, list[str]]:
+    for key, names in table.items():
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise TypeError(f"{key} is not a list of class names")
+    return table
 
 
 def _layout(value: Any, depth: int) -> str:

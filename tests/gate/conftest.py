@@ -1,6 +1,14 @@
 import pytest
 
+from tests.gate import changed_fork
 from tests.gate.driver import FORK, edited, run
+
+
+@pytest.fixture(autouse=True)
+def no_package_index(monkeypatch):
+    """These tests need no network, so an install that they did not prepare must fail."""
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +25,13 @@ def fork(tmp_path, monkeypatch):
     """Edits a copy of the small HELM, in a working directory of its own."""
     monkeypatch.chdir(tmp_path)
     return lambda *edits: edited(FORK, tmp_path / "src", *edits)
+
+
+@pytest.fixture(scope="session")
+def before_changes(tmp_path_factory):
+    """A snapshot of the fork that `changed_fork` starts from."""
+    folder = tmp_path_factory.mktemp("before")
+    (file := folder / "schema.json").write_text(
+        run("schema", "--source", changed_fork.before(folder)).stdout
+    )
+    return file

@@ -1,7 +1,9 @@
 """Run the commands as a user does, on sources that a test edits."""
 
 import json
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -32,13 +34,31 @@ def verdicts(parsed):
 
 
 def edited(source, target, *edits):
-    """A copy of the source's `helm` in which each (file, old, new) is replaced."""
+    """A copy of the source's `helm`, with the edits."""
     shutil.copytree(
         source / "helm", target / "helm", ignore=shutil.ignore_patterns("static*", "*.pyc")
     )
+    return edit(target, *edits)
+
+
+def edit(target, *edits):
+    """Replace each (file, old, new). A file that is not there counts as empty."""
     for name, old, new in edits:
         file = target / "helm" / name
-        text = file.read_text(encoding="utf-8")
+        text = file.read_text(encoding="utf-8") if file.exists() else ""
         assert old in text
         file.write_text(text.replace(old, new), encoding="utf-8")
     return target
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    command = ["git", "-C", folder, *identity, *arguments]
+    return subprocess.check_output(command, env=os.environ | isolated, text=True).strip()
+
+
+def commit_all(folder):
+    git(folder, "init", "--quiet", "--initial-branch=main")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message=A commit")

@@ -154,3 +154,14 @@ def test_a_corpus_that_proves_nothing_is_not_a_pass(fork_snapshot, tmp_path, con
 
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+def test_a_change_inside_a_renamed_field_is_found_too(fork, fork_snapshot):
+    source = fork((RUNNER, "adapter_spec:", "adapter:"), (RUNNER, "int = 100", "int = 200"))
+
+    parsed = report("--against", fork_snapshot, "--source", source)
+
+    assert [each["path"] for each in parsed["findings"]] == [
+        "RunSpec.adapter_spec",
+        "AdapterSpec.max_tokens",
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -49,6 +50,8 @@ def test_spelling_layout_and_docstrings_leave_a_snapshot_as_it_is(fork, fork_sna
         ('"type": "int"', '"type": "print(1)"', "'print(1)' is not a type"),
         ('"type": "int"', '"type": "Gone"', "lacks the class Gone"),
         ('"extends": "PerturbationDescription"', '"extends": "Typos.Description"', "damaged"),
+        ('"subclasses": {}', '"subclasses": {"Input": 1}', "not a list of class names"),
+        ('"subclasses": {}', '"subclasses": {"Input": ["Gone"]}', "lacks the class Gone"),
         ("\n}\n", "", "cut off"),
     ],
 )
@@ -75,7 +78,9 @@ def test_a_baseline_that_is_not_there(arguments):
 
 def test_every_release_ships():
     assert tuple(releases()) == RELEASES
-    assert json.loads(run("schema", "--release", "0.5.4").stdout) == releases()["0.5.4"].data
+    printed = json.loads(run("schema", "--release", "0.5.4").stdout)
+    assert "MMLUScenario" in printed.pop("spec_classes")["helm.benchmark.scenarios.mmlu_scenario"]
+    assert printed == releases()["0.5.4"].data
 
 
 def test_the_gates_files_have_the_types_that_the_model_gives_them():
@@ -92,7 +97,7 @@ def test_since_covers_each_later_release_once():
 def test_a_finding_names_the_releases_that_it_holds_for():
     root = ("--source", FORK, "--root", "helm.benchmark.runner:AdapterSpec")
 
-    parsed = report("--since", "0.3.0", *root)
+    parsed = report("--since", "0.3.0", *root, "--python", sys.executable)
 
     (finding,) = (each for each in parsed["findings"] if each["path"].endswith(".num_trials"))
     assert finding["baselines"] == ["0.5.9-0.5.16", "0.5.8", "0.5.6-0.5.7", "0.5.5", "0.5.0-0.5.4"]

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from compat.gate.baselines import release
 from compat.gate.candidate.recording import declared, record
 from compat.model.paths import grouped_path
 from compat.schemas.releases import releases
@@ -96,13 +97,14 @@ def test_every_witness_that_has_a_reader_fails(replayed):
 @pytest.mark.parametrize("version", RELEASES)
 def test_the_shipped_snapshots_are_current(replayed, version):
     """`python -m scripts.gate_data` refreshes them."""
-    process, shipped = replayed.processes[version], releases()[version].data
+    process, shipped = replayed.processes[version], release(version)
 
+    assert process.spec_classes == shipped.spec_classes
     if version in SAME_SCHEMA_AS_BEFORE[1:]:
         before = replayed.processes[RELEASES[RELEASES.index(version) - 1]]
         assert declared(process).data == declared(before).data
     else:
-        assert record(process).data == shipped
+        assert record(process).data == shipped.data
 
 
 def test_the_compatibility_page_is_current(replayed):

@@ -12,10 +12,11 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, NamedTuple
 
+from compat.gate.candidate.libraries import declared_requirements, library_folders
 from compat.model.errors import CompatError
 from compat.model.paths import Keys
 from compat.model.record import NOT_IN_FILE
-from compat.schemas.releases import releases
+from compat.schemas.releases import newest
 
 # The probe is loaded under a name of its own, since the candidate may be another `compat`.
 _LAUNCH = """\
@@ -34,12 +35,33 @@ class Source:
     folder: Path | None = None
     roots: tuple[str, ...] = ()
     codec: str | None = None
-    python: str = sys.executable
+    # By default the gate's own interpreter, with the cattrs and dacite that the code asks for.
+    python: str | None = None
     timeout: float = 30
+    # The cattrs and dacite to use if the code does not declare any, such as "cattrs==22.2.0".
+    default_requirements: tuple[str, ...] = ()
+    # What to call it, if the folder is only a temporary copy.
+    name: str | None = None
 
     @property
     def label(self) -> str:
-        return str(self.folder or ", ".join(self.roots) or "the installed HELM")
+        return str(self.name or self.folder or ", ".join(self.roots) or "the installed HELM")
+
+    @property
+    def project(self) -> Path:
+        """The folder that has its pyproject.toml."""
+        folder = (self.folder or Path()).resolve()
+        return folder.parent if folder.name == "src" else folder
+
+    def requirements(self) -> list[str]:
+        """The cattrs and dacite to run it with. The first requirement for each library counts."""
+        if self.python or not all(root.startswith("helm.") for root in self.roots):
+            return []
+        own = declared_requirements(self.project) if self.folder or self.roots else []
+        if self.folder is None:
+            # The installed HELM runs on the installed libraries, unless they break its pins.
+            return own + declared_requirements(None)
+        return own + list(self.default_requirements)
 
     def import_path(self) -> list[str]:
         base = (self.folder or Path()).resolve()
@@ -54,8 +76,7 @@ class Source:
 
 def run_file_types() -> dict[str, str]:
     """The files that the gate covers, each with its type in the newest release."""
-    *_, newest = releases().values()
-    return {name: str(file.type) for name, file in newest.files.items()}
+    return {name: str(file.type) for name, file in newest().files.items()}
 
 
 class Crash(NamedTuple):
@@ -68,7 +89,7 @@ class Crash(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     crash: Crash | None = None
-    # JSON text, by writer.
+    # JSON text, by writer. The action "attributes" adds the object's fields under that name.
     written: dict[str, str] = field(default_factory=dict)
 
 
@@ -80,15 +101,29 @@ class Process:
         self._replies: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
         path = source.import_path()
-        request: dict[str, Any] = {"path": path, "folders": path if source.folder else []}
+        request: dict[str, Any] = {"folders": path if source.folder else []}
+        request["path"] = path + library_folders(source.requirements())
         request |= {"roots": source.roots, "codec": source.codec, "not_in_file": NOT_IN_FILE}
         request["files"] = run_file_types()
         reply = self._ask(request, "cannot be imported")
         self.schema: dict[str, Any] = reply["schema"]
         self.locations: dict[str, tuple[str, int]] = reply["locations"]
+        # The folder of the package `helm`, and its classes that a stored spec can name.
+        self.package: str | None = reply["package"]
+        self.spec_classes: dict[str, list[str]] = reply["spec_classes"]
+        # Subclasses of Input and the like that could not be loaded, with the reason.
+        self.unloadable: dict[str, str] = reply["unloadable"]
 
-    def run(self, file: str, document: Any, action: str | None = None, keys: Keys = ()) -> Outcome:
-        request = {"file": file, "text": json.dumps(document), "action": action, "keys": keys}
+    def run(
+        self,
+        file: str,
+        document: Any,
+        action: str | None = None,
+        keys: Keys = (),
+        cls: str | None = None,
+    ) -> Outcome:
+        text = json.dumps(document)
+        request = {"file": file, "text": text, "action": action, "keys": keys, "cls": cls}
         reply = self._ask(request, f"cannot read {file}")
         return Outcome(Crash(**reply["crash"])) if "crash" in reply else Outcome(**reply)
 
@@ -125,14 +160,15 @@ class Process:
 @contextmanager
 def start(source: Source) -> Iterator[Process]:
     # -B leaves no bytecode in the user's tree.
-    command = [source.python, "-B", "-c", _LAUNCH, str(Path(__file__).with_name("probe"))]
+    python = source.python or sys.executable
+    command = [python, "-B", "-c", _LAUNCH, str(Path(__file__).with_name("probe"))]
     with tempfile.TemporaryFile() as log:
         try:
             child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
             )
         except OSError as error:
-            raise CompatError(f"cannot be run: {error.strerror}", file=source.python) from error
+            raise CompatError(f"cannot be run: {error.strerror}", file=python) from error
         try:
             yield Process(source, child, log)
         finally:

@@ -31,7 +31,10 @@ def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snaps
         | ({"losses": dict(sorted(losses[file].items()))} if losses[file] else {})
         for file, entry in snapshot.data["files"].items()
     }
-    return Snapshot(snapshot.data | {"files": files}, snapshot.label)
+    data = snapshot.data | {"files": files}
+    if process.spec_classes:
+        data["spec_classes"] = process.spec_classes
+    return Snapshot(data, snapshot.label)
 
 
 def _keeps_unknown_keys(process: Process, snapshot: Snapshot, file: str) -> bool:

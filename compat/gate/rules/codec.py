@@ -6,9 +6,12 @@ from typing import Any
 
 from compat.gate.candidate.process import Process
 from compat.gate.changes import BreakingChange, Witness
+from compat.gate.steps.side_effects import MigratedRoundTrip
 from compat.gate.witnesses.corpus import CorpusDocument, generated
-from compat.gate.witnesses.losses import Loss, RoundTrip, can_read
+from compat.gate.witnesses.losses import BY_STEP, Loss, RoundTrip, can_read
+from compat.gate.witnesses.newer_files import has_newer_keys, later_releases
 from compat.gate.witnesses.shrinking import shrink
+from compat.migrations.fork_steps import ForkSteps
 from compat.schemas.fitting import filled_fields, misfits
 from compat.schemas.snapshot import Snapshot
 
@@ -16,6 +19,7 @@ _RULES = {
     "crash": ("codec-crashes", "can no longer be read and written back"),
     "dropped": ("codec-drops-value", "is now lost in a round trip"),
     "changed": ("codec-changes-value", "is now changed by a round trip"),
+    BY_STEP: ("step-fails", "is not carried safely by the steps"),
 }
 
 
@@ -25,66 +29,81 @@ class CodecCheck:
     candidate: Snapshot
     # The schema findings against each baseline. A loss that one of them explains is not repeated.
     changes: dict[Snapshot, list[BreakingChange]]
+    steps: ForkSteps | None = None
     findings: dict[tuple[str, str], BreakingChange] = field(default_factory=dict)
 
     def run(
-        self, documents: Iterable[CorpusDocument], baselines: Iterable[Snapshot]
+        self,
+        documents: Iterable[CorpusDocument],
+        baselines: Iterable[Snapshot],
+        *,
+        may_crash: bool = False,
     ) -> tuple[int, int]:
-        """Returns how many documents were tried, and how many no baseline can read."""
+        """Returns how many documents were tried, and how many are no evidence for any baseline."""
         tried = skipped = 0
         for original in documents:
             entry = self.candidate.files.get(original.file)
             if not entry or not entry.reader:
                 continue
-            readers = [each for each in baselines if can_read(each, *original[:2])]
-            if not readers:
+            earlier = [each for each in baselines if original.release not in later_releases(each)]
+            round_trip = self._round_trip(original) if earlier else None
+            judges = [each for each in earlier if self._is_evidence(original, round_trip, each)]
+            if not round_trip or not judges:
                 skipped += 1
                 continue
             tried += 1
-            round_trip = self._round_trip(original)
-            for baseline in readers:
+            for baseline in judges:
                 for loss in self._new_losses(round_trip, baseline):
-                    self._report(original, loss, baseline)
+                    if not (may_crash and loss.harm == "crash"):
+                        self._report(original, loss, baseline)
         return tried, skipped
 
     def new_fields_dropped(self) -> list[str]:
         """New fields that the codec drops. No stored file has them, so they only get a warning."""
-        new = self.candidate.field_paths().difference(
-            *(each.field_paths() for each in self.changes)
-        )
+        candidate = self.candidate
+        new = candidate.field_paths().difference(*(each.field_paths() for each in self.changes))
         dropped = {
             loss.path
-            for original in generated(self.candidate)
+            for each in generated(candidate)
             # dacite never picks a subclass, so it drops the parameters of every perturbation.
-            if self.candidate.files[original.file].reader != "dacite"
-            if can_read(self.candidate, *original[:2])
-            if any(
-                each.path in new for each in self.candidate.classes[original.fills or ""].values()
-            )
-            for loss in self._round_trip(original).losses(self.candidate)
+            if candidate.files[each.file].reader != "dacite" and can_read(candidate, *each[:2])
+            if any(field.path in new for field in candidate.classes[each.fills or ""].values())
+            for loss in RoundTrip(each, self.process.run(*each[:2]), candidate).losses(candidate)
             if loss.harm == "dropped" and loss.path in new
         }
         return sorted(dropped - {path for _, path in self.findings})
 
     def _round_trip(self, original: CorpusDocument) -> RoundTrip:
+        if self.steps:
+            return MigratedRoundTrip(original, self.process, self.candidate, self.steps)
         return RoundTrip(original, self.process.run(*original[:2]), self.candidate)
+
+    def _is_evidence(
+        self, original: CorpusDocument, round_trip: RoundTrip | None, baseline: Snapshot
+    ) -> bool:
+        if not (round_trip and round_trip.is_admitted_by(baseline)):
+            return False
+        return not (round_trip.crash and has_newer_keys(original, baseline, self.candidate))
 
     def _new_losses(self, round_trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
         file, document = round_trip.original[:2]
         changes = [each for each in self.changes[baseline] if each.direction != "forward"]
-        explained = {path for each in changes for path in each.explains}
-        retyped = {each.path for each in changes if each.rule.startswith("type-")}
+        # A resolved finding explains why its old key is gone, but excuses no crash and no step.
+        unresolved = [each for each in changes if not each.is_resolved]
+        retyped = {each.path for each in unresolved if each.rule.startswith("type-")}
         for loss in round_trip.losses(baseline):
             fields = set(loss.fields)
             if loss.harm == "crash":
                 root = self.candidate.files[file].type
                 fields = {loss.path} | {m.path for m in misfits(self.candidate, root, document)}
                 fields |= retyped.intersection(filled_fields(self.candidate, root, document))
-            if not loss.is_among(baseline.files[file].losses) and not fields & explained:
+            causes = unresolved if loss.harm in ("crash", BY_STEP) else changes
+            is_explained = any(fields & each.explains for each in causes)
+            if not is_explained and not loss.is_among(baseline.files[file].losses):
                 yield loss
 
     def _report(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> None:
-        key = loss.evidence.effect, loss.path
+        key = _kind(loss), loss.path
         if key not in self.findings:
             self.findings[key] = self._finding(original, loss, baseline)
         if baseline.label not in self.findings[key].baselines:
@@ -92,14 +111,15 @@ class CodecCheck:
 
     def _finding(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> BreakingChange:
         def same_loss(document: Any) -> Loss | None:
-            if not can_read(baseline, original.file, document):
+            if not (self.steps or can_read(baseline, original.file, document)):
                 return None
-            losses = self._round_trip(original._replace(document=document)).losses(baseline)
+            round_trip = self._round_trip(original._replace(document=document))
+            losses = round_trip.losses(baseline) if round_trip.is_admitted_by(baseline) else ()
             return next((each for each in losses if _signature(each) == _signature(loss)), None)
 
         document = shrink(original.document, lambda smaller: same_loss(smaller) is not None)
         shown = same_loss(document) or loss
-        rule, message = _RULES[loss.evidence.effect]
+        rule, message = _RULES[_kind(loss)]
         witnesses = [Witness(original.file, document, shown.keys, None)]
         anchors = (loss.path, loss.path.rpartition(".")[0])
         finding = BreakingChange(
@@ -109,7 +129,11 @@ class CodecCheck:
         return finding
 
 
+def _kind(loss: Loss) -> str:
+    return BY_STEP if loss.harm == BY_STEP else loss.evidence.effect
+
+
 def _signature(loss: Loss) -> tuple[str, str, str]:
     """What must stay the same while a document shrinks: for a crash, the exception's class too."""
-    raised = loss.evidence.detail.partition(":")[0] if loss.harm == "crash" else ""
+    raised = loss.evidence.detail.partition(":")[0] if loss.evidence.effect == "crash" else ""
     return loss.path, loss.harm, raised

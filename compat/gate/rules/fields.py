@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.gate.changes import BreakingChange, Witness
+from compat.gate.changes import BreakingChange, Subject, Witness
 from compat.gate.rules.subtyping import ClassPair, Counterexample, Sides
 from compat.gate.witnesses.samples import Place, completed_for, sample_field, sample_object
 from compat.model.errors import describe
-from compat.model.paths import ABSENT
+from compat.model.paths import ABSENT, value_at
 from compat.model.values import exact_text, identical
 from compat.schemas.snapshot import Field
 from compat.schemas.types import parse_type
@@ -56,24 +56,38 @@ class ClassComparison:
         anchors = (path, path.rpartition(".")[0], self.old_and_new(*self.pair[1:])[1])
         direction: Any = "backward" if self.is_backward else "forward"
         explains = {field.path for field in (old, new) if field}
-        return BreakingChange(rule, path, direction, message, list(witnesses), explains, anchors)
+        finding = BreakingChange(rule, path, direction, message, list(witnesses), explains, anchors)
+        stored = (value_at(each.document, (*self.pair.place.keys, key)) for each in witnesses)
+        values = tuple(value for value in stored if value is not ABSENT)
+        finding.subjects = [Subject(self.pair.written, key, values, self.pair.read)]
+        return finding
 
 
 def compare_fields(comparison: ClassComparison) -> Iterator[BreakingChange | ClassPair]:
     """The findings of this class, and the pairs of classes that its fields hold."""
     lost = [field for key, field in comparison.written.items() if key not in comparison.read]
     gained = [field for key, field in comparison.read.items() if key not in comparison.written]
+    all_gained = list(gained)
     for field in lost:
+        # What a base class lost and gained is no concern of a field that its subclass declares.
+        apart = {each.owner for each in lost} - {field.owner}
+        candidates = [
+            each.name
+            for each in all_gained
+            if _may_be_same(field, each) and each.owner not in apart
+        ]
         alike_gained, alike_lost = (
             [each for each in fields if each[2:] == field[2:]] for fields in (gained, lost)
         )
         if len(alike_gained) == len(alike_lost) == 1:
             gained.remove(alike_gained[0])
-            yield _renamed(comparison, field, alike_gained[0])
+            yield _renamed(comparison, field, alike_gained[0], candidates)
         elif comparison.is_backward:
-            yield comparison.finding(
-                "field-removed", field.name, "was removed", comparison.filled(field)
-            )
+            message = "was removed" + _renamed_to(", or renamed to", candidates)
+            witness = comparison.filled(field)
+            finding = comparison.finding("field-removed", field.name, message, witness)
+            finding.candidates = candidates
+            yield finding
         else:
             message = "is unknown to the old reader"
             yield comparison.finding("field-added", field.name, message, comparison.filled(field))
@@ -91,14 +105,31 @@ def compare_fields(comparison: ClassComparison) -> Iterator[BreakingChange | Cla
             yield from _compare_types(comparison, comparison.written[key], comparison.read[key])
 
 
-def _renamed(comparison: ClassComparison, written: Field, read: Field) -> BreakingChange:
+def _may_be_same(lost: Field, gained: Field) -> bool:
+    """Whether they have one type, apart from None."""
+    old, new = (
+        {each for each in field.type.members if each.kind != "None"} for field in (lost, gained)
+    )
+    return old == new
+
+
+def _renamed_to(words: str, names: list[str]) -> str:
+    return f"{words} {' or '.join(names)}" if names else ""
+
+
+def _renamed(
+    comparison: ClassComparison, written: Field, read: Field, candidates: list[str]
+) -> BreakingChange:
     old, new = comparison.old_and_new(written, read)
     place = comparison.place(written.name)
     value = sample_field(comparison.sides.writer, written)
     shell = {key: each for key, each in place.surroundings[-1].items() if key != read.name}
     document = comparison.pair.place.document(shell | {written.name: value})
     witness = Witness(place.file, document, place.keys, value)
-    finding = comparison.finding("field-renamed", old.name, f"became {new.name}", witness)
+    others = [name for name in candidates if name != read.name] if comparison.is_backward else []
+    message = f"became {new.name}" + _renamed_to(", or perhaps", others)
+    finding = comparison.finding("field-renamed", old.name, message, witness)
+    finding.candidates = [new.name, *others]
     finding.anchors = (new.path,)
     finding.explains.add(new.path)
     return finding

@@ -11,6 +11,7 @@ from compat.files.decoding import open_text
 from compat.files.documents import Document
 from compat.files.trees import current_name, type_of
 from compat.gate.witnesses.samples import class_places, sample_object
+from compat.gate.witnesses.variants import numbered
 from compat.model.errors import CompatError
 from compat.schemas.snapshot import Snapshot
 
@@ -24,6 +25,12 @@ class CorpusDocument(NamedTuple):
     # For a generated document, the class whose fields it fills.
     fills: str | None = None
 
+    @property
+    def release(self) -> str | None:
+        """The release that wrote a shipped document."""
+        is_shipped = self.origin.startswith("fixtures/legacy/")
+        return self.origin.split("/")[2] if is_shipped else None
+
 
 def shipped() -> list[CorpusDocument]:
     """The distinct documents of fixtures/legacy."""
@@ -36,6 +43,14 @@ def generated(snapshot: Snapshot) -> Iterator[CorpusDocument]:
         for cls, place, selector in class_places(snapshot, file):
             document = place.document(sample_object(snapshot, cls, depth=1) | selector)
             yield CorpusDocument(file, document, f"a generated {cls}", cls)
+
+
+def crowded(snapshot: Snapshot) -> Iterator[CorpusDocument]:
+    """Each class and those inside it, filled with values that all differ."""
+    for file in snapshot.files:
+        for cls, place, selector in class_places(snapshot, file):
+            document = place.document(sample_object(snapshot, cls, depth=2) | selector)
+            yield CorpusDocument(file, numbered(snapshot, file, document), f"a generated {cls}")
 
 
 def stored(roots: Iterable[str]) -> Iterator[CorpusDocument]:

@@ -8,6 +8,7 @@ from compat.gate.candidate.process import Crash, Process
 from compat.gate.changes import BreakingChange, Evidence, Witness
 from compat.model.errors import describe
 from compat.model.paths import ABSENT, json_path, value_at
+from compat.model.values import identical
 
 _LONGEST_ERROR = 300
 _PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
@@ -15,6 +16,12 @@ _PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
 
 def is_float_of_int(before: Any, after: Any) -> bool:
     return type(before) is int and type(after) is float and before == after
+
+
+def is_same_value(stored: Any, read: Any) -> bool:
+    if stored is ABSENT or read is ABSENT:
+        return stored is read
+    return identical(stored, read) or is_float_of_int(stored, read)
 
 
 def _short(function: str) -> str:
@@ -57,11 +64,17 @@ def _run(witness: Witness, process: Process | None) -> Evidence:
         is_helm and "adapter_methods" in process.locations
     ):
         return Evidence("not-run", "this code has no AdapterFactory to try the method on")
-    outcome = process.run(witness.file, witness.document, witness.action, witness.keys)
+    # A reader of the whole file never picks a subclass, so its object is read alone.
+    cls, start = witness.subclass or (None, ())
+    part = witness._replace(
+        document=value_at(witness.document, start), keys=witness.keys[len(start) :]
+    )
+    outcome = process.run(part.file, part.document, part.action, part.keys, cls)
     if outcome.crash:
         return of_crash(outcome.crash)
     for writer, text in outcome.written.items():
-        if not witness.action and (difference := _difference(witness, json.loads(text))):
+        if not witness.action and (difference := _difference(part, json.loads(text))):
+            difference = difference._replace(keys=(*start, *difference.keys))
             return of_difference(difference, reader, writer)
     return Evidence(
         "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} correctly"

@@ -20,6 +20,8 @@ UNKNOWN_KEYS = "unknown keys"
 # What a round trip can do to a field, the mildest first. "filled" gives an absent key a value
 # other than its default.
 HARMS = ("filled", "changed", "dropped", "crash")
+# A fault of the fork's steps, which no snapshot records.
+BY_STEP = "step"
 _HARM_OF = {"added": "filled", "removed": "dropped", "changed": "changed", "retyped": "changed"}
 
 
@@ -40,7 +42,7 @@ class Loss(NamedTuple):
 
     def is_among(self, known: dict[str, str]) -> bool:
         """Whether the same or worse is known to happen at this path."""
-        return known.get(self.recorded_as) in HARMS[HARMS.index(self.harm) :]
+        return self.harm in HARMS and known.get(self.recorded_as) in HARMS[HARMS.index(self.harm) :]
 
 
 def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
@@ -58,7 +60,7 @@ class RoundTrip:
 
     def __init__(self, original: CorpusDocument, outcome: Outcome, reader: Snapshot) -> None:
         self.original = original
-        self._crash = outcome.crash
+        self.crash = outcome.crash
         self._reader = reader
         self._differences: list[tuple[str, Difference]] = []
         writers = {text: writer for writer, text in reversed(outcome.written.items())}
@@ -66,11 +68,14 @@ class RoundTrip:
             found = differences(original.document, json.loads(text))
             self._differences += [(writer, each) for each in found]
 
+    def is_admitted_by(self, baseline: Snapshot) -> bool:
+        return can_read(baseline, *self.original[:2])
+
     def losses(self, baseline: Snapshot) -> Iterator[Loss]:
         file, document = self.original.file, self.original.document
         entry = baseline.files[file]
-        if self._crash:
-            path, shown = self._crash.place or file, evidence.of_crash(self._crash)
+        if self.crash:
+            path, shown = self.crash.place or file, evidence.of_crash(self.crash)
             yield Loss(path, "crash", shown, sample_of=self.original.fills)
         for writer, difference in self._differences:
             destination = follow(baseline, entry.type, document, difference.keys)

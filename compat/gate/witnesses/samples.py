@@ -15,6 +15,8 @@ _SCALARS = {"Any": {"a": [1]}, "None": None, "bool": True, "float": 0.5, "int": 
 _PICTURE = {"content_type": "image/png", "location": "https://example.org/a.png"}
 _CAPTION = {"content_type": "text/plain", "text": "a"}
 _VALID = _PICTURE | {"request_mode": "original"}
+# A step may rely on the usual form of these.
+_VALID |= {"id": "id7", "model": "a/b", "model_deployment": "a/b"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def class_places(snapshot: Snapshot, file: str) -> Iterator[tuple[str, Place, di
     while pending:
         type_, place = pending.popleft()
         if type_.kind != "class":
-            pending.extend(_parts(snapshot, type_, place))
+            pending.extend(parts_of(snapshot, type_, place))
         elif type_.class_name not in seen:
             seen.add(name := type_.class_name)
             variants: list[tuple[str, dict[str, str]]] = [(name, {})]
@@ -116,7 +118,7 @@ def class_places(snapshot: Snapshot, file: str) -> Iterator[tuple[str, Place, di
                     pending.append((field.type, place.inside(shell, key)))
 
 
-def _parts(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type, Place]]:
+def parts_of(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type, Place]]:
     if type_.kind == "union":
         yield from ((member, place) for member in type_.parts)
     elif type_.kind == "dict":
@@ -131,14 +133,17 @@ def completed_for(snapshot: Snapshot, type_: Type, value: Any) -> Any:
     member = member_for(snapshot, type_, value)
     if member is None:
         return sample(snapshot, type_)
+    if member.kind == "list":
+        return [completed_for(snapshot, member.parts[0], item) for item in value]
     if member.kind != "class":
         return value
-    fields = snapshot.classes[member.class_name]
+    name = snapshot.class_of(member.class_name, value)
+    fields = snapshot.classes[name]
     kept = {
         key: completed_for(snapshot, fields[key].type, each) if key in fields else each
         for key, each in value.items()
     }
-    needed = sample_object(snapshot, member.class_name)
+    needed = sample_object(snapshot, name)
     return kept | {
         key: needed[key] for key in fields if fields[key].is_required and key not in kept
     }

@@ -1,17 +1,19 @@
 """The code under test: its schema, and what its reader and writers do with a file."""
 
 import dataclasses
+import enum
 import json
 import os
 import re
 import sys
 import typing
+from collections.abc import Mapping
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from . import codecs, helm_layout, stand_ins
+from . import codecs, declarations, helm_layout, stand_ins, subclasses
 from .classes import Catalogue, locate_function
 from .crashes import Unusable, describe_crash
 from .hashing import unhashable_fields
@@ -28,6 +30,7 @@ class Candidate:
         self.is_helm = all(root.startswith("helm.") for root in roots)
         # By file name, or by class name for a root that names one class.
         self.hints: dict[str, Any] = {}
+        self.classes: dict[str, type] = {}
         self.codecs: dict[str, codecs.Codec | None] = {}
         for name, cls in self._root_classes(roots).items():
             is_list = file_types.get(name, "").startswith("list[")
@@ -77,11 +80,24 @@ class Candidate:
         }
         known = {name: cls for cls, name in catalogue.names.items()}
         perturbations = self._perturbations(known.get("PerturbationDescription"))
+        declared = declarations.declarations(helm_layout.package_folder()) if self.is_helm else []
+        unloadable = (
+            subclasses.import_subclasses(declared) if known.keys() & subclasses.BASES else {}
+        )
         schema = {
             "libraries": self._libraries(),
             "files": files,
             "perturbations": {name: catalogue.name(cls) for name, cls in perturbations.items()},
             "adapter_methods": sorted(self._adapter_methods(known.get("AdapterSpec"))),
+            "subclasses": {
+                base: [
+                    catalogue.name(cls)
+                    for cls in subclasses.with_own_fields(known[base])
+                    if cls.__name__ not in unloadable
+                ]
+                for base in subclasses.BASES
+                if dataclasses.is_dataclass(known.get(base))
+            },
             "classes": catalogue.classes,
         }
         hashes_all = not self.is_helm and not self.hints.keys() & self.file_types.keys()
@@ -93,7 +109,14 @@ class Candidate:
                 catalogue.classes[name]["unhashable"] = unhashable_fields(cls)
         if "AdapterSpec" in known and self.is_helm and (factory := helm_layout.adapter_factory()):
             catalogue.locations["adapter_methods"] = locate_function(factory.get_adapter)
-        return {"schema": schema, "locations": catalogue.locations}
+        self.classes = {name: cls for cls, name in catalogue.names.items()}
+        return {
+            "schema": schema,
+            "locations": catalogue.locations,
+            "package": str(helm_layout.package_folder()) if self.is_helm else None,
+            "spec_classes": declarations.spec_classes(declared),
+            "unloadable": unloadable,
+        }
 
     def _libraries(self) -> dict[str, str]:
         names = ("cattrs", "dacite") if self.is_helm else ()
@@ -117,19 +140,26 @@ class Candidate:
             return helm_layout.adapter_methods(spec)
         return set(getattr(sys.modules[spec.__module__], "BUILT_IN_METHODS", ()))
 
-    def run(self, file: str, text: str, action: str | None, keys: list[Any]) -> dict[str, Any]:
-        """Read the text, apply the action to the object at `keys`, and write it all back."""
+    def run(
+        self, file: str, text: str, action: str | None, keys: list[Any], cls: str | None
+    ) -> dict[str, Any]:
+        """Read the text, apply the action to the object at `keys`, and write it all back.
+
+        With `cls`, the text is one object of that class, and not a whole file.
+        """
         codec = typing.cast(codecs.Codec, self.codecs[file])
         stand_ins.calls.clear()
         step = codec.reader
         try:
             # HELM refuses a file whose media is elsewhere, which says nothing about its schema.
             with mock.patch("os.path.exists", _exists_or_named_in(text)):
-                value = codec.read(text, self.hints[file])
-            if action:
+                value = codec.read(text, self.classes[cls] if cls else self.hints[file])
+            written = {}
+            if action == "attributes":
+                written[action] = json.dumps(value, default=_attributes)
+            elif action:
                 step = action
                 _ACTIONS[action](_follow(value, keys))
-            written = {}
             for step, write in codec.writers.items():
                 written[step] = json.dumps(json.loads(write(value)))
         except Exception as error:
@@ -143,6 +173,15 @@ class Candidate:
 
 def _exists_or_named_in(text: str, exists: Any = os.path.exists) -> Any:
     return lambda path: exists(path) or json.dumps(str(path)) in text
+
+
+def _attributes(value: Any) -> Any:
+    """What the reader put into an object, whatever the writers then make of it."""
+    if dataclasses.is_dataclass(value):
+        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    if isinstance(value, enum.Enum):
+        return value.value
+    return dict(value) if isinstance(value, Mapping) else str(value)
 
 
 def _follow(value: Any, keys: list[Any]) -> Any:

@@ -19,13 +19,13 @@ _USUAL_MODULES = ("runner", "presentation.run_display", "presentation.summarize"
 HASHED = ("AdapterSpec", "Instance", "MetricName", "PerturbationDescription", "ScenarioSpec")
 
 
-def _folder() -> Path:
+def package_folder() -> Path:
     return Path(next(iter(import_module("helm").__path__)))
 
 
 def _optional(name: str) -> Any:
     """Import a module of HELM, or return None if this HELM does not have it."""
-    path = _folder().joinpath(*name.split("."))
+    path = package_folder().joinpath(*name.split("."))
     exists = path.with_suffix(".py").is_file() or path.is_dir()
     return import_module(f"helm.{name}") if exists else None
 
@@ -35,9 +35,9 @@ def find_class(name: str) -> Any:
         if cls := getattr(_optional(f"benchmark.{module}"), name, None):
             return cls
     definition = re.compile(rf"^class {name}\b".encode(), re.MULTILINE)
-    for path in sorted(_folder().rglob("*.py")):
+    for path in sorted(package_folder().rglob("*.py")):
         if not path.name.startswith("test_") and definition.search(path.read_bytes()):
-            module = ".".join(path.relative_to(_folder()).with_suffix("").parts)
+            module = ".".join(path.relative_to(package_folder()).with_suffix("").parts)
             return getattr(_optional(module.removesuffix(".__init__")), name)
     return None
 

@@ -1,0 +1,127 @@
+"""Write proposed steps as TOML. A file that exists is only added to."""
+
+import json
+import re
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from compat.files.atomic import atomic_write
+from compat.migrations.fork_steps import read_steps
+from compat.model.errors import CompatError, in_file
+
+Step = dict[str, Any]
+# What only the maintainer knows. `...` is not TOML, so an unfilled blank cannot pass for a value.
+BLANK: Any = ...
+
+_HEADER = """\
+# Steps that bring stored runs up to this code, applied in order.
+# `helm-compat gate --steps` proves them, and `helm-compat migrate --steps` runs them.
+format = 1
+"""
+
+
+class Proposal(NamedTuple):
+    about: str
+    # The one step that is certain, or those to choose from.
+    options: list[Step]
+    # What the maintainer must do. With a question, the steps are commented out.
+    question: str | None = None
+    order: tuple[int, bool] = (1, True)
+
+    @property
+    def is_certain(self) -> bool:
+        return self.question is None
+
+
+def has_toml_form(value: Any) -> bool:
+    if isinstance(value, (dict, list)):
+        return all(map(has_toml_form, value.values() if isinstance(value, dict) else value))
+    return value is not None
+
+
+def write_steps(file: Path, proposals: list[Proposal], start_from: Path | None) -> list[Proposal]:
+    """Returns the proposals that were new. A new file starts with the steps in use."""
+    source = file if has_content(file) else start_from
+    with in_file(source or file):
+        content = source.read_bytes() if source else _HEADER.encode()
+    text = content.decode(errors="replace")
+    if re.search(r"^\s*step\s*=", text, re.MULTILINE):
+        reason = "lists its steps as `step = [...]`; write them as [[step]] tables to add more"
+        raise CompatError(reason, file=str(source))
+    new = _usable(text, [each for each in proposals if not _is_in(text, each)])
+    addition = "".join(f"\n{_render(each)}\n" for each in new)
+    if addition and not text.endswith("\n"):
+        addition = f"\n{addition}"
+    if "\r\n" in text:
+        addition = addition.replace("\n", "\r\n")
+    if new or source != file:
+        with in_file(file), atomic_write(file) as stream:
+            stream.write(content + addition.encode(errors="backslashreplace"))
+    return new
+
+
+def has_content(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0
+
+
+def _usable(text: str, proposals: list[Proposal]) -> list[Proposal]:
+    """A step that `--steps` would refuse becomes a comment, with the reason."""
+    usable = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for each in proposals:
+            longer = f"{text}\n{_render(each)}"
+            (trial := Path(scratch, "steps.toml")).write_bytes(
+                longer.encode(errors="backslashreplace")
+            )
+            try:
+                read_steps(trial)
+            except CompatError as error:
+                each = each._replace(question=f"This step would be refused: {error.reason}.")
+            else:
+                text = longer
+            usable.append(each)
+    return usable
+
+
+def _is_in(text: str, proposal: Proposal) -> bool:
+    """Whether it was proposed before, or the maintainer has taken up one of its options."""
+    plain = re.sub(r"[\s#]", "", text).replace("'", '"')
+    if not proposal.options or any("function" in step for step in proposal.options[-1:]):
+        return re.sub(r"[\s#]", "", proposal.about).replace("'", '"') in plain
+    for step in proposal.options:
+        kind = next(iter(step))
+        marks = [f"{kind}={_toml(step[kind])}", *step.get("where", {}).values()]
+        marks += list(step["values"]) if isinstance(step.get("values"), dict) else []
+        if any(all(mark in block for mark in marks) for block in plain.split("[[step]]")):
+            return True
+    return False
+
+
+def _render(proposal: Proposal) -> str:
+    sentences = " ".join(filter(None, [proposal.about, proposal.question]))
+    printable = "".join(each if each.isprintable() else " " for each in sentences)
+    comment = textwrap.wrap(printable, 98, break_long_words=False, break_on_hyphens=False)
+    tables = [
+        ["[[step]]", *(f"{key} = {_toml(value)}" for key, value in step.items())]
+        for step in proposal.options
+    ]
+    lines = [f"# {line}" for line in comment]
+    for table in tables:
+        lines += table if proposal.is_certain else ["#", *(f"# {line}" for line in table)]
+    return "\n".join(lines)
+
+
+def _toml(value: Any) -> str:
+    if value is BLANK:
+        return "..."
+    if isinstance(value, dict):
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
+        pairs = (f"{key} = {_toml(item)}" for key, item in zip(keys, value.values(), strict=True))
+        return f"{{ {', '.join(pairs)} }}" if value else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    # Python spells nan and inf as TOML does, and JSON's strings are TOML's but for this character.
+    text = repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    return text.replace("\x7f", "\\u007f")

@@ -1,0 +1,83 @@
+"""Every place of a file at which an object of some class can stand."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from compat.gate.changes import BreakingChange, Subject
+from compat.gate.witnesses.samples import Place, parts_of, sample_object
+from compat.schemas.snapshot import PERTURBATION, Snapshot
+from compat.schemas.types import Type
+
+
+class Subclass(NamedTuple):
+    """An object of a subclass, which a reader of the whole file takes for its base class."""
+
+    base: str
+    name: str
+    # How many keys lead to it.
+    depth: int
+
+
+class Site(NamedTuple):
+    cls: str
+    place: Place
+    # The keys that make the reader pick this class: a perturbation's name.
+    selector: dict[str, str]
+    # The subclass that this object is, or is a part of.
+    subclass: Subclass | None = None
+
+    def field(self, snapshot: Snapshot, key: str) -> Place:
+        """Where the key is, in the smallest file that the snapshot's code could write."""
+        shell: dict[str, Any] = sample_object(snapshot, self.cls, around=key)
+        return self.place.inside(shell | self.selector, key)
+
+
+@lru_cache(maxsize=32)
+def all_sites(snapshot: Snapshot) -> list[Site]:
+    return [
+        site
+        for name, file in snapshot.files.items()
+        for site in _sites(snapshot, file.type, Place(name), (), None)
+    ]
+
+
+def sites_of(finding: BreakingChange, baseline: Snapshot) -> Iterator[tuple[Subject, Site]]:
+    """All places of a finding's field, since a step may reach one of them and miss another."""
+    for subject in finding.subjects:
+        # What a perturbation inherits is tried on the base class.
+        is_inherited = f"{PERTURBATION}.{subject.key}" in finding.explains
+        for site in all_sites(baseline):
+            if finding.rule == "perturbation-removed":
+                is_match = site.selector == {"name": finding.path}
+            else:
+                is_match = site.cls == subject.cls and not (site.selector and is_inherited)
+            if is_match:
+                yield subject, site
+
+
+def _sites(
+    snapshot: Snapshot, type_: Type, place: Place, enclosing: tuple[str, ...], sub: Subclass | None
+) -> Iterator[Site]:
+    if type_.kind != "class":
+        for part, inner in parts_of(snapshot, type_, place):
+            yield from _sites(snapshot, part, inner, enclosing, sub)
+        return
+    name = type_.class_name
+    if name in enclosing:
+        return
+    sites = [Site(name, place, {}, sub)]
+    if name == PERTURBATION:
+        sites += [
+            Site(cls, place, {"name": key}, sub) for key, cls in snapshot.perturbations.items()
+        ]
+    if not sub:
+        subclasses = snapshot.subclasses.get(name, ())
+        sites += [Site(cls, place, {}, Subclass(name, cls, len(place.keys))) for cls in subclasses]
+    for site in sites:
+        yield site
+        for key, field in snapshot.classes[site.cls].items():
+            is_inherited = site is not sites[0] and snapshot.classes[name].get(key) == field
+            if not is_inherited and any(each.kind == "class" for each in field.type.within()):
+                inner = site.field(snapshot, key)
+                yield from _sites(snapshot, field.type, inner, (*enclosing, name), site.subclass)

@@ -1,0 +1,78 @@
+"""A git ref as the baseline."""
+
+import shlex
+from contextlib import ExitStack
+
+import pytest
+
+from compat.gate import git as gate_git
+from tests.gate.driver import RUNNER, commit_all, edit, git, report, run, verdicts
+from tests.support import ROOT, tree
+
+CHANGE = (RUNNER, "int = 100", "int = 200")
+
+
+@pytest.fixture
+def clone(fork, tmp_path):
+    """Two commits, of which the second changes a default."""
+    source = fork()
+    (tmp_path / ".gitattributes").write_text("src/helm/common export-ignore\n")
+    commit_all(tmp_path)
+    git(tmp_path, "tag", "--annotate", "--message=The first", "v1")
+    edit(source, CHANGE)
+    commit_all(tmp_path)
+    return tmp_path
+
+
+def test_the_checkout_is_the_candidate_and_stays_as_it_is(clone, monkeypatch):
+    edit(clone / "src", (RUNNER, '    model: str = ""\n', ""))
+    before = tree(clone)
+    monkeypatch.chdir(clone / "src/helm/common")
+    # As in a hook.
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
+
+    parsed = report("--against", "main")
+
+    assert parsed["baselines"] == ["main"]
+    assert verdicts(parsed) == {("field-removed", "AdapterSpec.model", "dropped")}
+    assert tree(clone) == before
+
+
+def test_each_kind_of_ref_gives_the_whole_commit(clone):
+    with ExitStack() as stack:
+        for ref in ("HEAD~1", "v1", git(clone, "rev-parse", "--short", "HEAD~1")):
+            commit = gate_git.find_commit(clone, ref)
+            copy = stack.enter_context(gate_git.checked_out(clone / "src", commit))
+
+            assert "int = 100" in (copy / "helm" / RUNNER).read_text()
+            assert (copy / "helm/common/codec.py").is_file()
+    assert not copy.exists()
+
+
+def test_the_example_workflow_gates_a_merge_against_its_base(clone):
+    git(clone, "checkout", "--quiet", "v1")
+    git(clone, "merge", "--quiet", "--no-ff", "--no-edit", "main")
+    command = (ROOT / "examples/gate-workflow.yml").read_text().rpartition("run: helm-compat")[2]
+
+    result = run(*shlex.split(command))
+
+    assert result.exit_code == 1
+    assert result.stdout.startswith(
+        "::error file=src/helm/benchmark/runner.py,line=15,title=default-"
+    )
+
+
+@pytest.mark.parametrize("ref", ["mian", "--output=x", "HEAD~9", "HEAD:src"])
+def test_a_ref_that_is_not_there(clone, ref):
+    result = run("gate", f"--against={ref}")
+
+    assert result.exit_code == 2
+    assert f"{ref} is not a HELM release" in result.stderr
+
+
+def test_no_repository_or_no_git(fork, monkeypatch):
+    arguments = "gate", "--against", "main", "--source", fork()
+    assert "not a git repository" in run(*arguments).stderr
+
+    monkeypatch.setenv("PATH", "")
+    assert "git is not installed" in run(*arguments).stderr
