@@ -18,7 +18,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "helm_cases(only=(), skip=(), known_failures=None): choose the cases of helm_conform by "
-        "tag or id, and name a file of known failures, relative to the test's own file",
+        "tag, file name or id, and name a file of known failures, relative to the test's own file",
     )
 
 

@@ -27,8 +27,18 @@ from compat.cli.output import counted, format_option, print_line
     metavar="MODULE",
     help='The module with the classes that from_json takes, or "helm" for the installed HELM\'s.',
 )
-@click.option("--only", metavar="TAG", multiple=True, help="Run only this tag or id. Repeatable.")
-@click.option("--skip", metavar="TAG", multiple=True, help="Leave out this tag or id. Repeatable.")
+@click.option(
+    "--only",
+    metavar="TAG",
+    multiple=True,
+    help="Run only the cases with this tag, file name or id. Repeatable.",
+)
+@click.option(
+    "--skip",
+    metavar="TAG",
+    multiple=True,
+    help="Leave out the cases with this tag, file name or id. Repeatable.",
+)
 @click.option(
     "--known-failures",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from compat.conformance.suite.sample_runs import FIXTURES
 from compat.conformance.suite.walking import typed_objects
-from compat.model import MediaObject
+from compat.model import MediaObject, PerturbationDescription
 from compat.model.file_types import FORMER_NAMES
 from compat.model.paths import ABSENT, Key, value_at
 from compat.model.shapes import field_rules
 from compat.model.values import identical
+from scripts.published import REPOSITORY
 
+FIXTURES = REPOSITORY / "fixtures"
 NEWEST = "0.5.16"
 # Changes a document in place. It is also given the file's name.
 Edit = Callable[[Any, str], None]
@@ -75,15 +76,13 @@ class Draft:
 
     def _drop_unchanged(self, document: Any, file_name: str) -> None:
         for keys, cls, value in typed_objects(document, file_name):
+            # HELM always writes the keys of these two.
+            if issubclass(cls, (MediaObject, PerturbationDescription)):
+                continue
             for name, rule in field_rules(cls).items():
                 old = value_at(self.document, (*keys, name))
-                is_needed = not rule.optional or name in ("id", "result") or cls is MediaObject
-                if (
-                    not is_needed
-                    and name in value
-                    and old is not ABSENT
-                    and identical(old, value[name])
-                ):
+                may_go = rule.optional and name in value and name not in ("id", "result")
+                if may_go and old is not ABSENT and identical(old, value[name]):
                     del value[name]
 
     def case(

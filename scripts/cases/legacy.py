@@ -113,8 +113,10 @@ def _fields_and_files() -> Iterator[Recipe]:
     yield scenario.edited(reshaping.unsorted_lists, fills.awkward_text).case(
         "legacy/0.1.0-scenario", "In 0.1.0, scenario.json holds the instances and the spec.", "text"
     )
-    yield full("scenario.json", "0.2.4").case(
-        "legacy/0.2.4-scenario", "Up to 0.2.4, scenario.json has an output_path."
+    yield (
+        full("scenario.json", "0.2.4")
+        .put("output_path", "./benchmark_output/Buoys/")
+        .case("legacy/0.2.4-scenario", "Up to 0.2.4, scenario.json has an output_path.")
     )
     slim_state = full("scenario_state_slim.json", "0.1.0")
     yield slim_state.variants(_awkward, fills.point_zero, fills.empty_values).case(

@@ -66,11 +66,11 @@ def recipes() -> Iterator[Recipe]:
     ).case("perturbations/unknown-name", "A fork's own perturbation has parameters of its own.")
     every_class = stats(of_each_class).edited(fills.plain)
     for name, why, edits in (
-        ("text", "keep their text", (fills.spacing, fills.unicode, fills.digit_strings)),
+        ("text", "keep their text", (fills.awkward_text, fills.digit_strings)),
         (
             "digits",
             "keep every digit",
-            (fills.long_fractions, fills.tiny_fractions, fills.large_integers),
+            (fills.all_digits, fills.tiny_fractions),
         ),
         (
             "whole",
@@ -128,5 +128,6 @@ def recipes() -> Iterator[Recipe]:
         .case(
             "perturbations/run-spec",
             "A run spec lists its perturbations in order, with their args.",
+            "numbers",
         )
     )

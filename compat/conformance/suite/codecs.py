@@ -77,7 +77,11 @@ def helm_types() -> dict[str, Any]:
     from compat.schemas.releases import newest
 
     _import("helm")
-    return _file_types(lambda cls: cls.__name__ in newest().classes and find_class(cls.__name__))
+    declared = newest().classes
+    try:
+        return _file_types(lambda cls: cls.__name__ in declared and find_class(cls.__name__))
+    except Exception as error:
+        raise CompatError(f"HELM's classes cannot be imported: {error_line(error)}") from error
 
 
 def _types_for(module: ModuleType, root: str | None) -> dict[str, Any]:

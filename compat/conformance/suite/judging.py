@@ -71,7 +71,7 @@ def _compare(expected: Any, written: Any, file_name: str, forms: list[Any]) -> l
         rule = field_rules(cls).get(str(difference.keys[-1])) if cls else None
         if not (rule and _is_allowed(difference, rule, forms[0], forms[-1])):
             kind = _FAULT_KINDS.get(difference.kind, difference.kind)
-            faults.append(Fault(kind, _summary(difference), difference.path))
+            faults.append(Fault(kind, _summary(difference, forms[-1]), difference.path))
     return faults
 
 
@@ -102,8 +102,10 @@ def _is_default(value: Any, rule: FieldRule) -> bool:
     return as_float or identical(value, default)
 
 
-def _summary(difference: Difference) -> str:
+def _summary(difference: Difference, migrated: Any) -> str:
     before, after = difference.before, difference.after
+    if difference.kind == "added" and (meant := value_at(migrated, difference.keys)) is not ABSENT:
+        return f"{describe(after)}, where the old file means {describe(meant)}"
     if isinstance(before, str) and isinstance(after, str):
         shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
         start = len(list(shared)) - _CONTEXT

@@ -41,6 +41,11 @@ class ConformanceCase:
         return "invalid" not in self.tags
 
     @property
+    def names(self) -> set[str]:
+        """What the case can be chosen by."""
+        return {self.id, self.file_name, *self.tags}
+
+    @property
     def text(self) -> str:
         return self.path.read_text(encoding="utf-8")
 
@@ -70,22 +75,18 @@ def all_cases() -> tuple[ConformanceCase, ...]:
 
 
 def select(only: Collection[str] = (), skip: Collection[str] = ()) -> list[ConformanceCase]:
-    """The cases that ``only`` names, or all, less those that ``skip`` names, by tag or by id."""
-    known = {*TAGS, *(case.id for case in all_cases())}
+    """The cases that ``only`` names, or all, less those that ``skip`` names."""
+    known = {name for case in all_cases() for name in case.names}
     for name in (*only, *skip):
         if name not in known:
             raise CompatError(
-                f"{name!r} is neither a tag nor the id of a case. The tags are {', '.join(TAGS)}."
+                f"no case has the tag, file name or id {name!r}. The tags are {', '.join(TAGS)}."
             )
     chosen = [
         case
         for case in all_cases()
-        if (not only or _is_named(case, only)) and not _is_named(case, skip)
+        if (not only or not case.names.isdisjoint(only)) and case.names.isdisjoint(skip)
     ]
     if not chosen:
         raise CompatError("no case is left to run: every one that was chosen is also skipped")
     return chosen
-
-
-def _is_named(case: ConformanceCase, names: Collection[str]) -> bool:
-    return any(name in names for name in (case.id, *case.tags))
