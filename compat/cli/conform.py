@@ -54,7 +54,7 @@ from compat.cli.output import counted, format_option, print_line
     "--timeout",
     type=click.FloatRange(0, 86_400, min_open=True),
     metavar="SECONDS",
-    default=10,
+    default=5,
     show_default=True,
     help="How long the reader may take over one case.",
 )

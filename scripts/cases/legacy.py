@@ -20,6 +20,7 @@ _ERAS = {
     "0.5.0": "the adapter spec has no chain-of-thought keys",
 }
 _without_media = reshaping.without("multimedia_content", "multimodal_prompt", "multimodal_content")
+_TYPOS = {"name": "typos", "robustness": True, "fairness": False, "prob": 0.25}
 _RECORD = "request_states.0"
 _TOKEN = f"{_RECORD}.result.completions.0.tokens.0"
 
@@ -68,6 +69,14 @@ def recipes() -> Iterator[Recipe]:
                 f"A key that HELM {release} lacks may be added only with its old meaning.",
             )
         )
+    metrics = drawn(f"legacy/0.1.0/runs/v1/qa/{SPEC}").at("metric_specs")
+    yield (
+        small(SPEC, "0.4.0")
+        .put("metric_specs", metrics)
+        .case(
+            "legacy/class-names", "A class that has since moved keeps the name that the run used."
+        )
+    )
     yield from _fields_and_files()
     yield from _between_releases()
 
@@ -109,7 +118,7 @@ def _fields_and_files() -> Iterator[Recipe]:
         "legacy/top-logprobs-empty", "Most clients wrote an empty top_logprobs for each token."
     )
 
-    scenario = full("scenario.json", "0.1.0")
+    scenario = full("scenario.json", "0.1.0").put("instances.0.perturbation", _TYPOS)
     yield scenario.edited(reshaping.unsorted_lists, fills.awkward_text).case(
         "legacy/0.1.0-scenario", "In 0.1.0, scenario.json holds the instances and the spec.", "text"
     )
@@ -119,6 +128,7 @@ def _fields_and_files() -> Iterator[Recipe]:
         .case("legacy/0.2.4-scenario", "Up to 0.2.4, scenario.json has an output_path.")
     )
     slim_state = full("scenario_state_slim.json", "0.1.0")
+    slim_state = slim_state.put(f"{_RECORD}.instance.perturbation", _TYPOS)
     yield slim_state.variants(_awkward, fills.point_zero, fills.empty_values).case(
         "legacy/slim-state",
         "Some published runs of 0.1.0 have only this cut-down state.",

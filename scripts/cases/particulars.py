@@ -92,6 +92,11 @@ def _text() -> Iterator[Recipe]:
         .put("", [])
         .case("text/no-stats", "A run that nothing scored has an empty list of stats.")
     )
+    yield (
+        small(SPEC)
+        .put("name", "qa:model=simple/model1,data=a\\b")
+        .case("text/run-name", "A run's name stays as it is, even one that no folder could have.")
+    )
 
 
 def _numbers() -> Iterator[Recipe]:

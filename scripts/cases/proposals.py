@@ -125,7 +125,7 @@ def _args() -> Iterator[Recipe]:
             "args/json-text", "HELM's run page needs args as JSON text, so that spelling is kept."
         )
     )
-    custom = spec.at("adapter_spec") | {"args": ANY_JSON}
+    custom = spec.at("adapter_spec") | {"args": ANY_JSON, "behaves_like": "generation"}
     suite = f"legacy/{NEWEST}/runs/v1"
     for draft, path in (
         (small(STATE), ""),

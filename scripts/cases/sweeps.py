@@ -188,6 +188,7 @@ def _lesser_files() -> Iterator[Recipe]:
     for tag in ("text", "numbers"):
         # run_spec.json has room for only the first edit of each sweep.
         edits = [edit for sweep in SWEEPS if sweep.tag == tag for edit in sweep.edits[1:]]
+        edits += [fills.all_digits, fills.empty_values] if tag == "numbers" else []
         yield _together(specs.variants(*edits), tag)
     inputs = ordinary(f"legacy/{NEWEST}/scenario_instances/*/input_instances.json")
     runs = ordinary(f"legacy/{NEWEST}/runs/v1/runs.json")

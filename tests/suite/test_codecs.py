@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 
 import pytest
@@ -123,6 +124,7 @@ def test_an_object_is_no_answer():
 )
 def test_the_worker_replies_on_loading_and_for_each_case(module, monkeypatch, name, kinds):
     monkeypatch.setattr(os, "dup2", lambda *descriptors: None)
+    monkeypatch.setattr(signal, "signal", lambda *handling: None)
     monkeypatch.setattr(sys, "stdout", sys.stdout)
     ours, theirs = multiprocessing.Pipe(duplex=False)
 

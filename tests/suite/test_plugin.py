@@ -49,7 +49,9 @@ def project(tmp_path):
 
 
 def test_the_example_passes(project):
-    runs = len(list(FIXTURES.glob("legacy/*/runs/v1/*/run_spec.json"))) + 5
+    runs = sum(
+        len(list((FIXTURES / each).rglob("run_spec.json"))) for each in ("legacy", "extended")
+    )
     cases = len(select(["stats.json"]))
 
     assert f"{cases + runs - 3} passed, 3 xfailed" in run_pytest(project)

@@ -2,14 +2,14 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
+from compat.conformance.suite.answers import Answer, ending, hang
 from compat.conformance.suite.codecs import ask_function, load_codec
-from compat.conformance.suite.commands import ending
-from compat.conformance.suite.judging import Answer
 from compat.conformance.suite.manifest import ConformanceCase
 from compat.model.errors import CompatError
 
@@ -47,7 +47,7 @@ def ask_codec(
 
 def _reply(worker: multiprocessing.Process, replies: Connection, timeout: float) -> Answer:
     if not wait([replies, worker.sentinel], timeout):
-        return Answer("hung", f"no answer within {timeout:g} s")
+        return hang(timeout)
     with suppress(EOFError, OSError):
         if replies.poll():
             return Answer(*replies.recv())
@@ -59,6 +59,8 @@ def serve(
     name: str, root: str | None, cases: Sequence[ConformanceCase], replies: Connection
 ) -> None:
     """Reply once when the reader is loaded, and then once for each case."""
+    # The command answers Ctrl-C, and then ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What the reader prints must not end up in the report.
     os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -16,13 +16,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from compat.conformance.suite.judging import Answer
+from compat.conformance.suite.answers import Answer, ending, hang
 from compat.conformance.suite.manifest import ConformanceCase
 from compat.model.errors import CompatError
 from compat.model.file_types import FILE_TYPES
 
 _PIECE = 1 << 16
-MOST_OUTPUT = 4 << 20
+_MOST_OUTPUT = 4 << 20
 # A shell reports that its child died of SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL or SIGSEGV.
 _CRASH_IN_A_SHELL = {128 + number for number in (4, 6, 7, 8, 9, 11)}
 
@@ -45,14 +45,17 @@ def ask_command(
 
 def _words(command: str) -> list[str]:
     try:
-        words = shlex.split(command.replace(os.sep, "/"))
+        words = list(map(os.path.expanduser, shlex.split(command.replace(os.sep, "/"))))
     except ValueError as error:
         raise CompatError(f"the command cannot be split into words: {error}") from None
     if not words:
         raise CompatError("the command is empty")
     program = shutil.which(words[0])
     if program is None:
-        raise CompatError(f"the program {words[0]!r} was not found, or is not executable")
+        raise CompatError(
+            f"the program {words[0]!r} was not found, or is not executable. "
+            "The command runs without a shell; for variables or pipes, put it in a script."
+        )
     # These lead out of the current folder, so its stand-in has no link for them.
     arguments = [os.path.abspath(word) if word.startswith("../") else word for word in words[1:]]
     return [os.path.abspath(program), *arguments]
@@ -97,24 +100,20 @@ class _Program:
 
     def _await(self, child: "subprocess.Popen[bytes]") -> Answer:
         deadline = time.monotonic() + self._timeout
-        output, errors = _Tail(child.stdout, MOST_OUTPUT), _Tail(child.stderr, 2 * _PIECE)
+        output, errors = _Tail(child.stdout, _MOST_OUTPUT), _Tail(child.stderr, 2 * _PIECE)
         try:
             output.join(self._timeout)
             status = child.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
-            return Answer("hung", f"no answer within {self._timeout:g} s")
+            return hang(self._timeout)
         if status == 0 and output.is_cut:
-            return Answer("crashed", f"it printed more than {MOST_OUTPUT >> 20} MiB")
+            return Answer("crashed", f"it printed more than {_MOST_OUTPUT >> 20} MiB")
         if status == 0:
             return Answer("written", output.content())
         errors.join(max(0, deadline - time.monotonic()))
         last_lines = errors.content().decode(errors="replace").strip().splitlines()[-3:]
         reason = ": ".join(filter(None, [ending(status), " ".join(map(str.strip, last_lines))]))
         return Answer("crashed" if status < 0 or status in _CRASH_IN_A_SHELL else "refused", reason)
-
-
-def ending(status: int) -> str:
-    return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
 
 
 class _Tail(threading.Thread):

@@ -3,10 +3,11 @@
 import dataclasses
 import json
 from itertools import takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from compat.codec import to_json
 from compat.conformance.differences import Difference, differences
+from compat.conformance.suite.answers import Answer
 from compat.conformance.suite.manifest import ConformanceCase
 from compat.conformance.suite.walking import typed_objects
 from compat.model.errors import describe
@@ -17,13 +18,6 @@ from compat.model.values import identical, unique_keys
 _FAULT_KINDS = {"removed": "lost", "added": "invented"}
 # How much of what two long texts share is shown before their first difference.
 _CONTEXT = 15
-
-
-class Answer(NamedTuple):
-    """What a reader did with a document. ``content`` is its output, or else the reason."""
-
-    kind: Literal["written", "refused", "crashed", "hung"]
-    content: str | bytes
 
 
 class Fault(NamedTuple):

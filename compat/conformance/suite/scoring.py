@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from compat.conformance.suite.judging import Answer, Fault, judge
+from compat.conformance.suite.answers import Answer
+from compat.conformance.suite.judging import Fault, judge
 from compat.conformance.suite.manifest import TAGS, ConformanceCase
 
 Status = Literal["passed", "failed", "known-failure", "unexpected-pass"]
