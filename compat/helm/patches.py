@@ -1,10 +1,11 @@
 """Everything that the extension changes in HELM, in the order it is applied."""
 
 from compat.helm.adapting import building, built_in, model_calls
-from compat.helm.objects import codec, descriptions, fields
-from compat.helm.page import rows, run_page
+from compat.helm.entries import expansion, syntax
+from compat.helm.objects import codec, descriptions, fields, instance_cache, subclasses
+from compat.helm.page import category_tables, links, rows, run_page
 from compat.helm.patching import SUMMARIZER, Patch
-from compat.helm.running import run_names, runners
+from compat.helm.running import lifting, run_names, runners
 
 _RUNNER = "helm.benchmark.runner"
 _REEVAL_RUNNER = "helm.benchmark.reeval_runner"
@@ -19,25 +20,25 @@ def _runner_patches(module: str, runner: str) -> list[Patch]:
             module,
             f"{runner}.run_one",
             runners.check_run_first,
-            "Refuse a bad method or a taken name before the scenario loads.",
+            "Refuse a bad method, bad args or a taken name before the scenario loads.",
         ),
         Patch(
             module,
             "asdict_without_nones",
-            runners.write_args_as_text,
-            "An object as args in run_spec.json blanks the run page.",
+            runners.adjust_written_json,
+            "Write args as text, which the run page needs, and cache the classes of instances.",
         ),
         Patch(
             module,
             "create_metric",
-            built_in.show_to_metric,
-            "Metrics choose how to score by the name of the method.",
+            runners.observe_metrics,
+            "Metrics choose how to score by the method's name, and score_by needs their results.",
         ),
         Patch(
             module,
             "dacite",
-            descriptions.keep_in_instance_cache,
-            "The instance cache reads every perturbation as the base class.",
+            instance_cache.read_with_classes,
+            "The instance cache reads every subclass as its base class.",
         ),
     ]
 
@@ -55,9 +56,21 @@ PATCHES = [
         "helm.common.codec",
         "_converter",
         codec.rebuild,
-        "Read the new fields, args as text, and the fields of unregistered perturbations.",
+        "Keep the new fields, args as text, and the fields of subclasses and perturbations.",
+    ),
+    Patch(
+        "helm.benchmark.augmentations.perturbation",
+        "Perturbation",
+        subclasses.keep_in_perturbations,
+        "Perturbations build a plain Input and Output, whatever class the original had.",
     ),
     # From run entries to run specs
+    Patch(
+        "helm.common.object_spec",
+        "parse_object_spec",
+        syntax.keep_args_as_text,
+        "It splits JSON at its commas, and takes text such as 007 for a number.",
+    ),
     Patch(
         "helm.benchmark.run_spec",
         "get_run_spec_function",
@@ -67,8 +80,8 @@ PATCHES = [
     Patch(
         "helm.benchmark.run_spec_factory",
         "construct_run_specs",
-        built_in.record_in_run_specs,
-        "Record behaves_like, and give models without newlines their stop sequence.",
+        expansion.expand_entry,
+        "Take adapter, args, lift_data and score_by from the entry, and record behaves_like.",
     ),
     Patch(
         _EXPANDERS,
@@ -93,10 +106,16 @@ PATCHES = [
         "helm.benchmark.slurm_runner",
         "SlurmRunner.run_all",
         runners.check_before_hand_off,
-        "Make the same checks before a job is submitted, and refuse workers that would be stock.",
+        "Make the same checks before a job is submitted, and check that workers get the extension.",
     ),
     *_runner_patches(_RUNNER, "Runner"),
     *_runner_patches(_REEVAL_RUNNER, "REEvalRunner"),
+    Patch(
+        "helm.benchmark.data_preprocessor",
+        "DataPreprocessor.preprocess",
+        lifting.lift_before_perturbing,
+        "Fill in data for lift_data, while the references are still as the scenario made them.",
+    ),
     Patch(
         "helm.benchmark.adaptation.adapters.adapter_factory",
         "AdapterFactory.get_adapter",
@@ -126,7 +145,7 @@ PATCHES = [
         SUMMARIZER,
         "Summarizer.read_run",
         run_page.read_run_for_page,
-        "Name the file of a bad value, and respell args that would blank the run page.",
+        "Name the file of a bad value, and rewrite args that would blank the run page.",
     ),
     Patch(
         SUMMARIZER,
@@ -140,12 +159,33 @@ PATCHES = [
         rows.split_rows,
         "Runs that differ in method or args would be averaged.",
     ),
+    Patch(
+        SUMMARIZER,
+        "Summarizer.write_groups",
+        links.describe_labelled_rows,
+        "The page looks up a row's tooltip by its label, among the models of schema.json.",
+    ),
+    Patch(
+        SUMMARIZER,
+        "Summarizer.check_metrics_defined",
+        category_tables.describe_categories,
+        "No schema can list the stats of score_by, since the data decides the categories.",
+    ),
+    *(
+        Patch(
+            SUMMARIZER,
+            f"Summarizer.create_group_tables_by_{layout}",
+            category_tables.add_tables,
+            "Add a table for each score_by.",
+        )
+        for layout in ("subgroup", "metric_group")
+    ),
     Patch(SUMMARIZER, "unique_simplification", rows.label_rows, "Say how the split rows differ."),
     Patch(
         SUMMARIZER,
         "get_unique_stat_by_matcher",
         descriptions.merge_in_cells,
-        "A cell takes one stat, but perturbations of one name now stay distinct.",
+        "A cell needs one stat, so merge those of perturbations that differ only in kept fields.",
     ),
     Patch(
         _DISPLAY,
@@ -157,7 +197,7 @@ PATCHES = [
         _DISPLAY,
         "_read_scenario_state",
         run_page.list_data_as_annotations,
-        "The frontend shows annotations by JSON path, and no field that it does not know.",
+        "The page hides fields that it does not know, but lists annotations by JSON path.",
     ),
     Patch(
         "helm.benchmark.presentation.schema",

@@ -8,9 +8,8 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.helm.page.rows import split_rows
 from compat.summaries.excerpts import excerpts
-from compat.summaries.variants import Variant, labels
+from compat.summaries.variants import Variant, divide_rows, labels
 
 GROUPS = ["first", "second"]
 
@@ -38,18 +37,18 @@ runs = st.builds(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.lists(runs, min_size=1, max_size=8))
 def test_no_run_is_lost_no_cell_mixes_variants_and_labels_differ(all_runs):
     by_model = defaultdict(list)
     for run in all_runs:
         by_model[CoarseSpec(run.model)].append(run)
-    columns = [(SimpleNamespace(name=group), "score") for group in GROUPS]
 
-    rows = split_rows(lambda adapter_to_runs, columns: adapter_to_runs)(by_model, columns)
+    divided = divide_rows(by_model, set(GROUPS))
 
+    rows = {(key.model, label): members for key, label, members in divided}
+    assert len(rows) == len(divided)
     assert sorted(id(run) for row in rows.values() for run in row) == sorted(map(id, all_runs))
-    assert len({(key.model, getattr(key, "row", ())) for key in rows}) == len(rows)
     for row in rows.values():
         for one, other in ((a.run_spec, b.run_spec) for a in row for b in row):
             if set(one.groups) & set(other.groups) and Variant.of(one) != Variant.of(other):

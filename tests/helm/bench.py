@@ -4,6 +4,7 @@ import json
 
 from helm.benchmark import run as helm_run
 from helm.benchmark.presentation import summarize
+from helm.benchmark.presentation.run_entry import RunEntry
 from helm.common.authentication import Authentication
 
 from tests.helm import probes
@@ -32,14 +33,20 @@ class Bench:
             **defaults | {"runner_class_name": None} | options,
         )
 
-    def summarize(self, suites=None, perturbation=None, **group_fields):
+    def specs(self, *entries, **options):
+        """The run specs that helm-run makes of run entries."""
+        return helm_run.run_entries_to_run_specs([RunEntry(each) for each in entries], **options)
+
+    def summarize(self, suites=None, perturbation=None, win_rates=False, **group_fields):
         metric = {"name": "exact_match", "split": "test", "perturbation_name": perturbation}
         groups = [{"name": name, "metric_groups": ["score"]} for name in ("first", "second")]
         groups.append({"name": "all", "subgroups": ["first", "second"]})
         schema = {
-            "metrics": [{"name": "exact_match"}],
+            "metrics": [{"name": "exact_match", "lower_is_better": False}],
             "perturbations": [{"name": "accent"}],
-            "metric_groups": [{"name": "score", "metrics": [metric], "hide_win_rates": True}],
+            "metric_groups": [
+                {"name": "score", "metrics": [metric], "hide_win_rates": not win_rates}
+            ],
             "run_groups": [group | group_fields for group in groups],
         }
         (self.folder / "schema.yaml").write_text(json.dumps(schema))

@@ -46,11 +46,12 @@ def chromium(profile):
 
 @contextmanager
 def serving(environment, suite):
-    """Serve a suite's folder, and give the page's address."""
+    """Serve the folder of a suite or a release, and give the page's address."""
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
-    command = [environment.python, "-m", "compat.helm.serve", "--suite", suite.name]
+    kind = "--release" if suite.parent.name == "releases" else "--suite"
+    command = [environment.python, "-m", "compat.helm.serve", kind, suite.name]
     command += ["--output-path", str(suite.parents[1]), "--port", str(port)]
     log = suite.parents[1] / f"server-{port}.log"
     with log.open("w") as stream, subprocess.Popen(command, cwd=suite, stderr=stream) as server:
@@ -74,17 +75,42 @@ def _is_listening(port):
 def wait_for_text(driver, text):
     """Returns all the text that the page shows once ``text`` is part of it."""
     body = driver.find_element(By.TAG_NAME, "body")
-    WebDriverWait(driver, 30).until(lambda _: text in body.text, f"the page never showed {text!r}")
+    WebDriverWait(driver, 30, 0.05).until(
+        lambda _: text in body.text, f"the page never showed {text!r}"
+    )
     return body.text
+
+
+def visit(driver, address, route, text):
+    """Load a page afresh, and return its text once ``text`` is part of it."""
+    driver.get("about:blank")
+    driver.get(f"{address}/#/{route}")
+    return wait_for_text(driver, text)
 
 
 def open_run(driver, address, run_name):
     """Open a run's page and its first instance's data. Returns the pairs that are on show."""
-    driver.get(f"{address}/#/runs/{quote(run_name, safe='')}")
-    driver.refresh()
-    wait_for_text(driver, "View instance data annotations")
-    panel = driver.find_element(By.XPATH, "//details[contains(summary, 'instance data')]")
-    panel.find_element(By.TAG_NAME, "summary").click()
-    keys = panel.find_elements(By.TAG_NAME, "h3")
-    WebDriverWait(driver, 30).until(lambda _: keys and all(key.text for key in keys))
-    return {key.text: key.find_element(By.XPATH, "following-sibling::*").text for key in keys}
+    visit(driver, address, f"runs/{quote(run_name, safe='')}", "View instance data annotations")
+    return open_panels(driver, "instance data")[0]
+
+
+def open_panels(driver, title):
+    """Open each annotation panel of this title, and give the pairs that each shows."""
+    found = []
+    for panel in driver.find_elements(By.XPATH, f"//details[summary='View {title} annotations']"):
+        # A real click would miss while the panel above it is still sliding open.
+        driver.execute_script("arguments[0].click()", panel.find_element(By.TAG_NAME, "summary"))
+        keys = panel.find_elements(By.TAG_NAME, "h3")
+        values = [key.find_element(By.XPATH, "following-sibling::*") for key in keys]
+        WebDriverWait(driver, 30, 0.05).until(lambda _, last=values[-1]: last.text)
+        found.append({key.text: value.text for key, value in zip(keys, values, strict=True)})
+    return found
+
+
+def table_row(driver, label):
+    """The cells of the table row whose first cell holds ``label``."""
+    for row in driver.find_elements(By.CSS_SELECTOR, "tbody tr"):
+        cells = row.find_elements(By.TAG_NAME, "td")
+        if label in cells[0].text:
+            return cells
+    raise AssertionError(f"no row has the label {label}")

@@ -46,6 +46,14 @@ def bench(extended, tmp_path, monkeypatch):
     return Bench(tmp_path)
 
 
+@pytest.fixture
+def warnings(extended, monkeypatch):
+    """What the extension logs as warnings."""
+    logged = []
+    monkeypatch.setattr("helm.common.hierarchical_logger.hwarn", logged.append)
+    return logged
+
+
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     from tests.helm.browser import chromium

@@ -20,7 +20,12 @@ def go_offline(scratch):
         # HELM's metrics download these on import unless a folder of the name exists.
         Path(scratch, "tokenizers", name).mkdir(parents=True)
     os.environ.update(
-        NLTK_DATA=str(scratch), HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", SE_OFFLINE="true"
+        NLTK_DATA=str(scratch),
+        HF_HUB_OFFLINE="1",
+        HF_DATASETS_OFFLINE="1",
+        HF_DATASETS_CACHE=str(Path(scratch, "datasets")),
+        HF_HUB_DISABLE_TELEMETRY="1",
+        SE_OFFLINE="true",
     )
 
 

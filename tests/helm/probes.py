@@ -1,12 +1,16 @@
 """A scenario, a model and adapters that let tests see what HELM did."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from helm.benchmark.adaptation.adapter_spec import AdapterSpec
 from helm.benchmark.adaptation.adapters.adapter import Adapter
 from helm.benchmark.adaptation.adapters.generation_adapter import GenerationAdapter
 from helm.benchmark.adaptation.adapters.multiple_choice_calibrated_adapter import (
     MultipleChoiceCalibratedAdapter,
+)
+from helm.benchmark.adaptation.adapters.multiple_choice_joint_adapter import (
+    MultipleChoiceJointAdapter,
 )
 from helm.benchmark.augmentations.perturbation import TextPerturbation
 from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
@@ -45,6 +49,7 @@ def register():
             ModelDeployment(name, client, None, "simple/tokenizer1", max_sequence_length=2048)
         )
     get_model_metadata("probe/flat").tags.append(NO_NEWLINES_TAG)
+    run_spec_function("probe_own_adapter")(lambda adapter: spec(f"own:adapter={adapter}"))
     run_spec_function("probe")(lambda method, **args: spec("probe", method, args or None))
 
 
@@ -130,6 +135,24 @@ class Suffix(GenerationAdapter):
         (state,) = super().generate_requests(*arguments)
         word = (self.adapter_spec.args or {}).get("word", "yes")
         return [replace(state, request=replace(state.request, prompt=f"Say {word}"))]
+
+
+class Letter(MultipleChoiceJointAdapter):
+    """Declares its args, and ends the prompt with the letter that the model will repeat."""
+
+    @dataclass
+    class Args:
+        letter: Literal["A", "B"] = "A"
+        budget: int = 0
+
+    def __init__(self, adapter_spec, tokenizer_service):
+        super().__init__(adapter_spec, tokenizer_service)
+        self.ending = f" {self.args.letter}"
+
+    def generate_requests(self, *arguments):
+        (state,) = super().generate_requests(*arguments)
+        prompt = state.request.prompt + self.ending
+        return [replace(state, request=replace(state.request, prompt=prompt))]
 
 
 class Calibrated(MultipleChoiceCalibratedAdapter):

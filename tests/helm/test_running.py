@@ -38,14 +38,11 @@ def test_the_instance_cache_keeps_data_and_perturbation_fields(bench):
     assert instance["perturbation"]["language_code"] == "fr"
 
 
-def test_a_cache_without_data_is_pointed_out(bench, monkeypatch):
-    warnings = []
-    monkeypatch.setattr("helm.common.hierarchical_logger.hwarn", warnings.append)
-
+def test_a_cache_without_data_is_pointed_out(bench, warnings):
     bench.run(spec("fine", "Suffix"), cache_instances=True)
     assert warnings == []
     bench.run(spec("run", "Suffix", scenario={"kind": "bare"}), cache_instances=True)
-    assert "instance cache is older" in warnings[0]
+    assert "cached instances are out of date" in warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,13 @@
 from functools import wraps
 from typing import Any
 
+from compat.helm import metrics
 from compat.helm.adapting import model_calls
+from compat.helm.adapting.declared_args import declared_args
 from compat.helm.adapting.methods import adapter_class
+from compat.helm.objects.subclasses import check_parts, is_custom, parts_of
+from compat.helm.running.category_scores import check_path
+from compat.helm.running.current import ACTIVE_RUN
 from compat.model.errors import CompatError
 from compat.model.values import check_data
 from compat.summaries.variants import is_class_name
@@ -14,8 +19,7 @@ def build_by_class_name(get_built_in: Any) -> Any:
     @wraps(get_built_in)
     def get_adapter(adapter_spec: Any, tokenizer_service: Any) -> Any:
         custom = is_class_name(adapter_spec.method)
-        build = adapter_class(adapter_spec.method) if custom else get_built_in
-        adapter = build(adapter_spec, tokenizer_service)
+        adapter = (_build if custom else get_built_in)(adapter_spec, tokenizer_service)
         calls = model_calls.connect(adapter, tokenizer_service)
         if calls is not None:
             adapter.adapt = _checked(adapter.adapt, calls, custom)
@@ -24,15 +28,32 @@ def build_by_class_name(get_built_in: Any) -> Any:
     return staticmethod(get_adapter)
 
 
+def _build(adapter_spec: Any, tokenizer_service: Any) -> Any:
+    cls = adapter_class(adapter_spec.method)
+    if (args := declared_args(cls, adapter_spec.args)) is None:
+        return cls(adapter_spec, tokenizer_service)
+    # Set first, so that the adapter's own `__init__` can read them.
+    adapter = cls.__new__(cls)
+    adapter.args = args
+    adapter.__init__(adapter_spec, tokenizer_service)
+    return adapter
+
+
 def _checked(adapt: Any, calls: model_calls.ModelCalls, custom: bool) -> Any:
     def checked(instances: list[Any], parallelism: int) -> Any:
         _check_data(instances)
-        if not custom:
-            return adapt(instances, parallelism)
-        _warn_of_stale_cache(instances, calls.runner)
-        states = [calls.without_placeholder(state) for state in adapt(instances, parallelism)]
-        _check_data(list(dict.fromkeys(state.instance for state in states)))
-        _check_ids(states)
+        if custom:
+            _warn_of_stale_cache(instances, calls.runner)
+        states = list(adapt(instances, parallelism))
+        adapted = list(dict.fromkeys(state.instance for state in states))
+        if custom:
+            states = [calls.without_placeholder(state) for state in states]
+            _check_data(adapted)
+            _check_ids(states)
+        check_parts(adapted)
+        if run := ACTIVE_RUN.get():
+            for cut in metrics.asked_of(run.spec, metrics.ScoreBy):
+                check_path(cut.path, adapted)
         return states
 
     return checked
@@ -48,7 +69,7 @@ def _check_data(instances: list[Any]) -> None:
 
 
 def _check_ids(states: list[Any]) -> None:
-    """Metrics group requests by instance object, and fail on these only after the model calls."""
+    """Metrics would fail on a missing or shared id, but only after the model was called."""
     seen: dict[Any, Any] = {}
     for state in states:
         instance = state.instance
@@ -62,11 +83,18 @@ def _check_ids(states: list[Any]) -> None:
             )
 
 
+def _has_subclass(instances: list[Any]) -> bool:
+    return any(is_custom(part) for _, part in parts_of(instances[0]))
+
+
 def _warn_of_stale_cache(instances: list[Any], runner: Any) -> None:
     from helm.common.hierarchical_logger import hwarn
 
-    if runner.cache_instances and instances and all(each.data is None for each in instances):
+    run = ACTIVE_RUN.get()
+    own_scenario = run and not run.spec.scenario_spec.class_name.startswith("helm.")
+    none_has_data = instances and all(each.data is None for each in instances)
+    if runner.cache_instances and own_scenario and none_has_data and not _has_subclass(instances):
         hwarn(
-            "No instance has data. If the scenario sets it, the instance cache is older than "
-            f"that: delete the scenario's folder in {runner.instances_path}"
+            "No instance has data. If the scenario sets data, the cached instances are out of "
+            f"date: delete the scenario's folder in {runner.instances_path}"
         )

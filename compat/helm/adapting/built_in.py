@@ -1,4 +1,4 @@
-"""Shows HELM's code that switches on ``method`` the built-in that a custom adapter behaves like."""
+"""Lets HELM's code that depends on ``method`` treat a custom adapter as a built-in one."""
 
 import os
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def _with_method(holder: Any, method: str) -> Any:
 
 
 def _as_built_in(holder: Any, request_states: Iterable[Any] = ()) -> Any:
-    """Copy a run spec or scenario state. With nothing declared, the requests tell the method."""
+    """Copy a run spec or scenario state, with ``behaves_like`` or a guess as its method."""
     return _with_method(holder, holder.adapter_spec.behaves_like or _method_of(request_states))
 
 
@@ -30,15 +30,9 @@ def _method_of(request_states: Iterable[Any]) -> str:
     return "multiple_choice_separate_original" if modes else "generation"
 
 
-def record_in_run_specs(construct: Any) -> Any:
-    @wraps(construct)
-    def construct_run_specs(*args: Any, **kwargs: Any) -> list[Any]:
-        return [
-            _stop_without_newlines(with_behaves_like(spec)) if _is_custom(spec) else spec
-            for spec in construct(*args, **kwargs)
-        ]
-
-    return construct_run_specs
+def complete(run_spec: Any) -> Any:
+    """Do for a custom adapter what HELM does for built-in ones once a run entry is expanded."""
+    return _stop_without_newlines(with_behaves_like(run_spec)) if _is_custom(run_spec) else run_spec
 
 
 def _stop_without_newlines(run_spec: Any) -> Any:
@@ -63,21 +57,10 @@ def show_to_expander(expand: Any) -> Any:
     return expand_as_built_in
 
 
-class _MetricOfBuiltIn:
-    def __init__(self, metric: Any) -> None:
-        self._metric = metric
-
-    def __str__(self) -> str:
-        return str(self._metric)
-
-    def evaluate(self, scenario_state: Any, *args: Any, **kwargs: Any) -> Any:
-        if _is_custom(scenario_state):
-            scenario_state = _as_built_in(scenario_state, scenario_state.request_states)
-        return self._metric.evaluate(scenario_state, *args, **kwargs)
-
-
-def show_to_metric(create_metric: Any) -> Any:
-    return lambda metric_spec: _MetricOfBuiltIn(create_metric(metric_spec))
+def for_metrics(scenario_state: Any) -> Any:
+    if not _is_custom(scenario_state):
+        return scenario_state
+    return _as_built_in(scenario_state, scenario_state.request_states)
 
 
 def show_to_display(write_display: Any) -> Any:

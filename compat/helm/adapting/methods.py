@@ -1,12 +1,15 @@
 """From ``AdapterSpec.method`` to an adapter class, and to the built-in method it behaves like."""
 
-import difflib
 import importlib
 import inspect
-from collections.abc import Iterable
+import os
+import sys
 from dataclasses import replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from typing import Any
 
+from compat.helm.adapting.suggestions import did_you_mean
 from compat.model.errors import CompatError
 from compat.summaries.variants import is_class_name
 
@@ -23,6 +26,10 @@ _METHOD_OF_HELM_CLASS = {
     "MultipleChoiceJointMultimodalAdapter": "multiple_choice_joint_multimodal",
     "MultipleChoiceSeparateAdapter": "multiple_choice_separate_original",
 }
+_ASK_FOR_ONE_REPLY = {
+    *("chat", "ehr_instruction", "generation", "generation_multimodal", "multiple_choice_joint"),
+    *("multiple_choice_joint_chain_of_thought", "multiple_choice_joint_multimodal"),
+}
 
 
 def with_behaves_like(run_spec: Any) -> Any:
@@ -31,11 +38,24 @@ def with_behaves_like(run_spec: Any) -> Any:
     if not is_class_name(spec.method):
         _check_built_in("method", spec.method, "or name your class as 'package.module.Class'")
         return run_spec
-    declared = _declared_method(adapter_class(spec.method))
+    declared, _ = _declared_method(adapter_class(spec.method))
     method = spec.behaves_like or declared
     if method is not None:
         _check_built_in("behaves_like", method, f"to say how {spec.method} is scored and shown")
     return replace(run_spec, adapter_spec=replace(spec, behaves_like=method))
+
+
+def with_adapter(run_spec: Any, method: str) -> Any:
+    """Give a run the adapter that its entry names, in place of the one its function chose."""
+    spec, behaves_like = run_spec.adapter_spec, None
+    if is_class_name(method):
+        chosen = spec.behaves_like if is_class_name(spec.method) else spec.method
+        declared, is_explicit = _declared_method(adapter_class(method))
+        # The scenario's method cannot score the requests of an adapter of another kind.
+        other_kind = declared and not {declared, chosen} <= _ASK_FOR_ONE_REPLY
+        behaves_like = declared if is_explicit or other_kind else chosen
+    changed = replace(spec, method=method, behaves_like=behaves_like)
+    return with_behaves_like(replace(run_spec, adapter_spec=changed))
 
 
 def adapter_class(method: str) -> Any:
@@ -45,16 +65,16 @@ def adapter_class(method: str) -> Any:
     if not all(part.isidentifier() for part in method.split(".")):
         raise _refusal(f"{method!r} is not a class name; write it as 'package.module.Class'")
     try:
-        module = importlib.import_module(module_name)
+        module = _import(module_name)
     except ImportError as error:
         raise _refusal(
             f"cannot import {method} ({error}); check the spelling, "
-            "and install the missing package here or put its folder on PYTHONPATH"
+            "and install the package, or put the module in this folder or on PYTHONPATH"
         ) from error
     if not hasattr(module, class_name):
         classes = [name for name, member in vars(module).items() if inspect.isclass(member)]
-        advice = _suggestion(class_name, classes) or "check the spelling"
-        raise _refusal(f"{module_name} has no class {class_name}; {advice}")
+        advice = did_you_mean(class_name, classes) or "; check the spelling"
+        raise _refusal(f"{module_name} has no class {class_name}{advice}")
     cls = getattr(module, class_name)
     if not (inspect.isclass(cls) and issubclass(cls, Adapter)):
         raise _refusal(
@@ -74,13 +94,22 @@ def adapter_class(method: str) -> Any:
     return cls
 
 
-def _declared_method(adapter: Any) -> Any:
+def _import(module_name: str) -> Any:
+    """Unlike `python`, `helm-run` does not look for modules in the current folder."""
+    top = module_name.partition(".")[0]
+    if top not in sys.modules and not find_spec(top) and PathFinder.find_spec(top, [os.getcwd()]):
+        sys.path.append(os.getcwd())
+    return importlib.import_module(module_name)
+
+
+def _declared_method(adapter: Any) -> tuple[Any, bool]:
+    """The class's ``behaves_like`` and True, or the method of the built-in it extends and False."""
     for cls in adapter.__mro__:
         if "behaves_like" in vars(cls):
-            return cls.behaves_like
+            return cls.behaves_like, True
         if cls.__module__.startswith("helm.") and cls.__name__ in _METHOD_OF_HELM_CLASS:
-            return _METHOD_OF_HELM_CLASS[cls.__name__]
-    return None
+            return _METHOD_OF_HELM_CLASS[cls.__name__], False
+    return None, False
 
 
 def _check_built_in(field: str, method: Any, advice: str) -> None:
@@ -90,14 +119,8 @@ def _check_built_in(field: str, method: Any, advice: str) -> None:
     constants = (value for name, value in vars(adapter_spec).items() if name.startswith("ADAPT_"))
     known = sorted(value for value in constants if isinstance(value, str))
     if method not in known:
-        guess = _suggestion(str(method), known)
         reason = f"{method!r} is not a built-in method; use one of {', '.join(known)}, {advice}"
-        raise _refusal(f"{reason}; {guess}" if guess else reason, field)
-
-
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f"did you mean {close[0]}?" if close else ""
+        raise _refusal(reason + did_you_mean(str(method), known), field)
 
 
 def _refusal(reason: str, field: str = "method") -> CompatError:

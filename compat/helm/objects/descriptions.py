@@ -1,12 +1,11 @@
 """Keeps the fields of perturbations that HELM's readers do not know, such as ``language_code``."""
 
 import dataclasses
-import keyword
 from collections.abc import Iterator
-from functools import partial, wraps
-from types import SimpleNamespace
+from functools import wraps
 from typing import Any
 
+from compat.helm.objects.stand_ins import is_field_name, stand_in
 from compat.model.errors import CompatError
 
 # One class for each name and set of keys, so that equal descriptions in two files compare equal.
@@ -22,6 +21,9 @@ def read_description(raw: dict[str, Any]) -> Any:
     extra = frozenset(present.keys() - PerturbationDescription.__dataclass_fields__.keys())
     if not extra:
         return PerturbationDescription(**present)
+    for name in extra:
+        if not is_field_name(name):
+            raise CompatError("HELM cannot hold a field of this name", keys=("perturbation", name))
     key = (raw["name"], extra)
     if key not in _CLASSES:
         declared = (
@@ -30,8 +32,9 @@ def read_description(raw: dict[str, Any]) -> Any:
             if getattr(cls, "name", None) == raw["name"] and hasattr(cls, "Description")
         )
         fitting = (cls for cls in declared if _fits(cls, PerturbationDescription, extra))
-        _CLASSES.setdefault(key, next(fitting, None) or _stand_in(PerturbationDescription, extra))
-    return _CLASSES[key](**present)
+        _CLASSES.setdefault(key, next(fitting, None))
+    cls = _CLASSES[key]
+    return cls(**present) if cls else stand_in(PerturbationDescription, present)
 
 
 def _subclasses(cls: Any) -> Iterator[Any]:
@@ -47,27 +50,6 @@ def _fits(cls: Any, base: Any, extra: frozenset[str]) -> bool:
     ]
     scalars = {field.name for field in own if field.type in (str, int, float, bool)}
     return extra == scalars and len(own) == len(scalars)
-
-
-def _stand_in(base: Any, extra: frozenset[str]) -> Any:
-    for key in extra:
-        if not key.isidentifier() or keyword.iskeyword(key) or key.startswith("__"):
-            raise CompatError("HELM cannot hold a field of this name", keys=("perturbation", key))
-    return dataclasses.make_dataclass(
-        "Description",
-        # The values may be lists, and descriptions are dictionary keys.
-        [(key, Any, dataclasses.field(default=None, hash=False)) for key in sorted(extra)],
-        bases=(base,),
-        frozen=True,
-        namespace={"__reduce__": lambda self: (read_description, (vars(self),))},
-    )
-
-
-def keep_in_instance_cache(dacite: Any) -> Any:
-    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
-
-    config = dacite.Config(type_hooks={PerturbationDescription: read_description})
-    return SimpleNamespace(**vars(dacite) | {"from_dict": partial(dacite.from_dict, config=config)})
 
 
 def merge_in_cells(get_unique_stat: Any) -> Any:

@@ -5,6 +5,7 @@ import inspect
 from functools import cache, wraps
 from typing import Any
 
+from compat.helm.page.links import link_rows
 from compat.summaries.variants import Label, divide_rows
 
 
@@ -16,9 +17,12 @@ def split_rows(create_table: Any) -> Any:
         call = signature.bind(*args, **kwargs)
         groups = {group.name for group, _ in call.arguments["columns"]}
         rows = divide_rows(call.arguments["adapter_to_runs"], groups)
-        if any(label for _, label, _ in rows):
-            call.arguments["adapter_to_runs"] = {_row(s, label): runs for s, label, runs in rows}
-        return create_table(*call.args, **call.kwargs)
+        if not any(label for _, label, _ in rows):
+            return create_table(*args, **kwargs)
+        call.arguments["adapter_to_runs"] = {_row(spec, label): runs for spec, label, runs in rows}
+        table = create_table(*call.args, **call.kwargs)
+        link_rows(call.args[0], table, [run for _, _, runs in rows for run in runs])
+        return table
 
     return create_split_table
 
@@ -37,7 +41,7 @@ def label_rows(simplify: Any) -> Any:
     @wraps(simplify)
     def simplify_split_rows(items: list[dict[str, Any]], priority_keys: list[str]) -> Any:
         if any("behaves_like" in item for item in items):
-            # The schema shows it, and HELM fails on a key that only some rows have.
+            # The group lists it in adapter_keys_shown, and HELM fails unless every row has it.
             items = [{"behaves_like": "itself"} | item for item in items]
         if not any("row" in item for item in items):
             return simplify(items, priority_keys)

@@ -1,4 +1,4 @@
-"""Gets data and args onto the run page of the frontend that HELM ships."""
+"""Shows data, the fields of subclasses, and args on the run page that HELM ships."""
 
 import json
 import os
@@ -9,9 +9,11 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from compat.helm.objects.subclasses import added_fields, parts_of
+from compat.helm.page.values import listed
 from compat.helm.running.runners import spell_args_as_text
 from compat.model.errors import CompatError
-from compat.model.paths import flatten
+from compat.model.paths import flatten, json_path
 from compat.model.values import unique_keys
 
 _TOOLTIPS = {
@@ -25,30 +27,45 @@ def list_data_as_annotations(read_state: Any) -> Any:
     def read_state_for_display(scenario_state_path: str) -> Any:
         with _naming(scenario_state_path):
             scenario_state = read_state(scenario_state_path)
-        if not any(state.instance.data for state in scenario_state.request_states):
+        panels = {instance: _panels(instance) for instance in scenario_state.instances}
+        if not any(panels.values()):
             return scenario_state
-        states = [_annotated(state) for state in scenario_state.request_states]
+        states = [_annotated(each, panels[each.instance]) for each in scenario_state.request_states]
         return replace(scenario_state, request_states=states)
 
     return read_state_for_display
 
 
-def _annotated(state: Any) -> Any:
-    if not state.instance.data:
-        return state
-    fields = {"data": state.instance.data, "extra_data": state.instance.extra_data}
-    lists = {f"instance {name}": _pairs(value) for name, value in fields.items() if value}
-    return replace(state, annotations=lists | (state.annotations or {}))
-
-
-def _pairs(data: dict[str, Any]) -> dict[str, str]:
-    # JavaScript would round large integers, and takes an object with a "constructor" for a leaf.
-    return {
-        '["constructor"]' if path == "constructor" else path: (
-            leaf if isinstance(leaf, str) else json.dumps(leaf)
-        )
-        for path, leaf in flatten(data).items()
+def _panels(instance: Any) -> dict[str, dict[str, str]]:
+    contents = {
+        "instance data": flatten(instance.data),
+        "instance extra_data": flatten(instance.extra_data),
+        "instance fields": _subclass_fields(instance),
     }
+    return {title: listed(values) for title, values in contents.items() if values}
+
+
+def _subclass_fields(instance: Any) -> dict[str, Any]:
+    """The fields that subclasses add, each at its path in the instance."""
+    paths = {}
+    for keys, part in parts_of(instance):
+        # A perturbed instance repeats its original input here.
+        if not (instance.perturbation and keys[:1] == ("contrast_inputs",)):
+            place = json_path(keys).removeprefix("$").removeprefix(".")
+            for path, leaf in flatten(added_fields(part)).items():
+                paths[f"{place}.{path}" if place else path] = leaf
+    return paths
+
+
+def _annotated(state: Any, panels: dict[str, dict[str, str]]) -> Any:
+    if not panels:
+        return state
+    own, added = state.annotations or {}, {}
+    for title, pairs in panels.items():
+        while title in own:  # An adapter's or annotator's annotation keeps its name.
+            title += " (from the scenario)"
+        added[title] = pairs
+    return replace(state, annotations=added | own)
 
 
 def read_run_for_page(read_run: Any) -> Any:
@@ -65,14 +82,16 @@ def read_run_for_page(read_run: Any) -> Any:
 
 
 def _respell_args(spec_file: str) -> None:
-    """The page reads run_spec.json itself, so a run from another writer is changed in place."""
+    """The page reads run_spec.json directly, so a file that has args as an object is rewritten."""
     from helm.common.hierarchical_logger import hlog
 
     from compat.files import atomic_write
 
     raw = json.loads(Path(spec_file).read_bytes(), object_pairs_hook=unique_keys)
     if isinstance(raw["adapter_spec"]["args"], dict):
-        hlog(f"Spelling args as JSON text in {spec_file}, which the run page needs")
+        hlog(
+            f"Rewriting args as JSON text in {spec_file}, since an object would blank the run page"
+        )
         spell_args_as_text(raw)
         with atomic_write(spec_file) as stream:
             stream.write(json.dumps(raw, indent=2).encode())
@@ -80,7 +99,7 @@ def _respell_args(spec_file: str) -> None:
 
 @contextmanager
 def _naming(file: str) -> Iterator[None]:
-    """Lift our refusal of a value out of cattrs' nested exception groups, and name its file."""
+    """Find our own error inside cattrs' nested exception groups, and raise it with the file."""
     try:
         yield
     except Exception as error:

@@ -6,13 +6,16 @@ from functools import wraps
 from importlib.metadata import entry_points
 from typing import Any
 
-from compat.helm import activation
-from compat.helm.adapting import model_calls
-from compat.helm.adapting.methods import with_behaves_like
+from compat.helm import activation, metrics
+from compat.helm.adapting import built_in, model_calls
+from compat.helm.adapting.declared_args import declared_args
+from compat.helm.adapting.methods import adapter_class, with_behaves_like
+from compat.helm.objects import instance_cache
 from compat.helm.objects.fields import check_finite_args
-from compat.helm.running import run_names
+from compat.helm.running import lifting, run_names
+from compat.helm.running.current import ACTIVE_RUN, Evaluation, running
 from compat.model.errors import CompatError
-from compat.summaries.variants import Variant
+from compat.summaries.variants import Variant, is_class_name
 
 
 def load_entry_points(get_function: Any) -> Any:
@@ -30,6 +33,9 @@ def load_entry_points(get_function: Any) -> Any:
 def _checked(runner: Any, run_spec: Any) -> Any:
     check_finite_args(run_spec.adapter_spec.args)
     run_spec = with_behaves_like(run_spec)
+    if is_class_name(run_spec.adapter_spec.method):
+        declared_args(adapter_class(run_spec.adapter_spec.method), run_spec.adapter_spec.args)
+    lifting.layout_of(run_spec)
     if not (runner.skip_instances or runner.cache_instances_only):
         run_names.refuse_overwriting(run_spec, runner._get_run_path(run_spec))
     return run_spec
@@ -45,10 +51,15 @@ def check_all_first(run_all: Any) -> Any:
     return run_all_checked
 
 
+def _needs_extension(run_spec: Any) -> bool:
+    asked = (metrics.asked_of(run_spec, cls) for cls in (metrics.LiftData, metrics.ScoreBy))
+    return Variant.of(run_spec).is_extended or any(asked)
+
+
 def check_before_hand_off(run_all: Any) -> Any:
     @wraps(run_all)
     def hand_off(runner: Any, run_specs: list[Any]) -> Any:
-        if any(Variant.of(spec).is_extended for spec in run_specs) and not activation.hook_files():
+        if any(map(_needs_extension, run_specs)) and not activation.hook_files():
             raise CompatError(
                 "Slurm workers are new processes, which install() does not reach; "
                 "run `helm-compat enable`"
@@ -61,10 +72,54 @@ def check_before_hand_off(run_all: Any) -> Any:
 def check_run_first(run_one: Any) -> Any:
     @wraps(run_one)
     def run_checked(runner: Any, run_spec: Any) -> Any:
-        with model_calls.recording(runner):
-            return run_one(runner, _checked(runner, run_spec))
+        run_spec = _checked(runner, run_spec)
+        with model_calls.recording(runner), running(run_spec):
+            try:
+                return run_one(runner, run_spec)
+            except instance_cache.UnusableCacheError as error:
+                reason = str(error)
+            return _run_without_cache(run_one, runner, run_spec, reason)
 
     return run_checked
+
+
+def _run_without_cache(run_one: Any, runner: Any, run_spec: Any, reason: str) -> Any:
+    from helm.common.hierarchical_logger import hwarn
+
+    hwarn(
+        f"The scenario is loaded again and its cached instances are not used, because {reason}. "
+        f"If the scenario has changed, delete its folder in {runner.instances_path}"
+    )
+    runner.cache_instances = False
+    try:
+        return run_one(runner, run_spec)
+    finally:
+        runner.cache_instances = True
+
+
+class _ObservedMetric:
+    """Shows a metric the built-in method, and keeps its result for ``score_by``."""
+
+    def __init__(self, metric: Any) -> None:
+        self._metric = metric
+
+    def __str__(self) -> str:
+        return str(self._metric)
+
+    def evaluate(self, scenario_state: Any, *args: Any, **kwargs: Any) -> Any:
+        def evaluate(state: Any) -> Any:
+            return self._metric.evaluate(built_in.for_metrics(state), *args, **kwargs)
+
+        if isinstance(self._metric, metrics.ScoreBy):
+            return self._metric.evaluate(scenario_state)
+        result = evaluate(scenario_state)
+        if run := ACTIVE_RUN.get():
+            run.record(Evaluation(scenario_state, result, evaluate))
+        return result
+
+
+def observe_metrics(create_metric: Any) -> Any:
+    return lambda metric_spec: _ObservedMetric(create_metric(metric_spec))
 
 
 def spell_args_as_text(raw_run_spec: dict[str, Any]) -> None:
@@ -73,14 +128,17 @@ def spell_args_as_text(raw_run_spec: dict[str, Any]) -> None:
         spec["args"] = json.dumps(spec["args"], ensure_ascii=False)
 
 
-def write_args_as_text(to_dict: Any) -> Any:
+def adjust_written_json(to_dict: Any) -> Any:
     from helm.benchmark.run_spec import RunSpec
+    from helm.benchmark.scenarios.scenario import Instance
 
     @wraps(to_dict)
     def asdict_without_nones(obj: Any) -> Any:
         raw = to_dict(obj)
         if isinstance(obj, RunSpec):
             spell_args_as_text(raw)
+        elif isinstance(obj, Instance):  # A runner writes a lone instance only to the cache.
+            instance_cache.add_outline(obj, raw)
         return raw
 
     return asdict_without_nones

@@ -1,0 +1,153 @@
+"""Checks ``args`` against the dataclass that an adapter declares as ``Args``, and builds it.
+
+cattrs and dacite would both take ``true`` for a number, and neither names the choices.
+"""
+
+import collections.abc
+import dataclasses
+import enum
+import json
+import types
+import typing
+from typing import Any, Literal
+
+from compat.helm.adapting.suggestions import did_you_mean
+from compat.model.errors import CompatError, describe
+from compat.model.paths import Keys, json_path
+
+_SCALARS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    type(None): "null",
+}
+_LISTS = (list, tuple, collections.abc.Sequence)
+_OBJECTS = (dict, collections.abc.Mapping)
+
+
+class _WrongTypeError(Exception):
+    """The value as a whole is not of the type, so another member of a union may take it."""
+
+
+def declared_args(adapter_class: Any, args: dict[str, Any] | None) -> Any:
+    """An object of the adapter's ``Args`` dataclass, or None if it declares none."""
+    declared = getattr(adapter_class, "Args", None)
+    if not (isinstance(declared, type) and dataclasses.is_dataclass(declared)):
+        if isinstance(declared, type) and declared.__annotations__:
+            _warn_of_plain_class(declared)
+        return None
+    try:
+        return _read(declared, args or {}, ("args",))
+    except CompatError as error:
+        raise CompatError(f"{adapter_class.__name__} cannot run: {error.reason}") from None
+
+
+def _warn_of_plain_class(declared: type) -> None:
+    from helm.common.hierarchical_logger import hwarn
+
+    hwarn(f"{declared.__qualname__} is not used to check args; put @dataclass above it")
+
+
+def _name(keys: Keys) -> str:
+    return json_path(keys).removeprefix("$.")
+
+
+def _read(hint: Any, value: Any, keys: Keys) -> Any:
+    members = typing.get_args(hint) if _is_union(hint) else (hint,)
+    faults = []
+    # `int` goes first, so that `float | int` leaves a whole number whole.
+    for member in sorted(members, key=lambda each: each is not int):
+        try:
+            return _read_as(member, value, keys)
+        except _WrongTypeError:
+            continue
+        except CompatError as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+    expected = " or ".join(map(_expected, members))
+    quoting = str in members and not isinstance(value, (dict, list))
+    advice = f'; to give it as text, write it as "{json.dumps(value)}"' if quoting else ""
+    raise CompatError(f"{_name(keys)} must be {expected}, but is {describe(value)}{advice}")
+
+
+def _is_union(hint: Any) -> bool:
+    return typing.get_origin(hint) in (typing.Union, types.UnionType)
+
+
+def _choices(hint: Any) -> list[tuple[Any, Any]] | None:
+    """For a ``Literal`` or an ``Enum``, each JSON value and what it stands for."""
+    if typing.get_origin(hint) is Literal:
+        return [(each, each) for each in typing.get_args(hint)]
+    if isinstance(hint, enum.EnumMeta):
+        return [(each.value, each) for each in typing.cast(Any, hint)]
+    return None
+
+
+def _expected(hint: Any) -> str:
+    if choices := _choices(hint):
+        return "one of " + ", ".join(describe(written) for written, _ in choices)
+    kind = typing.get_origin(hint) or hint
+    if items := _fixed_items(hint):
+        return f"a list of {len(items)} values"
+    return _SCALARS.get(kind) or ("a list" if kind in _LISTS else "an object")
+
+
+def _fixed_items(hint: Any) -> tuple[Any, ...]:
+    items = typing.get_args(hint)
+    return items if typing.get_origin(hint) is tuple and ... not in items else ()
+
+
+def _read_as(hint: Any, value: Any, keys: Keys) -> Any:
+    kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hint in (Any, object) or (hint in _SCALARS and type(value) is hint):
+        return value
+    if hint is float and type(value) is int:
+        return float(value)
+    if choices := _choices(hint):
+        for written, meant in choices:
+            if type(written) is type(value) and written == value:
+                return meant
+    elif kind in _LISTS:
+        if isinstance(value, list):
+            items = _fixed_items(hint) or [inner[0] if inner else Any] * len(value)
+            if len(items) == len(value):
+                read = [_read(items[i], item, (*keys, i)) for i, item in enumerate(value)]
+                return tuple(read) if kind is tuple else read
+    elif kind in _OBJECTS:
+        if isinstance(value, dict):
+            item = inner[1] if inner else Any
+            return {key: _read(item, each, (*keys, key)) for key, each in value.items()}
+    elif dataclasses.is_dataclass(hint):
+        if isinstance(value, dict):
+            return _read_dataclass(hint, value, keys)
+    elif hint not in _SCALARS:
+        raise CompatError(
+            f"{_name(keys)} is declared as {hint}, which args cannot hold; declare it as bool, "
+            "int, float, str, a Literal, an Enum, a list, a tuple, a dict, a dataclass or Any"
+        )
+    raise _WrongTypeError
+
+
+def _read_dataclass(cls: Any, given: dict[str, Any], keys: Keys) -> Any:
+    fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
+    try:
+        hints = typing.get_type_hints(cls)
+    except NameError as error:
+        raise CompatError(
+            f"a type in {cls.__qualname__} is unknown ({error}); define it at the top of the module"
+        ) from None
+    for key in given:
+        if key not in fields:
+            choices = ", ".join(_name((*keys, name)) for name in fields) or "none"
+            guess = did_you_mean(key, fields)
+            raise CompatError(f"it has no {_name((*keys, key))}; the choices are {choices}{guess}")
+    for name, field in fields.items():
+        if name not in given and field.default is field.default_factory:  # Both are MISSING.
+            raise CompatError(f"it needs {_name((*keys, name))}=... in the run entry")
+    values = {key: _read(hints[key], value, (*keys, key)) for key, value in given.items()}
+    try:
+        return cls(**values)
+    except (AssertionError, ValueError) as error:  # From the class's own `__post_init__`.
+        raise CompatError(f"{cls.__qualname__} refuses {_name(keys)}: {error}") from None

@@ -1,0 +1,137 @@
+"""The values of a run entry's args, and the names that they give to runs."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from compat.helm.entries.names import extended_name, value_name
+from compat.helm.entries.syntax import FileValue, keep_args_as_text, read_values
+from compat.helm.page.values import listed, shown
+from compat.model.errors import CompatError
+from compat.model.values import identical
+
+leaves = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text()
+    | st.sampled_from(["0", "1.0", "true", "null", '"0"', "[]", "", "NaN"])
+)
+values = leaves | st.lists(leaves, max_size=2) | st.dictionaries(st.text(), leaves, max_size=2)
+quick = settings(derandomize=True, deadline=None, max_examples=60)
+
+
+@keep_args_as_text
+def parse(description):
+    name, _, rest = description.partition(":")
+    return SimpleNamespace(name=name, args=dict([rest.split("=", 1)] if rest else []))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("60+120", [60, 120]),
+        ("-1+0.5+.5+1e+3+2.0", [-1, 0.5, 0.5, 1000.0, 2.0]),
+        ("true+False+null", [True, False, None]),
+        ("007+nan+1_000+1.2.3+none+a=b:c d", ["007", "nan", "1_000", "1.2.3", "none", "a=b:c d"]),
+        ('"60"+"a, b+c"+""+"line\\n"', ["60", "a, b+c", "", "line\n"]),
+        ('[1,2]+{"a":[true]}', [[1, 2], {"a": [True]}]),
+    ],
+)
+def test_values_keep_their_type(text, expected):
+    assert identical(read_values("args.x", text), expected)
+
+
+@quick
+@given(st.lists(values, min_size=1, max_size=3))
+def test_any_json_passes_through_an_entry(swept):
+    text = "+".join(map(json.dumps, swept))
+
+    args = parse(f"name:model=m,args.x={text},last=1").args
+
+    assert list(args) == ["model", "args.x", "last"]
+    assert identical(read_values("args.x", args["args.x"]), swept)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("args.x=C++", "empty value.*double quotes"),
+        ("args.x=", "empty value"),
+        ("args.x=Hello, world", "expected key=value.*' world'.*double quotes"),
+        ("args.x=[MASK]", "not valid JSON.*single quotes"),
+        ('args.x="a"b', 'more text after "a"'),
+        ('args.x={"a":1,"a":2}', "appears twice"),
+        ("args.x=1,args.x=2", "gives args.x twice"),
+        pytest.param("args.x=" + "[" * 200_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_bad_value_says_how_to_write_it(entry, message):
+    with pytest.raises(CompatError, match=message):
+        parse(f"name:{entry}")
+
+
+def test_a_program_that_builds_the_entry_itself_loses_nothing_after_a_comma():
+    with pytest.raises(CompatError, match="has a comma"):
+        read_values("args.x", "a,b")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("prompt.txt", "\ufeffOne, é\r\ntwo\r\n".encode(), "One, é\ntwo\n"),
+        ("value.JSON", b'\xef\xbb\xbf{"a": [1.0]}', {"a": [1.0]}),
+    ],
+)
+def test_a_file_gives_its_text_or_its_json(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content)
+
+    (value,) = read_values("args.x", f"@{tmp_path / name}")
+
+    assert identical(value.read(), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "no such file"), (b"{", "not valid JSON"), ("1".encode("utf-16"), "not UTF-8")],
+)
+def test_a_bad_file_is_named(tmp_path, content, message):
+    if content:
+        (tmp_path / "value.json").write_bytes(content)
+
+    with pytest.raises(CompatError, match=rf"value\.json: .*{message}"):
+        FileValue(str(tmp_path / "value.json")).read()
+
+
+@quick
+@given(values, values)
+def test_names_are_safe_and_tell_values_apart(one, other):
+    assert re.fullmatch(r"[\w.-]{1,60}", value_name(one), re.ASCII)
+    assert (value_name(one) == value_name(other)) == identical(one, other)
+
+
+def test_a_name_fits_in_a_folder_name_and_still_differs():
+    settings = [f"args.key{index}={'x' * 50}" for index in range(9)]
+
+    one, other = (extended_name("mmlu", [*settings, last]) for last in ("a=1", "a=2"))
+
+    assert one != other
+    assert one.startswith("mmlu:args.key0=")
+    assert len(one) <= 230
+
+
+@quick
+@given(leaves, leaves)
+def test_different_leaves_look_different_on_the_page(one, other):
+    assert (shown(one) == shown(other)) == identical(one, other)
+
+
+def test_only_long_words_are_wrapped():
+    leaves = {"url": "x" * 130, "exact": "x" * 60, "prose": "word " * 40 + ".", "zh": "字" * 90}
+
+    assert listed(leaves) == leaves | {"url": "\n".join(["x" * 60, "x" * 60, "x" * 10])}

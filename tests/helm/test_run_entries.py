@@ -1,0 +1,145 @@
+"""``adapter=`` and ``args.`` in run entries, on HELM's own run spec functions."""
+
+import json
+import sys
+
+import pytest
+from helm.benchmark import run as helm_run
+from helm.benchmark.presentation.run_entry import read_run_entries
+from helm.common.codec import from_json, to_json
+
+from compat.model.errors import CompatError
+from tests.helm import probes
+
+MMLU = "mmlu:subject=anatomy,model=probe/one"
+NAME = "mmlu:subject=anatomy,method=multiple_choice_joint,model=probe_one"
+LETTER = "tests.helm.probes.Letter"
+
+
+@pytest.fixture
+def anatomy(bench):
+    """Invented questions where MMLU's download goes, so that nothing is fetched."""
+    file = bench.folder / "out/scenarios/mmlu/data/test/anatomy_test.csv"
+    file.parent.mkdir(parents=True)
+    file.write_text("Bones in a drum?,one,two,A\nLegs of a fork?,one,two,B\nLids?,one,two,B\n")
+
+
+@pytest.mark.usefixtures("anatomy")
+def test_a_sweep_on_mmlu_makes_a_run_for_each_value(bench):
+    bench.run(*bench.specs(f"{MMLU},adapter={LETTER},args.letter=A+B,args.budget=60"))
+
+    for letter, score in (("A", 1 / 3), ("B", 2 / 3)):
+        name = f"{NAME},adapter={LETTER},args.letter={letter},args.budget=60"
+        written = bench.read(name, "scenario_state.json")["adapter_spec"]
+        assert (written["method"], written["behaves_like"]) == (LETTER, "multiple_choice_joint")
+        assert written["args"] == {"letter": letter, "budget": 60}
+        assert bench.stat(name, "exact_match")["mean"] == pytest.approx(score)
+
+
+def test_a_conf_file_gives_every_combination_with_json_and_files(bench):
+    (bench.folder / "system.txt").write_text("Be brief, please.")
+    (bench.folder / "all.json").write_text('{"judge": {"votes": 1, "model": "m"}}')
+    entry = (
+        'mmlu:args.judge.votes=3+5,subject=anatomy,args.stops=["a,b"]+null,args=@all.json,'
+        "adapter=tests.helm.probes.Suffix,args.system=@system.txt,args.id=007,args.on=true"
+    )
+    (bench.folder / "entries.conf").write_text(f'entries: [{{description: """{entry}"""}}]')
+
+    entries = read_run_entries(["entries.conf"]).entries
+    specs = helm_run.run_entries_to_run_specs(entries, models_to_run=["probe/one"])
+
+    shared = {"system": "Be brief, please.", "id": "007", "on": True}
+    assert [json.dumps(each.adapter_spec.args) for each in specs] == [
+        json.dumps({"judge": {"votes": votes, "model": "m"}, "stops": stops} | shared)
+        for votes in (3, 5)
+        for stops in (["a,b"], None)
+    ]
+    assert len({each.name for each in specs}) == 4
+
+
+@pytest.mark.parametrize(
+    ("chosen", "adapter", "behaves_like"),
+    [
+        ("multiple_choice_joint", "Suffix", "multiple_choice_joint"),
+        ("multiple_choice_separate_original", "Undeclared", "multiple_choice_separate_original"),
+        ("multiple_choice_joint", "Redeclared", "multiple_choice_separate_original"),
+        ("multiple_choice_joint", "Calibrated", "multiple_choice_separate_calibrated"),
+        ("multiple_choice_separate_original", "Letter", "multiple_choice_joint"),
+    ],
+)
+def test_the_scenarios_method_holds_unless_the_adapter_says_otherwise(
+    bench, chosen, adapter, behaves_like
+):
+    (spec,) = bench.specs(f"{MMLU},method={chosen},adapter=tests.helm.probes.{adapter}")
+
+    assert spec.adapter_spec.behaves_like == behaves_like
+
+
+def test_a_built_in_method_can_stand_in_a_sweep_of_adapters(bench):
+    specs = bench.specs(f"{MMLU},adapter=multiple_choice_joint+{LETTER}")
+
+    assert [each.adapter_spec.method for each in specs] == ["multiple_choice_joint", LETTER]
+
+
+def test_args_alone_change_those_of_the_run_spec_function(bench, warnings):
+    (spec,) = bench.specs("probe:method=Suffix,word=no,other=1,model=probe/one,args.word=yes")
+
+    assert spec.adapter_spec.args == {"word": "yes", "other": 1}
+    assert spec.name == "probe:model=probe_one,args.word=yes"
+    assert warnings == []
+    bench.specs(f"{MMLU},args.word=yes")
+    assert "add adapter=" in warnings[0]
+
+
+def test_a_function_with_its_own_adapter_parameter_keeps_it(bench):
+    (spec,) = bench.specs("probe_own_adapter:adapter=mine,model=probe/one")
+
+    assert (spec.name, spec.adapter_spec.method) == (
+        "own:adapter=mine,model=probe_one",
+        "generation",
+    )
+
+
+def test_an_adapter_in_the_current_folder_is_found(bench, monkeypatch):
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if each not in ("", ".")])
+    (bench.folder / "right_here.py").write_text("from tests.helm.probes import Letter")
+
+    (spec,) = bench.specs(f"{MMLU},adapter=right_here.Letter")
+
+    assert spec.adapter_spec.behaves_like == "multiple_choice_joint"
+
+
+def test_what_an_entry_asks_for_reaches_a_slurm_worker(bench):
+    (spec,) = bench.specs(f"{MMLU},adapter={LETTER},args.budget=1,lift_data=true,score_by.f1=kind")
+
+    assert from_json(to_json(spec), type(spec)) == spec
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (
+            f"adapter={LETTER},args.leter=A",
+            "no args.leter; the choices are args.letter, args.budget",
+        ),
+        (f"adapter={LETTER},args.letter=A+C", 'args.letter must be one of "A", "B", but is "C"'),
+        (f"adapter={LETTER},args.budget=many", "args.budget must be a whole number"),
+        ("adapter=Letter", "not a built-in method.*package.module.Class"),
+        ("args.a=1,args.a.b=2", "gives both args.a and args.a.b"),
+        ('args={"a":1},args.a.b=2', "cannot set args.a.b, since args.a is 1"),
+        ("args=5", "args is 5; expected args.key=value"),
+        ("args..a=1", "expected args.key=value"),
+        ("args.a=1e999", "a is inf"),
+        ("args.a=@absent.txt", "absent.txt: no such file"),
+        ("lift_data=yes", "expected lift_data=true"),
+        ("lift_data=true", "does not know where .*MMLUScenario keeps.*BBQScenario"),
+        ("score_by=data.kind", "expected score_by.METRIC=PATH"),
+    ],
+)
+def test_a_bad_entry_stops_every_run_before_any_request(bench, settings, message):
+    good = "probe:method=generation,model=probe/one"
+
+    with pytest.raises(CompatError, match=message):
+        bench.run(*bench.specs(good, f"{MMLU},{settings}"))
+
+    assert (probes.LOADS, probes.PROMPTS) == ([], [])

@@ -1,0 +1,164 @@
+"""What HELM's page shows of data, subclasses, labelled rows and categories, in a real browser.
+
+The runs are made once, and are looked at both as a suite and as a release of two suites.
+"""
+
+import os
+import re
+from dataclasses import replace
+from urllib.parse import unquote
+
+import pytest
+from selenium.webdriver.common.by import By
+
+from tests.helm import probes
+from tests.helm.bench import Bench
+from tests.helm.browser import open_panels, open_run, serving, table_row, visit, wait_for_text
+from tests.helm.environments import STOCK, read
+from tests.helm.quiz import question, quiz, typed_question
+
+URL = "https://example.invalid/" + "W" * 156
+SYSTEM = "You are a careful geography teacher, who says so when unsure. Answer in one "
+DATA = {"number": 0, "text": "0", "empty": "", "url": URL, "K" * 180: 1}
+
+
+class Annotating(probes.GenerationAdapter):
+    def generate_requests(self, *arguments):
+        (state,) = super().generate_requests(*arguments)
+        return [replace(state, annotations={"instance data": {"mine": "the adapter's"}})]
+
+
+def run_pages():
+    def page(name, instances, *method, **fields):
+        return quiz(name, instances, *method, group="none", **fields)
+
+    extra = [question("yes", extra_data={"a": [{"b": True}]})]
+    extra.append(question("yes", extra_data={"c": None}, data={}))
+    plain = [question("yes", data={"k": 1})]
+    return [
+        page("values", [question("yes", data=DATA), *plain], "Suffix", {"url": URL}),
+        page("extra", extra),
+        page("typed", [typed_question()]),
+        page("trials", plain, num_train_trials=3),
+        page("references", plain, "Calibrated"),
+        page("annotated", plain, f"{__name__}.Annotating"),
+    ]
+
+
+def swept(bench):
+    """Each of two prompts, in both groups, on a model that HELM describes."""
+    prompts = f'"{SYSTEM}word."+"{SYSTEM}sentence."'
+    entry = f"simple_mcqa:model=simple/model1,adapter={probes.__name__}.Suffix"
+    first = bench.specs(f"{entry},args.system={prompts}", max_eval_instances=2)
+    (cut,) = bench.specs(
+        f"probe:method=generation,model=simple/model1,args.system={prompts.split('+')[0]},"
+        "score_by.exact_match=nested.a[0]"
+    )
+    other = replace(first[0], name="other", groups=["second"])
+    return [
+        *(replace(each, groups=["first"]) for each in first),
+        other,
+        replace(cut, groups=["second"]),
+    ]
+
+
+@pytest.fixture(scope="module")
+def output(extended, tmp_path_factory):
+    bench = Bench(tmp_path_factory.mktemp("pages"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(bench.folder)
+        specs = run_pages() + swept(bench)
+        bench.run(*specs)
+        bench.summarize(win_rates=True)
+        bench.run(*specs[::2], suite="even")
+        bench.run(*specs[1::2], suite="odd")
+        bench.summarize(["even", "odd"], win_rates=True)
+    return bench.folder / "out"
+
+
+@pytest.fixture(scope="module", params=["runs/suite", "releases/release"])
+def address(output, request):
+    with serving(STOCK, output / request.param) as address:
+        yield address
+
+
+@pytest.fixture(autouse=True)
+def screenshot(browser, request):
+    yield
+    if folder := os.environ.get("HELM_COMPAT_SCREENSHOTS"):
+        browser.save_screenshot(f"{folder}/{re.sub(r'[^a-z]+', '-', request.node.name)}.png")
+
+
+def test_extra_data_shows_in_a_run_with_no_data(browser, address):
+    page = visit(browser, address, "runs/extra", "View instance extra_data annotations")
+
+    assert open_panels(browser, "instance extra_data") == [{"a[0].b": "true"}, {"c": "null"}]
+    assert "View instance data" not in page
+
+
+def test_values_stay_in_their_box_and_text_is_told_from_numbers(browser, address, output):
+    pairs = open_run(browser, address, "values")
+
+    assert (pairs["number"], pairs["text"], pairs["empty"]) == ("0", '"0"', '""')
+    assert pairs["url"].replace("\n", "") == URL
+    overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+    assert browser.execute_script(overflow) == 0
+    assert read(output / "runs/suite/values/instances.json")[0]["data"] == DATA
+
+
+def test_the_fields_of_subclasses_are_listed(browser, address):
+    open_run(browser, address, "typed")
+
+    assert open_panels(browser, "instance fields") == [
+        {
+            "level": "hard",
+            "input.source.page": "7",
+            "input.span[0]": "1",
+            "input.span[1]": "2",
+            "references[0].votes": "0",
+            "references[0].output.unit": '"0"',
+        }
+    ]
+
+
+@pytest.mark.parametrize(("run", "predictions"), [("trials", 3), ("references", 1)])
+def test_data_shows_once_under_each_prediction(browser, address, run, predictions):
+    page = visit(browser, address, f"runs/{run}", "View instance data annotations")
+
+    assert page.count("Prediction raw text") == predictions
+    assert open_panels(browser, "instance data") == [{"k": "1"}] * predictions
+
+
+def test_an_adapters_annotation_of_the_same_name_shows_beside_the_data(browser, address):
+    assert open_run(browser, address, "annotated") == {"mine": "the adapter's"}
+    assert open_panels(browser, "instance data (from the scenario)") == [{"k": "1"}]
+
+
+@pytest.mark.parametrize("ending", ["word", "sentence"])
+def test_a_labelled_row_shows_what_differs_and_leads_to_its_run(browser, address, ending):
+    label = f'Simple Model 1 [args.system: "...in one {ending}."]'
+    visit(browser, address, "groups/first", label)
+    model, score = table_row(browser, label)
+
+    assert "test model" in model.find_element(By.TAG_NAME, "a").get_attribute("title")
+    score.find_element(By.TAG_NAME, "a").click()
+    assert f"{SYSTEM}{ending}." in wait_for_text(browser, "Adapter Specification")
+
+
+def test_a_mean_win_rate_leads_to_the_runs_of_its_row(browser, address):
+    label = 'Suffix, args.system: "...in one word."]'
+    visit(browser, address, "leaderboard/all", "Mean win rate")
+    model, win_rate, *_ = table_row(browser, label)
+
+    assert "test model" in model.find_element(By.TAG_NAME, "a").get_attribute("title")
+    win_rate.find_element(By.TAG_NAME, "a").click()
+    assert "2 results" in wait_for_text(browser, " results")
+    assert unquote(browser.current_url).endswith("|^other$")
+
+
+def test_a_group_page_has_a_score_for_each_category(browser, address):
+    visit(browser, address, "groups/second", "exact_match by data.nested.a[0]")
+    browser.find_element(By.XPATH, "//*[text()='exact_match by data.nested.a[0]']").click()
+
+    assert [cell.text for cell in browser.find_elements(By.TAG_NAME, "th")] == ["Model", "1"]
+    assert [cell.text for cell in table_row(browser, "Simple Model 1")][1:] == ["1"]
