@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from compat.migrations.fork_steps import read_steps
 
 from compat.gate.baselines import Baseline
 from compat.gate.candidate.process import Source, start
 from compat.gate.verdict import judge
+from compat.migrations.fork_steps import read_steps
 from compat.schemas.snapshot import load_snapshot
 from tests.gate import changed_fork
 from tests.gate.changed_fork import STATE
