@@ -80,3 +80,17 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+def test_the_readme_quotes_the_gate_and_the_scorecard():
+    (evidence,) = blocks("README.md", "text")
+    readme, scorecard = (
+        (ROOT / page).read_text("utf-8") for page in ("README.md", "docs/scorecard.md")
+    )
+    scores = dict(re.findall(r"^\| ([^|]+) \| \*\*(\d+)", scorecard, re.M))
+    total = re.findall(r"All \((\d+)\)", scorecard)
+    quoted = [scores[name] for name in ("helm-compat, fast", "pydantic", "Node", "HELM 0.5.16")]
+
+    assert evidence in "".join(blocks("docs/carry-a-change.md", "console"))
+    (headline,) = re.findall(r"^Of its .*?\.$", readme, re.M | re.S)
+    assert re.findall(r" (\d+)\b", headline) == total + quoted
