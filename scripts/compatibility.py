@@ -3,21 +3,25 @@
 Rewrites docs/compatibility.md.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
-from compat.gate.baselines import Baseline, since
+from compat.gate.baselines import Baseline
 from compat.gate.candidate.process import Process, Source, start
 from compat.gate.changes import BreakingChange
 from compat.gate.rules.schema import compare
 from compat.gate.verdict import judge
+from compat.gate.witnesses.corpus import CorpusDocument, generated
 from compat.gate.witnesses.evidence import prove
 from compat.schemas.releases import releases
+from scripts.older_readers import Reader, Trial, files_under
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
+FIXTURES = REPOSITORY / "fixtures"
 PAGE = REPOSITORY / "docs" / "compatibility.md"
 _RUN_FILES = ("run_spec.json", "scenario_state.json", "stats.json", "per_instance_stats.json")
 _INTRODUCTION = """\
@@ -32,6 +36,17 @@ runs the [gate](gate.md) between them, with each release's own reader, cattrs 22
 The worst that happens to `run_spec.json`, `scenario_state.json`, `stats.json` or
 `per_instance_stats.json` when a run uses every field. The release of the row writes and that of
 the column reads. What a reader loses from its own release's files is listed at the end.
+"""
+_MIGRATED = """
+## Before and after `migrate --to`
+
+Each cell has the number of files that the release of the column crashes on, and then the same
+number after [`migrate --to`](migrate.md) that release. In brackets are the files that `--to`
+refuses. A row's files are the runs that its releases wrote in `fixtures/legacy`, and generated
+files that fill each class. The last row is HELM 0.5.16 with [the extension](extending-helm.md).
+"""
+_REFUSALS = """
+`--to` refuses only a file that the reader would crash on, and names the path:
 """
 _STEPS = """
 ## Each step
@@ -51,6 +66,7 @@ The gate does not report these as new. Each dropped field is a parameter of a pe
 @dataclass
 class Replay:
     processes: dict[str, Process]
+    readers: dict[str, Reader]
     # By the later release of the step.
     steps: dict[str, list[BreakingChange]]
 
@@ -65,7 +81,24 @@ def replay(stack: ExitStack) -> Replay:
         new: judge(processes[new], [Baseline(releases()[old], processes[old])], "full").findings
         for old, new in pairwise(RELEASES)
     }
-    return Replay(processes, steps)
+    readers = {version: Reader(version, process) for version, process in processes.items()}
+    return Replay(processes, readers, steps)
+
+
+def release_groups() -> dict[str, list[str]]:
+    """The releases with equal snapshots, by a label such as 0.5.0-0.5.4."""
+    groups = (list(same) for _, same in groupby(RELEASES, lambda each: releases()[each].data))
+    return {"-".join(dict.fromkeys([each[0], each[-1]])): each for each in groups}
+
+
+def files_by_writer() -> dict[str, list[CorpusDocument]]:
+    return {
+        label: [
+            *(file for each in versions for file in files_under(FIXTURES / "legacy" / each)),
+            *generated(releases()[versions[0]]),
+        ]
+        for label, versions in release_groups().items()
+    } | {"Extension": list(files_under(FIXTURES / "extended"))}
 
 
 def worst_effect(replayed: Replay, writer: str, reader: str) -> str:
@@ -84,9 +117,31 @@ def _table(*rows: list[str]) -> Iterator[str]:
         yield f"| {' | '.join(row)} |"
 
 
+def _crashes(trials: list[Trial]) -> str:
+    before = sum(bool(each.before.crash) for each in trials)
+    after = sum(bool(each.after.crash) for each in trials)
+    refused = sum(bool(each.refusal) for each in trials)
+    return f"{before} → {after}" + (f" ({refused})" if refused else "")
+
+
+def _before_and_after(replayed: Replay, firsts: dict[str, str]) -> Iterator[str]:
+    rows = []
+    refused: dict[str, set[str]] = {label: set() for label in firsts}
+    for writer, files in files_by_writer().items():
+        rows.append([writer])
+        for label, version in firsts.items():
+            trials = list(replayed.readers[version].trials(files))
+            rows[-1].append(_crashes(trials))
+            paths = (each.refusal.path.split(".")[1:] for each in trials if each.refusal)
+            refused[label] |= {re.sub(r"\[\d*]", "[]", ".".join(keys[-2:])) for keys in paths}
+    yield from _table(["Writer \\ reader", *firsts], *rows)
+    yield _REFUSALS
+    listed = {label: ", ".join(f"`{each}`" for each in sorted(refused[label])) for label in firsts}
+    yield from _table(["Reader", "Paths"], *([*each] for each in listed.items() if each[1]))
+
+
 def page(replayed: Replay) -> str:
-    groups = [baseline.snapshot for baseline in since(RELEASES[0])][::-1]
-    firsts = {group.label: group.label.partition("-")[0] for group in groups}
+    firsts = {label: versions[0] for label, versions in release_groups().items()}
     matrix = [
         [label, *(worst_effect(replayed, writer, reader) for reader in firsts.values())]
         for label, writer in firsts.items()
@@ -98,12 +153,14 @@ def page(replayed: Replay) -> str:
     ]
     quiet = ", ".join(version for version, findings in replayed.steps.items() if not findings)
     own_losses = [
-        [group.label, *(_losses(group.files[file].losses) for file in _RUN_FILES)]
-        for group in groups
+        [label, *(_losses(releases()[version].files[file].losses) for file in _RUN_FILES)]
+        for label, version in firsts.items()
     ]
     lines = [
         _INTRODUCTION,
         *_table(["Writer \\ reader", *firsts], *matrix),
+        _MIGRATED,
+        *_before_and_after(replayed, firsts),
         _STEPS,
         *_table(["Release", "Direction", "Rule", "Path", "Evidence"], *steps),
         f"\nNo finding: {quiet}.",

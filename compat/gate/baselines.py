@@ -16,6 +16,7 @@ from compat.gate.candidate.process import Process, Source, start
 from compat.gate.candidate.recording import record
 from compat.gate.witnesses import corpus
 from compat.model.errors import CompatError
+from compat.schemas import releases as shipped
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import Snapshot, load_snapshot
 
@@ -30,9 +31,8 @@ class Baseline(NamedTuple):
 
 
 def release(version: str) -> Snapshot:
-    if version not in releases():
-        raise CompatError(f"{version} is not {_a_release()}")
-    return _of_releases([version])
+    """The shipped snapshot, with the classes that its specs can name."""
+    return _of_releases([shipped.release(version).label])
 
 
 def since(version: str) -> list[Baseline]:
@@ -96,18 +96,15 @@ def _is_file(name: str) -> bool:
     return name.endswith(".json")
 
 
-def _a_release() -> str:
-    first, *_, last = releases()
-    return f"a HELM release from {first} to {last}"
-
-
 def _commit(name: str, folder: Path) -> str:
     try:
         return git.find_commit(folder, name)
     except CompatError as error:
+        first, *_, last = releases()
         raise CompatError(
-            f"{name} is not {_a_release()}, a snapshot file, a folder or a git ref ({error}). "
-            "In a fresh or shallow clone, fetch the branch first and write origin/BRANCH."
+            f"{name} is not a HELM release from {first} to {last}, a snapshot file, a folder or a "
+            f"git ref ({error}). In a fresh or shallow clone, fetch the branch first and write "
+            "origin/BRANCH."
         ) from None
 
 

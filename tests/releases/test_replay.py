@@ -1,7 +1,5 @@
 """The gate on each of HELM's 24 release steps, against what real runs showed at that step."""
 
-from contextlib import ExitStack
-
 import pytest
 
 from compat.gate.baselines import release
@@ -49,12 +47,6 @@ OBSERVED = [
     ("0.5.6", "forward", "dropped", STATE, f"{COMPLETION}.thinking"),
 ]
 SAME_SCHEMA_AS_BEFORE = ["0.2.1", *(f"0.5.{n}" for n in (1, 2, 3, 4, 7, *range(10, 17)))]
-
-
-@pytest.fixture(scope="module")
-def replayed():
-    with ExitStack() as processes:
-        yield compatibility.replay(processes)
 
 
 @pytest.mark.parametrize(("version", "direction", "effect", "file", "path"), OBSERVED)

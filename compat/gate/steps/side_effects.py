@@ -84,7 +84,7 @@ class MigratedRoundTrip(RoundTrip):
             detail = f"the steps take away {change.path}, which the candidate still reads"
             yield self._fault(baseline, change.keys, "dropped", detail)
             return
-        explicit = self._steps.without_functions().apply(self.stored, self.original.file)
+        explicit = self._steps.without_functions.apply(self.stored, self.original.file)
         value = value_at(explicit, change.keys)
         if value is ABSENT or not identical(value, change.after):
             detail = f"a step's function changes {change.path} ({change.summary})"

@@ -147,5 +147,5 @@ class Tracer:
     def _is_given_up(self, documents: tuple[Any, Any]) -> bool:
         """`remove` and `map` say what they give up. A function does not."""
         assert self.steps
-        explicit = self.steps.without_functions()
+        explicit = self.steps.without_functions
         return identical(*(explicit.apply(each, self.file) for each in documents))

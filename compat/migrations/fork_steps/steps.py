@@ -28,21 +28,20 @@ class ForkSteps:
 
     def apply(self, document: Any, file_name: str) -> Any:
         """Run these steps alone on a whole document."""
-        for migrate in self.migrators():
+        for migrate in self._uncounted:
             document = migrate(document, FILE_TYPES[file_name])
         return document
 
+    @cached_property
     def without_functions(self) -> "ForkSteps":
         kept = (step for step in self.declared if not isinstance(step, kinds.FunctionStep))
         return replace(self, declared=tuple(kept))
 
-    def migrators(self) -> list[Migrator]:
+    def migrators(self, *, counting: bool = True) -> list[Migrator]:
         """One for each step, since each must see all that the one before it has done."""
         places = list(self._new_places())
-        return [
-            Migrator([Step(step.kind.replace("_", "-"), step.cls, step.edits)], new_places=places)
-            for step in self.declared
-        ]
+        steps = (Step(each.kind.replace("_", "-"), each.cls, each.edits) for each in self.declared)
+        return [Migrator([step], counting=counting, new_places=places) for step in steps]
 
     def after_helms(self) -> list[Migrator]:
         """HELM's own steps, and then these."""
@@ -84,6 +83,10 @@ class ForkSteps:
                 )
                 rule = rule._replace(optional=True, shape=rule.shape if keeps_type else Free())
         return rule
+
+    @cached_property
+    def _uncounted(self) -> list[Migrator]:
+        return self.migrators(counting=False)
 
     def _was_taken(self, cls: type, keys: Keys, node: Any) -> bool:
         for step in self.declared:
