@@ -5,7 +5,7 @@ A record is one item of a file's long list, or all the rest of the file.
 
 from compat.model.errors import CompatError
 
-MAX_CHARACTERS = 64 << 20
+MAX_CHARACTERS = 256 << 20
 # Values and keys. One takes about 60 bytes of memory, for as few as two characters of text.
 MAX_VALUES = 4_000_000
 _PIECE = 1 << 17
