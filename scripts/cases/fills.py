@@ -31,6 +31,17 @@ LOOKALIKES = [
     "[1]",
     "{}",
 ]
+# What a clean-up of text might touch, beyond what every field is tried on.
+RARE_TEXTS = {
+    "Breaks": "a\rb \nc\n\n\n\nd\x0b\x0c\u2029e\n",
+    "Controls": "\x7f\x1b[1mb\x1b[0m\x08\u00ad\u200e\u202e\ufffd\ufffe\ue000",
+    "Emoji": "\U0001f469\u200d\U0001f52c\u2693\ufe0f",
+    "Typography": "\u2013\u2014\u2018\u2019\u2026\u00b2\uff21\u0130\u3000",
+    "Tokens": "\u0120a\u2581b \u00c3\u00a9 bytes:\\xe2 <|endoftext|>",
+    "Templates": "={{a}} %% %s $HOME ${HOME} \\u00e9 </script> a+b",
+}
+RARE_LOOKALIKES = ["2024-01-02T03:04:05Z", "N/A", "NA", "Infinity", "yes", "off", "1e3", "0x10"]
+RARE_LOOKALIKES += ["1,000", "-0", "~/a", "./a//b/../c/", '{"a":1}', " ", "HTTP://A.invalid:80"]
 MEDIA_URL = "https://media.invalid/Buoy%20A.png"
 
 # Their text has a meaning that a reader may check.

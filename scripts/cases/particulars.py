@@ -35,6 +35,12 @@ def _text() -> Iterator[Recipe]:
             "text/half-surrogates", "A token or a cut-off text may end in half of a surrogate pair."
         )
     )
+    rare = "".join(reversed(fills.RARE_TEXTS.values()))
+    for draft in (state, small("instances.json"), small("display_predictions.json")):
+        yield draft.edited(fills.Fill(text=lambda n, old: rare)).case(
+            f"text/{slug(draft.file_name)}-rare-characters",
+            "Terminal codes, joiners, blank lines and a tokenizer's marks are part of a text.",
+        )
     yield state.put(f"{_RECORD}.request.prompt", "The tide is out.\n" * 700).case(
         "text/long-prompt", "Prompts with examples run to many thousands of characters."
     )

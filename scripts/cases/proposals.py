@@ -50,6 +50,36 @@ _VALUES: list[tuple[str, tuple[str, ...], str, dict[str, Any]]] = [
         "may have any keys, even with dots, digits or underscores",
         dict.fromkeys(_KEYS, "Value") | {"a": {"b": "Nested"}, "Map": {"0": "x", "1": "y"}},
     ),
+    (
+        "rare-text",
+        ("text",),
+        "keeps rare characters, and strings that look like dates, paths or JSON",
+        fills.RARE_TEXTS | {"Like": fills.RARE_LOOKALIKES},
+    ),
+    ("half-surrogates", ("text",), "may hold a cut-off emoji", fills.half_surrogates.free),
+    (
+        "extreme-numbers",
+        ("numbers",),
+        "may hold any double, and whole numbers of any size",
+        {
+            "Doubles": [5e-324, 1.7976931348623157e308],
+            "Whole": [-1, -(2**63) - 1, 2**130 + 1],
+            "Both": [1, 2.5],
+        },
+    ),
+    (
+        "shapes",
+        (),
+        "is no table and has no schema, even where it looks like one of HELM's objects",
+        {
+            "Ragged": [[{"A": 1}, {"B": "b"}], [1], [1, 2]],
+            "Input": {"text": "a"},
+            "Instance": {"input": "a", "references": []},
+            "Wide": {f"K{n}": n for n in range(110)},
+            "Long": [n % 7 for n in range(1030)],
+            "Names": dict.fromkeys(["a-b", "a_b", "constructor", "toJSON", "api_key"], 1),
+        },
+    ),
     ("depth", (), "may nest dozens of levels deep", _nested(40)),
     (
         "size",
@@ -60,6 +90,7 @@ _VALUES: list[tuple[str, tuple[str, ...], str, dict[str, Any]]] = [
 ]
 _ALL_DATA = {name: value for name, _, _, value in _VALUES[:5]} | {"depth": _nested(12)}
 _BEYOND_DATA = {"Yes": True, "No": False, "Null": None, "Items": [None, True, {"Null": None}]}
+_BEYOND_DATA |= {"Inner": {"No": False, "List": [False]}}
 ANY_JSON = _ALL_DATA | _BEYOND_DATA
 
 

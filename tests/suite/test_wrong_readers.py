@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 
@@ -106,6 +107,28 @@ WRONG = {
         Instance, "split", lambda i: i["split"].replace("valid", "dev")
     ),
 }
+
+
+CLEAN_UPS = {
+    "lone carriage returns": r"\r(?!\n)",
+    "spaces before a line's end": r" +(?=\n)",
+    "blank lines": r"(?<=\n\n)\n+",
+    "the last line's end": r"\n\Z",
+    "terminal codes": r"\x1b\[\d*m",
+    "joiners": "\u200d",
+    "direction marks": "[\u200e\u202e]",
+    "replacement characters": "\ufffd",
+    "special tokens": r"<\|\w+\|>",
+    "time zones": r"(?<=:\d\d)Z",
+}
+
+
+@pytest.mark.parametrize("tag", ["data", "args", "text"])
+@pytest.mark.parametrize("removed", CLEAN_UPS)
+def test_a_reader_that_cleans_up_text_is_caught_under_each_tag(tag, removed):
+    clean = at_any_depth(str, lambda text: re.sub(CLEAN_UPS[removed], "", text))
+
+    assert any(failing(on_values(clean), [case for case in VALID if tag in case.tags]))
 
 
 @pytest.mark.parametrize("name", WRONG)
