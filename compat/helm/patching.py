@@ -32,11 +32,17 @@ class Patch:
         original = getattr(owner, name)
         changed = self.change(original)
         setattr(owner, name, changed)
-        if isinstance(original, FunctionType) and original.__module__ == self.module:
+        if isinstance(original, FunctionType) and not _is_imported(original, name, module):
             # Modules that ran `from module import name` hold the original.
             for other in list(sys.modules.values()):
                 if type(other) is ModuleType and vars(other).get(name) is original:
                     setattr(other, name, changed)
+
+
+def _is_imported(function: FunctionType, name: str, module: ModuleType) -> bool:
+    """``__module__`` alone cannot tell, since HELM's decorators leave their own there."""
+    home = sys.modules.get(function.__module__)
+    return home is not module and getattr(home, name, None) is function
 
 
 def install(patches: Sequence[Patch]) -> None:

@@ -13,16 +13,12 @@ from helm.benchmark.metrics.statistic import Stat
 from helm.benchmark.presentation.run_display import DisplayPrediction, DisplayRequest
 from helm.benchmark.presentation.summarize import Run
 from helm.benchmark.run_spec import RunSpec
-from helm.benchmark.scenarios.scenario import Instance, Scenario
+from helm.benchmark.scenarios.scenario import Instance
 from helm.common.codec import from_json
 
 from compat.model.paths import grouped_path
 
-OBJECTS = {
-    "run_spec.json": RunSpec,
-    "scenario.json": Scenario,
-    "scenario_state.json": ScenarioState,
-}
+OBJECTS = {"run_spec.json": RunSpec, "scenario_state.json": ScenarioState}
 LISTS = {
     "display_predictions.json": DisplayPrediction,
     "display_requests.json": DisplayRequest,

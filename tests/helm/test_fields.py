@@ -107,6 +107,7 @@ def test_the_codec_reads_args_as_an_object_or_as_text():
 LATE_INSTALL = """
 import dataclasses, json, cattrs, dacite
 from helm.benchmark.adaptation.adapter_spec import AdapterSpec
+from helm.benchmark.presentation import run_display, summarize
 from helm.benchmark.scenarios.scenario import Input, Instance
 from helm.common.codec import from_json, to_json
 import compat.helm
@@ -135,6 +136,7 @@ for way in ways:
 mine = dataclasses.replace(Mine(own=1, args={"a": 1}), own=2)
 assert (mine.own, mine.args) == (2, {"a": 1}) and mine != Mine(own=2)
 assert repr(mine).count("args=") == 1
+assert summarize.write_run_display_json is run_display.write_run_display_json
 print("ok")
 """
 
