@@ -51,8 +51,8 @@ def swept(bench):
     entry = f"simple_mcqa:model=simple/model1,adapter={probes.__name__}.Suffix"
     first = bench.specs(f"{entry},args.system={prompts}", max_eval_instances=2)
     (cut,) = bench.specs(
-        f"probe:method=generation,model=simple/model1,args.system={prompts.split('+')[0]},"
-        "score_by.exact_match=nested.a[0]"
+        "probe:method=generation,model=simple/model1,model_deployment=simple/model1,"
+        f"args.system={prompts.split('+')[0]},score_by.exact_match=nested.a[0]"
     )
     other = replace(first[0], name="other", groups=["second"])
     return [

@@ -35,7 +35,9 @@ def unreported_losses(trial):
 def lost_on_the_way_back(trial):
     hint = FILE_TYPES[trial.original.file]
     direct, back = (upgrade(each, hint) for each in (trial.original.document, trial.migrated))
-    return set(leaves(direct)) - set(leaves(back))
+    # An empty object that gained a key has lost nothing.
+    lost = set(leaves(direct)) - set(leaves(back))
+    return {each for each in lost if each[1] != "{}" or value_at(back, each[0]) is ABSENT}
 
 
 @pytest.mark.parametrize("version", RELEASES)
