@@ -3,6 +3,7 @@
 ``bench`` calls ``install()`` here, so a test of stock HELM runs it through ``environments.STOCK``.
 """
 
+import os
 import tempfile
 
 import pytest
@@ -15,6 +16,8 @@ def pytest_configure(config):
     scratch = tempfile.TemporaryDirectory()
     config.add_cleanup(scratch.cleanup)
     go_offline(scratch.name)
+    # Measuring coverage would slow each start of HELM, so only this process is measured.
+    os.environ.pop("COVERAGE_PROCESS_CONFIG", None)
 
 
 @pytest.fixture(scope="session")
