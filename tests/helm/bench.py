@@ -35,7 +35,8 @@ class Bench:
 
     def specs(self, *entries, **options):
         """The run specs that helm-run makes of run entries."""
-        return helm_run.run_entries_to_run_specs([RunEntry(each) for each in entries], **options)
+        entries = [RunEntry(each, priority=1, groups=None) for each in entries]
+        return helm_run.run_entries_to_run_specs(entries, **options)
 
     def summarize(self, suites=None, perturbation=None, win_rates=False, **group_fields):
         metric = {"name": "exact_match", "split": "test", "perturbation_name": perturbation}

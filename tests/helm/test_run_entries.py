@@ -43,7 +43,8 @@ def test_a_conf_file_gives_every_combination_with_json_and_files(bench):
         'mmlu:args.judge.votes=3+5,subject=anatomy,args.stops=["a,b"]+null,args=@all.json,'
         "adapter=tests.helm.probes.Suffix,args.system=@system.txt,args.id=007,args.on=true"
     )
-    (bench.folder / "entries.conf").write_text(f'entries: [{{description: """{entry}"""}}]')
+    conf = f'entries: [{{description: """{entry}""", priority: 1}}]'
+    (bench.folder / "entries.conf").write_text(conf)
 
     entries = read_run_entries(["entries.conf"]).entries
     specs = helm_run.run_entries_to_run_specs(entries, models_to_run=["probe/one"])
