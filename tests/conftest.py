@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 from click.testing import CliRunner
@@ -15,6 +16,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("quick")
+
+# A shell makes its background jobs deaf to Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["fast", "cattrs", "dacite"])

@@ -72,13 +72,7 @@ def test_after_a_kill_every_file_is_whole_and_a_second_run_finishes(
             if path.exists() and path.stat().st_size == size
         }
 
-    with subprocess.Popen(
-        [*command, "--jobs", jobs],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell makes its background jobs deaf to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
+    with subprocess.Popen([*command, "--jobs", jobs], stderr=subprocess.PIPE, text=True) as process:
         while not (finished() and drafts(target)):
             assert process.poll() is None, "it ended before it could be interrupted"
             time.sleep(0.002)
