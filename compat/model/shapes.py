@@ -14,6 +14,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union
 
 from compat.model.errors import CompatError, mismatch
+from compat.model.hints import type_hints
 from compat.model.perturbations import DESCRIPTION_CLASSES, PerturbationDescription
 from compat.model.record import MAY_BE_BLANK, NOT_IN_FILE
 
@@ -130,9 +131,7 @@ class FieldRule(NamedTuple):
 def field_rules(cls: type) -> dict[str, FieldRule]:
     """The keys of a dataclass's JSON object, in the order that they are written."""
     try:
-        # A class that is defined in a function can still name itself.
-        own_names = {base.__name__: base for base in reversed(cls.__mro__)}
-        hints = typing.get_type_hints(cls, localns=own_names, include_extras=True)
+        hints = type_hints(cls, include_extras=True)
     except NameError as error:
         reason = f"cannot read the annotations of {cls.__name__}: {error}; import it at run time"
         raise CompatError(reason) from None

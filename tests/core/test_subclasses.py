@@ -130,3 +130,17 @@ def test_a_built_perturbation_equals_its_round_trip(name, backend):
         assert pickle.loads(pickle.dumps(built)) == read != compat.PerturbationDescription("other")
     with pytest.raises(AttributeError):
         _ = typos.no_such_parameter
+
+
+def test_a_quoted_annotation_may_name_a_class_inside_its_own(backend):
+    @dataclasses.dataclass(frozen=True)
+    class Cited(compat.Input):
+        @dataclasses.dataclass(frozen=True)
+        class Source:
+            page: int
+
+        sources: dict[str, list["Source"]] | None = None
+
+    cited = Cited("q", sources={"a": [Cited.Source(3)]})
+
+    assert compat.from_json(compat.to_json(cited), Cited, backend) == cited

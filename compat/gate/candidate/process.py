@@ -172,8 +172,10 @@ def start(source: Source) -> Iterator[Process]:
         try:
             yield Process(source, child, log)
         finally:
-            child.kill()
-            child.wait()
-            with suppress(OSError):
+            # The end of its input lets it clean up and exit, unless it hangs.
+            with suppress(OSError, subprocess.TimeoutExpired):
                 assert child.stdin
                 child.stdin.close()
+                child.wait(timeout=1)
+            child.kill()
+            child.wait()

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from compat.helm.adapting.suggestions import did_you_mean
 from compat.model.errors import CompatError, describe
+from compat.model.hints import type_hints
 from compat.model.paths import Keys, json_path
 
 _SCALARS = {
@@ -133,7 +134,7 @@ def _read_as(hint: Any, value: Any, keys: Keys) -> Any:
 def _read_dataclass(cls: Any, given: dict[str, Any], keys: Keys) -> Any:
     fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
     try:
-        hints = typing.get_type_hints(cls)
+        hints = type_hints(cls)
     except NameError as error:
         raise CompatError(
             f"a type in {cls.__qualname__} is unknown ({error}); define it at the top of the module"
