@@ -16,6 +16,7 @@ CLUSTER = {
 }
 
 
+@pytest.mark.newest_only
 def test_a_worker_gets_method_args_and_data(enabled, tmp_path):
     for name, script in CLUSTER.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
