@@ -13,7 +13,6 @@ from scripts.published import RELEASES
 from tests.support import CORPORA, EDGE, leaves
 
 FIRSTS = [versions[0] for versions in release_groups().values()]
-MULTI_LABEL = ("adapter_spec", "multi_label")
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +35,15 @@ def unreported_losses(trial):
 def lost_on_the_way_back(trial):
     hint = FILE_TYPES[trial.original.file]
     direct, back = (upgrade(each, hint) for each in (trial.original.document, trial.migrated))
-    lost = set(leaves(direct)) - set(leaves(back))
-    if value_at(trial.original.document, MULTI_LABEL) is ABSENT:
-        # A migration spells out this default, except in a file with the shape of 0.2.2 or 0.2.3.
-        lost.discard((MULTI_LABEL, "false"))
-    # An empty object that gained a key has lost nothing.
-    return {each for each in lost if each[1] != "{}" or value_at(back, each[0]) is ABSENT}
+
+    def is_no_loss(keys, leaf):
+        if (keys[-1], leaf) == ("multi_label", "false"):
+            # A migration spells out this default, except in a file of the shape of 0.2.2 or 0.2.3.
+            return value_at(trial.original.document, keys) is ABSENT
+        # An empty object may gain a key.
+        return leaf == "{}" and value_at(back, keys) is not ABSENT
+
+    return {each for each in set(leaves(direct)) - set(leaves(back)) if not is_no_loss(*each)}
 
 
 @pytest.mark.parametrize("version", RELEASES)
