@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,6 +15,11 @@ from measure import measure, print_row
 class QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *arguments: object) -> None:
         pass
+
+    def handle(self) -> None:
+        # A reader may hang up once it has seen enough of a file.
+        with suppress(ConnectionError):
+            super().handle()
 
 
 def main(megabytes: int) -> None:
