@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 
 from compat.files.folders import Folder
-from compat.files.locations import Entry, NotStoredError, name_of
+from compat.files.locations import Entry, NotStoredError, is_web, name_of
 from compat.files.releases import release_in
 from compat.files.trees import nothing_found, walk
 from compat.model.errors import CompatError, ErrorHandler
 from compat.runs.folder import RunFolder
 from compat.runs.preselection import Preselection
 from compat.runs.suite_file import runs_in_suite_file
+
+_RUNS_IN_FOLDERS = (
+    "The runs of a suite are its subfolders, and those of releases/NAME lie in runs/SUITE beside "
+    "releases/"
+)
+_RUNS_ON_THE_WEB = (
+    "A web server does not list its folders, so the suite needs the run_specs.json that "
+    "helm-summarize writes. Without it, give the URL of each run"
+)
 
 
 class RunSource:
@@ -44,11 +53,9 @@ class RunSource:
             return CompatError("no run found in it", file=location)
         if not self._other_files:
             return nothing_found(location)
-        return CompatError(
-            f"no run found, only {', '.join(sorted(self._other_files)[:5])}. The runs of a suite "
-            "are its subfolders, and those of releases/NAME lie in runs/SUITE beside releases/",
-            file=location,
-        )
+        found = ", ".join(sorted(self._other_files)[:5])
+        advice = _RUNS_ON_THE_WEB if is_web(location) else _RUNS_IN_FOLDERS
+        return CompatError(f"no run found, only {found}. {advice}", file=location)
 
     def _in_tree(self) -> Iterator[RunFolder]:
         release_file = None

@@ -33,6 +33,13 @@ def test_an_old_suite_has_only_its_specs_and_their_slashes_become_underscores(we
     assert (run.path, run.files) == (f"{web.url}/runs/v1/qa:model=x_y", ["stats.json"])
 
 
+def test_a_suite_without_an_index_is_told_which_file_it_needs(web):
+    web.files = {"runs/v1/schema.json": b"{}", STATS: web.files[STATS]}
+
+    with pytest.warns(compat.CompatWarning, match="only schema.json.*needs the run_specs.json"):
+        assert list(compat.find_runs(f"{web.url}/runs/v1")) == []
+
+
 def test_a_filter_asks_for_nothing_of_other_runs(web):
     assert names_of(compat.find_runs(f"{web.url}/releases/r1", model="a")) == RELEASED[:1]
 
