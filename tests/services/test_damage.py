@@ -125,7 +125,8 @@ def test_a_script_without_a_main_guard_is_told_so(tmp_path):
         [sys.executable, tmp_path / "script.py"], capture_output=True, text=True
     )
 
-    assert "the worker processes could not start" in result.stderr.splitlines()[-1]
+    # It may not be the last line, since multiprocessing can warn of a half-started worker's locks.
+    assert "CompatError: the worker processes could not start" in result.stderr
 
 
 def own_process(task, advance):
