@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from compat.gate.baselines import Baseline
 from compat.gate.candidate.process import Process, Source, start
@@ -17,7 +17,7 @@ from compat.gate.rules.schema import compare
 from compat.gate.verdict import judge
 from compat.gate.witnesses.corpus import CorpusDocument, generated
 from compat.gate.witnesses.evidence import prove
-from compat.schemas.releases import releases
+from compat.schemas.releases import release_groups, releases
 from scripts.older_readers import Reader, Trial, files_under
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
@@ -85,19 +85,13 @@ def replay(stack: ExitStack) -> Replay:
     return Replay(processes, readers, steps)
 
 
-def release_groups() -> dict[str, list[str]]:
-    """The releases with equal snapshots, by a label such as 0.5.0-0.5.4."""
-    groups = (list(same) for _, same in groupby(RELEASES, lambda each: releases()[each].data))
-    return {"-".join(dict.fromkeys([each[0], each[-1]])): each for each in groups}
-
-
 def files_by_writer() -> dict[str, list[CorpusDocument]]:
     return {
         label: [
             *(file for each in versions for file in files_under(FIXTURES / "legacy" / each)),
             *generated(releases()[versions[0]]),
         ]
-        for label, versions in release_groups().items()
+        for label, versions in release_groups(RELEASES).items()
     } | {"Extension": list(files_under(FIXTURES / "extended"))}
 
 
@@ -141,7 +135,7 @@ def _before_and_after(replayed: Replay, firsts: dict[str, str]) -> Iterator[str]
 
 
 def page(replayed: Replay) -> str:
-    firsts = {label: versions[0] for label, versions in release_groups().items()}
+    firsts = {label: versions[0] for label, versions in release_groups(RELEASES).items()}
     matrix = [
         [label, *(worst_effect(replayed, writer, reader) for reader in firsts.values())]
         for label, writer in firsts.items()

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from compat.gate.candidate.recording import record
 from compat.gate.witnesses import corpus
 from compat.model.errors import CompatError
 from compat.schemas import releases as shipped
-from compat.schemas.releases import releases
+from compat.schemas.releases import release_groups, releases
 from compat.schemas.snapshot import Snapshot, load_snapshot
 
 # These change with every release, so they are kept apart from the snapshots, which seldom do.
@@ -32,15 +31,14 @@ class Baseline(NamedTuple):
 
 def release(version: str) -> Snapshot:
     """The shipped snapshot, with the classes that its specs can name."""
-    return _of_releases([shipped.release(version).label])
+    return _of_releases(shipped.release(version).label, [version])
 
 
 def since(version: str) -> list[Baseline]:
     """One baseline for each group of releases with equal snapshots, the newest first."""
     versions = list(releases())
     later = versions[versions.index(release(version).label) :]
-    groups = groupby(later, lambda each: releases()[each].data)
-    return [Baseline(_of_releases(list(same))) for _, same in groups][::-1]
+    return [Baseline(_of_releases(*group)) for group in release_groups(later).items()][::-1]
 
 
 def default_source(source: Source, against: Sequence[str]) -> Source:
@@ -108,12 +106,11 @@ def _commit(name: str, folder: Path) -> str:
         ) from None
 
 
-def _of_releases(versions: list[str]) -> Snapshot:
+def _of_releases(label: str, versions: list[str]) -> Snapshot:
     modules: dict[str, list[str]] = {}
     for version in versions:
         for module, names in _spec_classes()[version].items():
             modules[module] = sorted({*names, *modules.get(module, ())})
-    label = "-".join(dict.fromkeys([versions[0], versions[-1]]))
     return Snapshot(releases()[versions[0]].data | {"spec_classes": modules}, label)
 
 

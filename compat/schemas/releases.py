@@ -2,8 +2,10 @@
 
 import gzip
 import json
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
 
 from compat.model.errors import CompatError
@@ -32,6 +34,12 @@ def release(version: str) -> Snapshot:
         first, *_, last = releases()
         raise CompatError(f"{version} is not a HELM release; they go from {first} to {last}")
     return releases()[version]
+
+
+def release_groups(versions: Iterable[str]) -> dict[str, list[str]]:
+    """Successive releases with equal snapshots, by a label such as 0.5.0-0.5.4."""
+    groups = (list(same) for _, same in groupby(versions, lambda each: releases()[each].data))
+    return {"-".join(dict.fromkeys([each[0], each[-1]])): each for each in groups}
 
 
 @cache

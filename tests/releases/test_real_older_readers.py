@@ -7,12 +7,13 @@ import pytest
 from compat.convert.rules import upgrade
 from compat.model.file_types import FILE_TYPES
 from compat.model.paths import ABSENT, grouped_path, value_at
-from scripts.compatibility import files_by_writer, release_groups
+from compat.schemas.releases import release_groups
+from scripts.compatibility import files_by_writer
 from scripts.older_readers import files_under
 from scripts.published import RELEASES
 from tests.support import CORPORA, EDGE, leaves
 
-FIRSTS = [versions[0] for versions in release_groups().values()]
+FIRSTS = [versions[0] for versions in release_groups(RELEASES).values()]
 
 
 @pytest.fixture(scope="module")
