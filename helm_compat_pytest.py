@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from compat.conformance.suite.codecs import RoundTripFunction
-    from compat.conformance.suite.manifest import ConformanceCase
+    from compat.check.suite.codecs import RoundTripFunction
+    from compat.check.suite.manifest import ConformanceCase
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -27,12 +27,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    # A project that also names compat.pytest_plugin has this hook twice.
-    if vars(metafunc).get("helm_compat_was_here"):
-        return
-    vars(metafunc)["helm_compat_was_here"] = True
     if "helm_case" in metafunc.fixturenames:
-        from compat.model.errors import CompatError
+        from compat.errors import CompatError
 
         marker = metafunc.definition.get_closest_marker("helm_cases")
         arguments, options = (marker.args, marker.kwargs) if marker else ((), {})
@@ -42,7 +38,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             raise pytest.Collector.CollectError(f"helm_cases: {error}") from None
         metafunc.parametrize("helm_case", cases, indirect=True)
     if {"helm_run", "helm_output"} & set(metafunc.fixturenames):
-        from compat.conformance.suite.sample_runs import eras, run_names
+        from compat.check.suite.sample_runs import eras, run_names
 
         if "helm_run" in metafunc.fixturenames:
             runs = [(era, name) for era in eras() for name in run_names(era)]
@@ -57,8 +53,8 @@ def _cases(
     skip: str | Iterable[str] = (),
     known_failures: str | Path | None = None,
 ) -> list[Any]:
-    from compat.conformance.suite.known_failures import read_known_failures
-    from compat.conformance.suite.manifest import select
+    from compat.check.suite.known_failures import read_known_failures
+    from compat.check.suite.manifest import select
 
     known = read_known_failures(folder / known_failures) if known_failures else frozenset()
     expected = pytest.mark.xfail(reason=f"listed in {known_failures}", strict=True)
@@ -79,9 +75,9 @@ def helm_case(request: pytest.FixtureRequest) -> ConformanceCase:
 @pytest.fixture
 def helm_conform(helm_case: ConformanceCase) -> Callable[[RoundTripFunction | str], None]:
     """Tries a reader on each case: a function (text, file_name), or a name as for --codec."""
+    from compat.check.suite.codecs import ask_function, load_codec
+    from compat.check.suite.judging import judge
     from compat.cli.output import printable
-    from compat.conformance.suite.codecs import ask_function, load_codec
-    from compat.conformance.suite.judging import judge
 
     def conform(reader: RoundTripFunction | str) -> None:
         round_trip = load_codec(reader) if isinstance(reader, str) else reader
@@ -97,7 +93,7 @@ def helm_conform(helm_case: ConformanceCase) -> Callable[[RoundTripFunction | st
 @pytest.fixture
 def helm_run(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     """The folder of each sample run of each era in turn. It is a copy, under tmp_path."""
-    from compat.conformance.suite.sample_runs import copy_run
+    from compat.check.suite.sample_runs import copy_run
 
     era, name = request.param
     return copy_run(era, name, tmp_path)
@@ -106,6 +102,6 @@ def helm_run(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
 @pytest.fixture
 def helm_output(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     """A benchmark_output folder of each era in turn, whose suite is v1. It is under tmp_path."""
-    from compat.conformance.suite.sample_runs import copy_output
+    from compat.check.suite.sample_runs import copy_output
 
     return copy_output(request.param, tmp_path)

@@ -11,9 +11,9 @@ from benchmarks.measure import print_row
 from compat.codec import collector_paused
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec
 from compat.model.notes import Notes
-from compat.summaries.instance_scores import InstanceScore
-from compat.summaries.slices import ScoredInstances, ranking_of
-from compat.summaries.summary import rank_summary
+from compat.scores.instance_scores import InstanceScore
+from compat.scores.slices import ScoredInstances, ranking_of
+from compat.scores.summary import rank_summary
 
 MODELS, TASKS, INSTANCES = 30, 10, 1000
 MOST_SECONDS = 5

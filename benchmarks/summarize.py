@@ -19,7 +19,7 @@ import yaml
 from benchmarks.inputs import CORPUS
 from benchmarks.measure import print_row
 from tests.helm.environments import SCRIPTS, go_offline, read
-from tests.summaries import suites
+from tests.scores import suites
 
 GROUPS, MODELS, ROUNDS = 10, 30, 3
 LEAST_SPEED_UP = 10

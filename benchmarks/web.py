@@ -81,7 +81,7 @@ def release_of(count: int) -> dict[str, bytes]:
 def stand_in(kind: str, runs: int) -> Iterator[tuple[Any, str]]:
     """A server with a release of so many runs, and that release's URL."""
     sys.path.append(str(CORPUS.parents[1]))
-    servers = import_module("tests.stores.servers")
+    servers = import_module("tests.storage.servers")
     with servers.serving(getattr(servers, kind)()) as server:
         server.files, server.delay, server.PAGE = release_of(runs), DELAY, 1000
         os.environ["STORAGE_EMULATOR_HOST"] = server.url

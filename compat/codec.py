@@ -12,15 +12,15 @@ from typing import Any, Literal, TypeVar, overload
 
 from compat.convert import fast
 from compat.convert.rules import Convert, upgrade
-from compat.files.atomic import atomic_write
-from compat.files.decoding import Advance, scan
-from compat.files.documents import Document, Part, open_document
-from compat.files.folders import is_known_name, type_of
-from compat.files.locations import as_location
-from compat.files.writing import LongList, pieces
-from compat.model.errors import CompatError, in_file
+from compat.errors import CompatError, in_file
 from compat.model.file_types import LONG_LISTS, FileContent
-from compat.model.paths import Keys
+from compat.paths import Keys
+from compat.storage.atomic import atomic_write
+from compat.storage.decoding import Advance, scan
+from compat.storage.documents import Document, Part, open_document
+from compat.storage.folders import is_known_name, type_of
+from compat.storage.locations import as_location
+from compat.storage.writing import LongList, pieces
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
@@ -62,7 +62,7 @@ def load(
         # The second pass is for what a subclass of the model adds.
         migrations = [partial(upgrade, hint=hint), partial(upgrade, hint=cls)]
     else:
-        from compat.migrations.fork_steps import read_steps
+        from compat.steps.fork_steps import read_steps
 
         # Steps name HELM's classes, and only a file's name says which of them it holds.
         migrations = [

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from compat.files.toml import read_toml
-from compat.model.errors import CompatError
+from compat.errors import CompatError
+from compat.storage.toml import read_toml
 
 SETTINGS_KEYS = ("tool", "helm-compat")
 

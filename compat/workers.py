@@ -11,13 +11,13 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from compat.files import secrets
-from compat.files.decoding import Advance
-from compat.files.fetching import Fetched, fetched_ahead, fetched_for_workers, is_remote, offered
-from compat.files.locations import Entry
-from compat.files.stores import unpacking
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.progress import Progress, current_progress
+from compat.storage import secrets
+from compat.storage.decoding import Advance
+from compat.storage.fetching import Fetched, fetched_ahead, fetched_for_workers, is_remote, offered
+from compat.storage.locations import Entry
+from compat.storage.stores import unpacking
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

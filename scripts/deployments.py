@@ -1,4 +1,4 @@
-"""Derive compat/migrations/deployments.json: python -m scripts.deployments
+"""Derive compat/steps/deployments.json: python -m scripts.deployments
 
 Before 0.4.0 one name stood for a model and for its host. The table holds the names whose
 deployment the registry of 0.4.0 settles, and leaves every other name out.
@@ -11,7 +11,7 @@ import yaml
 
 from scripts.published import RELEASES, REPOSITORY, release
 
-TABLE = REPOSITORY / "compat" / "migrations" / "deployments.json"
+TABLE = REPOSITORY / "compat" / "steps" / "deployments.json"
 
 
 def old_model_names() -> set[str]:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compat.files import read_json
-from compat.files.documents import Part
+from compat.errors import CompatError
 from compat.gate.process import Outcome, Process, run_file_types
 from compat.gate.witnesses.corpus import CorpusDocument
-from compat.mirror.recipe import Migration, Recipe
-from compat.model.errors import CompatError
+from compat.migrate.recipe import Migration, Recipe
 from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
 from compat.schemas.predictions import reads
 from compat.schemas.releases import release
+from compat.storage import read_json
+from compat.storage.documents import Part
 
 
 class Trial(NamedTuple):

@@ -5,13 +5,13 @@ import shutil
 from collections import Counter
 
 import compat
-from compat.conformance.check import check_file
-from compat.conformance.differences import differences
-from compat.files import find_files
-from compat.files.trees import type_of
-from compat.migrations.driver import Migrator
-from compat.migrations.steps import STEPS
-from compat.model.paths import grouped_path
+from compat.check.check import check_file
+from compat.check.differences import differences
+from compat.paths import grouped_path
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS
+from compat.storage import find_files
+from compat.storage.trees import type_of
 from tests.support import FIXTURES, RELEASES, read
 
 EXPECTED = FIXTURES / "expected"

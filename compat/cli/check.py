@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+from compat.check import check as checking
 from compat.cli.check_report import print_junit, print_text
 from compat.cli.output import format_option, print_json
 from compat.cli.progress import shown_progress, worker_options
 from compat.cli.run_options import filter_options, paths_argument
-from compat.conformance import check as checking
 
 
 @click.command()

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 
 import click
 
+from compat.check.check import VERDICTS, FileReport, by_folder, era_of
+from compat.check.survey import FOLDER_FINDINGS
 from compat.cli.output import Case, junit_xml, print_line, print_table
-from compat.conformance.check import VERDICTS, FileReport, by_folder, era_of
-from compat.conformance.survey import FOLDER_FINDINGS
-from compat.files.folders import is_leaderboard_file
-from compat.files.locations import name_of, parent_of
 from compat.model.findings import Finding
 from compat.model.notes import counted
 from compat.schemas.releases import newest, releases
+from compat.storage.folders import is_leaderboard_file
+from compat.storage.locations import name_of, parent_of
 
 _MOST_ROWS = 30
 _WHAT_WAS_CHECKED = "each was read and written back, and no value was lost or invented"

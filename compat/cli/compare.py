@@ -11,10 +11,10 @@ from compat.cli.run_options import filter_options
 from compat.cli.slice_options import plot_options, slice_options
 from compat.labels.values import number_text
 from compat.model.notes import counted
-from compat.summaries import compare as comparing
-from compat.summaries.comparison import Comparison, PairedDifference
-from compat.summaries.plot import Order, check_plot
-from compat.summaries.result_table import Heading, ResultTable
+from compat.scores import compare as comparing
+from compat.scores.comparison import Comparison, PairedDifference
+from compat.scores.plot import Order, check_plot
+from compat.tables.render import Heading, ResultTable
 
 
 @click.command()

@@ -91,8 +91,8 @@ def conform(
     refuse each invalid one. The tags are data, args, adapter, legacy, perturbations, unknown-keys,
     numbers, text and invalid.
     """
+    from compat.check.suite import manifest, scoring
     from compat.cli import conform_report
-    from compat.conformance.suite import manifest, scoring
 
     if [codec is not None, command is not None, listing, export is not None].count(True) != 1:
         raise click.UsageError("Give one of --codec, --command, --list and --export.")

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from compat.check.suite.manifest import ConformanceCase, suite_version
+from compat.check.suite.scoring import CaseResult, SuiteReport
 from compat.cli.output import (
     Case,
     code_span,
@@ -13,8 +15,6 @@ from compat.cli.output import (
     print_line,
     print_table,
 )
-from compat.conformance.suite.manifest import ConformanceCase, suite_version
-from compat.conformance.suite.scoring import CaseResult, SuiteReport
 from compat.model.notes import counted
 
 # For people. The JSON and JUnit reports have every fault.

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from compat.check import diff as diffing
 from compat.cli.output import format_option, print_json, print_line
 from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options
-from compat.conformance import diff as diffing
 from compat.model.notes import counted
 
 

@@ -8,7 +8,7 @@ from compat.cli.output import format_option, print_json, print_line
 from compat.cli.progress import shown_progress, worker_options
 from compat.cli.run_options import filter_options, paths_argument
 from compat.cli.slice_options import where_option
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.notes import counted
 from compat.tables import export as exporting
 from compat.tables.request import TABLES

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from compat.cli.output import printable
-from compat.model.errors import CompatError, why_not_encodable
+from compat.errors import CompatError, why_not_encodable
 
 # Each command's module, imported when it is needed, and its function if that has another name.
 _COMMANDS = {

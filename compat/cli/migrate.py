@@ -10,8 +10,8 @@ from compat.cli.migrate_account import OWN_NOTES, print_account, print_warnings
 from compat.cli.output import format_option, print_json_with_list, print_line, print_table
 from compat.cli.progress import shown_progress, worker_options
 from compat.cli.run_options import filter_options, paths_argument
-from compat.mirror import migrate as migrating
-from compat.mirror.report import FileOutcome, MigrationReport
+from compat.migrate import migrate as migrating
+from compat.migrate.report import FileOutcome, MigrationReport
 from compat.model.findings import Finding
 from compat.model.notes import counted
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from compat.cli.output import print_line, print_table
-from compat.migrations.fork_steps.account import Entry
-from compat.mirror.report import LEFTOVER, LOSS, UNPARSED, MigrationReport
+from compat.migrate.report import LEFTOVER, LOSS, UNPARSED, MigrationReport
 from compat.model.notes import counted, some_of
+from compat.steps.fork_steps.account import Entry
 
 # The kinds of note that are printed here, and not among the others.
 OWN_NOTES = (LOSS, LEFTOVER, UNPARSED)

@@ -15,18 +15,18 @@ from xml.etree import ElementTree
 
 import click
 
-from compat.files.scratch import Scratch
-from compat.files.writing import indented
-from compat.labels.text import markdown_text as markdown_text
-from compat.labels.text import printable as printable
-from compat.labels.text import text_table
+from compat.errors import CompatError, CompatWarning
 from compat.labels.values import number_text as number_text
-from compat.model.errors import CompatError, CompatWarning
 from compat.model.notes import counted
-from compat.model.values import finite_json
+from compat.storage.scratch import Scratch
+from compat.storage.writing import indented
+from compat.text import markdown_text as markdown_text
+from compat.text import printable as printable
+from compat.text import text_table
+from compat.values import finite_json
 
 if TYPE_CHECKING:
-    from compat.summaries.result_table import ResultTable
+    from compat.tables.render import ResultTable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

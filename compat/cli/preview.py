@@ -15,7 +15,7 @@ from compat.helm import activation, previews
 from compat.helm.mistakes import is_in_authors_code
 from compat.helm.previews import PlannedRequest, PlannedRun, Preview
 from compat.model.notes import counted
-from compat.model.paths import flatten
+from compat.paths import flatten
 
 _SHOWN = 3
 _ALWAYS_SHOWN = ("model", "temperature", "max_tokens")

@@ -11,7 +11,7 @@ from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options, paths_argument
 from compat.cli.slice_options import slice_options
 from compat.model.notes import counted
-from compat.report_page import report as reporting
+from compat.report import report as reporting
 
 _WHAT_IT_HOLDS = (
     "the page holds the runs' prompts, answers and data, so share it as you would the runs; "

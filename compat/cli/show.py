@@ -8,13 +8,13 @@ import click
 from compat.cli import output
 from compat.cli.output import number_text, print_line, print_table
 from compat.cli.run_options import filter_options, paths_argument
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.notes import Notes, counted
-from compat.model.paths import flatten
+from compat.paths import flatten
 from compat.runs.filters import Patterns
 from compat.runs.folder import RunFolder
-from compat.summaries.groups import Groups
-from compat.summaries.run_view import call_views, find_shown, instance_views, overview, token_totals
+from compat.scores.groups import Groups
+from compat.show import call_views, find_shown, instance_views, overview, token_totals
 from compat.tables.columns import IDENTITY_ROOTS, stored_spec
 
 _SCORES_PER_RUN = 3

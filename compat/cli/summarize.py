@@ -7,8 +7,8 @@ import click
 from compat.cli import output
 from compat.cli.run_options import filter_options, paths_argument
 from compat.cli.slice_options import plot_options, slice_options
-from compat.summaries import summarize as summarizing
-from compat.summaries.plot import Order, check_plot
+from compat.scores import summarize as summarizing
+from compat.scores.plot import Order, check_plot
 
 
 @click.command()

@@ -6,8 +6,8 @@ from typing import Any
 from cattrs import errors
 
 from compat.convert.rules import MISSING_KEY
-from compat.model.errors import CompatError
-from compat.model.paths import Keys
+from compat.errors import CompatError
+from compat.paths import Keys
 
 # The wording is the same in every version of cattrs.
 _NOTE = re.compile(r"@ (?:attribute (.*)|index (\d+))$", re.DOTALL)

@@ -16,10 +16,10 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 from compat.convert import rules
 from compat.convert.cattrs_errors import InvalidRecordError, first_fault, with_cattrs_path
 from compat.convert.rules import Conversions, Convert
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.record import Record
 from compat.model.shapes import FieldRule, Leaf, Shape, field_rules, is_dataclass_type, shape_of
-from compat.model.values import identical
+from compat.values import identical
 
 StructureHook = Callable[[Any, Any], Any]
 

@@ -9,8 +9,7 @@ import dacite
 
 from compat.convert import rules
 from compat.convert.rules import Conversions, Convert
-from compat.model.errors import CompatError
-from compat.model.paths import ABSENT
+from compat.errors import CompatError
 from compat.model.record import Record
 from compat.model.shapes import (
     Items,
@@ -22,6 +21,7 @@ from compat.model.shapes import (
     nested_class,
     shape_of,
 )
+from compat.paths import ABSENT
 
 
 def dacite_config() -> dacite.Config:

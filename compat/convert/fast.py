@@ -14,8 +14,7 @@ from typing import Any
 
 from compat.convert import rules
 from compat.convert.rules import Conversions, Convert
-from compat.model.errors import CompatError
-from compat.model.paths import ABSENT
+from compat.errors import CompatError
 from compat.model.record import NO_FIELDS, Record
 from compat.model.shapes import (
     FieldRule,
@@ -26,7 +25,8 @@ from compat.model.shapes import (
     is_dataclass_type,
     shape_of,
 )
-from compat.model.values import copy_json
+from compat.paths import ABSENT
+from compat.values import copy_json
 
 Relax = Callable[[type, FieldRule], FieldRule]
 

@@ -8,15 +8,15 @@ from functools import partial
 from operator import length_hint
 from typing import Any
 
-from compat.migrations.driver import Migrator
-from compat.migrations.steps import STEPS
+from compat.errors import CompatError, describe, mismatch
 from compat.model import shapes
-from compat.model.errors import CompatError, describe, mismatch
-from compat.model.paths import ABSENT
 from compat.model.record import Record
 from compat.model.shapes import TYPE_NAMES, FieldRule, Shape, class_for, field_rules
 from compat.model.specs import AdapterSpec
-from compat.model.values import copy_json, identical, parse_args_text
+from compat.paths import ABSENT
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS
+from compat.values import copy_json, identical, parse_args_text
 
 Convert = Callable[[Any], Any]
 MISSING_KEY = "this key is missing"

@@ -10,11 +10,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from compat.errors import CompatError
 from compat.gate import git
 from compat.gate.process import Process, Source, start
 from compat.gate.recording import record
 from compat.gate.witnesses import corpus
-from compat.model.errors import CompatError
 from compat.schemas import releases as shipped
 from compat.schemas.releases import release_groups, releases
 from compat.schemas.snapshot import Snapshot, load_snapshot

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from compat.model.paths import ABSENT, Keys, json_path
-from compat.model.values import finite_json
+from compat.paths import ABSENT, Keys, json_path
+from compat.values import finite_json
 
 Direction = Literal["backward", "forward", "both"]
 Effect = Literal["crash", "dropped", "changed", "unchanged", "not-run", "moved", "covered"]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 
 # git sets these for a hook. They would override the folder in which we run it.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
+from compat.errors import CompatError
 from compat.gate.baselines import Baseline, with_roots_of
 from compat.gate.changes import NOT_TRIED, RULES, BreakingChange, merge
 from compat.gate.process import Process
@@ -21,10 +22,9 @@ from compat.gate.verdict import GateReport, Mode
 from compat.gate.witnesses import corpus
 from compat.gate.witnesses.evidence import prove
 from compat.gate.witnesses.sites import without_subclasses
-from compat.migrations.fork_steps import ForkSteps
-from compat.model.errors import CompatError
 from compat.model.notes import Notes
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork_steps import ForkSteps
 
 
 def judge(

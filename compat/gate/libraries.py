@@ -17,8 +17,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compat.files.toml import read_toml
-from compat.model.errors import CompatError
+from compat.errors import CompatError
+from compat.storage.toml import read_toml
 
 READER_LIBRARIES = ("cattrs", "dacite")
 _PIP_SECONDS = 300

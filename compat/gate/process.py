@@ -12,10 +12,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, NamedTuple
 
+from compat.errors import CompatError
 from compat.gate.libraries import declared_requirements, library_folders
-from compat.model.errors import CompatError
-from compat.model.paths import Keys
 from compat.model.record import NOT_IN_FILE
+from compat.paths import Keys
 from compat.schemas import probe
 from compat.schemas.releases import newest
 

@@ -8,7 +8,7 @@ from compat.gate.process import Process
 from compat.gate.witnesses import corpus
 from compat.gate.witnesses.losses import RoundTrip, can_read, refused_classes
 from compat.gate.witnesses.samples import class_places, sample_object
-from compat.model.paths import ABSENT, value_at
+from compat.paths import ABSENT, value_at
 from compat.schemas.snapshot import FORMAT, FORMAT_KEY, Snapshot
 
 

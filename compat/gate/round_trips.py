@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from compat.errors import CompatError
 from compat.gate.changes import BreakingChange, Evidence, Witness
 from compat.gate.process import Outcome, Process
 from compat.gate.witnesses.corpus import CorpusDocument, generated, has_newer_keys, later_releases
 from compat.gate.witnesses.evidence import of_crash
 from compat.gate.witnesses.losses import BY_STEP, Loss, RoundTrip, can_read, refused_classes
 from compat.gate.witnesses.shrinking import shrink
-from compat.migrations.fork_steps import ForkSteps
-from compat.model.errors import CompatError
-from compat.model.paths import ABSENT, Keys, value_at
-from compat.model.values import identical
+from compat.paths import ABSENT, Keys, value_at
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.validation import filled_fields, follow, misfits, objects_in
+from compat.steps.fork_steps import ForkSteps
+from compat.values import identical
 
 _RULES = {
     "crash": ("codec-crashes", "can no longer be read and written back"),

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from compat.errors import CompatError
 from compat.gate import baselines, settings
 from compat.gate.judge import judge
 from compat.gate.process import Source, start
@@ -18,12 +19,11 @@ from compat.gate.steps.base_release import needed_base
 from compat.gate.steps.proposals import propose
 from compat.gate.verdict import GateReport, Mode
 from compat.gate.witnesses.corpus import stored
-from compat.migrations.fork_steps import ForkSteps, read_steps
-from compat.model.errors import CompatError
-from compat.model.values import one_or_many
 from compat.schemas.json_schema import json_schema as schema_of_file
 from compat.schemas.model_snapshot import model_snapshot
 from compat.settings import project_files, project_steps_file
+from compat.steps.fork_steps import ForkSteps, read_steps
+from compat.values import one_or_many
 
 Name = str | os.PathLike[str]
 Names = Name | Iterable[Name]

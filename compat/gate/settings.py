@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from compat.errors import CompatError, describe, in_file
 from compat.gate.changes import NOT_TRIED, RULES
-from compat.model.errors import CompatError, describe, in_file
 from compat.settings import SETTINGS_KEYS, read_settings
 
 _VERSION = 1

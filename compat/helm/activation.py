@@ -5,14 +5,14 @@ import sysconfig
 from importlib.resources import files
 from pathlib import Path
 
-from compat.model.errors import in_file
+from compat.errors import in_file
 
 _HOOK_NAME = "helm-compat-extension.pth"
 
 
 def enable() -> tuple[Path, bool]:
     """Write the start-up hook. Returns its file, and whether anything changed."""
-    from compat.files import atomic_write
+    from compat.storage import atomic_write
 
     source = files(__package__).joinpath("startup.py").read_text(encoding="utf-8")
     source += "\nsys.meta_path.insert(0, StartupHook())\n"

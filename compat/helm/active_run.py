@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 
 
 class Evaluation(NamedTuple):

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.active_run import Evaluation, current_run
-from compat.model.errors import CompatError
 from compat.model.notes import did_you_mean, some_of
-from compat.model.paths import flatten
+from compat.paths import flatten
 
 _NO_DATA = "they have no data at all, so for a built-in scenario add lift_data=true"
 

@@ -6,7 +6,7 @@ from functools import cache
 from types import SimpleNamespace, TracebackType
 from typing import Any
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 
 _NOT_THE_AUTHORS = {"", "compat", "helm", *sys.stdlib_module_names}
 _HELM_RUN = "helm.benchmark.run"

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 
 SUMMARIZER = "helm.benchmark.presentation.summarize"
 _WAITING: dict[str, list["Patch"]] = {}

@@ -12,6 +12,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from compat.errors import CompatError, in_file
 from compat.helm import patches, patching
 from compat.helm.active_run import ActiveRun, running
 from compat.helm.adapting import methods, model_calls
@@ -19,9 +20,8 @@ from compat.helm.adapting.tokens import TokenCounter
 from compat.helm.entries.syntax import FROM_FILE
 from compat.helm.mistakes import in_a_line, is_in_authors_code
 from compat.helm.running import run_names, runners
-from compat.model.errors import CompatError, in_file
 from compat.model.notes import Notes
-from compat.model.paths import flatten
+from compat.paths import flatten
 
 DEFAULT_MODEL = "simple/model1"
 

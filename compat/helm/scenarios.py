@@ -22,12 +22,12 @@ from helm.benchmark.scenarios.scenario import (
 )
 from helm.common import hierarchical_logger
 
+from compat.errors import CompatError, in_file
 from compat.helm.entries.file_questions import Columns, read_questions
 from compat.helm.entries.names import extended_name, key_name
 from compat.helm.entries.syntax import FROM_FILE, read_name, read_names
 from compat.labels.excerpts import digest
-from compat.model.errors import CompatError, in_file
-from compat.model.values import exact_text
+from compat.values import exact_text
 
 _MOST_EXAMPLES = 5
 

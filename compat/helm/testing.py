@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from compat.errors import CompatError, describe
 from compat.helm import install
 from compat.helm.active_run import ActiveRun, running
 from compat.helm.adapting import building, methods, metric_trial, model_calls
 from compat.helm.adapting.stand_in_services import captured_log
 from compat.helm.previews import DEFAULT_MODEL, register_built_in_models
-from compat.model.errors import CompatError, describe
 from compat.model.notes import did_you_mean, warn
 
 __all__ = ["adapt"]

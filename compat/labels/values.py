@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from compat.labels.excerpts import digest, excerpts
-from compat.model.paths import flatten
+from compat.paths import flatten
 
 # What a row is labelled with, such as (("method", "HintAdapter"), ("args.budget", "60")).
 Label = tuple[tuple[str, str], ...]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from compat.labels.values import Label, differing_parts
 from compat.model.specs import is_class_name
-from compat.model.values import exact_text
+from compat.values import exact_text
 
 
 class Variant(NamedTuple):

@@ -60,7 +60,7 @@ from compat.model.states import (
 )
 from compat.model.stats import MetricName, PerInstanceStats, SlimPerInstanceStats, SlimStat, Stat
 from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run
-from compat.model.values import parse_args_text
+from compat.values import parse_args_text
 
 __all__ = [
     "BUILT_IN_METHODS",

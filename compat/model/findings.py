@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 
 
 @dataclass(frozen=True)

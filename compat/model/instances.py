@@ -5,7 +5,7 @@ from typing import Any, Optional, Union
 
 from compat.model.perturbations import PerturbationDescription
 from compat.model.record import Record, Text, record
-from compat.model.values import check_data
+from compat.values import check_data
 
 # RULER writes numbers where HELM declares text.
 InstanceId = Union[str, int]

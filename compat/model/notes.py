@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from compat.model.errors import CompatWarning
+from compat.errors import CompatWarning
 
 _NAMES_SHOWN = 5
 

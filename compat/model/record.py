@@ -6,7 +6,7 @@ from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
-from compat.model.values import identical
+from compat.values import identical
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union
 
-from compat.model.errors import CompatError, mismatch
+from compat.errors import CompatError, mismatch
 from compat.model.hints import type_hints
 from compat.model.perturbations import DESCRIPTION_CLASSES, PerturbationDescription
 from compat.model.record import MAY_BE_BLANK, NOT_IN_FILE

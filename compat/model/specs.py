@@ -5,7 +5,7 @@ from typing import Annotated, Any, Optional
 
 from compat.model.record import NOT_IN_FILE, Record, record
 from compat.model.requests import ImageGenerationParameters
-from compat.model.values import check_args
+from compat.values import check_args
 
 BUILT_IN_METHODS = frozenset(
     {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from compat.model.errors import describe
+from compat.errors import describe
 from compat.records.views import StateView
 
 # The pattern comes from a file, and a search with it could take years.

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from compat.migrations.lift import HIDDEN_TEXT
 from compat.records.views import InputView, MediaView, StateView
+from compat.steps.lift import HIDDEN_TEXT
 
 # Where HELM keeps its downloads differs from one machine to the next.
 _LOCAL_FOLDER = re.compile(r".*[/\\]scenarios[/\\]|scenarios[/\\]", re.DOTALL)

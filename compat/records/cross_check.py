@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.records.metrics import as_score
 from compat.records.run_files import RunFiles
 

@@ -9,9 +9,6 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compat.codec import read_items, read_part
-from compat.files.decoding import Advance
-from compat.files.documents import Part
-from compat.files.scratch import Scratch
 from compat.model import (
     DisplayPrediction,
     DisplayRequest,
@@ -32,6 +29,9 @@ from compat.model.record import Record, Text, record
 from compat.model.states import Annotations, ModelCall
 from compat.records.identity import JoinKey, join_key, may_repeat_a_request
 from compat.records.run_files import RECORD_FILES, RunFiles
+from compat.storage.decoding import Advance
+from compat.storage.documents import Part
+from compat.storage.scratch import Scratch
 
 # A request state has no field for these, so they become its `unknown_fields`.
 _ONLY_IN_A_PREDICTION = ("mapped_output", "truncated_predicted_text", "base64_images", "stats")

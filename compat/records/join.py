@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from compat.codec import collector_paused
+from compat.errors import CompatError
 from compat.model import RequestState, Stat
-from compat.model.errors import CompatError
 from compat.model.notes import warn
 from compat.records.display import PartialRequestState
 from compat.records.identity import InstanceIndex, JoinKey, join_key

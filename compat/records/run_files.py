@@ -6,13 +6,13 @@ from typing import Any, Literal, overload
 
 from compat import model
 from compat.codec import load, read_part
-from compat.files.documents import Part, open_document, read_json
-from compat.files.locations import absolute, join
-from compat.files.trees import Folder
+from compat.errors import CompatError, in_file
 from compat.model import AdapterSpec, RunSpec, Scenario, Stat
-from compat.model.errors import CompatError, in_file
 from compat.model.file_types import FileContent
 from compat.model.notes import warn
+from compat.storage.documents import Part, open_document, read_json
+from compat.storage.locations import absolute, join
+from compat.storage.trees import Folder
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")
 # The files that say which instances a run has, the most telling first.

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from compat.model.errors import describe
+from compat.errors import describe
 from compat.records.identity import InstanceIndex, ShortKey, Splits
 
 # HELM computes these for each request, and not for each instance.

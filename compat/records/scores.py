@@ -6,9 +6,6 @@ from itertools import repeat
 from typing import Any
 
 from compat.codec import collector_paused, read_items, read_part
-from compat.files.decoding import Advance
-from compat.files.documents import Part
-from compat.files.scratch import Scratch
 from compat.model import (
     DisplayPrediction,
     MetricName,
@@ -24,6 +21,9 @@ from compat.records.metrics import Metric, as_score, metric_label
 from compat.records.run_files import RunFiles
 from compat.records.score_owners import Matching, StatsEntry
 from compat.records.struct_decoding import decode_per_instance_stats, decoded_items
+from compat.storage.decoding import Advance
+from compat.storage.documents import Part
+from compat.storage.scratch import Scratch
 
 STATS_FILE = "per_instance_stats.json"
 # The other two hold only the mean of each stat, and the last only the stats that HELM's page shows.

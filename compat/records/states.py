@@ -9,20 +9,20 @@ from typing import Any
 
 from compat.codec import read_part
 from compat.convert.fast import unstructure
-from compat.files.decoding import Advance
-from compat.files.documents import Part, open_document
-from compat.migrations.class_names import moved_name
-from compat.migrations.driver import Migrator
-from compat.migrations.edits import Replace, Step
-from compat.migrations.layouts import Layout
-from compat.migrations.lift import lift_step
+from compat.errors import CompatError
 from compat.model import GeneratedOutput, Instance, ModelCall, RequestState, ScenarioState
-from compat.model.errors import CompatError
 from compat.records.display import PartialRequestState, rebuilt_states
 from compat.records.identity import InstanceIndex, may_repeat_a_request
 from compat.records.run_files import RECORD_FILES, STATE_FILES, RunFiles
 from compat.records.struct_decoding import decode_request_states, decoded_items
 from compat.records.views import StateView
+from compat.steps.class_names import moved_name
+from compat.steps.driver import Migrator
+from compat.steps.edits import Replace, Step
+from compat.steps.layouts import Layout
+from compat.steps.lift import lift_step
+from compat.storage.decoding import Advance
+from compat.storage.documents import Part, open_document
 
 
 def states_of(

@@ -17,8 +17,6 @@ import msgspec
 
 from compat.codec import from_json
 from compat.convert.fast import unstructure
-from compat.files.decoding import Advance
-from compat.files.documents import Part, open_document
 from compat.model import (
     Instance,
     PerInstanceStats,
@@ -28,8 +26,10 @@ from compat.model import (
 )
 from compat.model.record import NO_FIELDS
 from compat.model.shapes import Free, Items, Leaf, Nested, Shape, field_rules
-from compat.model.values import check_data, copy_json
 from compat.records.views import StateView
+from compat.storage.decoding import Advance
+from compat.storage.documents import Part, open_document
+from compat.values import check_data, copy_json
 
 T = TypeVar("T")
 

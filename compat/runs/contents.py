@@ -8,10 +8,19 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compat.codec import read_items
-from compat.files.fetching import is_remote
-from compat.files.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
-from compat.files.indexes import RELEASES_FOLDER, RUNS_FOLDER, folder_name, run_names
-from compat.files.locations import (
+from compat.errors import CompatError, ErrorHandler, OnError, error_handler
+from compat.model import AdapterSpec, RunSpec, ScenarioSpec
+from compat.model.notes import Notes
+from compat.progress import current_progress
+from compat.runs.filters import Filters, RunFilter, names_in_spec
+from compat.runs.folder import RunFolder
+from compat.runs.names import current_model
+from compat.runs.search import Path
+from compat.runs.suite_file import runs_in_suite_file
+from compat.storage.fetching import is_remote
+from compat.storage.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
+from compat.storage.indexes import RELEASES_FOLDER, RUNS_FOLDER, folder_name, run_names
+from compat.storage.locations import (
     Entry,
     NotStoredError,
     as_location,
@@ -21,18 +30,9 @@ from compat.files.locations import (
     parent_of,
     require,
 )
-from compat.files.releases import Release, release_in
-from compat.files.trees import nothing_found, walk, with_files_ahead
-from compat.model import AdapterSpec, RunSpec, ScenarioSpec
-from compat.model.errors import CompatError, ErrorHandler, OnError, error_handler
-from compat.model.notes import Notes
-from compat.model.values import one_or_many
-from compat.progress import current_progress
-from compat.runs.filters import Filters, RunFilter, names_in_spec
-from compat.runs.folder import RunFolder
-from compat.runs.names import current_model
-from compat.runs.search import Path
-from compat.runs.suite_file import runs_in_suite_file
+from compat.storage.releases import Release, release_in
+from compat.storage.trees import nothing_found, walk, with_files_ahead
+from compat.values import one_or_many
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

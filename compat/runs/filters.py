@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import TypedDict
 
+from compat.errors import CompatError, describe
 from compat.model import AdapterSpec, RunSpec
-from compat.model.errors import CompatError, describe
-from compat.model.values import one_or_many
 from compat.runs.folder import RunFolder
 from compat.runs.names import current_model
+from compat.values import one_or_many
 
 Patterns = str | Iterable[str] | None
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from compat.files import secrets
-from compat.files.fetching import is_remote
-from compat.files.locations import Entry, canonical, name_of, parent_of
-from compat.files.trees import Folder
 from compat.records.join import JoinedRecord, joined_records
 from compat.records.run_files import RunFiles
 from compat.runs.names import fingerprint
 from compat.runs.read_ahead import Place
+from compat.storage import secrets
+from compat.storage.fetching import is_remote
+from compat.storage.locations import Entry, canonical, name_of, parent_of
+from compat.storage.trees import Folder
 
 
 class RunFolder(RunFiles):

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from compat.convert.fast import unstructure
-from compat.migrations.class_names import CLASS_NAME_STEPS
-from compat.migrations.deployments import deployment_of
-from compat.migrations.driver import Migrator
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec
 from compat.model.shapes import Items, Leaf, Nested, Shape, field_rules
+from compat.steps.class_names import CLASS_NAME_STEPS
+from compat.steps.deployments import deployment_of
+from compat.steps.driver import Migrator
 
 _HELM_SCENARIOS = "helm.benchmark.scenarios."
 _NEEDS_NO_QUOTES = re.compile(r'[^,="]+')

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from compat.codec import load
-from compat.files.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
-from compat.files.indexes import RUNS_FOLDER, folder_name
-from compat.files.locations import Entry, is_url, list_folder, name_of, parent_of
+from compat.errors import CompatError
 from compat.model import RunSpec, Scenario
-from compat.model.errors import CompatError
-from compat.model.values import exact_text
 from compat.runs.filters import RunFilter, names_in_spec
+from compat.storage.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
+from compat.storage.indexes import RUNS_FOLDER, folder_name
+from compat.storage.locations import Entry, is_url, list_folder, name_of, parent_of
+from compat.values import exact_text
 
 
 class Preselection:

@@ -7,8 +7,8 @@ say beforehand which files it will read.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from compat.files.fetching import BYTES_AHEAD, CONNECTIONS, LARGEST_AHEAD, Copy, Offer, is_offered
-from compat.files.locations import Entry
+from compat.storage.fetching import BYTES_AHEAD, CONNECTIONS, LARGEST_AHEAD, Copy, Offer, is_offered
+from compat.storage.locations import Entry
 
 # A caller that skips more runs than this is picking some, and not going through them.
 _LONGEST_STEP = 4

@@ -7,9 +7,16 @@ from functools import partial
 from itertools import chain, groupby, islice, starmap
 from typing import Any
 
-from compat.files.fetching import fetched_ahead, in_order, is_remote
-from compat.files.folders import current_name
-from compat.files.locations import (
+from compat.errors import CompatError, ErrorHandler, OnError, error_handler
+from compat.model.notes import warn
+from compat.runs.filters import Patterns, RunFilter
+from compat.runs.folder import RunFolder, follow, remote_files
+from compat.runs.preselection import Preselection
+from compat.runs.read_ahead import RUNS_AHEAD
+from compat.runs.source import Found, RunSource
+from compat.storage.fetching import fetched_ahead, in_order, is_remote
+from compat.storage.folders import current_name
+from compat.storage.locations import (
     Entry,
     NotStoredError,
     archive_of,
@@ -17,16 +24,9 @@ from compat.files.locations import (
     canonical,
     require,
 )
-from compat.files.releases import release_in
-from compat.files.trees import listed_folder, walk
-from compat.model.errors import CompatError, ErrorHandler, OnError, error_handler
-from compat.model.notes import warn
-from compat.model.values import one_or_many
-from compat.runs.filters import Patterns, RunFilter
-from compat.runs.folder import RunFolder, follow, remote_files
-from compat.runs.preselection import Preselection
-from compat.runs.read_ahead import RUNS_AHEAD
-from compat.runs.source import Found, RunSource
+from compat.storage.releases import release_in
+from compat.storage.trees import listed_folder, walk
+from compat.values import one_or_many
 
 Path = str | os.PathLike[str]
 # What the functions that read runs take.

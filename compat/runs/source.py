@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from compat.files.folders import Folder
-from compat.files.locations import Entry, NotStoredError, is_web, name_of
-from compat.files.releases import release_in
-from compat.files.trees import nothing_found, walk
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.notes import warn
 from compat.runs.folder import RunFolder
 from compat.runs.preselection import Preselection
 from compat.runs.suite_file import runs_in_suite_file
+from compat.storage.folders import Folder
+from compat.storage.locations import Entry, NotStoredError, is_web, name_of
+from compat.storage.releases import release_in
+from compat.storage.trees import nothing_found, walk
 
 _RUNS_IN_FOLDERS = (
     "The runs of a suite are its subfolders, and those of releases/NAME lie in runs/SUITE beside "

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from compat.codec import read_part
-from compat.files.documents import Part, open_document
-from compat.files.fetching import is_remote
-from compat.files.folders import Folder
-from compat.files.locations import canonical, join, list_folder, look_up, name_of, parent_of
+from compat.errors import CompatError, in_file
 from compat.model import Run, Stat
-from compat.model.errors import CompatError, in_file
 from compat.runs.folder import RunFolder
+from compat.storage.documents import Part, open_document
+from compat.storage.fetching import is_remote
+from compat.storage.folders import Folder
+from compat.storage.locations import canonical, join, list_folder, look_up, name_of, parent_of
 
 
 class ListedRun(RunFolder):

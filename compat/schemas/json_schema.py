@@ -11,16 +11,16 @@ from typing import Any
 from urllib.parse import quote
 
 from compat import model
-from compat.files.toml import read_toml
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
-from compat.model.paths import ABSENT
 from compat.model.shapes import Items, Leaf, field_rules
-from compat.model.values import finite_json
+from compat.paths import ABSENT
 from compat.schemas.model_snapshot import model_snapshot
 from compat.schemas.releases import newest, releases
 from compat.schemas.snapshot import PERTURBATION, Field, Snapshot
 from compat.schemas.types import Type
+from compat.storage.toml import read_toml
+from compat.values import finite_json
 
 Schema = dict[str, Any]
 

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from compat.model.paths import Keys
+from compat.paths import Keys
 from compat.schemas.snapshot import PERTURBATION, Snapshot
 from compat.schemas.types import Type
 from compat.schemas.validation import member_for

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from compat.model.findings import Finding
-from compat.model.paths import Keys, grouped_path, walk
+from compat.paths import Keys, grouped_path, walk
 from compat.schemas.objects import Gathered, MistypedAtPath, ObjectsAtPath
 from compat.schemas.snapshot import PERTURBATION, Snapshot
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.schemas.snapshot import Snapshot, load_snapshot
 from compat.schemas.types import Type
 

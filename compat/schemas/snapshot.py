@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compat.files import read_json
-from compat.model.errors import CompatError, in_file
-from compat.model.paths import ABSENT
+from compat.errors import CompatError, in_file
+from compat.paths import ABSENT
 from compat.schemas.types import Type, parse_type
+from compat.storage import read_json
 
 FORMAT_KEY = "helm_compat_schema"
 FORMAT = 1

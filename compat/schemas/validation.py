@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from compat.model.paths import Keys, value_at
 from compat.model.shapes import members
+from compat.paths import Keys, value_at
 from compat.schemas.snapshot import Field, Snapshot
 from compat.schemas.types import ANY, Type, admits_scalar
 

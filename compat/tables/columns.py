@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from compat.convert.fast import unstructure
 from compat.model import PerturbationDescription, Stat
-from compat.model.paths import flatten
+from compat.paths import flatten
 from compat.records.answers import AnswerMapper
 from compat.records.content import input_text, text_among
 from compat.records.metrics import Metric

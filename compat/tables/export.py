@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from compat.files.atomic import remove_abandoned_drafts, replacement
-from compat.files.locations import as_location, parent_of
-from compat.files.scratch import Scratch
-from compat.model.errors import CompatError, OnError, error_handler, in_file
+from compat.errors import CompatError, OnError, error_handler, in_file
 from compat.runs.filters import Patterns, RunFilter
 from compat.runs.search import Runs, required_runs
+from compat.storage.atomic import remove_abandoned_drafts, replacement
+from compat.storage.locations import as_location, parent_of
+from compat.storage.scratch import Scratch
 from compat.tables.column_types import column_type, kinds_of
 from compat.tables.gather import gather, workers_for
 from compat.tables.request import Table, TableRequest

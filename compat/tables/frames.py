@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from compat.model.errors import CompatError, OnError, error_handler
+from compat.errors import CompatError, OnError, error_handler
 from compat.model.notes import warn
 from compat.runs.filters import Patterns, RunFilter
 from compat.runs.search import Runs, each_run

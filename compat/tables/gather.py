@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Protocol
 
 from compat.codec import collector_paused
-from compat.files.decoding import Advance
-from compat.model.errors import CompatError, ErrorHandler
+from compat.errors import CompatError, ErrorHandler
 from compat.records.run_files import stored_size
 from compat.runs.folder import RunFolder, remote_files
+from compat.storage.decoding import Advance
 from compat.tables.request import TableRequest
 from compat.tables.selection import Row
 from compat.workers import Workers

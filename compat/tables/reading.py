@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from compat.files.decoding import Advance
-from compat.migrations.layouts import Layout
 from compat.model import ModelCall
 from compat.records.metrics import Metric
 from compat.records.scores import SCORE_FILES, Scores
 from compat.records.states import empty_index, lifted_states, state_views
 from compat.records.views import StateView
 from compat.runs.folder import RunFolder
+from compat.steps.layouts import Layout
+from compat.storage.decoding import Advance
 from compat.tables import columns
 from compat.tables.selection import Row
 from compat.tables.where import Columns, Where

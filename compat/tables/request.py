@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from compat.files.decoding import Advance
-from compat.files.scratch import Scratch
-from compat.migrations.helm_layouts import BUILT_IN_LAYOUTS
-from compat.migrations.layouts import Layout, read_layouts
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.records.run_files import RECORD_FILES
 from compat.records.scores import SCORE_FILES
 from compat.runs.folder import RunFolder
+from compat.steps.helm_layouts import BUILT_IN_LAYOUTS
+from compat.steps.layouts import Layout, read_layouts
+from compat.storage.decoding import Advance
+from compat.storage.scratch import Scratch
 from compat.tables import columns
 from compat.tables.reading import RunReading, run_meets
 from compat.tables.selection import Row, Selection

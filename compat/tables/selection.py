@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from compat.model.errors import CompatError, describe
+from compat.errors import CompatError, describe
 from compat.model.notes import did_you_mean
-from compat.model.paths import flatten
+from compat.paths import flatten
 
 Row = dict[str, Any]
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
+from compat.errors import CompatError, describe
 from compat.model import AdapterSpec, RunSpec
-from compat.model.errors import CompatError, describe
-from compat.model.paths import json_path, walk
-from compat.model.values import exact_text
+from compat.paths import json_path, walk
 from compat.runs.folder import RunFolder
 from compat.tables import columns
 from compat.tables.selection import Row, root_of, unknown_column
+from compat.values import exact_text
 
 # What a function takes for `where`: "split=test", a list of such texts, or {"split": "test"}.
 Conditions = str | Iterable[str] | Mapping[str, Any] | None

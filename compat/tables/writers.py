@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
-from compat.model.values import finite_json
 from compat.tables.column_types import ColumnType
 from compat.tables.selection import Row
+from compat.values import finite_json
 
 Columns = dict[str, ColumnType]
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from compat.conformance.suite.manifest import FOLDER
+from compat.check.suite.manifest import FOLDER
 from scripts.cases.writing import files
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from compat.conformance.suite.walking import typed_objects
+from compat.check.suite.walking import typed_objects
 from compat.model import MediaObject, PerturbationDescription
 from compat.model.file_types import FORMER_NAMES
-from compat.model.paths import ABSENT, Key, value_at
 from compat.model.shapes import field_rules
-from compat.model.values import identical
+from compat.paths import ABSENT, Key, value_at
+from compat.values import identical
 from scripts.published import REPOSITORY
 
 FIXTURES = REPOSITORY / "fixtures"

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from compat.model.paths import ABSENT
+from compat.paths import ABSENT
 from scripts.cases.drafts import Recipe
 from scripts.cases.proposals import CLASS_NAME
 from scripts.cases.sweeps import SPEC, STATE, STATS, small

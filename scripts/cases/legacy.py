@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from compat.model.paths import ABSENT
+from compat.paths import ABSENT
 from scripts.cases import fills, reshaping
 from scripts.cases.drafts import Recipe, drawn
 from scripts.cases.sweeps import SPEC, STATE, STATS, edits_of, full, ordinary, small

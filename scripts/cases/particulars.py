@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 
-from compat.model.paths import ABSENT
+from compat.paths import ABSENT
 from scripts.cases import fills
 from scripts.cases.drafts import Recipe
 from scripts.cases.proposals import ANY_JSON

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from compat.model.paths import ABSENT
 from compat.model.perturbations import DESCRIPTION_CLASSES
+from compat.paths import ABSENT
 from scripts.cases import fills, reshaping
 from scripts.cases.drafts import NEWEST, Draft, Recipe, whole
 from scripts.cases.sweeps import SPEC, STATE, STATS, ordinary, slug, small

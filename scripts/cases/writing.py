@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from compat.conformance.suite.judging import faults_of
-from compat.conformance.suite.manifest import TAGS
-from compat.conformance.suite.walking import typed_objects
-from compat.migrations.driver import Migrator
-from compat.migrations.steps import STEPS
+from compat.check.suite.judging import faults_of
+from compat.check.suite.manifest import TAGS
+from compat.check.suite.walking import typed_objects
 from compat.model import BUILT_IN_METHODS, AdapterSpec, Instance, PerturbationDescription
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import field_rules
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS
 from scripts.cases import invalid, legacy, particulars, perturbations, proposals, sweeps
 from scripts.cases.drafts import Recipe
 

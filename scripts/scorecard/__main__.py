@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from compat.conformance.suite.manifest import TAGS, all_cases, suite_version
-from compat.conformance.suite.scoring import SuiteReport
+from compat.check.suite.manifest import TAGS, all_cases, suite_version
+from compat.check.suite.scoring import SuiteReport
 from scripts.published import REPOSITORY
 from scripts.scorecard.readers import Entry, entries
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
+from compat.check.suite.known_failures import read_known_failures
 from compat.cli.main import main
-from compat.conformance.suite.known_failures import read_known_failures
-from compat.model.errors import describe
+from compat.errors import describe
 from compat.settings import project_steps_file
 from tests.support import COMMAND, FIXTURES, run_of
 

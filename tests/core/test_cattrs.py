@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import compat
-from compat.conformance.check import check_file
+from compat.check.check import check_file
 from compat.model.shapes import shape_of
 from tests import strategies
 from tests.support import run_of

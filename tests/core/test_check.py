@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 import compat
-from compat.conformance import round_trip
+from compat.check import round_trip
 from tests.support import CORPORA, EDGE, FIXTURES, copy_run, long_state, one_request, run_of, write
 
 # The corpus itself is checked, file by file, for its expected output.

@@ -9,11 +9,7 @@ import pytest
 from deepdiff import DeepDiff
 
 import compat
-from compat.files import find_files
-from compat.files.trees import current_name, type_of
 from compat.gate.witnesses.samples import class_places
-from compat.migrations.driver import Migrator
-from compat.migrations.steps import STEPS
 from compat.model.file_types import FILE_TYPES, TABLE_TYPES
 from compat.model.shapes import (
     Items,
@@ -25,6 +21,10 @@ from compat.model.shapes import (
     shape_of,
 )
 from compat.schemas.releases import releases
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS
+from compat.storage import find_files
+from compat.storage.trees import current_name, type_of
 from tests import expected
 from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
 

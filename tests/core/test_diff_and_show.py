@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
+from compat.check.differences import differences
+from compat.check.list_pairing import Identity, by_identity
 from compat.cli.output import print_table
-from compat.conformance.differences import differences
-from compat.conformance.list_pairing import Identity, by_identity
-from tests.summaries.suites import perturbed, stat, write_run
+from tests.scores.suites import perturbed, stat, write_run
 from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, read, run_of, write
 
 

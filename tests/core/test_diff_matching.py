@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.conformance.differences import differences
-from compat.model.paths import value_at
-from compat.model.values import identical
+from compat.check.differences import differences
+from compat.paths import value_at
+from compat.values import identical
 from tests.support import LEGACY, copy_run, read, run_of, write
 
 JSON = st.recursive(

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.conformance.check import check_file
-from compat.files import find_files, scanner
+from compat.check.check import check_file
+from compat.storage import find_files, scanner
 from tests import strategies
 from tests.support import copy_run, exact, long_state, one_request, read, run_of, write
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.files import scratch as module
-from compat.files.scratch import Scratch
-from compat.model.values import identical
+from compat.storage import scratch as module
+from compat.storage.scratch import Scratch
+from compat.values import identical
 
 keys = st.sampled_from([0, 1, 2, b"0", b"", b"a"])
 values = st.sampled_from([None, 1, 1.0, True, float("nan"), "\ud83d", "x" * 300, {"a": [2**70]}])

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import pytest
 
+from compat.errors import CompatError
 from compat.helm.adapting.declared_args import declared_args
-from compat.model.errors import CompatError
 
 
 class Side(enum.Enum):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compat.errors import CompatError
 from compat.helm.entries.names import extended_name, value_name
 from compat.helm.entries.syntax import (
     FileValue,
@@ -18,8 +19,7 @@ from compat.helm.entries.syntax import (
     read_values,
 )
 from compat.helm.metrics import shown
-from compat.model.errors import CompatError
-from compat.model.values import identical
+from compat.values import identical
 
 leaves = (
     st.none()

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compat.errors import CompatError
 from compat.helm.entries.file_questions import Columns, read_questions
-from compat.model.errors import CompatError
-from compat.model.values import check_data, identical
+from compat.values import check_data, identical
 
 CLEAN = 'id,q,a,team\n007,"One, two\nthree?",é,app\n8,Four?,no,\n'
 quick = settings(derandomize=True, deadline=None, max_examples=300)

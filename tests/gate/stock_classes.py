@@ -3,7 +3,7 @@
 import ast
 
 from compat.gate.witnesses.samples import class_places
-from compat.model.paths import ABSENT
+from compat.paths import ABSENT
 from compat.schemas.releases import release
 
 HEAD = """\

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compat.errors import CompatError
 from compat.gate.rules.schema import compare
 from compat.gate.settings import read_acceptances
 from compat.gate.witnesses.corpus import generated
 from compat.gate.witnesses.variants import with_value
-from compat.model.errors import CompatError
-from compat.model.paths import ABSENT, walk
+from compat.paths import ABSENT, walk
 from compat.schemas.json_schema import json_schema
 from compat.schemas.snapshot import load_snapshot
 

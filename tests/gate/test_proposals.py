@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.files.toml import read_toml
+from compat.errors import CompatError
 from compat.gate.steps.steps_file import Proposal, write_steps
-from compat.model.errors import CompatError
-from compat.model.values import identical
+from compat.storage.toml import read_toml
+from compat.values import identical
 from tests.gate import changed_fork
 from tests.gate.changed_fork import STATE
 from tests.gate.driver import PERTURBATIONS, RUNNER, report, run

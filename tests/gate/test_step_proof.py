@@ -7,17 +7,17 @@ import tarfile
 import pytest
 
 import compat
-from compat.files.toml import read_toml
 from compat.gate.baselines import Baseline
 from compat.gate.judge import judge
 from compat.gate.process import Source, start
 from compat.gate.steps.generated_objects import Generator, constants_of
-from compat.migrations.fork_steps import read_steps
-from compat.model.paths import ABSENT
+from compat.paths import ABSENT
 from compat.schemas.releases import newest
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.types import parse_type
 from compat.schemas.validation import misfits
+from compat.steps.fork_steps import read_steps
+from compat.storage.toml import read_toml
 from tests.gate.driver import report, run
 from tests.gate.stock_classes import ROOT, write_classes
 from tests.support import one_request

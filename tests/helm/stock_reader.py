@@ -16,7 +16,7 @@ from helm.benchmark.run_spec import RunSpec
 from helm.benchmark.scenarios.scenario import Instance
 from helm.common.codec import from_json
 
-from compat.model.paths import grouped_path
+from compat.paths import grouped_path
 
 OBJECTS = {"run_spec.json": RunSpec, "scenario_state.json": ScenarioState}
 LISTS = {

@@ -3,7 +3,7 @@
 import pytest
 
 import compat
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from tests.helm import probes
 from tests.helm.remake_fixtures import FIXTURES
 

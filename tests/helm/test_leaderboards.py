@@ -10,7 +10,7 @@ import yaml
 
 import compat
 from tests.helm.environments import EXAMPLES, STOCK, read
-from tests.summaries import suites
+from tests.scores import suites
 
 pytestmark = pytest.mark.newest_only
 

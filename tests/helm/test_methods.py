@@ -4,8 +4,8 @@ import pytest
 from helm.benchmark import run_spec_factory
 from helm.common.object_spec import parse_object_spec
 
+from compat.errors import CompatError
 from compat.model import BUILT_IN_METHODS
-from compat.model.errors import CompatError
 from tests.helm import probes
 from tests.helm.probes import spec
 

@@ -8,7 +8,7 @@ from helm.benchmark.annotation.annotator import AnnotatorSpec
 from helm.benchmark.metrics.common_metric_specs import get_basic_generation_metric_specs
 from helm.benchmark.metrics.metric import MetricSpec
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from tests.helm import probes
 from tests.helm.probes import spec
 from tests.helm.quiz import question, quiz

@@ -10,8 +10,8 @@ from helm.benchmark.executor import ExecutorError
 from helm.common.reeval_parameters import REEvalParameters
 
 import compat
+from compat.errors import CompatError
 from compat.helm import call_model
-from compat.model.errors import CompatError
 from tests.helm import probes
 from tests.helm.probes import DATA, spec
 

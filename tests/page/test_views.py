@@ -6,7 +6,7 @@ import pytest
 
 import compat
 from compat.labels.values import number_text
-from tests.summaries.suites import answer, write_answers
+from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
 
 

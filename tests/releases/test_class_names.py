@@ -3,9 +3,9 @@
 import ast
 import re
 
-from compat.migrations.class_names import CLASS_NAME_STEPS
-from compat.migrations.driver import Migrator
 from compat.model import RunSpec
+from compat.steps.class_names import CLASS_NAME_STEPS
+from compat.steps.driver import Migrator
 from scripts.published import RELEASES, release
 
 CLASS_NAME = re.compile(r'"(helm\.benchmark\.[\w.]+\.[A-Z]\w+)"')

@@ -6,7 +6,7 @@ import pytest
 
 from compat.convert.rules import upgrade
 from compat.model.file_types import FILE_TYPES
-from compat.model.paths import ABSENT, grouped_path, value_at
+from compat.paths import ABSENT, grouped_path, value_at
 from compat.schemas.releases import release_groups
 from scripts.compatibility import files_by_writer
 from scripts.older_readers import files_under

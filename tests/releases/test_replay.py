@@ -4,7 +4,7 @@ import pytest
 
 from compat.gate.baselines import release
 from compat.gate.recording import declared, record
-from compat.model.paths import grouped_path
+from compat.paths import grouped_path
 from compat.schemas.releases import releases
 from scripts import compatibility
 from scripts.published import RELEASES

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.summaries.suites import stat, write_json, write_run
+from tests.scores.suites import stat, write_json, write_run
 
 HINTS = "lab.adapters.HintAdapter"
 # Each is a model, its adapter's settings, and how often it knows an easy answer.

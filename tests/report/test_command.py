@@ -9,7 +9,7 @@ import pytest
 
 import compat
 from tests.report.pages import Page
-from tests.summaries.suites import answer, write_answers
+from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
 
 QA = ROOT / "fixtures/legacy/0.5.16/runs/v1/qa"

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.report_page import texts
-from compat.report_page.document import Pieces
-from compat.report_page.records import flat_object, shown_value, texts_by_path
+from compat.report import texts
+from compat.report.document import Pieces
+from compat.report.records import flat_object, shown_value, texts_by_path
 from tests.report.pages import Page
 from tests.report.suites import AWKWARD_DATA, request_state, write_awkward, write_scored_run
-from tests.summaries.suites import answer, write_answers
+from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
 
 FIXTURES = ROOT / "fixtures"

@@ -7,7 +7,7 @@ import pytest
 import compat
 from tests.report.pages import Page, cells
 from tests.report.suites import request_state, write_scored_run
-from tests.summaries.suites import stat, write_json
+from tests.scores.suites import stat, write_json
 from tests.support import ROOT
 
 CATEGORY = "exact_match[data.patient=Zebedee]"

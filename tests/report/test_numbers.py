@@ -7,10 +7,10 @@ import pytest
 
 import compat
 from compat.labels.values import value_labels
-from compat.summaries.instance_pairs import CAUSES
+from compat.scores.instance_pairs import CAUSES
 from tests.report.pages import Page, cells, label_text
 from tests.report.suites import request_state, write_scored_run
-from tests.summaries.suites import answer, stat, write_answers, write_json, write_random_suite
+from tests.scores.suites import answer, stat, write_answers, write_json, write_random_suite
 from tests.support import ROOT
 
 LEGACY = ROOT / "fixtures" / "legacy"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pytest
 
 from compat import CompatError
-from compat.migrations.driver import ErrorAtPath, Migrator, NewPlace
-from compat.migrations.edits import Add, Move, Note, Remove, Replace, Step, edited
 from compat.model.shapes import shape_of
+from compat.steps.driver import ErrorAtPath, Migrator, NewPlace
+from compat.steps.edits import Add, Move, Note, Remove, Replace, Step, edited
 from tests.support import exact
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from compat import CompatError, Field, Schema
 from compat.model.notes import Notes
-from compat.summaries.intervals import Sample, student, student_quantile
-from compat.summaries.ranks import ModelScore, rank_models
-from compat.summaries.scales import Scale, best_first, lower_is_better, scale_of
+from compat.scores.intervals import Sample, student, student_quantile
+from compat.scores.ranks import ModelScore, rank_models
+from compat.scores.scales import Scale, best_first, lower_is_better, scale_of
 
 HITS, SHARES = scale_of("exact_match", [0, 1]), scale_of("f1_score", [0.5])
 TOKENS = scale_of("num_tokens", [100, 160])

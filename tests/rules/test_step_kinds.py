@@ -5,12 +5,12 @@ import sys
 import pytest
 
 from compat import CompatError
-from compat.migrations.edits import Note
-from compat.migrations.fork_steps import effects as rule
-from compat.migrations.fork_steps import read_steps
-from compat.migrations.fork_steps.effects import Effect, effects_of, same_meaning
-from compat.model.paths import ABSENT
-from tests.mirror.step_files import function_step, steps_file
+from compat.paths import ABSENT
+from compat.steps.edits import Note
+from compat.steps.fork_steps import effects as rule
+from compat.steps.fork_steps import read_steps
+from compat.steps.fork_steps.effects import Effect, effects_of, same_meaning
+from tests.migrate.step_files import function_step, steps_file
 from tests.support import exact
 
 RENAME = 'rename = "Instance.a"\nto = "b"'

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 import compat
-from compat.files.atomic import TEMPORARY_SUFFIX, replacement
+from compat.storage.atomic import TEMPORARY_SUFFIX, replacement
 from compat.tables import export, writers
 from tests.runs.building import asked, make_run, uneven_suite
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.files import scratch
 from compat.records import scores as scoring
 from compat.records.join import count_unmatched_stats
+from compat.storage import scratch
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.support import CORPORA, EDGE, read, run_of, write
 

@@ -9,9 +9,9 @@ import compat
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.records.metrics import Metric, matches
 from compat.records.outcomes import count_problems
-from compat.summaries.instance_scores import ScoreQuery
+from compat.scores.instance_scores import ScoreQuery
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
-from tests.summaries import suites
+from tests.scores import suites
 from tests.support import CORPORA, FIXTURES, copy_run
 
 DIALECT = {"name": "dialect", "robustness": False, "fairness": True, "computed_on": "perturbed"}

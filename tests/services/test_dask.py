@@ -5,7 +5,7 @@ import time
 import psutil
 
 import compat
-from compat.files.atomic import TEMPORARY_SUFFIX
+from compat.storage.atomic import TEMPORARY_SUFFIX
 from tests.support import COMMAND, EDGE, long_state, tree, write
 
 

@@ -9,8 +9,8 @@ from gcsfs.credentials import GoogleCredentials
 from google.oauth2.credentials import Credentials
 
 import compat
-from tests.stores.outputs import benchmark_output, store
-from tests.stores.servers import Bucket, serving
+from tests.storage.outputs import benchmark_output, store
+from tests.storage.servers import Bucket, serving
 from tests.support import tree
 
 # Valid for so long that nothing tries to refresh it.

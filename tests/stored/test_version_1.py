@@ -8,9 +8,9 @@ import shutil
 from pathlib import Path
 
 import compat
-from compat.files.locations import require
 from compat.gate.settings import read_acceptances
 from compat.schemas.snapshot import load_snapshot
+from compat.storage.locations import require
 from tests.support import FIXTURES, read, run_of, tree
 
 STORED = Path(__file__).with_name("version-1")

@@ -2,8 +2,8 @@
 
 import json
 
-from compat.conformance.suite.codecs import ask_function
-from compat.conformance.suite.judging import judge
+from compat.check.suite.codecs import ask_function
+from compat.check.suite.judging import judge
 
 
 def failing(round_trip, cases):

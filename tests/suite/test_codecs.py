@@ -8,9 +8,9 @@ import sys
 import pytest
 
 import compat
-from compat.conformance.suite.codec_worker import serve
-from compat.conformance.suite.codecs import ask_function, load_codec
-from compat.conformance.suite.manifest import select
+from compat.check.suite.codec_worker import serve
+from compat.check.suite.codecs import ask_function, load_codec
+from compat.check.suite.manifest import select
 from tests.suite.readers import failing
 
 CASES = select(["args/object", "text/stats-every-field", "text/encryption-data"])

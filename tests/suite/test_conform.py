@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from compat.conformance.suite.manifest import FOLDER, select
+from compat.check.suite.manifest import FOLDER, select
 from tests.support import tree
 
 # Three small valid cases, of three files, and an invalid one.

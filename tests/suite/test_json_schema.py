@@ -6,10 +6,10 @@ import math
 import pytest
 from jsonschema import Draft202012Validator
 
-from compat.conformance.suite.manifest import all_cases, select
-from compat.conformance.suite.walking import typed_objects
-from compat.model.paths import value_at
+from compat.check.suite.manifest import all_cases, select
+from compat.check.suite.walking import typed_objects
 from compat.model.shapes import Free, field_rules
+from compat.paths import value_at
 from compat.schemas.json_schema import json_schema
 from compat.schemas.model_snapshot import model_snapshot
 from compat.schemas.releases import releases

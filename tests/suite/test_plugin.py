@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import compat
-from compat.conformance.suite import sample_runs
-from compat.conformance.suite.manifest import select
+from compat.check.suite import sample_runs
+from compat.check.suite.manifest import select
 from tests.suite.projects import write_project_with_its_own_compat
 from tests.support import FIXTURES, RELEASES, ROOT, run_of, tree
 
@@ -76,13 +76,6 @@ def test_a_project_keeps_its_own_module_named_compat(tmp_path):
     write_project_with_its_own_compat(tmp_path / "project")
 
     assert "1 passed" in run_pytest(tmp_path / "project")
-
-
-@pytest.mark.parametrize("others", [[], ["-p", "no:helm_compat"]], ids=["twice", "alone"])
-def test_the_plugin_can_be_named_by_its_module_in_the_package(project, others):
-    assert "3 xfailed" in run_pytest(
-        project, "-p", "compat.pytest_plugin", "-k", "not run", *others
-    )
 
 
 def test_each_era_has_runs_that_open(helm_output):

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from compat.errors import describe
 from compat.gate.changes import BreakingChange, Subject, Witness
 from compat.gate.rules.subtyping import ClassPair, Counterexample, Sides
 from compat.gate.witnesses.samples import Place, completed_for, sample_field, sample_object
-from compat.model.errors import describe
-from compat.model.paths import ABSENT, value_at
-from compat.model.values import exact_text, identical
+from compat.paths import ABSENT, value_at
 from compat.schemas.snapshot import Field
 from compat.schemas.types import parse_type
+from compat.values import exact_text, identical
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from compat.gate.rules.fields import ClassComparison, compare_fields
 from compat.gate.rules.subtyping import ClassPair, Sides
 from compat.gate.witnesses.samples import Place, class_places, sample, sample_field, sample_object
 from compat.gate.witnesses.sites import all_sites, counterpart
-from compat.model.paths import Keys
+from compat.paths import Keys
 from compat.schemas.snapshot import PERTURBATION, Snapshot
 
 # Enough to reach a list inside a class inside a class.

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from compat.errors import describe
 from compat.gate.changes import Evidence
 from compat.gate.steps.tracing import Arrival, DoesNotArrive, Tracer
 from compat.gate.witnesses.evidence import is_same_value
 from compat.gate.witnesses.sites import Site
 from compat.gate.witnesses.variants import own_leaves
-from compat.model.errors import describe
-from compat.model.paths import ABSENT, Keys, json_path, value_at
+from compat.paths import ABSENT, Keys, json_path, value_at
 from compat.schemas.snapshot import COMPUTED
 
 

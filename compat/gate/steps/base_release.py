@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from compat.errors import CompatError
 from compat.gate.changes import BreakingChange, Evidence, Witness, quoted
 from compat.gate.witnesses import corpus
 from compat.gate.witnesses.losses import can_read
 from compat.gate.witnesses.variants import with_defaults
-from compat.migrations.fork_steps import ForkSteps
-from compat.migrations.fork_steps.matching import changed_places
-from compat.model.errors import CompatError
 from compat.model.notes import Notes
-from compat.model.paths import Keys, json_path
-from compat.model.values import identical
+from compat.paths import Keys, json_path
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.validation import follow, misfits
+from compat.steps.fork_steps import ForkSteps
+from compat.steps.fork_steps.matching import changed_places
+from compat.values import identical
 
 
 def needed_base(baseline: Snapshot) -> str | None:

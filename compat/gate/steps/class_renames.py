@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
+from compat.errors import CompatError
 from compat.gate.changes import BreakingChange, Evidence, Witness
 from compat.gate.process import Process
 from compat.gate.rules.class_paths import MissingClass, can_import, class_paths
 from compat.gate.steps.proof import StepTrials
 from compat.gate.witnesses.sites import Site, all_sites
-from compat.migrations.fork_steps import ForkSteps
-from compat.model.errors import CompatError
-from compat.model.paths import value_at
+from compat.paths import value_at
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork_steps import ForkSteps
 
 _FILE = "run_spec.json"
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from compat.errors import describe
 from compat.gate.changes import BreakingChange, Effect, Evidence, Subject
 from compat.gate.process import Process
 from compat.gate.steps.absence import check_absent, trace_supplied
 from compat.gate.steps.tracing import Arrival, DoesNotArrive, Tracer
 from compat.gate.steps.values import trace_field, trace_name
 from compat.gate.witnesses.sites import Site, sites_of, views_at
-from compat.migrations.fork_steps import ForkSteps
-from compat.model.errors import describe
-from compat.model.paths import ABSENT, json_path
+from compat.paths import ABSENT, json_path
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork_steps import ForkSteps
 
 _LOST_FIELD = ("field-removed", "field-renamed")
 _NEW_TYPE = ("type-changed", "type-narrowed")

@@ -10,12 +10,12 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from compat.gate.witnesses.samples import sample, sample_field, sample_key, sample_object
-from compat.migrations.fork_steps import kinds
-from compat.migrations.fork_steps.kinds import DeclaredStep, Json
-from compat.model.paths import ABSENT
-from compat.model.values import exact_text
+from compat.paths import ABSENT
 from compat.schemas.snapshot import Field, Snapshot
 from compat.schemas.types import Type, admits_scalar
+from compat.steps.fork_steps import kinds
+from compat.steps.fork_steps.kinds import DeclaredStep, Json
+from compat.values import exact_text
 
 # The first few of each kind serve for the fields that no step names.
 _SCALARS: dict[str, list[Any]] = {

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from compat import model
+from compat.errors import CompatError
 from compat.gate.changes import BreakingChange, Witness
 from compat.gate.process import Process
 from compat.gate.steps import real_objects
@@ -17,14 +18,13 @@ from compat.gate.steps.trial import Fault, Judge, Pipeline, Trial
 from compat.gate.witnesses.corpus import release_like
 from compat.gate.witnesses.samples import class_places
 from compat.gate.witnesses.sites import Site, all_sites, sites_of
-from compat.migrations.fork_steps import ForkSteps, kinds
-from compat.migrations.fork_steps.kinds import DeclaredStep, Json
-from compat.migrations.fork_steps.near_values import is_name
-from compat.migrations.fork_steps.paths import helms_values
-from compat.model.errors import CompatError
 from compat.model.notes import Notes, counted, some_of
-from compat.model.values import exact_text
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork_steps import ForkSteps, kinds
+from compat.steps.fork_steps.kinds import DeclaredStep, Json
+from compat.steps.fork_steps.near_values import is_name
+from compat.steps.fork_steps.paths import helms_values
+from compat.values import exact_text
 
 # How many objects have two fields, and how many have more, varied at once.
 # Only a function has conditions on several.

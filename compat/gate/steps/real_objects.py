@@ -6,20 +6,20 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from compat.files import find_files
-from compat.files.documents import Part, stored_parts
-from compat.files.folders import current_name, type_of
+from compat.errors import CompatError, ErrorHandler
 from compat.gate.witnesses import corpus
-from compat.migrations.fork_steps import ForkSteps
-from compat.migrations.fork_steps.kinds import Json
-from compat.migrations.fork_steps.near_values import is_name
-from compat.migrations.fork_steps.paths import without_indexes
-from compat.model.errors import CompatError, ErrorHandler
 from compat.model.file_types import FILE_TYPES
-from compat.model.paths import leaves
-from compat.model.values import exact_text
+from compat.paths import leaves
 from compat.schemas.objects import ObjectsAtPath, gather
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork_steps import ForkSteps
+from compat.steps.fork_steps.kinds import Json
+from compat.steps.fork_steps.near_values import is_name
+from compat.steps.fork_steps.paths import without_indexes
+from compat.storage import find_files
+from compat.storage.documents import Part, stored_parts
+from compat.storage.folders import current_name, type_of
+from compat.values import exact_text
 
 # What is read under each path. These keep the gate quick on an archive of any size.
 _MOST_LISTED = 20_000

@@ -10,9 +10,9 @@ from compat.gate.steps.trial import Fault, Kind, Trial
 from compat.gate.witnesses.samples import sample_field
 from compat.gate.witnesses.shrinking import shrink
 from compat.gate.witnesses.variants import with_value
-from compat.migrations.fork_steps.matching import changed_places
-from compat.model.paths import ABSENT, Keys, leaves, value_at
-from compat.model.values import exact_text, identical
+from compat.paths import ABSENT, Keys, leaves, value_at
+from compat.steps.fork_steps.matching import changed_places
+from compat.values import exact_text, identical
 
 _MOST_TWINS = 3
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from compat.gate.witnesses.sites import Site, all_sites
-from compat.model.paths import Keys
+from compat.paths import Keys
 from compat.schemas.releases import newest
 from compat.schemas.snapshot import Field, Snapshot
 from compat.schemas.validation import follow

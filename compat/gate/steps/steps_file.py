@@ -7,9 +7,9 @@ import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compat.files.atomic import atomic_write
-from compat.migrations.fork_steps import read_steps
-from compat.model.errors import CompatError, in_file
+from compat.errors import CompatError, in_file
+from compat.steps.fork_steps import read_steps
+from compat.storage.atomic import atomic_write
 
 Step = dict[str, Any]
 # What only the maintainer knows. `...` is not TOML, so an unfilled blank cannot pass for a value.

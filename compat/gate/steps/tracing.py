@@ -4,17 +4,17 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from compat.errors import CompatError, describe
 from compat.gate.changes import Evidence, Witness
 from compat.gate.process import Process
 from compat.gate.witnesses.evidence import is_same_value, of_crash
 from compat.gate.witnesses.samples import completed_for
 from compat.gate.witnesses.variants import own_leaves, with_defaults, with_value
-from compat.migrations.fork_steps import ForkSteps
-from compat.model.errors import CompatError, describe
-from compat.model.paths import Keys, json_path, value_at
-from compat.model.values import identical
+from compat.paths import Keys, json_path, value_at
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.validation import Destination, fits, follow, misfits
+from compat.steps.fork_steps import ForkSteps
+from compat.values import identical
 
 
 class DoesNotArrive(Exception):

@@ -6,25 +6,25 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from compat.errors import CompatError
 from compat.gate.changes import Effect as Outcome
 from compat.gate.changes import Evidence, LostValue, quoted
 from compat.gate.process import Process
 from compat.gate.witnesses.evidence import is_same_value, of_crash
 from compat.gate.witnesses.sites import Site, views_at
 from compat.gate.witnesses.variants import with_defaults
-from compat.migrations.driver import Migrator
-from compat.migrations.edits import Edit, Step
-from compat.migrations.fork_steps import ForkSteps, kinds
-from compat.migrations.fork_steps.effects import Effect, effects_of, same_meaning
-from compat.migrations.fork_steps.kinds import DeclaredStep, Json
-from compat.migrations.fork_steps.matching import changed_places
-from compat.migrations.fork_steps.paths import without_indexes
-from compat.model.errors import CompatError
 from compat.model.file_types import FILE_TYPES
-from compat.model.paths import ABSENT, Keys, grouped_path, json_path, leaves, value_at, walk
-from compat.model.values import exact_text
+from compat.paths import ABSENT, Keys, grouped_path, json_path, leaves, value_at, walk
 from compat.schemas.snapshot import PERTURBATION, Snapshot
 from compat.schemas.validation import Destination, Misfit, follow, misfits, objects_in
+from compat.steps.driver import Migrator
+from compat.steps.edits import Edit, Step
+from compat.steps.fork_steps import ForkSteps, kinds
+from compat.steps.fork_steps.effects import Effect, effects_of, same_meaning
+from compat.steps.fork_steps.kinds import DeclaredStep, Json
+from compat.steps.fork_steps.matching import changed_places
+from compat.steps.fork_steps.paths import without_indexes
+from compat.values import exact_text
 
 # The most telling first. Only the first three are losses that a step can declare.
 Kind = Literal["loss", "left", "undo", "unread", "taken", "refused", "repeated"]

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from compat.errors import describe
 from compat.gate.changes import Evidence, Subject
 from compat.gate.steps.tracing import Arrival, DoesNotArrive, Tracer
 from compat.gate.witnesses.samples import Place, sample_object
 from compat.gate.witnesses.sites import Site
 from compat.gate.witnesses.variants import numbered, other_values, trial_values, with_value
-from compat.model.errors import describe
-from compat.model.paths import ABSENT, json_path, leaves
-from compat.model.values import exact_text
+from compat.paths import ABSENT, json_path, leaves
 from compat.schemas.snapshot import Field
 from compat.schemas.validation import follow
+from compat.values import exact_text
 
 _EMPTY = {"bool": False, "float": 0.0, "int": 0, "str": ""}
 

@@ -7,16 +7,16 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from compat.files import find_files
-from compat.files.documents import open_document, stored_parts
-from compat.files.trees import current_name, type_of
+from compat.errors import CompatError
 from compat.gate.witnesses.samples import class_places, sample_object
 from compat.gate.witnesses.variants import numbered
-from compat.model.errors import CompatError
-from compat.model.paths import walk
+from compat.paths import walk
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.validation import follow
+from compat.storage import find_files
+from compat.storage.documents import open_document, stored_parts
+from compat.storage.trees import current_name, type_of
 
 SHIPPED = files(__package__).joinpath("corpus.json.gz")
 

@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from compat.conformance.differences import Difference, differences
+from compat.check.differences import Difference, differences
+from compat.errors import describe
 from compat.gate.changes import BreakingChange, Evidence, Witness
 from compat.gate.process import Crash, Process
-from compat.model.errors import describe
-from compat.model.paths import ABSENT, json_path, value_at
-from compat.model.values import identical
+from compat.paths import ABSENT, json_path, value_at
+from compat.values import identical
 
 _LONGEST_ERROR = 300
 _PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from compat.conformance.differences import Difference, differences
+from compat.check.differences import Difference, differences
 from compat.gate.changes import Evidence
 from compat.gate.process import Outcome
 from compat.gate.witnesses import evidence
 from compat.gate.witnesses.corpus import CorpusDocument
-from compat.model.paths import Keys
+from compat.paths import Keys
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.types import Type
 from compat.schemas.validation import Destination, fits, follow, misfits

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.model.paths import ABSENT, Key, Keys
+from compat.paths import ABSENT, Key, Keys
 from compat.schemas.snapshot import PERTURBATION, Field, Snapshot
 from compat.schemas.types import Type
 from compat.schemas.validation import member_for

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from compat.gate.witnesses.samples import Place
-from compat.model.paths import Keys, value_at
 from compat.model.shapes import members
+from compat.paths import Keys, value_at
 
 
 def shrink(document: Any, still_shows: Callable[[Any], bool]) -> Any:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from compat.gate.witnesses.samples import Place, sample, sample_field
-from compat.model.paths import ABSENT, Keys, leaves, value_at
-from compat.model.values import identical
+from compat.paths import ABSENT, Keys, leaves, value_at
 from compat.schemas.snapshot import Field, Snapshot
 from compat.schemas.types import Type
 from compat.schemas.validation import follow, member_for
+from compat.values import identical
 
 # Enough to reach the tokens of a request's result.
 _DEEP = 4

@@ -3,15 +3,15 @@
 from functools import wraps
 from typing import Any
 
+from compat.errors import CompatError, describe
 from compat.helm import metrics
 from compat.helm.active_run import ACTIVE_RUN, ActiveRun
 from compat.helm.adapting import model_calls
 from compat.helm.adapting.declared_args import declared_args
 from compat.helm.adapting.methods import ASK_FOR_LIKELIHOODS, adapter_class
 from compat.helm.objects.subclasses import check_parts, is_custom, parts_of
-from compat.model.errors import CompatError, describe
 from compat.model.specs import is_class_name
-from compat.model.values import check_data
+from compat.values import check_data
 
 
 def build_by_class_name(get_built_in: Any) -> Any:

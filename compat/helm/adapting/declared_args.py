@@ -13,10 +13,10 @@ import typing
 from contextlib import suppress
 from typing import Any, Literal
 
-from compat.model.errors import CompatError, describe
+from compat.errors import CompatError, describe
 from compat.model.hints import type_hints
 from compat.model.notes import did_you_mean
-from compat.model.paths import Keys, json_path
+from compat.paths import Keys, json_path
 
 _SCALARS = {
     bool: "true or false",

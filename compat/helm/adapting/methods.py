@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from typing import Any
 
-from compat.model.errors import CompatError
+from compat.errors import CompatError
 from compat.model.notes import did_you_mean
 from compat.model.specs import is_class_name
 

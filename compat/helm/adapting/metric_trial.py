@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
+from compat.errors import CompatError
 from compat.helm import metrics
 from compat.helm.adapting import built_in
 from compat.helm.adapting.model_calls import result_with, state_of
@@ -26,7 +27,6 @@ from compat.helm.adapting.stand_in_services import (
     offline,
 )
 from compat.helm.mistakes import in_a_line
-from compat.model.errors import CompatError
 from compat.model.notes import did_you_mean, some_of
 
 _GENERATION = "helm.benchmark.metrics.basic_metrics.BasicGenerationMetric"

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any
 
+from compat.errors import CompatError, describe
 from compat.helm.adapting.tokens import TokenCounter
-from compat.model.errors import CompatError, describe
 
 _ATTRIBUTE = "_helm_compat_calls"
 _FORMAT = 1

@@ -7,6 +7,7 @@ from functools import wraps
 from itertools import product
 from typing import Any, NamedTuple
 
+from compat.errors import CompatError, describe
 from compat.helm import metrics
 from compat.helm.adapting import built_in
 from compat.helm.adapting.declared_args import DeclaredArg
@@ -14,9 +15,8 @@ from compat.helm.adapting.methods import adapter_class, with_adapter
 from compat.helm.entries import helm_keys
 from compat.helm.entries.names import extended_name, key_name, value_name
 from compat.helm.entries.syntax import FileValue, Numeral, read_values
-from compat.model.errors import CompatError, describe
 from compat.model.specs import is_class_name
-from compat.model.values import MAX_DEPTH, check_args
+from compat.values import MAX_DEPTH, check_args
 
 
 class Choice(NamedTuple):

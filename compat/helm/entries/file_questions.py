@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from compat.helm.entries.file_rows import Row, WrittenFloat, parse_json, read_sheet
+from compat.errors import CompatError, describe
 from compat.helm.entries.syntax import read_numeral
-from compat.model.errors import CompatError, describe
 from compat.model.notes import did_you_mean, some_of
-from compat.model.paths import json_path
-from compat.model.values import MAX_DEPTH, TOO_DEEP, check_data
+from compat.paths import json_path
+from compat.storage.sheets import Row, WrittenFloat, parse_json, read_sheet
+from compat.values import MAX_DEPTH, TOO_DEEP, check_data
 
 _SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
     ("valid", "validation", "val", "dev"), "valid"

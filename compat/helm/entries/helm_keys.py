@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.entries.syntax import FROM_FILE, Numeral, read_values
 from compat.helm.mistakes import in_a_line, is_in_authors_code
-from compat.model.errors import CompatError
 from compat.model.notes import did_you_mean
-from compat.model.values import exact_text
+from compat.values import exact_text
 
 # HELM's run expanders that put whatever they are given into a number of the adapter spec.
 _NUMBERS: dict[str, type] = {

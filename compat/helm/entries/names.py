@@ -11,7 +11,7 @@ from typing import Any
 
 from compat.helm.entries.syntax import Numeral, read_values
 from compat.labels.excerpts import digest
-from compat.model.values import exact_text
+from compat.values import exact_text
 
 _SAFE = re.compile(r"[A-Za-z0-9_.-]{1,60}")
 _LONGEST_HINT = 24

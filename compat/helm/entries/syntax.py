@@ -11,8 +11,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compat.model.errors import CompatError, in_file
-from compat.model.values import unique_keys
+from compat.errors import CompatError, in_file
+from compat.values import unique_keys
 
 FROM_FILE = "from_file"
 

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.objects import descriptions, subclasses
-from compat.model.errors import CompatError
-from compat.model.values import parse_args_text
+from compat.values import parse_args_text
 
 
 def rebuild(stale_converter: Any) -> Any:

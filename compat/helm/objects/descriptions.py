@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import wraps
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.objects.stand_ins import is_field_name, stand_in
-from compat.model.errors import CompatError
 
 # One class for each name and set of keys, so that equal descriptions in two files compare equal.
 _CLASSES: dict[tuple[str, frozenset[str]], Any] = {}

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Dict, Optional  # noqa: UP035
 
-from compat.model.errors import CompatError, mismatch
-from compat.model.paths import flatten
-from compat.model.values import check_args, check_data, copy_json, identical
+from compat.errors import CompatError, mismatch
+from compat.paths import flatten
+from compat.values import check_args, check_data, copy_json, identical
 
 # HELM's codec omits a None only from fields that are declared with `typing.Optional`.
 _JSON_OBJECT: Any = Optional[Dict[str, Any]]  # noqa: UP006, UP045

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cache, cached_property, wraps
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.objects.stand_ins import field_values, is_field_name, stand_in
-from compat.model.errors import CompatError
-from compat.model.paths import Keys, json_path
+from compat.paths import Keys, json_path
 
 
 def base_classes() -> tuple[Any, ...]:

@@ -9,12 +9,12 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm.objects.subclasses import added_fields, parts_of
 from compat.helm.page.values import listed
 from compat.helm.running.runners import spell_args_as_text
-from compat.model.errors import CompatError
-from compat.model.paths import flatten, json_path
-from compat.model.values import unique_keys
+from compat.paths import flatten, json_path
+from compat.values import unique_keys
 
 _TOOLTIPS = {
     "args": "The settings of the adapter, as JSON.",
@@ -85,7 +85,7 @@ def _respell_args(spec_file: str) -> None:
     """The page reads run_spec.json directly, so a file that has args as an object is rewritten."""
     from helm.common.hierarchical_logger import hlog
 
-    from compat.files import atomic_write
+    from compat.storage import atomic_write
 
     raw = json.loads(Path(spec_file).read_bytes(), object_pairs_hook=unique_keys)
     if isinstance(raw["adapter_spec"]["args"], dict):

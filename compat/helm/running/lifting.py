@@ -5,17 +5,17 @@ from collections import Counter
 from functools import wraps
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm import metrics
 from compat.helm.active_run import ACTIVE_RUN
-from compat.model.errors import CompatError
 
 
 def layout_of(run_spec: Any) -> Any:
     """The layout that the run asks to lift data by, or None."""
     if not (asked := metrics.asked_of(run_spec, metrics.LiftData)):
         return None
-    from compat.migrations.helm_layouts import BUILT_IN_LAYOUTS
-    from compat.migrations.layouts import read_layouts
+    from compat.steps.helm_layouts import BUILT_IN_LAYOUTS
+    from compat.steps.layouts import read_layouts
 
     file, scenario = asked[-1].layouts, run_spec.scenario_spec.class_name
     layouts = BUILT_IN_LAYOUTS | (read_layouts(file) if file else {})
@@ -46,8 +46,8 @@ def _lifted(instances: list[Any], layout: Any) -> list[Any]:
     from helm.common.general import asdict_without_nones
     from helm.common.hierarchical_logger import hwarn
 
-    from compat.migrations.edits import Add, Note
-    from compat.migrations.lift import lift_step
+    from compat.steps.edits import Add, Note
+    from compat.steps.lift import lift_step
 
     step = lift_step(layout, lambda: map(asdict_without_nones, instances))
     lifted, notes = [], Counter[str]()

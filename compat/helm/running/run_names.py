@@ -5,9 +5,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from compat.errors import CompatError
 from compat.labels.variants import Variant
-from compat.model.errors import CompatError
-from compat.model.values import exact_text, parse_args_text
+from compat.values import exact_text, parse_args_text
 
 _ADVICE = "put what differs in RunSpec.name"
 

@@ -7,6 +7,7 @@ from functools import wraps
 from importlib.metadata import entry_points
 from typing import Any
 
+from compat.errors import CompatError
 from compat.helm import activation, metrics
 from compat.helm.active_run import ACTIVE_RUN, ActiveRun, Evaluation, running
 from compat.helm.adapting import built_in, model_calls
@@ -17,7 +18,6 @@ from compat.helm.objects import instance_cache
 from compat.helm.objects.fields import check_finite_args
 from compat.helm.running import lifting, run_names
 from compat.labels.variants import Variant
-from compat.model.errors import CompatError
 from compat.model.specs import is_class_name
 
 

@@ -15,7 +15,7 @@ AFFECTED = [
     "tests/core/test_diff_and_show.py",
     "tests/core/test_proposals.py",
     "tests/core/test_reading.py",
-    "tests/mirror/test_migrate.py",
+    "tests/migrate/test_migrate.py",
     "tests/stored",
     "tests/suite/test_cases.py",
     "tests/suite/test_json_schema.py",

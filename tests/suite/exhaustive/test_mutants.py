@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pytest
 
-from compat.conformance.suite.judging import faults_of
-from compat.conformance.suite.manifest import select
-from compat.conformance.suite.walking import typed_objects
+from compat.check.suite.judging import faults_of
+from compat.check.suite.manifest import select
+from compat.check.suite.walking import typed_objects
 from compat.model import (
     ExecutiveSummary,
     Instance,
@@ -18,9 +18,9 @@ from compat.model import (
     Scenario,
 )
 from compat.model.file_types import FILE_TYPES
-from compat.model.paths import ABSENT
 from compat.model.shapes import Free, Items, Leaf, classes_within, field_rules, shape_of
-from compat.model.values import identical
+from compat.paths import ABSENT
+from compat.values import identical
 from scripts.cases.fills import is_constrained
 from tests.suite import mutations
 from tests.suite.mutations import BY_TYPE, at_any_depth

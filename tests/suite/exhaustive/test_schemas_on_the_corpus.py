@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from compat.conformance.suite.manifest import select
-from compat.migrations.driver import Migrator
-from compat.migrations.steps import STEPS
+from compat.check.suite.manifest import select
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
 from compat.schemas.releases import releases
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS
 from tests.suite.validating import errors, shape_key, validator, without_repeats
 from tests.support import CORPORA, LEGACY, read
 

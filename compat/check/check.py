@@ -1,0 +1,229 @@
+"""Checking run files: the era, the round trip, and what stock HELM would make of each."""
+
+import operator
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any
+
+from compat.check.round_trip import BACKENDS, round_trip
+from compat.check.survey import FileToCheck, Survey
+from compat.codec import AnyPath, collector_paused
+from compat.errors import CompatError
+from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
+from compat.model.findings import Finding, Findings
+from compat.paths import grouped_path
+from compat.runs.filters import Filters, RunFilter
+from compat.schemas import eras, predictions
+from compat.schemas.objects import Gathered, MistypedAtPath, gather
+from compat.schemas.releases import newest, release_or_file, releases
+from compat.schemas.snapshot import Snapshot
+from compat.steps.driver import Migrator
+from compat.steps.steps import STEPS, UNRELEASED_STEPS
+from compat.storage.decoding import Advance
+from compat.storage.documents import Part, open_document
+from compat.storage.locations import name_of, parent_of
+from compat.storage.trees import current_name, type_of
+from compat.values import exact_text, one_or_many
+from compat.workers import Workers
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+VERDICTS = ("ok", "failed", "unreadable")
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """How one file fared. ``verdict`` is "ok", "failed" or "unreadable"."""
+
+    file: str
+    era: eras.Era | None = None
+    # Why it cannot be read, or what a round trip loses or invents.
+    problems: tuple[Finding, ...] = ()
+    # What stock HELM would do wrong.
+    warnings: tuple[Finding, ...] = ()
+    # What is not known.
+    notes: tuple[Finding, ...] = ()
+    needs_migration: bool = False
+
+    @property
+    def verdict(self) -> str:
+        if self.problems:
+            return "unreadable" if self.era is None else "failed"
+        return "ok"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "file": self.file,
+            "era": self.era and str(self.era),
+            "verdict": self.verdict,
+            "needs_migration": self.needs_migration,
+            "problems": [each.as_json() for each in self.problems],
+            "warnings": [each.as_json() for each in self.warnings],
+            "notes": [each.as_json() for each in self.notes],
+        }
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What ``check`` found: the report of each of the ``files``, and whom it asked ``against``."""
+
+    files: list[FileReport]
+    against: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether every file passed. Warnings do not count."""
+        return all(file.verdict == "ok" for file in self.files)
+
+    def as_json(self) -> dict[str, Any]:
+        """What ``helm-compat check --format json`` prints."""
+        counts = Counter(file.verdict for file in self.files)
+        return {
+            "summary": {"files": len(self.files)} | {each: counts[each] for each in VERDICTS},
+            "against": self.against,
+            "files": [file.as_json() for file in self.files],
+        }
+
+
+def check(
+    paths: AnyPath | Iterable[AnyPath],
+    *,
+    against: AnyPath | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    **filters: "Unpack[Filters]",
+) -> CheckReport:
+    """Check that files, runs or trees are read and written back without losing a value.
+
+    ``against`` names a release or a snapshot file, whose reader must be able to read them too.
+    ``jobs`` and ``scheduler`` are as for ``migrate``, and the filters as for ``find_runs``. Raises
+    ``CompatError`` if a path holds no run files; a bad file gets its report like any other.
+
+    Example::
+
+        report = compat.check("benchmark_output", against="0.4.0")
+        print([file.file for file in report.files if file.verdict != "ok"])
+    """
+    against, workers = os.fspath(against) if against else None, Workers(jobs, scheduler)
+    reader = release_or_file(against) if against else None
+    if reader and not reader.files.keys() & newest().files.keys():
+        raise CompatError("this snapshot describes none of HELM's run files", file=against)
+    survey = Survey(one_or_many(paths), RunFilter(**filters))
+    reports = [_unreadable(str(error.file), error) for error in survey.errors]
+    tasks = [(file, file.entry.size) for file in survey.files.values()]
+    done = workers.run(
+        partial(_check_in_run, reader),
+        tasks,
+        lambda file, error: _unreadable(file.location, error),
+        files=FileToCheck.files_read,
+    )
+    reports += [replace(report, file=file.entry.location) for file, report in done]
+    return CheckReport(sorted(reports, key=lambda report: report.file), against)
+
+
+def _check_in_run(
+    reader: Snapshot | None, file: FileToCheck, advance: Advance | None
+) -> FileReport:
+    report = check_file(file.location, advance, reader)
+    warnings = (*report.warnings, *file.warnings_of_run())
+    return replace(report, warnings=warnings, notes=(*report.notes, *file.notes))
+
+
+def _unreadable(location: str, error: CompatError) -> FileReport:
+    return FileReport(location, problems=(Finding.from_error(error),))
+
+
+def check_file(
+    location: str, advance: Advance | None = None, reader: Snapshot | None = None
+) -> FileReport:
+    try:
+        with collector_paused():
+            return _check_file(location, advance, reader)
+    except CompatError as error:
+        return _unreadable(location, error)
+
+
+def _check_file(location: str, advance: Advance | None, reader: Snapshot | None) -> FileReport:
+    hint, name = type_of(location), current_name(location)
+    has_former_name = not name_of(location).startswith(name)
+    # A table is named after its group, which may be named like any file.
+    name = name if hint == FILE_TYPES.get(name) else TABLES_FOLDER
+    migrate, era = Migrator(STEPS), eras.of_file_name(name)
+    defaults, by_reader = Findings(), _ReaderProblems(reader, name)
+    problems = by_reader.problems
+    with open_document(location, hint, advance) as document:
+        by_reader.add_packaging(document.packaging)
+        for part in document.parts():
+            try:
+                with part.locating():
+                    migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
+                for finding in round_trip(migrated, BACKENDS):
+                    (defaults if finding.kind == "default" else problems).add(finding)
+            except CompatError as error:
+                # A fork's own types decide what its files may hold.
+                if not reader or reader.label in releases() or not predictions.reads(reader, name):
+                    raise
+                message = (
+                    f"no round trip was tried, as HELM's own classes refuse it: {error.reason}"
+                )
+                defaults.add(Finding("fork", grouped_path(error.keys), message))
+            # A slim file has the keys of its full one, though nothing reads it.
+            gathered = list(gather(newest(), name.replace("_slim", ""), part.value, part.keys))
+            for found in gathered:
+                era = reduce(operator.and_, eras.evidence(found), era)
+            by_reader.add(gather(reader, name, part.value, part.keys) if reader else gathered)
+            by_reader.add_numbers(part)
+
+    applied = {change.kind for change in migrate.findings(notes=False)}
+    if has_former_name or applied & {step.name for step in UNRELEASED_STEPS}:
+        era &= eras.UNRELEASED
+    notes = migrate.findings(notes=True)
+    explained = {note.path for note in notes}
+    notes += [each for each in defaults.total() if each.path not in explained]
+    outdated = bool(applied or document.packaging or has_former_name)
+    return FileReport(
+        location, era, problems.total(), by_reader.warnings.total(), tuple(notes), outdated
+    )
+
+
+class _ReaderProblems:
+    """A crash or a wrong type is a problem with a reader that was named, and else a warning."""
+
+    def __init__(self, named: Snapshot | None, file: str) -> None:
+        self._reader, self._file = named or newest(), file
+        self.problems, self.warnings = Findings(), Findings()
+        self._serious = self.problems if named else self.warnings
+
+    def add_packaging(self, packaging: Sequence[str]) -> None:
+        message = f"it is stored as {' and '.join(packaging)}, not as plain UTF-8"
+        if packaging and predictions.reads(self._reader, self._file):
+            self._serious.add(Finding("crash", "$", message))
+        elif packaging:
+            self.warnings.add(Finding("page", "$", message))
+
+    def add(self, gathered: Iterable[Gathered]) -> None:
+        for found in gathered:
+            for each in predictions.predict(self._reader, self._file, found):
+                is_serious = isinstance(found, MistypedAtPath) or predictions.is_sure_crash(each)
+                (self._serious if is_serious else self.warnings).add(each, group=each.message)
+
+    def add_numbers(self, part: Part) -> None:
+        source = part.text or exact_text(part.value)
+        if "NaN" in source or "Infinity" in source:
+            for finding in predictions.non_finite_numbers(part.value, part.keys):
+                self.warnings.add(finding)
+
+
+def by_folder(reports: Iterable[FileReport]) -> dict[str, list[FileReport]]:
+    folders: dict[str, list[FileReport]] = {}
+    for report in reports:
+        folders.setdefault(parent_of(report.file) or ".", []).append(report)
+    return folders
+
+
+def era_of(folder: Iterable[FileReport]) -> str:
+    return str(eras.of_folder((name_of(each.file), each.era) for each in folder if each.era) or "")

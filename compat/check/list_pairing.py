@@ -1,0 +1,160 @@
+"""Pairing the items of two lists by what they are about, for lists whose order means nothing."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from compat import model
+from compat.storage.scratch import Scratch
+from compat.values import exact_text
+
+Json = dict[str, Any]
+
+
+class Item(NamedTuple):
+    position: int
+    value: Any
+
+
+# An item of A and its partner in B. A side that has none is None.
+Pair = tuple[Item | None, Item | None]
+
+
+class Identity(NamedTuple):
+    """How to recognize an item in the other list."""
+
+    # Items with equal details are partners.
+    details: Callable[[Json], Hashable]
+    # The item in words. Of the items left over, those with equal titles are partners too, so that
+    # a changed detail shows as one difference.
+    title: Callable[[Json], str]
+    # Whether each item has a list of stats under the key `stats`.
+    has_stats: bool = False
+
+
+def _with_qualifiers(subject: str, perturbation: Json | None, **qualifiers: Any) -> str:
+    words = [f"{name} {value}" for name, value in qualifiers.items() if value is not None]
+    if perturbation:
+        words.append(f"perturbation {perturbation['name']}.{perturbation['computed_on']}")
+    return f"{subject} ({', '.join(words)})" if words else subject
+
+
+def _stat_title(stat: Json) -> str:
+    name = stat["name"]
+    splits = {key: name.get(key) for key in ("split", "sub_split")}
+    return _with_qualifiers(name["name"], name.get("perturbation"), **splits)
+
+
+def _entry_title(entry: Json) -> str:
+    subject = f"instance {entry['instance_id']}"
+    return _with_qualifiers(subject, entry.get("perturbation"), trial=entry["train_trial_index"])
+
+
+def _entry_details(entry: Json) -> Hashable:
+    return _entry_title(entry), exact_text(entry.get("perturbation")), entry.get("reference_index")
+
+
+def _stats_details(entry: Json) -> Hashable:
+    # An instance has one entry for each of HELM's metric classes; their stats tell them apart.
+    return _entry_details(entry), hash(frozenset(stat["name"]["name"] for stat in entry["stats"]))
+
+
+def _instance_title(instance: Json, **qualifiers: Any) -> str:
+    subject = f"instance {instance.get('id')}"
+    return _with_qualifiers(subject, instance.get("perturbation"), **qualifiers)
+
+
+def _instance_details(instance: Json) -> Hashable:
+    # Some scenarios give one id to several questions.
+    content = exact_text([instance["input"], instance.get("perturbation")])
+    return _instance_title(instance), hash(content)
+
+
+def _state_title(state: Json) -> str:
+    return _instance_title(
+        state["instance"],
+        trial=state["train_trial_index"],
+        reference=state.get("reference_index"),
+        mode=state.get("request_mode"),
+    )
+
+
+def _state_details(state: Json) -> Hashable:
+    return _state_title(state), _instance_details(state["instance"])
+
+
+STAT = Identity(lambda stat: exact_text(stat["name"]), _stat_title)
+_INSTANCE_STATS = Identity(_stats_details, _entry_title, has_stats=True)
+_INSTANCE = Identity(_instance_details, _instance_title)
+_DISPLAYED = Identity(_entry_details, _entry_title)
+
+# By what a file holds, how the items of its long list are recognized.
+IDENTITIES: dict[Any, Identity] = {
+    list[model.Stat]: STAT,
+    list[model.PerInstanceStats]: _INSTANCE_STATS,
+    list[model.SlimPerInstanceStats]: _INSTANCE_STATS,
+    list[model.DisplayPrediction]: _DISPLAYED,
+    list[model.DisplayRequest]: _DISPLAYED,
+    list[model.Instance]: _INSTANCE,
+    model.Scenario: _INSTANCE,
+    model.ScenarioState: Identity(_state_details, _state_title),
+    list[model.RunSpec]: Identity(lambda spec: spec["name"], lambda spec: f"run {spec['name']}"),
+    list[model.Run]: Identity(
+        lambda run: run["run_path"], lambda run: f"run {run['run_spec']['name']}", has_stats=True
+    ),
+}
+
+
+def by_position(a: Iterable[Any], b: Iterable[Any]) -> Iterator[Pair]:
+    return zip_longest(*(map(Item._make, enumerate(side)) for side in (a, b)))
+
+
+def by_identity(a: Iterable[Json], b: Iterable[Json], identity: Identity) -> Iterator[Pair]:
+    """Every item once, with its partner if it has one. Equal items are paired in their order."""
+    return by_keys(a, b, identity.details, identity.title)
+
+
+def by_keys(a: Iterable[Any], b: Iterable[Any], *keys: Callable[[Any], Hashable]) -> Iterator[Pair]:
+    """Pair the items that share the first key, then of the rest those that share the next."""
+    pairs = by_position(a, b)
+    for key_of in keys:
+        pairing = _Pairing(key_of)
+        yield from pairing.partners(pairs)
+        pairs = pairing.left_over()
+    yield from pairs
+
+
+class _Pairing:
+    """An item waits for its partner in a ``Scratch``, because a list can be gigabytes long."""
+
+    def __init__(self, key_of: Callable[[Any], Hashable]) -> None:
+        self._key_of = key_of
+        self._items = Scratch()
+        # For each side and key, the numbers of the waiting items.
+        self._waiting: tuple[dict[Hashable, list[int]], ...] = ({}, {})
+
+    def partners(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        for pair in pairs:
+            keys = [self._key_of(item.value) if item else None for item in pair]
+            is_next = all(pair) and not any(keys[0] in side for side in self._waiting)
+            if is_next and keys[0] == keys[1]:
+                yield pair
+                continue
+            for side, (item, key) in enumerate(zip(pair, keys, strict=True)):
+                if item and key in self._waiting[1 - side]:
+                    partner = self._take(1 - side, key)
+                    yield (partner, item) if side else (item, partner)
+                elif item:
+                    self._waiting[side].setdefault(key, []).append(self._items.append(tuple(item)))
+
+    def left_over(self) -> Iterator[Pair]:
+        for side, waiting in enumerate(self._waiting):
+            for number in sorted(number for numbers in waiting.values() for number in numbers):
+                item = Item(*self._items[number])
+                yield (None, item) if side else (item, None)
+
+    def _take(self, side: int, key: Hashable) -> Item:
+        numbers = self._waiting[side][key]
+        if len(numbers) == 1:
+            del self._waiting[side][key]
+        return Item(*self._items[numbers.pop(0)])

@@ -1,0 +1,125 @@
+"""A reader that is Python code: a module or a function."""
+
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, get_args, get_origin
+
+from compat.check.suite.judging import Answer
+from compat.check.suite.manifest import ConformanceCase, all_cases
+from compat.errors import CompatError
+from compat.model.file_types import FILE_TYPES
+
+# Takes a document's text and its file's name. Gives the document as text or as JSON values.
+RoundTripFunction = Callable[[str, str], Any]
+
+
+def ask_function(round_trip: RoundTripFunction, case: ConformanceCase) -> Answer:
+    """Any exception counts as a refusal."""
+    try:
+        written = round_trip(case.text, case.file_name)
+    except Exception as error:
+        return Answer("refused", error_line(error))
+    try:
+        return Answer(
+            "written", written if isinstance(written, (str, bytes)) else json.dumps(written)
+        )
+    except (TypeError, ValueError, RecursionError) as error:
+        return Answer("crashed", f"what it returned is neither text nor JSON values: {error}")
+
+
+def error_line(error: BaseException) -> str:
+    # cattrs wraps the cause in a group for each level of the document.
+    while inner := getattr(error, "exceptions", None):
+        error = inner[0]
+    return f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+
+
+def load_codec(name: str, root: str | None = None) -> RoundTripFunction:
+    """``name`` is a module or a ``.py`` file, perhaps followed by ``:FUNCTION``."""
+    module_name, _, function = name.rpartition(":")
+    if not (module_name and function.isidentifier()):
+        module_name, function = name, ""
+    module = _import(module_name)
+    if function or hasattr(module, "round_trip"):
+        round_trip: RoundTripFunction | None = getattr(module, function or "round_trip", None)
+        if not callable(round_trip):
+            raise CompatError(f"{module_name} has no function {function or 'round_trip'}")
+        return round_trip
+    if hasattr(module, "from_json") and hasattr(module, "to_json"):
+        return with_types(module.from_json, module.to_json, _types_for(module, root))
+    if hasattr(module, "loads") and hasattr(module, "dumps"):
+        return lambda text, file_name: module.dumps(module.loads(text))
+    raise CompatError(
+        f"{module_name} is no reader. It needs round_trip(text, file_name), "
+        "or from_json(text, cls) and to_json(obj), or loads(text) and dumps(obj)."
+    )
+
+
+def with_types(
+    from_json: Callable[[str, Any], Any], to_json: Callable[[Any], Any], types: dict[str, Any]
+) -> RoundTripFunction:
+    def round_trip(text: str, file_name: str) -> Any:
+        if file_name not in types:
+            raise LookupError(f"the reader has no class for {file_name}")
+        return to_json(from_json(text, types[file_name]))
+
+    return round_trip
+
+
+def helm_types() -> dict[str, Any]:
+    """The installed HELM's type for each file that it has a class for."""
+    from compat.schemas.probe.helm_layout import find_class
+    from compat.schemas.releases import newest
+
+    _import("helm")
+    declared = newest().classes
+    try:
+        return _file_types(lambda cls: cls.__name__ in declared and find_class(cls.__name__))
+    except Exception as error:
+        raise CompatError(f"HELM's classes cannot be imported: {error_line(error)}") from error
+
+
+def _types_for(module: ModuleType, root: str | None) -> dict[str, Any]:
+    """What ``from_json`` is given as ``cls``."""
+    is_helms = getattr(module.from_json, "__module__", "").startswith("helm.")
+    if root == "helm" or (root is None and is_helms):
+        return helm_types()
+    if root is None:
+        return _file_types(lambda cls: getattr(module, cls.__name__, cls))
+    if types := _file_types(partial(_class_in, _import(root))):
+        return types
+    raise CompatError(f"{root} has none of the classes of HELM's run files, such as RunSpec")
+
+
+def _class_in(module: ModuleType, cls: type) -> Any:
+    return getattr(module, cls.__name__, None)
+
+
+def _file_types(counterpart: Callable[[type], Any]) -> dict[str, Any]:
+    """The types of the suite's files, with another class in place of each of ours."""
+    types = {}
+    for file_name in dict.fromkeys(case.file_name for case in all_cases()):
+        hint = FILE_TYPES[file_name]
+        *key_type, cls = get_args(hint) or [hint]
+        if other := counterpart(cls):
+            container = get_origin(hint)
+            types[file_name] = container[(*key_type, other)] if container else other
+    return types
+
+
+def _import(name: str) -> ModuleType:
+    # As for `python reader.py` and `python -m reader`, the module may import its neighbours.
+    folder, module = (
+        (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
+    )
+    if str(folder.resolve()) not in sys.path:
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        return import_module(module)
+    except Exception as error:
+        raise CompatError(f"{name} cannot be imported: {error_line(error)}") from error

@@ -1,7 +1,0 @@
-"""Where files lie and how their bytes become JSON: stores, streaming and atomic writes."""
-
-from compat.files.atomic import atomic_write
-from compat.files.documents import read_json
-from compat.files.trees import find_files
-
-__all__ = ["atomic_write", "find_files", "read_json"]

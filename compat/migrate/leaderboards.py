@@ -1,0 +1,203 @@
+"""The index files of a suite or release in the destination, when it gets other runs than it had.
+
+They are made from the runs in the destination, as ``helm-summarize`` makes them. The source's
+``runs.json``, which has the scores of every run, is therefore never fetched.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from compat.errors import CompatError
+from compat.model.file_types import TABLES_FOLDER
+from compat.storage import indexes
+from compat.storage.documents import read_json
+from compat.storage.folders import NOT_RUNS, Folder, current_name
+from compat.storage.indexes import RUNS_FOLDER
+from compat.storage.locations import (
+    Entry,
+    canonical,
+    is_url,
+    join,
+    list_folder,
+    look_up,
+    name_of,
+    parent_of,
+)
+from compat.storage.releases import release_in
+from compat.storage.writing import LongList
+
+_LISTS_OF_RUNS = ("run_specs.json", "runs.json", "runs_to_run_suites.json")
+# Their numbers, such as a mean win rate, depend on which runs there are.
+_TABLES = (TABLES_FOLDER, "groups.json", "costs.json")
+_TRUE_OF_ANY_RUNS = ("schema.json", "groups_metadata.json", "summary.json")
+
+
+@dataclass
+class Leaderboard:
+    """The folder ``target`` of a suite or release, and the ``sources`` that are written to it."""
+
+    target: str
+    is_release: bool
+    sources: list[Folder] = field(default_factory=list)
+    # The suite and folder name of each of its runs in the destination, once the work is done.
+    runs: list[tuple[str, str]] = field(default_factory=list)
+    run_names: set[str] = field(default_factory=set)
+    # Whether those are the runs of its one source, whose files are then all still true.
+    is_unchanged: bool = False
+    _suites: list[str] = field(default_factory=list)
+    _summary: Any = None
+
+    def add_source(self, folder: Folder | None) -> None:
+        if folder and not any(each is folder or _is_same(each, folder) for each in self.sources):
+            self.sources.append(folder)
+
+    def find_runs(self, taken: Mapping[str, set[str]], out: str) -> bool:
+        """Work out its runs from those ``taken`` for each suite; False if none of them is its."""
+        own_name = name_of(self.target)
+        if self.is_release:
+            listed = [run for source in self.sources for run in _runs_of_release(source)]
+            suites = dict.fromkeys(suite for suite, _ in listed)
+        else:
+            listed = [(own_name, name) for each in self.sources for name in _runs_of_suite(each)]
+            suites = {own_name: None}
+        # An earlier migration may have put others there.
+        there = {
+            (suite, name)
+            for suite in suites
+            for name in (*taken.get(suite, ()), *_subfolders(join(out, RUNS_FOLDER, suite)))
+        }
+        self.runs = sorted(there.intersection(listed) if self.is_release else there)
+        self.run_names = {name for _, name in self.runs}
+        self.is_unchanged = len(self.sources) == 1 and set(listed) == set(self.runs)
+        is_wanted = any(name in taken.get(suite, ()) for suite, name in self.runs)
+        if is_wanted and self.is_release:
+            self._read_summary()
+        return is_wanted
+
+    def kept(self, source: Folder) -> set[str]:
+        """The files of a source that are migrated like any other."""
+        files = {entry.location for entry in source.entries if entry.kind == "file"}
+        if self.is_unchanged:
+            return files
+        names = set(_TRUE_OF_ANY_RUNS) - self.rebuilt().keys() if source is self.sources[0] else ()
+        return {location for location in files if current_name(location) in names}
+
+    def stale(self, source: Folder) -> dict[str, str]:
+        """The tables of a source that no longer match the runs, each with the note for it."""
+        if self.is_unchanged:
+            return {}
+        note = f"left out: these tables and costs are of another set of runs. {self._advice()}"
+        return {each.location: note for each in source.entries if _name(each) in _TABLES}
+
+    def stale_in_destination(self) -> dict[str, str]:
+        """The same for tables that are in the destination already, which are left alone."""
+        tables = [each for name in _TABLES if look_up(each := join(self.target, name))]
+        if not tables or self.is_listed_rightly():
+            return {}
+        return dict.fromkeys(tables, f"these tables do not cover the added runs. {self._advice()}")
+
+    def _advice(self) -> str:
+        name = name_of(self.target)
+        of_release = ["--release", name, "--suites", *self._suites]
+        arguments = shlex.join(of_release if self.is_release else ["--suite", name])
+        return (
+            f"To rebuild them, run `helm-summarize {arguments}` with the destination as "
+            "--output-path and the project's schema as --schema-path"
+        )
+
+    def rebuilt(self) -> dict[str, Entry]:
+        """The names of the files to write anew, each with the file that it stands for."""
+        names = (*_LISTS_OF_RUNS, "summary.json") if self.is_release else _LISTS_OF_RUNS
+        found: dict[str, Entry] = {}
+        for source in self.sources:
+            for name, entry in source.run_files().items():
+                if name in names:
+                    found.setdefault(name, entry)
+        return found
+
+    def to_write(self) -> dict[str, Entry]:
+        """As ``rebuilt``, with the index files that only the destination has so far."""
+        return self._lists_in_destination() | self.rebuilt()
+
+    def is_listed_rightly(self) -> bool:
+        """Whether the destination's index names these runs, as after ``helm-summarize`` there."""
+        files = {name: entry.location for name, entry in self._lists_in_destination().items()}
+        with suppress(CompatError):
+            return set(indexes.run_names(files) or ()) == self.run_names
+        return False
+
+    def content(self, name: str) -> Any:
+        """The JSON of one of the files ``to_write``. Call it once the runs are written."""
+        if name == "summary.json":
+            return self._summary
+        if name == "run_specs.json":
+            return LongList([spec] for _, _, spec in self._specs())
+        if name == "runs.json":
+            return LongList([run] for run in self._scored_runs())
+        return {spec["name"]: suite for suite, _, spec in self._specs()}
+
+    def _lists_in_destination(self) -> dict[str, Entry]:
+        found = (look_up(join(self.target, name)) for name in _LISTS_OF_RUNS)
+        return {entry.name: entry for entry in found if entry}
+
+    def _read_summary(self) -> None:
+        """Its suites keep the source's order, since of two suites with a run the later wins."""
+        releases = filter(None, map(release_in, self.sources))
+        order = dict.fromkeys(suite for release in releases for suite in release.suites)
+        in_use = {suite for suite, _ in self.runs}
+        self._suites = [suite for suite in order if suite in in_use]
+        if file := self.rebuilt().get("summary.json"):
+            self._summary = read_json(file.location)
+            if self._summary.get("suites"):
+                self._summary["suites"] = self._suites
+
+    def _specs(self) -> Iterator[tuple[str, str, Any]]:
+        """The suite, folder and spec of each run. One whose spec failed is not there to list."""
+        for suite, name in self.runs:
+            folder = join(parent_of(parent_of(self.target)), RUNS_FOLDER, suite, name)
+            if look_up(file := join(folder, "run_spec.json")):
+                yield suite, folder, read_json(file)
+
+    def _scored_runs(self) -> Iterator[Any]:
+        for suite, folder, spec in self._specs():
+            if look_up(file := join(folder, "stats.json")):
+                path = f"benchmark_output/{RUNS_FOLDER}/{suite}/{name_of(folder)}"
+                yield {"run_path": path, "run_spec": spec, "stats": read_json(file)}
+
+
+def _name(entry: Entry) -> str:
+    return current_name(entry.location)
+
+
+def _is_same(one: Folder, other: Folder) -> bool:
+    return canonical(one.location) == canonical(other.location)
+
+
+def _index_files(folder: Folder) -> dict[str, str]:
+    return {name: entry.location for name, entry in folder.run_files().items()}
+
+
+def _runs_of_suite(suite: Folder) -> list[str]:
+    return indexes.run_names(_index_files(suite)) or _run_folders(suite.entries)
+
+
+def _runs_of_release(folder: Folder) -> list[tuple[str, str]]:
+    # This saves listing the suites again for each release of a project.
+    if is_url(folder.location) and (suites := indexes.suites_by_run(_index_files(folder))):
+        return [(suite, name) for name, suite in suites.items()]
+    release = release_in(folder)
+    return [
+        (name_of(parent_of(entry.location)), entry.name) if entry else ("", name)
+        for name, entry in (release.runs() if release else ())
+    ]
+
+
+def _subfolders(suite: str) -> list[str]:
+    return _run_folders(list_folder(suite)) if look_up(suite) else []
+
+
+def _run_folders(entries: list[Entry]) -> list[str]:
+    return [each.name for each in entries if each.kind == "folder" and each.name not in NOT_RUNS]

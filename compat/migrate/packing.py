@@ -1,0 +1,104 @@
+"""A destination that is a zip or tar archive: the files go to a hidden folder, which is packed."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+from compat.errors import CompatError, in_file
+from compat.storage.atomic import TEMPORARY_SUFFIX, Draft, remove_abandoned_drafts
+from compat.storage.locations import (
+    absolute,
+    as_location,
+    is_url,
+    look_up,
+    parent_of,
+)
+from compat.storage.urls import ARCHIVE_SUFFIX, split_tail
+
+_FILES_SUFFIX = f".files{TEMPORARY_SUFFIX}"
+# The default of zip and of the gzip command. Python's 9 takes three times as long for JSON.
+_GZIP_LEVEL = 6
+_TAR_OPTIONS: dict[str, dict[str, Any]] = {
+    ".tar": {"mode": "w"},
+    ".tgz": {"mode": "w:gz", "compresslevel": _GZIP_LEVEL},
+    ".gz": {"mode": "w:gz", "compresslevel": _GZIP_LEVEL},
+    ".bz2": {"mode": "w:bz2"},
+    ".xz": {"mode": "w:xz"},
+}
+
+
+def archive_named(out: str | os.PathLike[str]) -> str | None:
+    """The archive that ``out`` names. None if it is a folder, or ends in ``/`` to become one."""
+    path, tail = split_tail(absolute(as_location(out)))
+    path = path.removesuffix("/")
+    is_named_so = any(found.end() == len(path) for found in ARCHIVE_SUFFIX.finditer(path))
+    if not is_named_so or split_tail(os.fspath(out))[0].endswith("/"):
+        return None
+    existing = look_up(path + tail)
+    return None if existing and existing.kind == "folder" else path + tail
+
+
+@contextmanager
+def staging_folder(archive: str, dry_run: bool) -> Iterator[str]:
+    """An empty private folder for the archive's files, which is gone after the block.
+
+    It lies beside the archive, since the temporary folder is often too small for a suite.
+    """
+    beside = tempfile.gettempdir() if dry_run or is_url(archive) else parent_of(archive)
+    with ExitStack() as stack:
+        with in_file(beside):
+            os.makedirs(beside, exist_ok=True)
+            _remove_abandoned(beside)
+            # The lock of this draft shows that the folder's owner is still alive.
+            owner = stack.enter_context(Draft(os.path.join(beside, "owner"), like=""))
+            folder = owner.path.removesuffix(TEMPORARY_SUFFIX) + _FILES_SUFFIX
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            os.mkdir(folder, 0o700)
+        yield folder
+
+
+def _remove_abandoned(parent: str) -> None:
+    remove_abandoned_drafts(parent)
+    for name in os.listdir(parent):
+        path = os.path.join(parent, name)
+        owner = path.removesuffix(_FILES_SUFFIX) + TEMPORARY_SUFFIX
+        if name.endswith(_FILES_SUFFIX) and not os.path.exists(owner):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def pack(folder: str, archive: str) -> None:
+    """Replace ``archive`` with one that holds what ``folder`` holds, whole or not at all."""
+    suffix = os.path.splitext(split_tail(archive)[0])[1].lower()
+    with in_file(archive), Draft(archive, like=archive) as draft:
+        if suffix == ".zip":
+            _write_zip(folder, draft.stream)
+        else:
+            with tarfile.open(archive, fileobj=draft.stream, **_TAR_OPTIONS[suffix]) as tar:
+                for name in sorted(os.listdir(folder)):
+                    tar.add(os.path.join(folder, name), name, filter=_without_owner)
+        draft.publish()
+
+
+def _write_zip(folder: str, stream: BinaryIO) -> None:
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
+        for parent, folders, files in os.walk(folder):
+            folders.sort()
+            for name in sorted([*folders, *files]):
+                path = os.path.join(parent, name)
+                try:
+                    zipped.write(path, member := os.path.relpath(path, folder))
+                except UnicodeEncodeError:
+                    reason = f"a zip cannot hold the name {member!a}; write a .tar.gz instead"
+                    raise CompatError(reason) from None
+
+
+def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """An archive is for sharing, so it does not tell who made it."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member

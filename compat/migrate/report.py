@@ -1,0 +1,95 @@
+"""What a migration did, file by file."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from compat.model.findings import Finding
+from compat.steps.dropping.dropper import LEFT_OUT
+from compat.steps.fork_steps.account import Entry, added_up
+
+Status = Literal["migrated", "unchanged", "copied", "done", "skipped", "failed"]
+# The kinds of note that a report leads with: a step's undeclared loss, and a dropped text that
+# still occurs.
+LOSS, LEFTOVER = "loss", "leftover"
+# The kind of note on a file that ``drop`` leaves out, since it cannot tell what the file holds.
+UNPARSED = "unparsed"
+
+
+@dataclass(frozen=True)
+class FileOutcome:
+    """A change's ``kind`` is the name of its step. A failed file was left alone."""
+
+    file: str
+    status: Status
+    changes: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    error: Finding | None = None
+    # What a fork's steps did to its values, or would have done to those of a failed file.
+    account: tuple[Entry, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "file": self.file,
+            "status": self.status,
+            "changes": [each.as_json() for each in self.changes],
+            "notes": [each.as_json() for each in self.notes],
+            "error": self.error and self.error.as_json(),
+            "account": [each.as_json() for each in self.account],
+        }
+
+
+@dataclass(frozen=True)
+class MigrationReport:
+    """What ``migrate`` did to each file. ``ok`` is False if any failed."""
+
+    files: tuple[FileOutcome, ...]
+    dry_run: bool
+    # How many runs were chosen, and the stored size of the files that were not done earlier.
+    runs: int = 0
+    bytes_to_read: int = 0
+    # The names that were given to ``drop``.
+    drop: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(file.error is None for file in self.files)
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many files have each status."""
+        return Counter(file.status for file in self.files)
+
+    @property
+    def account(self) -> list[Entry]:
+        """What a fork's steps did in all files, by step and by JSON path without indexes."""
+        return added_up(entry for file in self.files for entry in file.account)
+
+    @property
+    def losses(self) -> list[Entry]:
+        """The entries of ``account`` for values that a step loses without declaring it."""
+        return [entry for entry in self.account if entry.is_undeclared_loss]
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """For each name that was given to ``drop``, how many values and copies were left out."""
+        counts = dict.fromkeys(self.drop, 0)
+        for change in (change for file in self.files for change in file.changes):
+            if (name := change.message.removeprefix(LEFT_OUT)) in counts:
+                counts[name] += change.count
+        return counts
+
+    def as_json(self) -> dict[str, Any]:
+        return self.head_json() | {"files": [file.as_json() for file in self.files]}
+
+    def head_json(self) -> dict[str, Any]:
+        """All of ``as_json`` but the long list of files."""
+        return {
+            "losses": [entry.as_json() for entry in self.losses],
+            "account": [entry.as_json() for entry in self.account],
+            "dropped": self.dropped,
+            "dry_run": self.dry_run,
+            "runs": self.runs,
+            "bytes_to_read": self.bytes_to_read,
+            "summary": {"files": len(self.files), **dict(sorted(self.counts.items()))},
+        }

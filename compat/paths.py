@@ -1,0 +1,89 @@
+"""JSON paths: how errors, reports and tables name a value."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+Key = str | int
+Keys = tuple[Key, ...]
+
+_PLAIN_KEY = re.compile(r"[^\W\d][\w-]*")
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "absent"
+
+    def __reduce__(self) -> str:
+        return "ABSENT"
+
+
+# What a path holds where a document has no such key. None would be JSON's null.
+ABSENT: Any = _Absent()
+
+
+def value_at(document: Any, keys: Keys) -> Any:
+    for key in keys:
+        try:
+            document = ABSENT if isinstance(document, str) else document[key]
+        except (IndexError, KeyError, TypeError):
+            return ABSENT
+    return document
+
+
+def walk(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Every value within a JSON value, with its keys. A container comes before what it holds."""
+    yield keys, value
+    if isinstance(value, (dict, list)):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from walk(child, (*keys, key))
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """The values of ``walk`` that hold no others. An empty list or dict is one of them."""
+    return (
+        each for each in walk(value, keys) if not (each[1] and isinstance(each[1], (dict, list)))
+    )
+
+
+def _segment(key: Key) -> str:
+    if isinstance(key, int):
+        return f"[{key}]"
+    if _PLAIN_KEY.fullmatch(key):
+        return f".{key}"
+    return f"[{json.dumps(key, ensure_ascii=not key.isprintable())}]"
+
+
+def json_path(keys: Iterable[Key]) -> str:
+    """Name one place in a file: ``$.request_states[3].instance``."""
+    return "$" + "".join(map(_segment, keys))
+
+
+def grouped_path(keys: Iterable[Key]) -> str:
+    """Name a place in every item of its lists: ``$.request_states[].instance``."""
+    return "$" + "".join("[]" if isinstance(key, int) else _segment(key) for key in keys)
+
+
+def flatten(data: Mapping[str, Any] | None) -> dict[str, Any]:
+    """List the leaves of nested data by JSON path: ``{"nested.a[1].b": 2}``.
+
+    A key that is not a plain word is quoted, as in ``["a.b"]``, so no two leaves share a path.
+    An empty list or dict counts as a leaf.
+
+    >>> flatten({"visits": [{"pulse": 64}], "a.b": []})
+    {'visits[0].pulse': 64, '["a.b"]': []}
+    """
+    return {
+        path.removeprefix("."): leaf
+        for key, value in (data or {}).items()
+        for path, leaf in _leaves(_segment(key), value)
+    }
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if value and isinstance(value, (dict, list)):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(path + _segment(key), child)
+    else:
+        yield path, value

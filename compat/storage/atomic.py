@@ -1,0 +1,148 @@
+"""Writes that leave the old file or the new one, whenever they are stopped."""
+
+import errno
+import io
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from compat.errors import CompatError
+from compat.storage.locations import (
+    as_location,
+    is_object_store,
+    is_url,
+    parent_of,
+    require_writable,
+)
+from compat.storage.scratch import temporary_folder_error
+from compat.storage.stores.disk import (
+    TEMPORARY_SUFFIX,
+    lock,
+    remove_abandoned_drafts,
+    temporary_name,
+)
+
+__all__ = [
+    "TEMPORARY_SUFFIX",
+    "Draft",
+    "atomic_write",
+    "remove_abandoned_drafts",
+    "replacement",
+    "sync_folder",
+]
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Draft:
+    """New content for ``location``, under a temporary name until it is published.
+
+    It gets the owner and permissions of the file ``like``, and is writable by that owner. The
+    draft of a URL lies in the temporary folder, which the error names if it fills up.
+    """
+
+    def __init__(self, location: str, like: str) -> None:
+        self.location = location
+        self._like = like
+        self.path = ""
+        self.stream: BinaryIO = io.BytesIO()
+        self._is_uploading = False
+
+    def __enter__(self) -> "Draft":
+        try:
+            self._create(self.location, self._like)
+        except BaseException as error:
+            # Ctrl-C can come as soon as the file exists.
+            self.__exit__(type(error), error, None)
+            raise
+        return self
+
+    def _create(self, location: str, like: str) -> None:
+        folder = tempfile.gettempdir() if is_url(location) else parent_of(location)
+        while True:
+            self.path = temporary_name(folder)
+            self.stream = open(self.path, "xb+")  # noqa: SIM115
+            # `remove_abandoned_drafts` may have come between creating and locking.
+            if lock(self.stream) and os.path.exists(self.path):
+                break
+            self.stream.close()
+        if is_url(location) and sys.platform != "win32":
+            # Nothing sweeps the system's folder, so the draft vanishes with the process.
+            os.unlink(self.path)
+        # Not every user may give a file away, and not every file system has permissions.
+        with suppress(OSError):
+            status = os.stat(like)
+            os.chmod(self.path, stat.S_IMODE(status.st_mode) & 0o777 | stat.S_IWUSR)
+            if sys.platform != "win32":
+                os.chown(self.path, status.st_uid, status.st_gid)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # On a full disk, closing fails again to write what is buffered.
+        with suppress(OSError):
+            self.stream.close()
+        with suppress(OSError):
+            os.unlink(self.path)
+        is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
+        if error and is_full and is_url(self.location) and not self._is_uploading:
+            raise temporary_folder_error(error) from None
+
+    def publish(self) -> None:
+        self.stream.flush()
+        if is_url(self.location):
+            self._upload()
+            return
+        os.fsync(self.stream.fileno())
+        if sys.platform == "win32":
+            self.stream.close()
+        os.replace(self.path, self.location)
+        sync_folder(parent_of(self.location))
+
+    def _upload(self) -> None:
+        from compat.storage.stores import uploads
+
+        self._is_uploading = True
+        self.stream.seek(0)
+        if is_object_store(self.location):
+            uploads.put_object(self.stream, self.location)
+        else:
+            temporary = temporary_name(parent_of(self.location))
+            uploads.put_and_rename(self.stream, temporary, self.location)
+
+
+def replacement(location: str | os.PathLike[str]) -> Draft:
+    """A draft for a file that the user names, which may be a link to the one that is meant."""
+    target = as_location(location)
+    require_writable(target)
+    if is_url(target):
+        return Draft(target, like=target)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise CompatError("not a regular file, so it cannot be replaced", file=target)
+    return Draft(os.path.realpath(target), like=target)
+
+
+@contextmanager
+def atomic_write(location: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Give a stream whose bytes replace ``location`` if the block ends without an error.
+
+    ``location`` is a path or a bucket's URL. Raises ``CompatError`` for one that takes no writes,
+    such as a web URL, and ``OSError`` if the disk refuses::
+
+        with atomic_write("stats.json") as stream:
+            stream.write(b"[]")
+    """
+    with replacement(location) as draft:
+        yield draft.stream
+        draft.publish()
+
+
+def sync_folder(path: str) -> None:
+    # Windows and some network file systems cannot; there a rename is as durable as it gets.
+    with suppress(OSError):
+        descriptor = os.open(path or ".", os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,91 @@
+"""Stored bytes to text: gzip, byte-order marks and UTF-16."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from compat.errors import CompatError, in_file
+from compat.storage.fetching import open_bytes
+from compat.storage.scanner import Scanner
+from compat.storage.stores.entries import stored_position
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+# Told how many stored bytes have just been read.
+Advance = Callable[[int], None]
+
+
+class TextFile:
+    """The text of a stored file, read in pieces."""
+
+    def __init__(self, stored: io.BufferedReader, advance: Advance | None = None) -> None:
+        self._stored = stored
+        self._advance = advance
+        self._reported = 0
+        gzipped = stored.peek(2).startswith(GZIP_MAGIC)
+        self._bytes: Any = gzip.GzipFile(fileobj=stored) if gzipped else stored
+        self._offset = 0
+        self._head = self._read_bytes(4)
+        encoding = json.detect_encoding(self._head)
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+        # What it takes to make this the plain UTF-8 that HELM reads.
+        self.packaging = ["gzip"] if gzipped else []
+        if encoding != "utf-8":
+            self.packaging.append(encoding)
+        mark = len("".encode(encoding))
+        unmarked = encoding.removesuffix("-sig") if mark != 2 and mark != 4 else f"{encoding}-le"
+        self.scanner = Scanner(self.read, unmarked, offset=mark)
+
+    def read(self, size: int) -> str:
+        while True:
+            chunk, self._head = self._head + self._read_bytes(size), b""
+            try:
+                text = self._decoder.decode(chunk, final=not chunk)
+            except UnicodeDecodeError as error:
+                if not chunk:
+                    raise CompatError(f"the file is cut off at byte {self._offset}") from None
+                place = self._offset - len(error.object) + error.start
+                raise CompatError(
+                    f"not {error.encoding.upper()} text at byte {place}; save the file as UTF-8"
+                ) from None
+            if text or not chunk:
+                return text
+
+    def _read_bytes(self, size: int) -> bytes:
+        try:
+            chunk: bytes = self._bytes.read(size)
+        except EOFError:
+            raise CompatError(f"the gzip file is cut off at byte {self._stored.tell()}") from None
+        except (zlib.error, gzip.BadGzipFile) as error:
+            raise CompatError(f"the gzip data is damaged: {error}") from None
+        self._offset += len(chunk)
+        if self._advance:
+            position = stored_position(self._stored)
+            self._advance(position - self._reported)
+            self._reported = position
+        return chunk
+
+
+@contextmanager
+def open_text(location: str, advance: Advance | None = None) -> Iterator[TextFile]:
+    """Open a path or URL. Errors raised inside the block name the file."""
+    with in_file(location), open_bytes(location) as stored:
+        try:
+            yield TextFile(stored, advance)
+        except MemoryError:
+            raise CompatError("there is not enough memory to read it") from None
+
+
+def scan(text: str | bytes) -> Scanner:
+    """A scanner for JSON that is already in memory."""
+    if not isinstance(text, str):
+        return TextFile(io.BufferedReader(io.BytesIO(text))).scanner
+    pieces = (
+        text[at : at + (1 << 19)] for at in range(text.startswith("\ufeff"), len(text), 1 << 19)
+    )
+    return Scanner(lambda size: next(pieces, ""))

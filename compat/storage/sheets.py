@@ -1,0 +1,175 @@
+"""Reads the rows of a CSV, JSON Lines or Parquet file, for the run entry ``from_file``."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+from compat.errors import CompatError, describe
+from compat.model.notes import counted
+from compat.storage.decoding import TextFile
+from compat.values import TOO_DEEP, unique_keys
+
+_DELIMITERS = ",;\t|"
+_MOST_LINES_ABOVE_THE_HEADER = 20
+
+
+class Row(NamedTuple):
+    """A row's cells by column, and its place in the file, such as ``"line 3"``."""
+
+    place: str
+    cells: dict[str, Any]
+
+
+class Sheet(NamedTuple):
+    """What a file holds. ``notes`` say what of it is not in ``rows``."""
+
+    columns: list[str]
+    rows: list[Row]
+    notes: list[str]
+
+
+class WrittenFloat(float):
+    """A number of a JSON file that knows how it was written, so an answer ``3.10`` stays that."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "WrittenFloat":
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def read_sheet(name: str, content: bytes, wanted: list[str]) -> Sheet:
+    """Read a file by the ending of its ``name``. The ``wanted`` columns show where a header is."""
+    ending = name.lower().removesuffix(".gz").rpartition(".")[2]
+    if ending in ("parquet", "pq"):
+        return _parquet(content)
+    if ending not in ("csv", "tsv", "txt", "jsonl", "ndjson", "json") or content[:4] == b"PK\3\4":
+        raise CompatError(
+            "from_file reads files that end with .csv, .tsv, .jsonl, .json or .parquet; "
+            "from a spreadsheet, save the sheet as CSV UTF-8"
+        )
+    read = TextFile(io.BufferedReader(io.BytesIO(content))).read
+    text = "".join(iter(partial(read, 1 << 20), ""))
+    lines = io.StringIO(text, newline=None).readlines()
+    if not text.strip():
+        raise CompatError("the file is empty")
+    return _json(lines) if "json" in ending else _csv(lines, wanted)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ``CompatError`` for anything but JSON in which no key is repeated."""
+    try:
+        return json.loads(text, object_pairs_hook=unique_keys, parse_float=WrittenFloat)
+    except RecursionError:
+        raise CompatError(TOO_DEEP) from None
+    except ValueError as error:
+        raise CompatError(f"not valid JSON ({error})") from None
+
+
+def _json(lines: list[str]) -> Sheet:
+    if next(line for line in lines if line.strip()).lstrip().startswith("["):
+        items = enumerate(parse_json("".join(lines)), 1)
+        rows = [Row(f"item {number}", item) for number, item in items]
+    else:
+        rows = [_json_line(n, line) for n, line in enumerate(lines, 1) if line.strip()]
+    for place, cells in rows:
+        if not isinstance(cells, dict):
+            raise CompatError(f"{place} is {describe(cells)}; each row must be a JSON object")
+    return Sheet(list(dict.fromkeys(key for row in rows for key in row.cells)), rows, [])
+
+
+def _json_line(number: int, line: str) -> Row:
+    try:
+        return Row(f"line {number}", parse_json(line.strip()))
+    except CompatError as error:
+        reason = error.reason.replace("line 1 ", "")
+        raise CompatError(f"line {number}: {reason}; write one whole object on each line") from None
+
+
+def _parquet(content: bytes) -> Sheet:
+    # HELM itself needs pyarrow.
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()
+        cells = table.to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise CompatError(f"not a readable Parquet file: {error}") from None
+    _refuse_repeated(table.column_names)
+    return Sheet(table.column_names, [Row(f"row {n}", row) for n, row in enumerate(cells, 1)], [])
+
+
+def _csv(lines: list[str], wanted: list[str]) -> Sheet:
+    limit = csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
+    try:
+        start, delimiter = _find_header(lines, wanted)
+        (_, header), *records = _records(lines, start, delimiter)
+    finally:
+        csv.field_size_limit(limit)
+    columns = [name.strip() or f"column_{number}" for number, name in enumerate(header, 1)]
+    _refuse_repeated(columns)
+    named = max(number for number, name in enumerate(header, 1) if name.strip())
+    rows = []
+    for line, cells in records:
+        if len(cells) < named or any(cells[len(columns) :]):
+            raise CompatError(
+                f"line {line} has {counted(len(cells), 'cell')}, but the header has {named}; "
+                f"put double quotes around a cell that has a {delimiter!r} or a line break"
+            )
+        if cells == header:
+            raise CompatError(f"line {line} repeats the header; remove that line")
+        rows.append(Row(f"line {line}", dict(zip(columns, cells, strict=False))))
+    titled = any(line.strip(f"{_DELIMITERS} \n") for line in lines[:start])
+    notes = [f"the header is on line {start + 1}, and what is above it is not read"]
+    return Sheet(columns, rows, notes if titled else [])
+
+
+def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str]:
+    """The line and the delimiter that give most of the wanted columns, or else most columns."""
+
+    def fit(place: tuple[int, str]) -> tuple[int, int, int]:
+        try:
+            _, cells = next(_records(lines, *place), (0, []))
+        except CompatError:
+            return -1, 0, 0
+        found = len({cell.strip() for cell in cells} & set(wanted))
+        return found, -place[0] if found or len(cells) > 1 else -len(lines), len(cells)
+
+    filled = (n for n, line in enumerate(lines) if line.strip().strip(f'{_DELIMITERS}" '))
+    places = [(n, d) for n in islice(filled, _MOST_LINES_ABOVE_THE_HEADER) for d in _DELIMITERS]
+    best = max(places, key=fit, default=None)
+    if best is None or next(_records(lines, *best), None) is None:
+        raise CompatError("the file has no header")
+    return best
+
+
+def _records(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows from a line on that are not blank, each with the number of its first line."""
+    # A file that was typed with a space after each delimiter has them in its header too.
+    spaced = lines[start].count(f"{delimiter} ") == lines[start].count(delimiter) > 0
+    rest = islice(lines, start, None)
+    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise CompatError(
+            f"line {line} is not valid CSV ({error}); check its double quotes, and write one "
+            'inside a quoted cell as ""'
+        ) from None
+
+
+def _refuse_repeated(columns: list[str]) -> None:
+    for name, count in Counter(columns).items():
+        if count > 1:
+            raise CompatError(f"{count} columns are named {name!r}; give each a name of its own")

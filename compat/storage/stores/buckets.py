@@ -1,0 +1,218 @@
+"""Google Cloud Storage. A public bucket is read through its JSON API, with no account.
+
+gcsfs would first search for credentials, and cuts a gzipped object to its compressed size. It
+takes over only where a bucket needs an account.
+"""
+
+import importlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+import fsspec
+
+from compat.errors import CompatError
+from compat.storage.stores import filesystems
+from compat.storage.stores.downloads import (
+    CHANGED,
+    Download,
+    googles_checksum,
+    is_page,
+    page_error,
+)
+from compat.storage.stores.entries import Entry, Listed, RefusedError, Transfer
+from compat.storage.stores.http import Headers, Response
+from compat.storage.urls import join
+
+T = TypeVar("T")
+
+_GOOGLE = "https://storage.googleapis.com"
+# Endpoints and buckets that have needed an account.
+_private: set[tuple[str, str]] = set()
+
+
+class _ObjectDownload(Download):
+    """Every request asks for one generation, so a range can never be of another version."""
+
+    def __init__(self, url: str, listed: Listed | None, look_up: Callable[[], Entry]) -> None:
+        super().__init__(url)
+        self._listed, self._look_up = listed, look_up
+        self._generation = ""
+        self._is_as_stored = False
+        self._pin(listed.version if listed else "")
+
+    def _pin(self, generation: str) -> None:
+        if generation and not self._generation:
+            self._generation = generation
+            self.url += f"&generation={quote(generation, safe='')}"
+
+    def expected(self, response: Response) -> Listed:
+        stored_as = response.headers.get("x-goog-stored-content-encoding")
+        # An object may have been uploaded as HTML, but then Google has its headers on it.
+        if not stored_as and is_page(response, self.url.partition("?")[0]):
+            raise page_error(response)
+        generation = response.headers.get("x-goog-generation", "")
+        self._pin(generation)
+        if generation not in ("", self._generation):
+            raise CompatError(CHANGED)
+        listed = self._listed
+        if listed is None and not (self.is_gzipped or stored_as):
+            listed = self._look_up().listed
+        is_stored_gzipped = listed.is_gzipped if listed else stored_as == "gzip"
+        self._is_as_stored = self.is_gzipped == is_stored_gzipped
+        return listed if listed and self._is_as_stored else googles_checksum(response)
+
+    def rest(self) -> Headers:
+        if self._generation and self._is_as_stored:
+            return {"Range": f"bytes={self.received}-"}
+        return super().rest()
+
+
+class _PublicPath:
+    """An object, or the prefix that stands for a folder."""
+
+    def __init__(self, url: str, endpoint: str) -> None:
+        self._url, self._endpoint = url, endpoint
+        self.bucket, _, self._key = url.partition("://")[2].partition("/")
+        self._objects = f"storage/v1/b/{quote(self.bucket, safe='')}/o"
+        self._object = f"{self._objects}/{quote(self._key, safe='')}"
+
+    def look_up(self) -> Entry:
+        if self._key and not self._key.endswith("/"):
+            try:
+                return _file_entry(self._url, self._json(self._object))
+            except FileNotFoundError:
+                pass
+        pages = self._pages(delimiter="/", maxResults="1")
+        if any(page.get("items") or page.get("prefixes") for page in pages) or not self._key:
+            return Entry(self._url, "folder", 0, "")
+        raise FileNotFoundError
+
+    def list_folder(self) -> list[Entry]:
+        return self._entries(delimiter="/")
+
+    def files_below(self, name: str) -> list[Entry]:
+        # An emulator may not know `matchGlob`.
+        return [each for each in self._entries(matchGlob=f"**/{name}") if each.name == name]
+
+    def _entries(self, **query: str) -> list[Entry]:
+        entries = []
+        for page in self._pages(**query):
+            for prefix in page.get("prefixes", ()):
+                if name := prefix.removeprefix(self._prefix).removesuffix("/"):
+                    entries.append(Entry(join(self._url, name), "folder", 0, ""))
+            for item in page.get("items", ()):
+                # An object named like the folder is only its marker.
+                if name := item["name"].removeprefix(self._prefix):
+                    entries.append(_file_entry(join(self._url, name), item))
+        # A prefix can come again on the next page.
+        return list(dict.fromkeys(entries))
+
+    def transfer(self, listed: Listed | None) -> Transfer:
+        url = f"{self._endpoint}/download/{self._object}?alt=media"
+        try:
+            return _ObjectDownload(url, listed, self.look_up).start()
+        except FileNotFoundError:
+            if listed is None:
+                raise
+            raise CompatError("it was replaced or deleted after it was listed; try again") from None
+
+    @property
+    def _prefix(self) -> str:
+        return self._key.removesuffix("/") + "/" if self._key else ""
+
+    def _pages(self, **query: str) -> Iterator[dict[str, Any]]:
+        query["prefix"] = self._prefix
+        while True:
+            page = self._json(f"{self._objects}?{urlencode(query, quote_via=quote)}")
+            yield page
+            token = page.get("nextPageToken")
+            if not token:
+                return
+            if token == query.get("pageToken"):
+                raise CompatError("the server repeats one page of the listing without end")
+            query["pageToken"] = token
+
+    def _json(self, path: str) -> dict[str, Any]:
+        with Download(f"{self._endpoint}/{path}").start().as_file() as stream:
+            text = stream.read()
+        try:
+            answer = json.loads(text)
+        except (ValueError, RecursionError):
+            answer = None
+        if not isinstance(answer, dict):
+            raise CompatError("the server does not answer as Cloud Storage does")
+        return answer
+
+
+def _file_entry(url: str, item: dict[str, Any]) -> Entry:
+    return filesystems.entry_from(url, item | {"type": "file"})
+
+
+def _public_endpoint(protocol: str) -> str | None:
+    """Where to ask without an account; None if the user has set up fsspec to do otherwise."""
+    registered = fsspec.registry.get(protocol)
+    known = importlib.import_module("fsspec.registry").known_implementations[protocol]["class"]
+    if not (registered.__module__ if registered else known).startswith("gcsfs."):
+        return None
+    settings = fsspec.config.conf.get("gs", {}) | fsspec.config.conf.get("gcs", {})
+    if settings.get("token") not in (None, "anon") or settings.get("requester_pays"):
+        return None
+    host: str = settings.get("endpoint_url") or os.environ.get("STORAGE_EMULATOR_HOST", "")
+    if host in ("", "default"):
+        return _GOOGLE
+    return (host if "://" in host else f"http://{host}").rstrip("/")
+
+
+def _read(url: str, public: Callable[[_PublicPath], T], with_account: Callable[[str], T]) -> T:
+    endpoint = _public_endpoint(url.partition("://")[0])
+    if endpoint is None:
+        return with_account(url)
+    path = _PublicPath(url, endpoint)
+    if (endpoint, path.bucket) in _private:
+        return with_account(url)
+    try:
+        return public(path)
+    except RefusedError as error:
+        # A bucket whose readers pay for their requests answers 400, and says so.
+        is_paid = error.status == 400 and "requester pays" in error.reason.lower()
+        if error.status not in (401, 403) and not is_paid:
+            raise
+        cause = "its readers pay" if is_paid else f"it is not public ({error.answer})"
+    except (AttributeError, KeyError, TypeError):
+        raise CompatError("the server does not answer as Cloud Storage does") from None
+    try:
+        result = with_account(url)
+    except CompatError as error:
+        error.reason = f"{cause}, and reading it with an account failed: {error.reason}"
+        raise
+    _private.add((endpoint, path.bucket))
+    return result
+
+
+def look_up(location: str) -> Entry:
+    return _read(location, _PublicPath.look_up, filesystems.look_up)
+
+
+def list_folder(location: str) -> list[Entry]:
+    return _read(location, _PublicPath.list_folder, filesystems.list_folder)
+
+
+def files_below(location: str, name: str) -> list[Entry]:
+    return _read(
+        location,
+        lambda path: path.files_below(name),
+        lambda url: filesystems.files_below(url, name),
+    )
+
+
+def transfer(location: str, listed: Listed | None) -> Transfer:
+    return _read(
+        location, lambda path: path.transfer(listed), lambda url: filesystems.transfer(url, listed)
+    )
+
+
+def canonical(location: str) -> str:
+    return f"gs://{location.partition('://')[2].rstrip('/')}"

@@ -1,0 +1,192 @@
+"""From a bucket or the web, each wanted file is fetched once and published only if it is whole."""
+
+import json
+import resource
+import subprocess
+from collections import Counter
+
+import pytest
+
+import compat
+from compat.progress import Progress, reporting_to
+from tests.migrate.project import listed_in, runs_in
+from tests.storage.servers import whole
+from tests.support import COMMAND, long_state, tree, write
+
+on_the_web = pytest.mark.parametrize("remote", ["web"], indirect=True)
+
+
+def errors_of(report):
+    return {each.file.rpartition("/")[2]: each.error.message for each in report.files if each.error}
+
+
+@pytest.mark.parametrize("options", [{}, {"lift_data": True}, {"group": "tides"}], ids=str)
+def test_each_file_is_fetched_once_and_by_a_second_migration_not_at_all(
+    options, remote, output, tmp_path
+):
+    compat.migrate(output / "releases/r2", tmp_path / "expected", **options)
+
+    assert compat.migrate(f"{remote.root}/releases/r2", tmp_path / "out", **options).ok
+
+    assert tree(tmp_path / "out") == tree(tmp_path / "expected")
+    assert set(Counter(remote.downloaded()).values()) == {1}
+    remote.requests.clear()
+    again = compat.migrate(f"{remote.root}/releases/r2", tmp_path / "out", **options)
+    assert (remote.downloaded(), again.bytes_to_read) == ([], 0)
+
+
+@pytest.mark.parametrize("remote", ["bucket"], indirect=True)
+def test_a_run_costs_one_listing_and_leaves_nothing_in_the_cache(remote, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_COMPAT_CACHE", str(tmp_path / "cache"))
+
+    report = compat.migrate(f"{remote.root}/releases/r2", tmp_path / "out")
+
+    assert len(remote.requests) - len(remote.downloaded()) < report.runs + 15
+    indexes = {content for name, content in remote.files.items() if name.startswith("releases")}
+    assert set(tree(tmp_path / "cache" / "indexes").values()) <= indexes
+
+
+@pytest.mark.parametrize("path", ["releases/r2", "runs/v2"])
+def test_a_filter_fetches_nothing_of_other_runs(path, remote, tmp_path):
+    out = tmp_path / "out"
+
+    assert compat.migrate(f"{remote.root}/{path}", out, model="c", scenario="winds").ok
+
+    assert runs_in(out) == listed_in(out / path) == ["v2/winds:model=c"]
+    assert {name.split("/")[2] for name in remote.downloaded() if ":" in name} == {"winds:model=c"}
+    assert not [name for name in remote.downloaded() if name.endswith(("/runs.json", "tides.json"))]
+
+
+@pytest.mark.parametrize("remote", ["bucket"], indirect=True)
+def test_the_releases_speak_for_suites_that_have_no_index(remote, tmp_path):
+    for name in [name for name in remote.files if name.startswith("runs") and ":" not in name]:
+        del remote.files[name]
+
+    assert compat.migrate(remote.root, tmp_path, model="[ac]", group="winds").ok
+
+    chosen = ["v1/winds:model=a", "v2/winds:model=c"]
+    assert runs_in(tmp_path) == listed_in(tmp_path / "releases/r2") == chosen
+    assert {name[5:].rpartition("/")[0] for name in remote.downloaded() if ":" in name} == {*chosen}
+
+
+def test_a_changed_index_is_fetched_again(remote, tmp_path):
+    source, index = f"{remote.root}/releases/r1", "releases/r1/runs_to_run_suites.json"
+    compat.migrate(source, tmp_path)
+    remote.files[index] = json.dumps(
+        json.loads(remote.files[index]) | {"tides:model=c": "v2"}
+    ).encode()
+
+    assert compat.migrate(source, tmp_path).ok
+
+    assert "v2/tides:model=c" in runs_in(tmp_path)
+    assert (tmp_path / index).read_bytes() == remote.files[index]
+
+
+@pytest.mark.parametrize("options", [{"dry_run": True}, {"out": "out"}], ids=str)
+@pytest.mark.parametrize("model", [None, "a"])
+def test_the_size_is_told_before_any_run_is_read(model, options, remote, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    told = []
+
+    class Listener(Progress):
+        def announce(self, text):
+            told.append((text, [name for name in remote.downloaded() if ":" in name]))
+
+    with reporting_to(Listener()):
+        report = compat.migrate(f"{remote.root}/releases/r1", model=model, **options)
+
+    size = f"{report.bytes_to_read / 1000:.1f} kB"
+    assert told == [(f"{3 if model else 6} runs, {size} to read.", [])]
+    if not model:
+        names = [name for name in remote.files if name.startswith(("releases/r1", "runs/v1/"))]
+        wanted = [name for name in names if ":" in name or name.startswith("releases")]
+        assert report.bytes_to_read == sum(len(remote.stored(name)) for name in wanted)
+
+
+@on_the_web
+@pytest.mark.parametrize("name", ["groups.json", "schema.json", "tides.json", "stats.json"])
+@pytest.mark.parametrize("body", [b"Please sign in", b'[{"title": "Ti'])
+def test_what_is_not_the_json_file_is_not_published(name, body, remote, tmp_path):
+    remote.files |= {path: body for path in remote.files if path.endswith(f"/{name}")}
+    source = f"{remote.root}/runs/v2" + ("/tides:model=c" if name == "stats.json" else "")
+
+    assert name in errors_of(compat.migrate(source, tmp_path))
+
+    assert not list(tmp_path.rglob(name))
+
+
+@on_the_web
+def test_a_sign_in_page_is_not_kept_as_the_index(remote, tmp_path):
+    source = f"{remote.root}/releases/r1"
+    page = whole(b"Please sign in")
+    remote.fault = lambda request, answer: (
+        request.command == "GET" and request.name.endswith("suites.json") and page
+    )
+    assert "runs_to_run_suites.json" in errors_of(compat.migrate(source, tmp_path))
+
+    remote.fault = lambda request, answer: None
+
+    assert compat.migrate(source, tmp_path).ok
+    assert len(runs_in(tmp_path)) == 6
+
+
+@on_the_web
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [(whole(b"", status=403), "403"), (whole(b"<html>", {"Content-Type": "text/html"}), "HTML")],
+)
+def test_withheld_files_are_in_the_report(answer, status, remote, tmp_path):
+    source = f"{remote.root}/runs/v1/tides:model=a"
+    remote.fault = lambda request, _: request.name.endswith("/stats.json") and answer
+    assert status in errors_of(compat.migrate(source, tmp_path / "one"))["stats.json"]
+
+    remote.fault = lambda request, usual: usual.status == 404 and answer
+    report = compat.migrate(source, tmp_path / "all")
+
+    (note,) = [each.notes[0].message for each in report.files if each.status == "skipped"]
+    assert report.ok
+    assert status in note
+
+
+@on_the_web
+def test_no_secret_is_in_the_report_or_the_cache(remote, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("HELM_COMPAT_CACHE", str(tmp_path / "cache"))
+    source = remote.root.replace("//", "//ann:hunter2@") + "/releases/r1?signature=sesame"
+    remote.files["runs/v1/tides:model=a/stats.json"] = b"["
+
+    for options in [], ["--model", "a"], ["--model", "z"]:
+        result = cli("migrate", source, "--out", tmp_path / "out", "--format", "json", *options)
+
+        assert result.exit_code
+        for text in result.output.encode(), *tree(tmp_path).values():
+            assert b"hunter2" not in text
+            assert b"sesame" not in text
+
+
+@on_the_web
+def test_a_journal_that_holds_a_password_still_owns_its_files(remote, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_COMPAT_CACHE", str(tmp_path / "cache"))
+    source = remote.root.replace("//", "//ann:hunter2@") + "/runs/v1/tides:model=a"
+    compat.migrate(source, tmp_path / "out")
+    (journal,) = (tmp_path / "cache" / "journals").iterdir()
+    journal.write_text(journal.read_text().replace("http://", "http://ann:hunter2@"))
+    remote.files["runs/v1/tides:model=a/stats.json"] = b"[]"
+
+    assert compat.migrate(source, tmp_path / "out").ok
+    assert (tmp_path / "out" / "stats.json").read_text() == "[]"
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_destination(tmp_path, monkeypatch):
+    # The limit would cut off Python's own cache files too.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    source = write(tmp_path / "scenario_state.json", long_state("0.5.16", 100))
+
+    result = subprocess.run(
+        [*COMMAND, "migrate", source, "--out", "memory://out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 14, 1 << 14)),
+        capture_output=True,
+        text=True,
+    )
+
+    assert result.returncode == 1
+    assert "cannot write to the temporary folder" in result.stdout

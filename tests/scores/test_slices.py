@@ -1,0 +1,194 @@
+"""A metric by slice, and plots."""
+
+import random
+from xml.etree import ElementTree
+
+import pytest
+import statsmodels.api as sm
+
+import compat
+from compat.scores import plot
+from tests.scores.suites import answer, perturbed, stat, write_answers, write_json, write_run
+from tests.support import FIXTURES, LEGACY, ROOT, tree
+
+TYPOS = perturbed("typos", "perturbed", prob=0.1)
+
+
+def sliced(runs, by="data.topic", **options):
+    return compat.summarize(runs, metric="score", by=by, on_error="raise", **options)
+
+
+def brief(summary):
+    return [(each.model, *each.by.values(), each.mean, each.count) for each in summary.slices]
+
+
+def test_the_interval_is_the_cluster_robust_one(tmp_path):
+    rng = random.Random(0)
+    answers = [
+        answer(f"id{n}", (n % 5 + rng.random()) / 5, trial=trial, perturbation=kind, topic="bees")
+        for trial in range(3)
+        for n in range(20)
+        for kind in (None, TYPOS)
+    ]
+    write_answers(tmp_path, "run", answers)
+
+    (found,) = sliced(tmp_path).slices
+
+    clusters = [int(instance["id"][2:]) for instance, _, _ in answers]
+    scores = [score for *_, score in answers]
+    # Two more instances, one at each end of the scale.
+    fit = sm.OLS(scores + [0] * 6 + [1] * 6, [1] * (len(scores) + 12)).fit(
+        cov_type="cluster", cov_kwds={"groups": clusters + [20] * 6 + [21] * 6}, use_t=True
+    )
+    assert found.count == 20
+    assert found.mean == pytest.approx(sum(scores) / len(scores))
+    assert found.interval == pytest.approx(tuple(fit.conf_int()[0]))
+
+
+def test_each_model_variant_and_value_has_a_row(cli, tmp_path):
+    answers = [answer("a", 1, topic=10), answer("b", 0, topic=9), answer("c", 1, topic="9")]
+    answers += [answer("d", 0), answer("e", None, topic=9), answer("f", float("nan"), topic=9)]
+    write_answers(tmp_path, "one", answers, model="one")
+    for budget in 1, 2:
+        write_answers(tmp_path, f"two{budget}", answers[:1], model="two", args={"budget": budget})
+
+    summary = sliced(tmp_path)
+
+    assert [row[1:] for row in brief(summary)] == [
+        *((9, 0, 1), (10, 1, 1), ("9", 1, 1), (None, 0, 1)),
+        *((10, 1, 1), (10, 1, 1)),
+    ]
+    assert len({each.model for each in summary.slices}) == 3
+    assert "rows without a score for score are left out: 2 of 6 in one" in summary.notes
+    assert any("NaN" in note for note in summary.notes)
+    assert [each.by for each in sliced(tmp_path, "args.budget").slices[1:]] == [
+        {"args.budget": 1},
+        {"args.budget": 2},
+    ]
+    options = ("summarize", tmp_path, "--metric", "score", "--by", "data.topic")
+    assert "one (none) 0.000 1 - -" in " ".join(cli(*options).stdout.split())
+    assert cli(*options, report=True).report["slices"][0] == {
+        "model": "one",
+        "by": {"data.topic": 9},
+        "mean": 0,
+        "count": 1,
+        "interval": None,
+    }
+
+
+def test_one_id_on_two_tasks_or_two_questions_is_two_instances(tmp_path):
+    twice = [
+        answer("id0", 1, text="First?", topic="x"),
+        answer("id0", 0, text="Second?", topic="x"),
+    ]
+    write_answers(tmp_path, "a", twice, scenario={"n": 1})
+    write_answers(tmp_path, "b", [answer("id0", 1, split="valid", topic="x")], scenario={"n": 2})
+    write_answers(
+        tmp_path, "c", [answer("id0", 1, perturbation=TYPOS, topic="x")], scenario={"n": 2}
+    )
+
+    summary = sliced(tmp_path)
+
+    assert brief(summary) == [("m", "x", 2 / 3, 3)]
+    for column in "split", "perturbation", "task", "path":
+        assert any(f"`--by {column}`" in note for note in summary.notes)
+    assert sliced(tmp_path, ["split", "perturbation", "path"]).notes == []
+
+
+def test_old_runs_are_cut_by_lifted_data_without_a_copy(tmp_path):
+    layouts, before = ROOT / "examples" / "layouts.toml", tree(LEGACY / "0.2.0")
+    compat.migrate(LEGACY / "0.2.0", tmp_path, layouts=layouts)
+    options = {"metric": "exact_match", "by": "data.answer"}
+
+    lifted = compat.summarize(LEGACY / "0.2.0", layouts=layouts, **options)
+
+    assert {"Yes", "No"} <= {each.by["data.answer"] for each in lifted.slices}
+    assert lifted.slices == compat.summarize(tmp_path, **options).slices
+    assert tree(LEGACY / "0.2.0") == before
+
+
+def test_the_metric_defaults_to_the_main_one_of_the_schema(tmp_path):
+    write_answers(tmp_path, "run", [answer("a", 1, topic="x")])
+    with pytest.raises(compat.CompatError, match="--metric NAME"):
+        compat.summarize(tmp_path, by="data.topic")
+    groups = [{"name": "quiz", "environment": {"main_name": "score"}}]
+    write_json(tmp_path / "schema.json", {"metrics": [{"name": "score"}], "run_groups": groups})
+
+    assert brief(compat.summarize(tmp_path, by="data.topic")) == [("m", "x", 1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("metric", "column", "message"),
+    [
+        ("scroe", "data.topic", "Choose from score"),
+        ("score", "data.tpoic", "Choose from data.topic"),
+        ("score", "topic", "topic"),
+    ],
+)
+def test_a_misspelt_name_is_refused(cli, tmp_path, metric, column, message):
+    write_answers(tmp_path, "run", [answer("a", 1, topic="x")])
+
+    result = cli("summarize", tmp_path, "--metric", metric, "--by", column)
+
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_a_broken_run_gives_no_slice(cli, tmp_path):
+    options = ("summarize", tmp_path, "--metric", "score", "--by", "split")
+    broken = write_answers(tmp_path, "broken", [answer(f"id{n}", 0) for n in range(50)], model="x")
+    state = broken / "scenario_state.json"
+    state.write_text(state.read_text()[:-200])
+    alone = cli(*options)
+    write_answers(tmp_path, "whole", [answer("a", 1)])
+
+    result = cli(*options, report=True)
+
+    assert (alone.exit_code, result.exit_code) == (2, 1)
+    assert "cut off" in alone.stderr
+    assert [each["model"] for each in result.report["slices"]] == ["m"]
+
+
+def texts_in(svg):
+    return {each.text for each in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")}
+
+
+def test_plots_show_their_labels_as_text(cli, tmp_path):
+    topic, file = r"$\bad{ <b> 蜂$", tmp_path / "plot.svg"
+    write_answers(tmp_path / "runs", "run", [answer(name, 1, topic=topic) for name in "ab"])
+    options = ("summarize", tmp_path / "runs", "--metric", "score", "--plot", file)
+
+    assert cli(*options, "--by", "data.topic").exit_code == 0
+    assert {topic, "m"} <= texts_in(file)
+    assert cli(*options).exit_code == 0
+    assert {"quiz", "m"} <= texts_in(file)
+    schema = ("--schema", ROOT / "examples/adapters/schema.yaml", "--group", "two_turns")
+    assert cli("summarize", FIXTURES / "extended", *schema, "--plot", file).exit_code == 0
+    assert {"two_turns: Judge's rating", "example/toy"} <= texts_in(file)
+
+
+def test_a_plot_that_cannot_be_drawn_is_refused(cli, tmp_path, monkeypatch):
+    def refusal(metric, name):
+        result = cli("summarize", tmp_path, "--metric", metric, "--plot", tmp_path / name)
+        assert result.exit_code == 2
+        assert not (tmp_path / name).exists()
+        return result.stderr
+
+    write_run(tmp_path, "run", [stat("score", 1), stat("empty")])
+    assert ".png, .svg or .pdf" in refusal("score", "plot.txt")
+    assert "no number to draw" in refusal("empty", "plot.png")
+    monkeypatch.setattr(plot, "MOST_BARS", 0)
+    assert "--group" in refusal("score", "plot.png")
+    monkeypatch.setattr(plot, "find_spec", lambda name: None)
+    assert "pip install matplotlib" in refusal("score", "plot.png")
+
+
+def test_a_suite_of_stats_alone_gets_a_short_answer_and_a_way_on(cli, tmp_path):
+    for number in range(12):
+        write_run(tmp_path, f"run{number}", [stat("exact_match", 1)])
+
+    result = cli("summarize", tmp_path, "--metric", "exact_match", "--ranks")
+
+    *listed, rest, advice = result.stderr.splitlines()
+    assert (len(listed), rest) == (10, "error: and 2 more files: the run has no such file")
+    assert "Without those, `helm-compat summarize --metric exact_match`" in advice

@@ -1,0 +1,202 @@
+"""A copy is the file, or it is an error."""
+
+import random
+from collections import Counter
+
+import pytest
+
+import compat
+from compat.storage.locations import list_folder, open_bytes
+from tests.storage.servers import Answer, whole
+from tests.support import tree
+
+RUN = "runs/v1/qa:model=a"
+STATS = f"{RUN}/stats.json"
+PAGE = whole(b"<!doctype html><title>Sign in</title>", {"Content-Type": "text/html; charset=utf-8"})
+
+
+def without(answer, *names):
+    return {name: value for name, value in answer.headers.items() if name not in names}
+
+
+def any_fault(chance, answer, has_checksum):
+    at = chance.randrange(len(answer.body) + 1)
+    start, rest = answer.body[:at], answer.body[at + 1 :]
+    unmeasured = without(answer, "Content-Length")
+    faults = [
+        answer._replace(cut_at=at),
+        whole(start, unmeasured, answer.status),
+        Answer(answer.status, unmeasured, answer.body, at),
+        Answer(200, {"Transfer-Encoding": "chunked"}, b"%x\r\n%s" % (at + 1, start)),
+        whole(b"", status=chance.choice([204, 206, 304, 400, 403, 404, 429, 500, 503])),
+        whole(b"", {"Location": "/sign-in"}, 302),
+        PAGE,
+    ]
+    # Without a checksum, nobody can tell that a byte has changed.
+    if has_checksum:
+        faults.append(answer._replace(body=start + b"\x07" + rest))
+    return chance.choice(faults)
+
+
+@pytest.mark.parametrize("gzipped", [True, False])
+@pytest.mark.parametrize("store", ["web", "bucket", "composite"])
+def test_under_random_faults_a_copy_is_the_file_or_an_error(
+    store, gzipped, web, bucket, files, local, tmp_path
+):
+    server, root = (web, web.url) if store == "web" else (bucket, "gs://public")
+    server.gzipped, server.composite = gzipped, store == "composite"
+    # These are copied without being parsed, so only the transfer can notice a fault.
+    files |= {f"{RUN}/log{n}.txt": random.Random(n).randbytes(700) for n in range(6)}
+    tables = [each for each in files if each.startswith("runs/v1/") and ":" not in each]
+    path = "runs/v1" if store == "web" else RUN
+    if store == "web":
+        web.files = {name: files[name] for name in tables}
+    assert compat.migrate(f"{root}/{path}", tmp_path / "expected").ok
+    expected, outcomes = tree(tmp_path / "expected"), Counter()
+
+    # The index files decide what there is to copy, so they are spared.
+    spared = ("run_specs", "suites", "metadata", "tides.json")
+    at_risk = {name for name in server.files if not any(each in name for each in spared)}
+
+    for seed in range(8):
+        tries = Counter()
+
+        def fault(request, answer, seed=seed, tries=tries):
+            if request.name == "sign-in":
+                return PAGE
+            if request.command == "GET" and request.name in at_risk:
+                tries[request.name] += 1
+                chance = random.Random(f"{seed} {request.name} {tries[request.name]}")
+                return chance.random() < 0.6 and any_fault(
+                    chance, answer, gzipped or store != "web"
+                )
+            return None
+
+        server.fault = fault
+        report = compat.migrate(f"{root}/{path}", tmp_path / str(seed))
+
+        failed = {each.file.removeprefix(f"{root}/{path}/") for each in report.files if each.error}
+        copies = tree(tmp_path / str(seed))
+        assert copies == {name: each for name, each in expected.items() if name not in failed}
+        outcomes.update(failed=len(failed), copied=len(copies))
+    assert min(outcomes["failed"], outcomes["copied"]) > 5
+
+
+@pytest.mark.parametrize("gzipped", [True, False])
+@pytest.mark.parametrize("composite", [True, False])
+def test_a_broken_download_from_a_bucket_asks_for_the_rest_of_one_generation(
+    bucket, files, gzipped, composite
+):
+    bucket.gzipped, bucket.composite, asked = gzipped, composite, []
+    third = len(bucket.stored(STATS)) // 3 + 1
+
+    def fault(request, answer):
+        asked.append((request.headers["Range"], request.query.get("generation")))
+        return answer._replace(cut_at=third)
+
+    bucket.fault = fault
+
+    with open_bytes(f"gs://public/{STATS}") as stream:
+        assert stream.read() == files[STATS]
+    pinned = bucket.generation(STATS)
+    assert asked == [(None, None), (f"bytes={third}-", pinned), (f"bytes={2 * third}-", pinned)]
+
+
+def test_an_object_that_is_replaced_meanwhile_is_never_spliced(bucket, files):
+    def fault(request, answer):
+        files[STATS] = files[STATS].replace(b"name", b"nane", 1)
+        return answer._replace(cut_at=100)
+
+    bucket.fault = fault
+
+    with pytest.raises(compat.CompatError, match="changed while it was being read"):
+        compat.load(f"gs://public/{STATS}")
+
+
+def test_an_object_that_is_replaced_after_its_listing_is_an_error(bucket, files):
+    (run,) = compat.find_runs(f"gs://public/{RUN}")
+    files[STATS] = b"[]"
+
+    with pytest.raises(compat.CompatError, match="replaced or deleted after it was listed"):
+        run.load("stats.json")
+    assert compat.load(f"gs://public/{STATS}") == []
+
+
+def test_a_composite_object_is_held_to_its_crc32c(bucket):
+    bucket.gzipped, bucket.composite = False, True
+    bucket.fault = lambda request, answer: answer._replace(body=answer.body.replace(b"1", b"2"))
+
+    with pytest.raises(compat.CompatError, match="CRC32C checksum"):
+        compat.load(f"gs://public/{STATS}")
+
+
+def test_a_bad_request_is_not_called_private(bucket):
+    bucket.fault = lambda *_: bucket.json({"error": {"message": "Invalid bucket name"}}, 400)
+
+    with pytest.raises(compat.CompatError, match=r"400 Bad Request: Invalid bucket name$"):
+        compat.find_runs("gs://public/runs/")
+
+
+@pytest.mark.parametrize("listing", [[], {"items": [1]}, {"items": [{"name": "runs/a"}]}])
+def test_a_listing_of_another_shape_is_refused(bucket, listing):
+    bucket.fault = lambda *_: bucket.json(listing)
+
+    with pytest.raises(compat.CompatError, match="does not answer as Cloud Storage does"):
+        list_folder("gs://public/runs")
+
+
+refusals = pytest.mark.parametrize(
+    ("refusal", "said"),
+    [(whole(b"", status=403), "403 Forbidden"), (PAGE, "200 with an HTML page")],
+)
+
+
+def failures(report):
+    return {each.file: each.error.message for each in report.files if each.error}
+
+
+@refusals
+@pytest.mark.parametrize(
+    "name", [f"{RUN}/scenario.json", "runs/v1/costs.json", "runs/v1/groups/tides.json"]
+)
+def test_a_refusal_is_an_error_where_absent_files_get_404(web, cli, tmp_path, refusal, said, name):
+    withheld = (name, "runs/v1/groups/unused.json") if "groups" in name else (name,)
+    web.fault = lambda request, answer: request.name in withheld and refusal
+
+    assert said in failures(compat.migrate(f"{web.url}/runs/v1", tmp_path))[f"{web.url}/{name}"]
+    assert cli("check", f"{web.url}/runs/v1").exit_code == 1
+
+
+@refusals
+@pytest.mark.parametrize("name", [STATS, "runs/v1/groups/latex/tides_all.tex"])
+def test_a_refusal_is_an_error_for_a_file_that_an_index_lists(web, tmp_path, refusal, said, name):
+    web.fault = lambda request, answer: (answer.status == 404 or request.name == name) and refusal
+
+    ((file, message),) = failures(compat.migrate(f"{web.url}/runs/v1", tmp_path)).items()
+
+    assert file == f"{web.url}/{name}"
+    assert said in message
+
+
+@refusals
+def test_otherwise_one_note_sums_the_refusals_up(web, cli, tmp_path, refusal, said):
+    web.fault = lambda request, answer: answer.status == 404 and refusal
+    suite = f"{web.url}/runs/v1"
+
+    with pytest.warns(
+        compat.CompatWarning, match=f"{said}, and never 404.*instances.json"
+    ) as notes:
+        assert len(list(compat.find_runs(suite))) == 2
+    assert len(notes) == 1
+    with pytest.warns(compat.CompatWarning, match=said):
+        assert "instances.json" not in compat.open_run(f"{web.url}/{RUN}").files
+    for result in cli("check", suite), cli("migrate", suite, "--out", tmp_path):
+        assert (result.exit_code, result.output.count(said)) == (0, 1)
+    with pytest.raises(compat.CompatError, match=f"{said}.*give the URL of one suite"):
+        compat.find_runs(web.url)
+
+
+def test_json_that_a_server_calls_html_is_read(web):
+    web.fault = lambda request, answer: whole(answer.body, {"Content-Type": "text/html"})
+
+    assert compat.load(f"{web.url}/{STATS}")
