@@ -9,6 +9,10 @@ Key = str | int
 Keys = tuple[Key, ...]
 
 _PLAIN_KEY = re.compile(r"[^\W\d][\w-]*")
+_QUOTED_KEY = r'"(?:[^"\\]|\\.)*"'
+_SEGMENT = re.compile(rf"\.([^.\[\]\s]+)|\[(-?\d{{1,9}}|{_QUOTED_KEY}|)\]")
+# Finds a path, as `flatten` writes it, within a longer text. `parse_path` then gives its keys.
+PATH_PATTERN = rf"(?:[\w-]+|\[{_QUOTED_KEY}\])(?:\.[\w-]+|\[(?:\d+|{_QUOTED_KEY})\])*"
 
 
 class _Absent:
@@ -24,6 +28,7 @@ ABSENT: Any = _Absent()
 
 
 def value_at(document: Any, keys: Keys) -> Any:
+    """The value at those keys, or ``ABSENT``."""
     for key in keys:
         try:
             document = ABSENT if isinstance(document, str) else document[key]
@@ -42,9 +47,9 @@ def walk(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
 
 def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     """The values of ``walk`` that hold no others. An empty list or dict is one of them."""
-    return (
-        each for each in walk(value, keys) if not (each[1] and isinstance(each[1], (dict, list)))
-    )
+    for place, held in walk(value, keys):
+        if not (held and isinstance(held, (dict, list))):
+            yield place, held
 
 
 def _segment(key: Key) -> str:
@@ -63,6 +68,34 @@ def json_path(keys: Iterable[Key]) -> str:
 def grouped_path(keys: Iterable[Key]) -> str:
     """Name a place in every item of its lists: ``$.request_states[].instance``."""
     return "$" + "".join("[]" if isinstance(key, int) else _segment(key) for key in keys)
+
+
+def parse_path(text: str, *, grouped: bool = False) -> Keys | None:
+    """The keys of a path such as ``data.visits[0]["a.b"]``, or None if the text is no path.
+
+    A ``grouped`` path has ``[]`` in place of each index, which is given as the key 0.
+
+    >>> parse_path('data.visits[2]["a.b"]'), parse_path("charges[].usd", grouped=True)
+    (('data', 'visits', 2, 'a.b'), ('charges', 0, 'usd'))
+    """
+    text = text if text.startswith("[") else f".{text}"
+    keys: list[Key] = []
+    position = 0
+    while segment := _SEGMENT.match(text, position):
+        name, bracketed = segment.groups()
+        if name:
+            keys.append(name)
+        elif bracketed.startswith('"'):
+            try:
+                keys.append(json.loads(bracketed))
+            except ValueError:
+                return None
+        elif grouped == (bracketed == ""):
+            keys.append(int(bracketed or 0))
+        else:
+            return None
+        position = segment.end()
+    return tuple(keys) if position == len(text) else None
 
 
 def flatten(data: Mapping[str, Any] | None) -> dict[str, Any]:

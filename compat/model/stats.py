@@ -1,7 +1,6 @@
 """Scores of a run and of its instances."""
 
 import math
-from dataclasses import replace
 from typing import Optional
 
 from compat.model.instances import InstanceId
@@ -23,8 +22,7 @@ class MetricName(Record):
 class Stat(Record):
     """The count, sum, mean and spread of the values of one metric.
 
-    HELM's ``add`` and ``merge`` change the stat. This class is frozen, so they return a new one:
-    write ``stat = stat.add(value)``.
+    As in HELM, ``add`` and ``merge`` change the stat, and with it its hash.
     """
 
     name: MetricName
@@ -38,30 +36,33 @@ class Stat(Record):
     stddev: Optional[float] = None
 
     def add(self, x: Optional[float]) -> "Stat":
-        """A new stat with one more value. None adds nothing, and True and False are 1 and 0."""
+        """Add a value to this stat and return it. None adds nothing, and a bool is 1 or 0."""
         if x is None:
             return self
         value = int(x) if isinstance(x, bool) else x
         return self.merge(Stat(self.name, 1, value, value * value, value, value))
 
     def merge(self, other: "Stat") -> "Stat":
-        """A new stat with the values of both, under this one's name."""
-        lows = [each.min for each in (self, other) if each.min is not None]
-        highs = [each.max for each in (self, other) if each.max is not None]
-        merged = replace(
-            self,
-            count=self.count + other.count,
-            sum=self.sum + other.sum,
-            sum_squared=self.sum_squared + other.sum_squared,
-            min=min(lows, default=None),
-            max=max(highs, default=None),
-        )
-        if not merged.count:
-            return merged
-        mean = merged.sum / merged.count
-        # Rounding can take the population variance just below zero.
-        variance = max(merged.sum_squared / merged.count - mean**2, 0)
-        return replace(merged, mean=mean, variance=variance, stddev=math.sqrt(variance))
+        """Add the values of ``other`` to this stat and return it. It keeps its own name."""
+        count, total = self.count + other.count, self.sum + other.sum
+        squares = self.sum_squared + other.sum_squared
+        lows = [stat.min for stat in (self, other) if stat.min is not None]
+        highs = [stat.max for stat in (self, other) if stat.max is not None]
+        changes = {
+            "count": count,
+            "sum": total,
+            "sum_squared": squares,
+            "min": min(lows, default=None),
+            "max": max(highs, default=None),
+        }
+        if count:
+            mean = total / count
+            # Rounding can take the population variance just below zero.
+            variance = max(squares / count - mean**2, 0)
+            changes |= {"mean": mean, "variance": variance, "stddev": math.sqrt(variance)}
+        for field, value in changes.items():
+            object.__setattr__(self, field, value)
+        return self
 
     def take_mean(self) -> "Stat":
         """A stat whose one value is this one's mean. An empty stat is returned as it is."""
