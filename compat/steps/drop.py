@@ -1,0 +1,254 @@
+"""``--drop Class.key``: takes a field out of JSON, with all that HELM makes from it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, get_args, get_origin
+
+from compat import model
+from compat.model.findings import Finding, Findings
+from compat.paths import (
+    ABSENT,
+    PATH_PATTERN,
+    Keys,
+    flatten,
+    grouped_path,
+    leaves,
+    parse_path,
+    value_at,
+)
+from compat.steps.driver import Migrator, NewPlace
+from compat.steps.drop_copies import DroppedValues, leaves_to_find
+from compat.steps.drop_fields import DroppedField, parse_drops
+from compat.steps.edits import Edit, Remove, Replace, Step, edited
+from compat.steps.fork_steps.paths import places, shape_at
+from compat.values import identical, parse_args_text
+
+__all__ = ["LEFT_OUT", "DroppedField", "Dropper", "parse_drops"]
+
+Json = dict[str, Any]
+
+LEFT_OUT = "left out for "
+# The annotations in which the extension shows an instance's values, and where their paths start.
+_PANELS = {"instance data": "data", "instance extra_data": "extra_data", "instance fields": ""}
+_PANEL_SUFFIX = " (from the scenario)"
+_AS_STORED = str.maketrans({"\n": None, "\N{ZERO WIDTH SPACE}": None, "\N{OPEN BOX}": " "})
+_DATA_PATH = rf"(?P<path>(?=(?:extra_)?data[.\[]){PATH_PATTERN})"
+# As in exact_match[data.topic=law], "Exact match where data.topic is law" and "EM by data.topic".
+_CATEGORY = re.compile(rf"(?:\[| where ){_DATA_PATH}(?:=| is )")
+_CATEGORY_TITLE = re.compile(rf" by {_DATA_PATH}(?: \(.*\))?$")
+# One setting in a run's name, as in "quiz:topic=law,args.hint=none".
+_SETTING = re.compile(r"[:,](?P<key>[\w.-]+)=(?P<value>.*?)(?=,[\w.-]+=|$)")
+# The lists whose items may be named after a category.
+_NAMED_ITEMS: dict[type, str] = {
+    model.Run: "stats",
+    model.PerInstanceStats: "stats",
+    model.SlimPerInstanceStats: "stats",
+    model.Schema: "metrics",
+    model.MetricGroup: "metrics",
+}
+
+
+class Dropper:
+    """Call it with JSON in today's shape and its type, to get the JSON without ``fields``.
+
+    A value that holds none of them is returned itself. ``new_places`` says where a fork keeps
+    HELM's objects. ``new_names`` has the runs that lose part of their name, for the index file
+    that holds nothing but names.
+
+    >>> drop = Dropper(parse_drops(["Instance.data.name", "Instance.references"]))
+    >>> drop({"references": [{"tags": []}], "data": {"name": "Ada", "age": 36}}, model.Instance)
+    {'references': [], 'data': {'age': 36}}
+    >>> drop.take_dropped().leaves
+    ('Ada',)
+    """
+
+    def __init__(
+        self,
+        fields: Iterable[DroppedField],
+        new_places: Sequence[NewPlace] = (),
+        new_names: Mapping[str, str] | None = None,
+    ) -> None:
+        self._fields = list(dict.fromkeys(copy for field in fields for copy in field.with_copies()))
+        self._new_places, self._new_names = new_places, new_names or {}
+        self._dropped: list[str | float] = []
+        self._counts: Counter[tuple[str, Keys]] = Counter()
+        self._name_for = lru_cache(1000)(self._find_name)
+        editors: list[tuple[type, Any]] = [
+            # These two come first, while the spec still has its values.
+            (model.Run, self._run_path),
+            (model.RunSpec, self._run_name),
+            *((field.cls, partial(self._field, field, field.stand_in)) for field in self._fields),
+            *((cls, partial(self._named_items, key)) for cls, key in _NAMED_ITEMS.items()),
+            (model.DisplayPrediction, self._panels),
+            (model.DisplayPrediction, partial(self._named_items, "stats")),
+            (model.Table, self._columns),
+        ]
+        steps = [_step(cls, edits) for cls, edits in editors]
+        for field in self._fields:
+            if field.cls in (model.Input, model.Output) and field.keys == ("text",):
+                # Files that are written for HELM 0.1.0 have a plain string there.
+                plain = partial(self._field, field._replace(keys=()), "")
+                steps.append(_step(field.cls, plain)._replace(stored_as=str))
+        self._migrate = Migrator(steps, counting=False, new_places=new_places)
+
+    def __call__(self, value: Any, hint: Any, keys: Keys = ()) -> Any:
+        if get_origin(hint) is list and get_args(hint)[0] in (model.Stat, model.Table):
+            value = edited(value, self._named_items(None, keys, value))
+        if hint == dict[str, str] and self._new_names.keys() & value:
+            return {self._new_names.get(name, name): suite for name, suite in value.items()}
+        return self._migrate(value, hint, keys)
+
+    def take_dropped(self) -> DroppedValues:
+        """The values that have gone since the last call, to be looked for in what is left."""
+        dropped, self._dropped = self._dropped, []
+        return DroppedValues(dropped)
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many values have gone so far, by the name that the user gave."""
+        totals: Counter[str] = Counter()
+        for (name, _), count in self._counts.items():
+            totals[name] += count
+        return totals
+
+    def findings(self) -> list[Finding]:
+        found = Findings()
+        for (name, keys), count in self._counts.items():
+            found.add(Finding("drop", grouped_path(keys), LEFT_OUT + name, count), group=name)
+        return list(found.total())
+
+    def forget(self) -> None:
+        self._counts.clear()
+
+    def named_after(self, item: Any) -> str | None:
+        """The dropped field whose value stands in the name of this stat, metric or table."""
+        for keys in (), ("name", "name"), ("name",), ("title",):
+            if isinstance(text := value_at(item, keys), str):
+                pattern = _CATEGORY_TITLE if keys == ("title",) else _CATEGORY
+                if name := self._category(pattern, text):
+                    return name
+        return None
+
+    def _field(self, field: DroppedField, stand_in: Any, site: Keys, node: Any) -> list[Edit]:
+        if field.keys[:1] == ("args",) and field.keys[1:] and isinstance(node.get("args"), str):
+            # In run_spec.json, an adapter's args may be JSON text.
+            parsed = {"args": parse_args_text(node["args"])}
+            inner = self._field(field, stand_in, site, parsed)
+            return [Replace(("args",), json.dumps(edited(parsed, inner)["args"]))] if inner else []
+        edits: list[Edit] = []
+        for keys in places(node, field.keys):
+            value = value_at(node, keys)
+            if value is not ABSENT and not identical(value, stand_in):
+                edits.append(Remove(keys) if stand_in is ABSENT else Replace(keys, stand_in))
+                self._counts[field.name, site + field.keys] += value is not None
+                if not field.is_derived:
+                    self._dropped += leaves_to_find(value, shape_at(field.cls, field.keys))
+        return edits
+
+    def _run_name(self, site: Keys, spec: Json) -> Iterator[Edit]:
+        if (name := self._shortened_name(spec)) is not None:
+            self._counts[self._spec_dropper.counts.most_common()[0][0], (*site, "name")] += 1
+            yield Replace(("name",), name)
+
+    def _run_path(self, site: Keys, run: Json) -> Iterator[Edit]:
+        if (name := self._shortened_name(run.get("run_spec") or {})) is not None:
+            suite, slash, _ = str(run.get("run_path")).replace("\\", "/").rpartition("/")
+            yield Replace(("run_path",), suite + slash + name.replace("/", "_"))
+
+    def _shortened_name(self, spec: Json) -> str | None:
+        """The run's name without the settings that are dropped. None if it has none of them."""
+        name, dropper = spec.get("name"), self._spec_dropper
+        if not isinstance(name, str):
+            return None
+        nameless = {key: value for key, value in spec.items() if key != "name"}
+        dropper.forget()
+        before, after = _settings(nameless), _settings(dropper(nameless, model.RunSpec))
+        lost = [path for path in before if not identical(before[path], after.get(path))]
+        values = dropper.take_dropped()
+
+        def is_dropped(setting: re.Match[str]) -> bool:
+            key = setting["key"]
+            is_named = any(path == key or path.startswith((f"{key}.", f"{key}[")) for path in lost)
+            return is_named or values.occur_in(setting["value"])
+
+        settings = list(_SETTING.finditer(name))
+        kept = [setting[0][1:] for setting in settings if not is_dropped(setting)]
+        if len(kept) == len(settings):
+            return None
+        start = settings[0].start()
+        return name[: start + 1] + ",".join(kept) if kept else name[:start]
+
+    @cached_property
+    def _spec_dropper(self) -> "Dropper":
+        """A second dropper, which looks ahead at what a spec will lose."""
+        return Dropper(self._fields, self._new_places)
+
+    def _named_items(self, key: str | None, site: Keys, node: Any) -> Iterator[Edit]:
+        keys = (key,) if key else ()
+        items = value_at(node, keys)
+        if isinstance(items, (dict, list)):
+            named = ((k, k) for k in items) if isinstance(items, dict) else enumerate(items)
+            # From the end, so that the other indexes stay true.
+            for place, item in reversed(list(named)):
+                if name := self.named_after(item):
+                    self._counts[name, (*site, *keys, 0)] += 1
+                    yield Remove((*keys, place))
+
+    def _columns(self, site: Keys, table: Json) -> Iterator[Edit]:
+        """A schema may put a category's score in any table."""
+        for index, cell in reversed(list(enumerate(table["header"]))):
+            if name := next(
+                filter(None, (self.named_after(text) for _, text in leaves(cell))), None
+            ):
+                self._counts[name, (*site, "header", 0)] += 1
+                yield Remove(("header", index))
+                rows = enumerate(table["rows"])
+                yield from (Remove(("rows", at, index)) for at, row in rows if index < len(row))
+
+    def _panels(self, site: Keys, prediction: Json) -> Iterator[Edit]:
+        stored = prediction.get("annotations")
+        if not isinstance(stored, dict):
+            return
+        kept = dict(stored)
+        for title, panel in stored.items():
+            start = _PANELS.get(title.replace(_PANEL_SUFFIX, ""))
+            # An annotator's own entry keeps the title, and the panel then has a longer one.
+            if start is None or title + _PANEL_SUFFIX in stored or not isinstance(panel, dict):
+                continue
+            for label in panel:
+                path = label.translate(_AS_STORED)
+                if name := self._name_for(_joined(start, path)):
+                    self._counts[name, (*site, "annotations", title)] += 1
+                    kept[title] = {k: v for k, v in kept[title].items() if k != label}
+            if panel and not kept[title]:
+                del kept[title]
+        if kept != stored:
+            yield Replace(("annotations",), kept) if kept else Remove(("annotations",))
+
+    def _category(self, pattern: re.Pattern[str], text: str) -> str | None:
+        found = pattern.finditer(text) if "data" in text else ()
+        return next(filter(None, (self._name_for(match["path"]) for match in found)), None)
+
+    def _find_name(self, path: str) -> str | None:
+        """The dropped field that holds the value at a JSON path from an instance."""
+        keys = ("instance", *(0 if isinstance(key, int) else key for key in parse_path(path) or ()))
+        return next((field.name for field in self._fields if field.within(keys) == ()), None)
+
+
+def _joined(start: str, path: str) -> str:
+    return f"{start}.{path}" if start and not path.startswith("[") else start + path
+
+
+def _settings(spec: Json) -> Json:
+    """A spec's values by the keys that a run's name uses: ``subject``, ``model``, ``args.hint``."""
+    adapter = dict(spec.get("adapter_spec") or {})
+    if isinstance(adapter.get("args"), str):
+        adapter["args"] = parse_args_text(adapter["args"])
+    return flatten((spec.get("scenario_spec") or {}).get("args")) | flatten(adapter)
+
+
+def _step(cls: type, edits: Callable[[Keys, Any], Iterable[Edit]]) -> Step:
+    return Step("drop", cls, partial(edits, ()), edits_for=lambda site: partial(edits, site))
