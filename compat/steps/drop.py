@@ -144,6 +144,8 @@ class Dropper:
             if value is not ABSENT and not identical(value, stand_in):
                 edits.append(Remove(keys) if stand_in is ABSENT else Replace(keys, stand_in))
                 self._counts[field.name, site + field.keys] += value is not None
+                if keys[-1:] == ("args",) and isinstance(value, str):
+                    value = parse_args_text(value)
                 if not field.is_derived:
                     self._dropped += leaves_to_find(value, shape_at(field.cls, field.keys))
         return edits
