@@ -1,21 +1,27 @@
-"""The files of one run. Each is read when it is first asked for."""
+"""The files of one run, and its spec. Each file is read when it is first asked for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, Literal, overload
+from urllib.parse import unquote
 
 from compat import model
-from compat.codec import load, read_part
+from compat.codec import load, read_items, read_part
+from compat.convert.fast import unstructure
 from compat.errors import CompatError, in_file
-from compat.model import AdapterSpec, RunSpec, Scenario, Stat
-from compat.model.file_types import FileContent
+from compat.model import AdapterSpec, RunSpec, Scenario, ScenarioSpec, Stat
+from compat.model.file_types import FILES_OF_A_RUN, FileContent
 from compat.model.notes import warn
-from compat.storage.documents import Part, open_document, read_json
-from compat.storage.locations import absolute, join
-from compat.storage.trees import Folder
+from compat.paths import ABSENT, Keys, json_path, value_at
+from compat.storage.decoding import Advance
+from compat.storage.documents import Document, Part, open_document, read_json
+from compat.storage.fetching import is_remote
+from compat.storage.locations import Entry, absolute, canonical, join, name_of
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")
-# The files that say which instances a run has, the most telling first.
+# The files that say which instances a run has, the most complete first.
 RECORD_FILES = (
     *STATE_FILES,
     "display_predictions.json",
@@ -24,46 +30,76 @@ RECORD_FILES = (
     "per_instance_stats_slim.json",
     "instances.json",
 )
-NO_CLASS_NAME = "run_spec.json has no class_name for its scenario, so the run's name stands for it"
+NO_CLASS_NAME = "run_spec.json has no class_name for its scenario"  # MOVED: unused, delete
+
+# The settings in a run's name that are not arguments of its scenario.
+_NOT_SCENARIO_ARGS = {"data_augmentation", "groups", *(field.name for field in fields(AdapterSpec))}
+# The lists of a spec whose items each name a class.
+_LISTS_OF_CLASSES = (
+    ("metric_specs",),
+    ("annotators",),
+    ("data_augmenter_spec", "perturbation_specs"),
+)
 
 
 class RunFiles:
-    """The files of one run, which is all that joining them needs to know of it."""
+    """The files of the run at ``path``. ``entries`` has each by the name that HELM looks for."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.path = folder.location
-        entries = folder.run_files()
-        self._files = {name: absolute(entry.location) for name, entry in entries.items()}
-        self._sizes = {name: entry.size for name, entry in entries.items()}
+    def __init__(self, path: str, entries: Mapping[str, Entry]) -> None:
+        self.path = path
+        # These still lead to the files after a change of the working directory.
+        self._canonical_path = canonical(path)
+        self._entries = {
+            name: entry._replace(location=absolute(entry.location))
+            for name, entry in entries.items()
+        }
 
     @property
     def files(self) -> list[str]:
         """The names that ``load`` accepts."""
-        return list(self._files)
+        return list(self._entries)
+
+    @property
+    def has_spec(self) -> bool:
+        return "run_spec.json" in self.files
+
+    @property
+    def has_state(self) -> bool:
+        return self.first_of(STATE_FILES) is not None
+
+    @property
+    def has_records(self) -> bool:
+        """Whether the run has a file that ``records`` can work from."""
+        return self.first_of(RECORD_FILES) is not None
+
+    def first_of(self, names: Iterable[str]) -> str | None:
+        """The first of these files that the run has."""
+        return next((name for name in names if name in self._entries), None)
+
+    def stored_size(self, names: Iterable[str]) -> int:
+        """The size in bytes of the first of these files that the run has."""
+        name = self.first_of(names)
+        return self._entries[name].size if name else 0
+
+    def remote_files(self, names: Iterable[str]) -> list[Entry]:
+        """Those of the named files that take a request, for ``fetched_ahead`` or ``Workers``."""
+        entries = (self._entries[name] for name in names if name in self._entries)
+        return [entry for entry in entries if is_remote(entry.location)]
 
     @cached_property
     def spec(self) -> RunSpec:
-        """A scenario without a ``class_name`` gets an empty one, with a warning."""
-        try:
-            return self.load("run_spec.json")
-        except CompatError as error:
-            if error.keys != ("scenario_spec", "class_name"):
-                raise
-        location = self.location_of("run_spec.json")
-        raw = read_json(location)
-        raw["scenario_spec"]["class_name"] = raw["scenario_spec"].get("class_name") or ""
-        with in_file(location):
-            spec: RunSpec = read_part(Part(raw, RunSpec))
-        warn(f"{NO_CLASS_NAME}: {self.path}")
-        return spec
+        """From ``run_spec.json``. What that lacks comes from the state and the folder's name."""
+        if not self.has_spec:
+            return self._inferred_spec()
+        stored = self._stored_spec
+        if stored.adapter_spec.model or stored.adapter_spec.model_deployment:
+            return stored
+        return self._completed_spec(read_json(self.location_of("run_spec.json")))
 
     @cached_property
     def adapter_spec(self) -> AdapterSpec | None:
         """From ``run_spec.json``, or else from the state. None if the run has neither."""
-        if "run_spec.json" in self.files:
-            return self.spec.adapter_spec
-        name = next((name for name in STATE_FILES if name in self.files), None)
-        return _state_adapter_spec(self.location_of(name)) if name else None
+        return self.spec.adapter_spec if self.has_spec or self.has_state else None
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -72,11 +108,6 @@ class RunFiles:
     @cached_property
     def stats(self) -> list[Stat]:
         return self.load("stats.json")
-
-    @property
-    def has_records(self) -> bool:
-        """Whether the run has a file that ``records`` can work from."""
-        return any(name in self.files for name in RECORD_FILES)
 
     @overload
     def load(self, name: Literal["run_spec.json"]) -> RunSpec: ...
@@ -112,23 +143,117 @@ class RunFiles:
         """Read any file of the run whole, such as ``"instances.json"``."""
         return load(self.location_of(name))
 
+    def items(self, name: str, advance: Advance | None = None) -> Iterator[tuple[Any, Any]]:
+        """Stream the long list of a file: each item, with the JSON that it was read from."""
+        return read_items(self.location_of(name), FILES_OF_A_RUN[name], advance)
+
+    def open(self, name: str, advance: Advance | None = None) -> AbstractContextManager[Document]:
+        """Stream the JSON of a file. An error that is raised inside the block names the file."""
+        return open_document(self.location_of(name), FILES_OF_A_RUN[name], advance)
+
+    @contextmanager
+    def stored_stats(self) -> Iterator[Iterable[Part]]:
+        """The JSON of the run's stats, also where they come from a suite's ``runs.json``."""
+        with self.open("stats.json") as document:
+            yield document.parts()
+
     def location_of(self, name: str) -> str:
         """The path or URL of one of the run's files, which may be stored under another name."""
-        if name not in self._files:
+        if name not in self._entries:
             raise CompatError("the run has no such file", file=join(self.path, str(name)))
-        return self._files[name]
+        return self._entries[name].location
+
+    @cached_property
+    def _stored_spec(self) -> RunSpec:
+        """The content of ``run_spec.json``, completed only if it cannot be read as it is."""
+        location = self.location_of("run_spec.json")
+        stored = read_json(location)
+        if not (missing := _missing_keys(stored)):
+            with in_file(location):
+                whole: RunSpec = read_part(Part(stored, RunSpec))
+            return whole
+        completed = self._completed_spec(stored)
+        paths = ", ".join(json_path(keys).removeprefix("$.") for keys in missing)
+        warn(f"{location} lacks {paths}, so the run's other files and its name fill the gaps")
+        return completed
+
+    def _completed_spec(self, stored: dict[str, Any]) -> RunSpec:
+        for keys in _missing_keys(stored):
+            if keys[0] != "scenario_spec" and keys[-1] == "class_name":
+                value_at(stored, keys[:-1])["class_name"] = ""
+        name = stored.get("name")
+        inferred = self._inferred_spec(name if isinstance(name, str) else None)
+        defaults = unstructure(inferred)
+        completed = defaults | _without_nulls(stored)
+        for key in ("scenario_spec", "adapter_spec"):
+            if isinstance(completed[key], dict):
+                completed[key] = defaults[key] | _without_nulls(completed[key])
+        with in_file(self.location_of("run_spec.json")):
+            spec: RunSpec = read_part(Part(completed, RunSpec))
+        return spec
+
+    def _inferred_spec(self, name: str | None = None) -> RunSpec:
+        """The spec as far as the run's name and its other files give it."""
+        named = spec_from_name(name or name_of(self._canonical_path))
+        scenario = None
+        # A broken scenario.json is reported where it is asked for.
+        with suppress(CompatError):
+            scenario = self.scenario.scenario_spec
+        state = self.first_of(STATE_FILES)
+        adapter = self._adapter_spec_in(state) if state else named.adapter_spec
+        return RunSpec(named.name, scenario or named.scenario_spec, adapter, [])
+
+    def _adapter_spec_in(self, state_file: str) -> AdapterSpec:
+        """HELM writes it ahead of the request states, so little of the file is read."""
+        with self.open(state_file) as document:
+            for _ in document.batches():
+                if "adapter_spec" in document.shell:
+                    break
+            state: model.ScenarioState = read_part(Part(document.shell, model.ScenarioState))
+            return state.adapter_spec
 
 
-def stored_size(run: RunFiles, names: Iterable[str]) -> int:
-    """The size in bytes of the first of these files that the run has."""
-    return next((run._sizes[name] for name in names if name in run._sizes), 0)
+def spec_from_name(name: str) -> RunSpec:
+    """What a name such as ``mmlu:subject=law,model=openai_gpt2`` says of its run.
+
+    The name may be percent-encoded, as downloaders write it. Its scenario gets no class name.
+
+    >>> spec = spec_from_name("mmlu%3Asubject%3Dlaw%2Cmodel%3Dopenai_gpt2")
+    >>> spec.scenario_spec.args, spec.adapter_spec.model
+    ({'subject': 'law'}, 'openai/gpt2')
+    """
+    name = name if ":" in name else unquote(name)
+    pairs = (setting.partition("=") for setting in name.partition(":")[2].split(","))
+    settings = {key: value for key, _, value in pairs if key}
+    # HELM writes the model ORGANIZATION/NAME as ORGANIZATION_NAME.
+    model_name, deployment = (
+        value if "/" in value else value.replace("_", "/", 1)
+        for value in (settings.get("model", ""), settings.get("model_deployment", ""))
+    )
+    adapter = AdapterSpec(
+        settings.get("method", ""), model=model_name or deployment, model_deployment=deployment
+    )
+    args = {key: value for key, value in settings.items() if key not in _NOT_SCENARIO_ARGS}
+    return RunSpec(name, ScenarioSpec("", args), adapter, [])
 
 
-def _state_adapter_spec(location: str) -> AdapterSpec:
-    """HELM writes it ahead of the request states, so little of the file is read."""
-    with open_document(location, model.ScenarioState) as document:
-        for _ in document.batches():
-            if "adapter_spec" in document.shell:
-                break
-        state: model.ScenarioState = read_part(Part(document.shell, model.ScenarioState))
-        return state.adapter_spec
+def _missing_keys(spec: Any) -> list[Keys]:
+    """The keys that HELM requires of a spec, and that this JSON lacks."""
+    required: list[Keys] = [("name",), ("scenario_spec",), ("scenario_spec", "class_name")]
+    required += [("adapter_spec",), ("metric_specs",)]
+    for keys in _LISTS_OF_CLASSES:
+        if isinstance(items := value_at(spec, keys), list):
+            required += [(*keys, index, "class_name") for index in range(len(items))]
+    return [
+        keys
+        for keys in required
+        if isinstance(value_at(spec, keys[:-1]), dict) and value_at(spec, keys) in (None, ABSENT)
+    ]
+
+
+def _without_nulls(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in stored.items() if value is not None}
+
+
+def stored_size(run: RunFiles, names: Iterable[str]) -> int:  # MOVED: run.stored_size(names)
+    return run.stored_size(names)
