@@ -1,6 +1,5 @@
 """Printing. Text from files passes through here, so that it stays text."""
 
-import csv
 import os
 import re
 import shutil
@@ -16,13 +15,13 @@ from xml.etree import ElementTree
 import click
 
 from compat.errors import CompatError, CompatWarning
-from compat.labels.values import number_text as number_text
 from compat.model.notes import counted
+from compat.naming.values import number_text as number_text
 from compat.storage.scratch import Scratch
 from compat.storage.writing import indented
 from compat.text import markdown_text as markdown_text
 from compat.text import printable as printable
-from compat.text import text_table
+from compat.text import without_ci_commands
 from compat.values import finite_json
 
 if TYPE_CHECKING:
@@ -31,6 +30,8 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _NARROWEST = 20
+# Control characters other than a tab or a line break, and those that reorder a line.
+_CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
 # For people. A JSON report lists every error.
 _ERRORS_OF_A_KIND_SHOWN = 10
@@ -42,6 +43,19 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "output_format", type=click.Choice(choices), default="text", show_default=True
     )
+
+
+def style_options(command: Command) -> Command:
+    """The options that make a ``Style``, passed on under the names of its fields."""
+    options = [
+        click.option("--digits", type=int, metavar="N", help="Print scores with N decimals."),
+        click.option("--percent", is_flag=True, help="Print scores from 0 to 1 in percent."),
+        click.option("--transpose", is_flag=True, help="Swap the table's rows and columns."),
+        click.option("--intervals", is_flag=True, help="Put each 95% interval in its cell."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def code_span(text: str) -> str:
@@ -86,7 +100,11 @@ def _width() -> int | None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    click.echo(text_table(headers, rows, _width()))
+    """Print rows of text. A row may end early."""
+    from compat.tables.render import Heading, ResultTable
+
+    texts = [[*map(str, row), *[""] * (len(headers) - len(row))] for row in rows]
+    click.echo(ResultTable("", list(map(Heading, headers)), texts).text(_width()))
 
 
 def print_tables(tables: Iterable["ResultTable"], output_format: str) -> list[str]:
@@ -96,7 +114,8 @@ def print_tables(tables: Iterable["ResultTable"], output_format: str) -> list[st
         if index:
             click.echo()
         if output_format == "csv":
-            _print_csv(table, notes)
+            notes.add(table.caption)
+            _print_csv(table.csv(notes))
         elif output_format == "text":
             click.echo(table.text(_width()))
         else:
@@ -104,15 +123,10 @@ def print_tables(tables: Iterable["ResultTable"], output_format: str) -> list[st
     return sorted(notes - {""})
 
 
-def _print_csv(table: "ResultTable", notes: set[str]) -> None:
-    from compat.tables.writers import csv_cell
-
-    notes.add(table.caption)
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    for row in (table.names, *table.rows):
-        # It may go to a terminal, as well as to a spreadsheet.
-        texts = (printable(value) if isinstance(value, str) else value for value in row)
-        writer.writerow(csv_cell(value, notes) for value in texts)
+def _print_csv(text: str) -> None:
+    """It may go to a terminal or a log, so what would give those a command is escaped."""
+    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    click.echo("\n".join(map(without_ci_commands, text.split("\n"))), nl=False)
 
 
 @dataclass
@@ -154,8 +168,8 @@ def collected_remarks() -> Iterator[Remarks]:
             try:
                 yield remarks
             finally:
-                ours = (each for each in caught if each.category is CompatWarning)
-                remarks.notes += dict.fromkeys(str(each.message) for each in ours)
+                ours = (warning for warning in caught if warning.category is CompatWarning)
+                remarks.notes += dict.fromkeys(str(warning.message) for warning in ours)
     except CompatError:
         remarks.print()
         raise

@@ -1,10 +1,12 @@
-"""Reads the rows of a CSV, JSON Lines or Parquet file, for the run entry ``from_file``."""
+"""Reads the rows of a user's CSV, TSV, JSON Lines or Parquet file."""
 
 import csv
 import io
 import json
+import math
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,6 +18,22 @@ from compat.values import TOO_DEEP, unique_keys
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_THE_HEADER = 20
+# Leading quotes count too, so that taking one quote off always gives the text back.
+_FORMULA_START = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+# A file with one of these columns was written by `export`, which puts a ' before a formula.
+_EXPORTED_COLUMNS = {"instance_id", "completion"}
+# A number by its decimal mark. The other mark, a space or an apostrophe may group thousands.
+_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{other} '\xa0\u202f]\d{{3}})+)"
+        rf"(?P<rest>(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?)",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+_LONGEST_NUMBER = 400
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 
 class Row(NamedTuple):
@@ -26,11 +44,15 @@ class Row(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """What a file holds. ``notes`` say what of it is not in ``rows``."""
+    """What a file holds. ``notes`` say what of it is not in ``rows``.
+
+    ``delimiter`` is None for JSON and Parquet, whose cells have types of their own.
+    """
 
     columns: list[str]
     rows: list[Row]
     notes: list[str]
+    delimiter: str | None = None
 
 
 class WrittenFloat(float):
@@ -44,6 +66,56 @@ class WrittenFloat(float):
         return number
 
 
+class TwoReadings(CompatError):
+    """A number such as 1.000, which is one or a thousand."""
+
+
+def is_like_a_formula(text: str) -> bool:
+    """Whether a spreadsheet would run the text, or would after losing its leading quotes."""
+    return bool(_FORMULA_START.match(text)) and not _PLAIN_NUMBER.fullmatch(text)
+
+
+def read_number(
+    text: str, decimal: str | None = None, delimiter: str | None = None
+) -> int | float | None:
+    """The finite number that a cell spells, or None. ``decimal`` is ``"."`` or ``","``.
+
+    Without it, a number that either mark could have written raises ``TwoReadings``. Only a file
+    that is not comma-separated can have ``1.000`` for a thousand.
+
+    >>> read_number("0,5"), read_number("1.000", ","), read_number("1.000", None, ",")
+    (0.5, 1000, 1.0)
+    """
+    if decimal:
+        return _number(text, decimal)
+    with_point, with_comma = _number(text, "."), _number(text, ",")
+    if with_point is None or with_comma is None or with_point == with_comma:
+        return with_comma if with_point is None else with_point
+    if "," not in text and delimiter in (None, ","):
+        return with_point
+    raise TwoReadings(f"{describe(text)} may be {with_point:g} or {with_comma:g}")
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark of a column: the only one with which all its numbers can be read."""
+    readings = [{mark for mark in ".," if _number(text, mark) is not None} for text in set(texts)]
+    marks = {".", ","}.intersection(*filter(None, readings))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _number(text: str, decimal: str) -> int | float | None:
+    text = text.strip().replace("\u2212", "-")
+    found = _NUMBERS[decimal].fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    if found is None:
+        return None
+    whole = ("-" if text.startswith("-") else "") + re.sub(r"\D", "", found["whole"])
+    try:
+        number = float(whole + found["rest"].replace(",", ".")) if found["rest"] else int(whole)
+    except ValueError:
+        return None  # It has no digits.
+    return number if abs(number) < math.inf else None
+
+
 def read_sheet(name: str, content: bytes, wanted: list[str]) -> Sheet:
     """Read a file by the ending of its ``name``. The ``wanted`` columns show where a header is."""
     ending = name.lower().removesuffix(".gz").rpartition(".")[2]
@@ -51,7 +123,7 @@ def read_sheet(name: str, content: bytes, wanted: list[str]) -> Sheet:
         return _parquet(content)
     if ending not in ("csv", "tsv", "txt", "jsonl", "ndjson", "json") or content[:4] == b"PK\3\4":
         raise CompatError(
-            "from_file reads files that end with .csv, .tsv, .jsonl, .json or .parquet; "
+            "expected a file that ends with .csv, .tsv, .jsonl, .json or .parquet; "
             "from a spreadsheet, save the sheet as CSV UTF-8"
         )
     read = TextFile(io.BufferedReader(io.BytesIO(content))).read
@@ -93,10 +165,11 @@ def _json_line(number: int, line: str) -> Row:
 
 
 def _parquet(content: bytes) -> Sheet:
-    # HELM itself needs pyarrow.
-    import pyarrow
-    import pyarrow.parquet
-
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise CompatError("Parquet files need pyarrow: pip install pyarrow") from None
     try:
         table = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()
         cells = table.to_pylist()
@@ -110,12 +183,13 @@ def _csv(lines: list[str], wanted: list[str]) -> Sheet:
     limit = csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
     try:
         start, delimiter = _find_header(lines, wanted)
-        (_, header), *records = _records(lines, start, delimiter)
+        (_, header), *records = _all_records(lines, start, delimiter)
     finally:
         csv.field_size_limit(limit)
     columns = [name.strip() or f"column_{number}" for number, name in enumerate(header, 1)]
     _refuse_repeated(columns)
     named = max(number for number, name in enumerate(header, 1) if name.strip())
+    is_exported = not _EXPORTED_COLUMNS.isdisjoint(columns)
     rows = []
     for line, cells in records:
         if len(cells) < named or any(cells[len(columns) :]):
@@ -125,10 +199,15 @@ def _csv(lines: list[str], wanted: list[str]) -> Sheet:
             )
         if cells == header:
             raise CompatError(f"line {line} repeats the header; remove that line")
-        rows.append(Row(f"line {line}", dict(zip(columns, cells, strict=False))))
+        texts = map(_without_added_quote, cells) if is_exported else cells
+        rows.append(Row(f"line {line}", dict(zip(columns, texts, strict=False))))
     titled = any(line.strip(f"{_DELIMITERS} \n") for line in lines[:start])
     notes = [f"the header is on line {start + 1}, and what is above it is not read"]
-    return Sheet(columns, rows, notes if titled else [])
+    return Sheet(columns, rows, notes if titled else [], delimiter)
+
+
+def _without_added_quote(text: str) -> str:
+    return text[1:] if text.startswith("'") and is_like_a_formula(text[1:]) else text
 
 
 def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str]:
@@ -150,12 +229,31 @@ def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str]:
     return best
 
 
-def _records(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _all_records(lines: list[str], start: int, delimiter: str) -> list[tuple[int, list[str]]]:
+    """A spreadsheet quotes the cells of a TSV as in CSV. Most other programs never quote.
+
+    So quotes are text in a TSV that has a whole row on every line, unless a spreadsheet could have
+    written each of those lines.
+    """
+    if delimiter == "\t":
+        plain = list(_records(lines, start, delimiter, csv.QUOTE_NONE))
+        has_whole_rows = all(len(cells) >= len(plain[0][1]) for _, cells in plain)
+        quoted = (cell for _, cells in plain for cell in cells if cell.startswith('"'))
+        if has_whole_rows and not all(map(_QUOTED_CELL.fullmatch, quoted)):
+            return plain
+    return list(_records(lines, start, delimiter))
+
+
+def _records(
+    lines: list[str], start: int, delimiter: str, quoting: Any = csv.QUOTE_MINIMAL
+) -> Iterator[tuple[int, list[str]]]:
     """The rows from a line on that are not blank, each with the number of its first line."""
     # A file that was typed with a space after each delimiter has them in its header too.
     spaced = lines[start].count(f"{delimiter} ") == lines[start].count(delimiter) > 0
     rest = islice(lines, start, None)
-    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    reader = csv.reader(
+        rest, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced, strict=True
+    )
     line = start + 1
     try:
         for cells in reader:

@@ -1,34 +1,89 @@
-"""The one kind of table that every answer is printed from."""
+"""The one kind of table that every answer is printed from, and its formats."""
 
 import html
-from collections.abc import Sequence
+import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from compat.errors import CompatError
-from compat.labels.values import number_text, value_labels
-from compat.text import latex_text, markdown_table, markdown_text, printable, text_table
+from compat.errors import CompatError, describe
+from compat.model.notes import did_you_mean, some_of
+from compat.naming.values import number_text, value_labels
+from compat.tables.grid import Grid, TextCell, terminal_table
+from compat.text import markdown_text, visible
 
 if TYPE_CHECKING:
     import pandas
 
-_NAMES = "text", "value"
+_NAME_KINDS = "text", "value"
+_SCALED_KINDS = "score", "number", "change"
+_MOST_DIGITS = 15
 
 
 class Heading(NamedTuple):
     """A column's name, and how its cells are printed.
 
     ``text`` stands as it is, and a ``value`` is any JSON. A ``count`` is a whole number. A
-    ``score`` or ``number`` has three decimals, and a ``change`` also has a sign.
+    ``score`` or ``number`` has decimals, and a ``change`` also has a sign. A ``p`` has three
+    decimals in every style. ``is_bound`` marks a column with one end of each row's interval.
+    ``is_share`` is false for numbers that make no sense in percent, such as seconds.
     """
 
     name: str
-    kind: Literal["text", "value", "count", "score", "number", "change"] = "text"
+    kind: Literal["text", "value", "count", "score", "number", "change", "p"] = "text"
+    is_bound: bool = False
+    is_share: bool = True
+
+
+class Score(NamedTuple):
+    """A cell that holds more than its number. ``remark`` is printed after it, in parentheses."""
+
+    value: float | None
+    interval: tuple[float, float] | None = None
+    is_best: bool = False
+    remark: str = ""
+
+
+def _as_score(cell: Score | float | None) -> Score:
+    return cell if isinstance(cell, Score) else Score(cell)
+
+
+def mark_best(cells: Iterable[Score | float | None], lower_is_better: bool | None) -> list[Score]:
+    """The cells, with the best one marked, or all that equal it. Higher wins unless told."""
+    scores = list(map(_as_score, cells))
+    values = [s.value for s in scores if s.value is not None and s.value == s.value]
+    if len(values) < 2:
+        return scores
+    # Equal means can differ in their last bits, by the order in which they were added.
+    best = f"{min(values) if lower_is_better else max(values):.12g}"
+    return [
+        score._replace(is_best=score.value is not None and f"{score.value:.12g}" == best)
+        for score in scores
+    ]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a table is printed: what ``--digits``, ``--percent`` and the others ask for."""
+
+    digits: int | None = None
+    percent: bool = False
+    transpose: bool = False
+    intervals: bool = False
+
+    def __post_init__(self) -> None:
+        digits = self.digits
+        if digits is not None and (type(digits) is not int or not 0 <= digits <= _MOST_DIGITS):
+            raise CompatError(
+                f"--digits takes a whole number from 0 to {_MOST_DIGITS}, not {describe(digits)}"
+            )
 
 
 @dataclass(frozen=True)
 class ResultTable:
-    """Rows of plain values under headings, with None in a blank cell, and a line to print below.
+    """Rows of values under headings, with None in a blank cell, and a caption to print below.
+
+    ``name`` is what ``--table`` knows it by.
 
     >>> print(ResultTable("Quiz", [Heading("Model"), Heading("F1", "score")], [["a", 0.5]]).text())
     Quiz
@@ -40,87 +95,215 @@ class ResultTable:
     columns: Sequence[Heading]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
+    name: str = ""
+    style: Style = Style()
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def styled(self, style: Style) -> "ResultTable":
+        return replace(self, style=style)
+
     def text(self, width: int | None = None) -> str:
         """For a terminal of that width, without the columns of scores that are all blank."""
         table = self._without_blank_columns()
-        kinds = [column.kind for column in table.columns]
-        keys = next((place for place, kind in enumerate(kinds) if kind not in _NAMES), 0)
-        is_blank = not keys and len(table.columns) < len(self.columns)
-        body = "No scores." if is_blank else text_table(table.names, table._cells(), width, keys)
-        above, below = (text_table([line], [], width) for line in (self.title, self.caption))
+        has_numbers = any(column.kind not in _NAME_KINDS for column in table.columns)
+        is_blank = not has_numbers and len(table.columns) < len(self.columns)
+        body = "No scores." if is_blank else terminal_table(table._grid(), width)
+        above, below = (
+            terminal_table(Grid([[TextCell(line)]], 0, [False]), width)
+            for line in (self.title, self._caption())
+        )
         return "\n".join(filter(None, [above, body, below]))
 
     def markdown(self) -> str:
+        def cell_text(cell: TextCell) -> str:
+            text = markdown_text(cell.text)
+            return (f"**{text}**" if cell.is_bold else text) + markdown_text(cell.after)
+
+        head, *body = (list(map(cell_text, line)) for line in self._grid().lines)
+        lines = (f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *body))
         title = self.title and f"## {markdown_text(self.title)}"
-        parts = title, markdown_table(self.names, self._cells()), markdown_text(self.caption)
-        return "\n\n".join(filter(None, parts))
+        return "\n\n".join(filter(None, [title, "\n".join(lines), markdown_text(self._caption())]))
 
     def latex(self) -> str:
-        """A ``table`` environment, which needs the package booktabs."""
-        alignment = "".join("l" if column.kind in _NAMES else "r" for column in self.columns)
-        head, *body = (
-            " & ".join(map(latex_text, row)) + r" \\" for row in (self.names, *self._cells())
-        )
-        caption = latex_text(". ".join(filter(None, [self.title, self.caption])))
-        lines = [r"\begin{table}[htbp]", r"\centering", rf"\caption[]{{{caption}}}"]
-        lines += rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+        """A ``table`` environment that fits a page, or several. It needs the package booktabs."""
+        from compat.tables.latex import latex_table
+
+        caption = ". ".join(filter(None, [self.title.removesuffix("."), self._caption()]))
+        return latex_table(self._grid(), caption)
 
     def html(self) -> str:
         """A table for a notebook."""
 
-        def element(tag: str, text: str) -> str:
+        def escaped(text: str) -> str:
             # Notebooks would set what stands between two dollar signs as a formula.
-            return f"<{tag}>{html.escape(printable(text)).replace('$', '<span>$</span>')}</{tag}>"
+            return html.escape(visible(text)).replace("$", "<span>$</span>")
 
-        def line(tag: str, cells: Sequence[str]) -> str:
-            return f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>"
+        def element(tag: str, cell: TextCell) -> str:
+            text = f"<b>{escaped(cell.text)}</b>" if cell.is_bold else escaped(cell.text)
+            return f"<{tag}>{text}{escaped(cell.after)}</{tag}>"
 
-        table = self._without_blank_columns()
-        body = "".join(line("td", row) for row in table._cells())
+        def row(tag: str, line: Sequence[TextCell]) -> str:
+            return f"<tr>{''.join(element(tag, cell) for cell in line)}</tr>"
+
+        head, *body = self._without_blank_columns()._grid().lines
+        caption = self._caption()
         return (
-            f"<table>{element('caption', self.title)}<thead>{line('th', table.names)}</thead>"
-            f"<tbody>{body}</tbody></table>{element('p', self.caption) if self.caption else ''}"
+            f"<table><caption>{escaped(self.title)}</caption><thead>{row('th', head)}</thead>"
+            f"<tbody>{''.join(row('td', line) for line in body)}</tbody></table>"
+            + (caption and f"<p>{escaped(caption)}</p>")
         )
 
+    def csv(self, notes: set[str] | None = None) -> str:
+        """The values, unrounded unless the style has ``digits``."""
+        from compat.tables.csv_writer import write_csv
+
+        table, text = self._plain(), io.StringIO()
+        write_csv(table.names, table.rows, text, set() if notes is None else notes, "\n")
+        return text.getvalue()
+
     def to_frame(self) -> "pandas.DataFrame":
-        """The values as they are. Raises ``CompatError`` if pandas is not installed."""
+        """The values of ``csv``. Raises ``CompatError`` if pandas is not installed."""
         try:
             import pandas
         except ImportError:
             raise CompatError("frames need pandas: pip install pandas") from None
+        table = self._plain()
         types: dict[str, Any] = {"text": object, "value": object, "count": "Int64"}
         series = {
-            place: pandas.Series([row[place] for row in self.rows], dtype=types.get(kind, float))
-            for place, (_, kind) in enumerate(self.columns)
+            place: pandas.Series(table._cells(place), dtype=types.get(column.kind, float))
+            for place, column in enumerate(table.columns)
         }
-        return pandas.DataFrame(series).set_axis(self.names, axis="columns")
+        return pandas.DataFrame(series).set_axis(table.names, axis="columns")
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def _cells(self, place: int) -> list[Any]:
+        return [row[place] for row in self.rows]
+
+    def _count_of_name_columns(self) -> int:
+        """How many columns at the start say whose numbers a row has. 0 if there are no numbers."""
+        kinds = (column.kind for column in self.columns)
+        return next((place for place, kind in enumerate(kinds) if kind not in _NAME_KINDS), 0)
+
+    def _with_columns(self, places: Sequence[int]) -> "ResultTable":
+        rows = [[row[place] for place in places] for row in self.rows]
+        return replace(self, columns=[self.columns[place] for place in places], rows=rows)
 
     def _without_blank_columns(self) -> "ResultTable":
-        kept = [
-            place
-            for place, column in enumerate(self.columns)
-            if column.kind != "score" or any(row[place] is not None for row in self.rows)
-        ]
-        rows = [[row[place] for place in kept] for row in self.rows]
-        return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
+        def is_blank(place: int) -> bool:
+            scores = map(_as_score, self._cells(place))
+            return all(score.value is None and not score.remark for score in scores)
 
-    def _cells(self) -> list[tuple[str, ...]]:
-        columns = (
-            _texts(column.kind, [row[place] for row in self.rows])
-            for place, column in enumerate(self.columns)
+        columns = enumerate(self.columns)
+        return self._with_columns(
+            [place for place, column in columns if column.kind != "score" or not is_blank(place)]
         )
-        return list(zip(*columns, strict=True))
+
+    def _is_in_percent(self, column: Heading) -> bool:
+        return self.style.percent and column.kind in _SCALED_KINDS and column.is_share
+
+    def _is_all_in_percent(self) -> bool:
+        scaled = [column for column in self.columns if column.kind in _SCALED_KINDS]
+        return bool(scaled) and all(map(self._is_in_percent, scaled))
+
+    def _has_intervals(self, place: int) -> bool:
+        cells = self._cells(place) if self.style.intervals else ()
+        return any(isinstance(cell, Score) and cell.interval for cell in cells)
+
+    def _caption(self) -> str:
+        unit = "Scores are in percent." if self._is_all_in_percent() else ""
+        return " ".join(filter(None, [self.caption, unit]))
+
+    def _grid(self) -> Grid:
+        """The text of every cell, with the header as the first line."""
+        places: Sequence[int] = range(len(self.columns))
+        if any(map(self._has_intervals, places)):
+            places = [place for place in places if not self.columns[place].is_bound]
+        columns = [[self._title(self.columns[p]), *self._texts(p)] for p in places]
+        keys = self._count_of_name_columns()
+        if not (self.style.transpose and keys):
+            is_numeric = [self.columns[place].kind not in _NAME_KINDS for place in places]
+            return Grid(list(zip(*columns, strict=True)), keys, is_numeric)
+        names = zip(*columns[:keys], strict=True)
+        header = [TextCell(", ".join(cell.text for cell in parts)) for parts in names]
+        return Grid([header, *columns[keys:]], 1, [False, *[True] * len(self.rows)])
+
+    def _title(self, column: Heading) -> TextCell:
+        needs_unit = self._is_in_percent(column) and not self._is_all_in_percent()
+        return TextCell(f"{column.name} (%)" if needs_unit else column.name)
+
+    def _texts(self, place: int) -> list[TextCell]:
+        column, cells = self.columns[place], self._cells(place)
+        if column.kind == "value":
+            return list(map(TextCell, value_labels(cells)))
+        if column.kind == "text":
+            return [TextCell("-" if cell is None else str(cell)) for cell in cells]
+        return [self._score_text(column, _as_score(cell)) for cell in cells]
+
+    def _score_text(self, column: Heading, score: Score) -> TextCell:
+        after = ""
+        if self.style.intervals and score.interval:
+            low, high = (self._number_text(column, end) for end in score.interval)
+            after += f" [{low}, {high}]"
+        if score.remark:
+            after += f" ({score.remark})"
+        return TextCell(self._number_text(column, score.value), score.is_best, after)
+
+    def _number_text(self, column: Heading, value: float | None) -> str:
+        if value is None or column.kind == "p":
+            return number_text(value)
+        if column.kind == "count":
+            return f"{value:,}"
+        digits, sign = self.style.digits, "+" if column.kind == "change" else ""
+        if self._is_in_percent(column):
+            value, digits = value * 100, 1 if digits is None else digits
+        return number_text(value, sign) if digits is None else f"{value:{sign}.{digits}f}"
+
+    def _plain(self) -> "ResultTable":
+        """The table with a bare value in each cell, and its style applied to those values."""
+        has_bounds = any(column.is_bound for column in self.columns)
+        headings: list[Heading] = []
+        columns: list[list[Any]] = []
+        for place, column in enumerate(self.columns):
+            headings.append(column)
+            if column.kind in _NAME_KINDS:
+                columns.append(self._cells(place))
+                continue
+            scores = list(map(_as_score, self._cells(place)))
+            columns.append([self._number(column, score.value) for score in scores])
+            if self._has_intervals(place) and not has_bounds:
+                for end, word in enumerate(("low", "high")):
+                    headings.append(column._replace(name=f"{column.name} 95% {word}"))
+                    ends = (score.interval[end] if score.interval else None for score in scores)
+                    columns.append([self._number(column, value) for value in ends])
+        keys = self._count_of_name_columns()
+        if not (self.style.transpose and keys):
+            return ResultTable(self.title, headings, list(zip(*columns, strict=True)))
+        corner, *names = (cell.text for cell in self._grid().lines[0])
+        has_text = any(heading.kind in _NAME_KINDS for heading in headings[keys:])
+        turned = [Heading(name, "value" if has_text else "number") for name in names]
+        rows = [[heading.name, *cells] for heading, cells in zip(headings, columns, strict=True)]
+        return ResultTable(self.title, [Heading(corner), *turned], rows[keys:])
+
+    def _number(self, column: Heading, value: float | None) -> float | None:
+        if value is None or column.kind not in _SCALED_KINDS:
+            return value
+        if self._is_in_percent(column):
+            value = float(f"{value * 100:.15g}")  # 7.0, and not 7.000000000000001.
+        return value if self.style.digits is None else round(value, self.style.digits)
 
 
-def _texts(kind: str, values: list[Any]) -> list[str]:
-    if kind == "value":
-        return value_labels(values)
-    if kind in ("text", "count"):
-        return ["-" if v is None else f"{v:,}" if kind == "count" else str(v) for v in values]
-    return [number_text(value, "+" if kind == "change" else "") for value in values]
+def pick_table(tables: Sequence[ResultTable], name: str) -> list[ResultTable]:
+    """The tables with this name, or else with this title. Raises ``CompatError`` if none has."""
+    found = [table for table in tables if table.name == name] or [
+        table for table in tables if table.title.casefold() == name.casefold()
+    ]
+    if not found:
+        known = [table.name or table.title for table in tables]
+        choices = some_of(known, 20) + did_you_mean(name, known)
+        raise CompatError(f"there is no table {name!r}. The tables are {choices}")
+    return found

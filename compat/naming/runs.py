@@ -1,0 +1,128 @@
+"""Labels for runs of one model that differ in their settings, and the rows that they get."""
+
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from compat.model.specs import is_class_name
+from compat.naming.values import ABSENT, Label, differing_parts
+from compat.values import exact_text
+
+
+def setting_labels(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
+    """For the JSON of each adapter spec, the settings that tell it from the others.
+
+    >>> setting_labels([{"method": "lab.Vote", "max_tokens": 5}, {"method": "generation"}])
+    [(('method', 'Vote'), ('max_tokens', '5')), (('method', 'generation'),)]
+    """
+    methods = [str(setting.get("method", "")) for setting in settings]
+    names = _short_names(set(methods))
+    others = differing_parts([{**setting, "method": None} for setting in settings])
+    if len(names) == 1:
+        return others
+    # The method alone tells a run that lacks a setting from those of other methods that have it.
+    return [
+        (("method", names[method]), *(part for part in label if part[1] != ABSENT))
+        for method, label in zip(methods, others, strict=True)
+    ]
+
+
+def _short_names(methods: set[str]) -> dict[str, str]:
+    """Class names without their modules, unless two would then be the same."""
+    short = {method: method.rpartition(".")[2] for method in methods}
+    return short if len(set(short.values())) == len(methods) else {name: name for name in methods}
+
+
+class Variant(NamedTuple):
+    """What tells one use of an adapter from another: its method and its args."""
+
+    method: str
+    args_text: str
+
+    @classmethod
+    def of(cls, run_spec: Any) -> "Variant":
+        return cls(run_spec.adapter_spec.method, exact_text(run_spec.adapter_spec.args))
+
+    @property
+    def args(self) -> Any:
+        return json.loads(self.args_text)
+
+    @property
+    def is_extended(self) -> bool:
+        return is_class_name(self.method) or self.args_text != "null"
+
+    def __str__(self) -> str:
+        return f"method {self.method}, args {json.dumps(self.args)}"
+
+
+def divide_rows(
+    rows: Mapping[Any, list[Any]], groups: set[str]
+) -> list[tuple[Any, Label, list[Any]]]:
+    """Divide the rows of a HELM leaderboard, whose columns come from ``groups``, by variant.
+
+    A row spans scenarios that use different methods by design, so dividing every row by method
+    would scatter each model over the table. Only runs that compete for a column are set apart.
+
+    ``rows`` maps an adapter spec, cut down to the keys that the table shows, to its runs. Each new
+    row is such a spec without args, a label that is empty if the row needs none, and the runs.
+    """
+    apart = _set_apart(rows, groups)
+    parts: dict[tuple[Any, Variant | None], list[Any]] = defaultdict(list)
+    for spec, runs in rows.items():
+        plain_spec = dataclasses.replace(spec, args=None)
+        if not runs:
+            parts.setdefault((plain_spec, None), [])
+        for run in runs:
+            variant = Variant.of(run.run_spec)
+            parts[plain_spec, variant if (spec, variant) in apart else None].append(run)
+    # What is left of a divided row is labelled too, if it is all of one variant.
+    kinds = {part: {Variant.of(run.run_spec) for run in runs} for part, runs in parts.items()}
+    divided = {dataclasses.replace(spec, args=None) for spec, _ in apart}
+    labelled = {
+        part: min(variants)
+        for part, variants in kinds.items()
+        if len(variants) == 1 and part[0] in divided
+    }
+    label_of = labels(set(labelled.values()))
+    return [
+        (part[0], label_of[labelled[part]] if part in labelled else (), runs)
+        for part, runs in parts.items()
+    ]
+
+
+def _set_apart(rows: Mapping[Any, list[Any]], groups: set[str]) -> set[tuple[Any, Variant]]:
+    in_column: dict[str, set[tuple[Any, Variant]]] = defaultdict(set)
+    in_scenario: dict[Any, set[tuple[Any, Variant]]] = defaultdict(set)
+    apart = set()
+    for spec, runs in rows.items():
+        for run in runs:
+            variant = Variant.of(run.run_spec)
+            if spec.args is not None:  # The schema lists args in `adapter_keys_shown`.
+                apart.add((spec, variant))
+            for group in groups.intersection(run.run_spec.groups):
+                in_column[group].add((spec, variant))
+                if not variant.is_extended:
+                    scenario = run.run_spec.scenario_spec
+                    in_scenario[group, spec, scenario].add((spec, variant))
+    for members in in_column.values():
+        if len({variant for _, variant in members}) > 1:
+            apart |= {(spec, variant) for spec, variant in members if variant.is_extended}
+    return apart.union(*(members for members in in_scenario.values() if len(members) > 1))
+
+
+def labels(variants: set[Variant]) -> dict[Variant, Label]:
+    """Name each variant by what tells it from the others."""
+    methods = {variant.method for variant in variants}
+    names = _short_names(methods)
+    by_method: dict[str, list[Variant]] = defaultdict(list)
+    for variant in sorted(variants):
+        by_method[variant.method].append(variant)
+    label_of = {}
+    for method, peers in by_method.items():
+        start = (("method", names[method]),) if len(methods) > 1 or len(variants) == 1 else ()
+        settings = [{} if args is None else {"args": args} for args in (v.args for v in peers)]
+        for variant, own, parts in zip(peers, settings, differing_parts(settings), strict=True):
+            label_of[variant] = start + parts if own else start or (("args", "none"),)
+    return label_of
