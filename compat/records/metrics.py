@@ -1,5 +1,6 @@
 """Which stats a metric's name selects, and what becomes of a damaged stat."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -98,6 +99,17 @@ def matches(matcher: MetricNameMatcher, name: MetricName) -> bool:
 def as_score(number: float | None) -> float | None:
     """The number if it can be averaged, or None if it is NaN, infinite or beyond 1e150."""
     return number if number is not None and abs(number) <= _LARGEST_SCORE else None
+
+
+def same_mean(of_instances: float, of_run: float) -> bool:
+    """Whether the mean of a metric's per-instance scores is the value of the whole run.
+
+    Where it is not, the metric is computed over a corpus, or the scores are another run's.
+
+    >>> same_mean(0.1 + 0.2, 0.3), same_mean(0.25, 1.0)
+    (True, False)
+    """
+    return math.isclose(of_instances, of_run, rel_tol=1e-6, abs_tol=1e-9)
 
 
 def sound_stats(
