@@ -1,0 +1,237 @@
+"""The user's own labels: a sheet or a frame whose rows are joined onto instances."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from compat.errors import CompatError, describe, in_file
+from compat.model.notes import counted, did_you_mean, some_of
+from compat.paths import flatten
+from compat.storage.fetching import open_bytes
+from compat.storage.locations import as_location
+from compat.storage.sheets import Row, Sheet, TwoReadings, decimal_mark, read_number, read_sheet
+from compat.tables.columns import RECORD_ROOTS
+
+if TYPE_CHECKING:
+    import pandas
+
+LabelSource: TypeAlias = "str | os.PathLike[str] | pandas.DataFrame"
+_Key = tuple[str, ...]
+
+# A row must agree with an instance in each of these columns that the sheet has.
+_KEYS = (
+    *("instance_id", "run", "model", "task"),
+    *("suite", "perturbation", "train_trial_index", "id_occurrence"),
+)
+# A record's column that holds another name for the same thing.
+_OTHER_NAMES = {"model": "current_model", "task": "short_task"}
+# `export` writes a row for each request. These columns tell the requests of one instance apart.
+_REQUEST_KEYS = re.compile(r"reference_index|request_mode|perturbation\..*")
+# How R, spreadsheets and people write a missing number.
+_MISSING = {"na", "n/a", "#n/a", "nan", "-"}
+_BOOLEANS = {"true": True, "false": False}
+# Such as a postcode, which is no number.
+_LEADING_ZERO = re.compile(r"\s*0\d")
+
+
+@dataclass
+class LabelTally:
+    """What the labels met in some runs."""
+
+    # The tasks of the instances that each row of labels matched.
+    tasks: dict[_Key, set[str]] = field(default_factory=dict)
+    # The ids of the instances without a row, by run.
+    unlabelled: dict[str, set[str]] = field(default_factory=dict)
+    # The key of one of those, to show when nothing matches.
+    example: _Key = ()
+
+
+class Labels:
+    """The rows of a sheet, by the instance that each is about.
+
+    ``columns`` are the ``labels.NAME`` that it gives. ``keys`` are the columns that it matches on,
+    and ``needs`` all those of a record that ``match`` reads.
+    """
+
+    def __init__(self, sheet: Sheet, source: str | None) -> None:
+        if "instance_id" not in sheet.columns:
+            raise CompatError(
+                "labels need a column named instance_id; the columns are "
+                + some_of(sheet.columns, 20)
+                + did_you_mean("instance_id", sheet.columns)
+            )
+        # Without `run`, a column named suite is the user's own.
+        self.keys = [
+            key
+            for key in _KEYS
+            if key in sheet.columns and (key != "suite" or "run" in sheet.columns)
+        ]
+        other_names = (_OTHER_NAMES[key] for key in self.keys if key in _OTHER_NAMES)
+        self.needs = list(dict.fromkeys([*self.keys, "run", "task", *other_names]))
+        names = [name for name in sheet.columns if name not in self.keys]
+        if not names or not sheet.rows:
+            raise CompatError(f"there are no labels, only {some_of(sheet.columns, 20)}")
+        self._source, self._notes = source, list(sheet.notes)
+        if sheet.delimiter:
+            for name in names:
+                self._convert(sheet, name)
+
+        self._rows: dict[_Key, list[Row]] = {}
+        for row in sheet.rows:
+            key = tuple(_key_text(row.cells.get(name)) for name in self.keys)
+            self._rows.setdefault(key, []).append(row)
+        self._values = {
+            key: flatten({"labels": merged}) if (merged := _merged(key[0], rows, names)) else {}
+            for key, rows in self._rows.items()
+        }
+        # A column that is still empty is known too. One of lists or objects is known by its paths.
+        empty = {name: None for name in names if not any(_has_value(r, name) for r in sheet.rows)}
+        paths = dict.fromkeys(path for values in self._values.values() for path in values)
+        self.columns = [*paths, *(flatten({"labels": empty}) if empty else ())]
+
+    def _convert(self, sheet: Sheet, name: str) -> None:
+        """Read a CSV column as booleans or as numbers, if all its filled cells are such."""
+        filled = {row.cells.get(name, "").strip() for row in sheet.rows} - {""}
+        texts = {text for text in filled if text.lower() not in _MISSING}
+        values: dict[str, Any] = {text: _BOOLEANS.get(text.lower()) for text in texts}
+        if None in values.values() and not any(map(_LEADING_ZERO.match, texts)):
+            mark = decimal_mark(texts)
+            try:
+                values = {text: read_number(text, mark, sheet.delimiter) for text in texts}
+            except TwoReadings as error:
+                self._notes.append(
+                    f"the column {name} is read as text, since {error.reason}; "
+                    "save its numbers without thousands separators or trailing zeros"
+                )
+        if None in values.values() or not texts:
+            values = {text: text for text in filled}
+        for row in sheet.rows:
+            row.cells[name] = values.get(row.cells.get(name, "").strip())
+
+    def match(self, record: Mapping[str, Any], tally: LabelTally) -> dict[str, Any]:
+        """The labels of a record, by column. ``tally`` counts what matched and what did not."""
+        own = tuple(_key_text(record.get(name)) for name in self.keys)
+        key = own if own in self._values else self._by_other_names(record, own)
+        if key is None:
+            tally.unlabelled.setdefault(str(record.get("run")), set()).add(own[0])
+            tally.example = tally.example or own
+            return {}
+        tally.tasks.setdefault(key, set()).add(str(record.get("task")))
+        return self._values[key]
+
+    def _by_other_names(self, record: Mapping[str, Any], own: _Key) -> _Key | None:
+        spellings = (
+            (text, record[other]) if record.get(other := _OTHER_NAMES.get(name, "")) else (text,)
+            for name, text in zip(self.keys, own, strict=True)
+        )
+        return next((key for key in product(*spellings) if key in self._values), None)
+
+    def check(self, tallies: Iterable[LabelTally]) -> list[str]:
+        """Notes on what did not match. Raises ``CompatError`` if a row is ambiguous or none fits."""
+        tasks: dict[_Key, set[str]] = {}
+        unlabelled, example = 0, _Key()
+        for tally in tallies:
+            for key, names in tally.tasks.items():
+                tasks.setdefault(key, set()).update(names)
+            unlabelled += sum(map(len, tally.unlabelled.values()))
+            example = example or tally.example
+        for key, names in tasks.items():
+            if len(names) > 1:
+                raise CompatError(
+                    f"{self._rows[key][0].place} labels {key[0]}, but several tasks have that id: "
+                    f"{some_of(sorted(names))}. Add a column named task or run to the labels, "
+                    "or choose one task with --scenario",
+                    file=self._source,
+                )
+        if example and not tasks:
+            key, (row, *_) = next(iter(self._rows.items()))
+            raise CompatError(
+                f"no row of the labels matches an instance: {row.place} has {self._text(key)}, "
+                f"and the first instance has {self._text(example)}",
+                file=self._source,
+            )
+        notes = [f"labels: {note}" for note in self._notes]
+        unused = [row.place for key, rows in self._rows.items() if key not in tasks for row in rows]
+        if unused:
+            notes.append(f"labels: {counted(len(unused), 'row')} matched nothing: {some_of(unused)}")
+        if unlabelled:
+            notes.append(f"labels: {counted(unlabelled, 'instance')} had no row")
+        return notes
+
+    def _text(self, key: _Key) -> str:
+        return ", ".join(f"{name} {text!r}" for name, text in zip(self.keys, key, strict=True))
+
+
+def read_labels(source: LabelSource) -> Labels:
+    """Read a CSV, TSV, JSON Lines or Parquet file, or a pandas frame."""
+    if not isinstance(source, (str, os.PathLike)):
+        return Labels(_sheet_of_frame(source), None)
+    location = as_location(source)
+    with in_file(location):
+        with open_bytes(location) as file:
+            content = file.read()
+        return Labels(read_sheet(location, content, ["instance_id"]), location)
+
+
+def _sheet_of_frame(frame: Any) -> Sheet:
+    if not hasattr(frame, "to_dict") or not hasattr(frame, "columns"):
+        raise CompatError(f"`labels` must be a path or a pandas frame, not {describe(frame)}")
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    frame = frame.rename(columns=str)
+    if not frame.columns.is_unique:
+        raise CompatError("two columns of the labels have one name; give each a name of its own")
+    records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    rows = [Row(f"row {number}", cells) for number, cells in enumerate(records, 1)]
+    return Sheet(list(frame.columns), rows, [])
+
+
+def _key_text(value: Any) -> str:
+    """A key as text, since a CSV file has no types and pandas makes floats of whole numbers."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()
+
+
+def _has_value(row: Row, name: str) -> bool:
+    value = row.cells.get(name)
+    return value is not None and not (isinstance(value, float) and value != value)
+
+
+def _merged(instance_id: str, rows: Sequence[Row], names: Sequence[str]) -> dict[str, Any]:
+    """The labels in the rows of one instance. An empty cell disagrees with nothing."""
+    if len(rows) == 1:
+        return {name: _as_json(rows[0].cells[name]) for name in names if _has_value(rows[0], name)}
+    request_keys = list(filter(_REQUEST_KEYS.fullmatch, names))
+    requests = {tuple(repr(row.cells.get(name)) for name in request_keys) for row in rows}
+    labels = {}
+    for name in names:
+        cells = [(row.place, _as_json(row.cells[name])) for row in rows if _has_value(row, name)]
+        differing = [cell for cell in cells[1:] if cell[1] != cells[0][1]]
+        # The rows of different requests have different prompts and completions, which are no labels.
+        is_of_request = len(requests) > 1 and re.split(r"[.\[]", name)[0] in RECORD_ROOTS
+        if cells and not differing:
+            labels[name] = cells[0][1]
+        elif differing and not is_of_request:
+            (place, value), (other_place, other) = cells[0], differing[0]
+            raise CompatError(
+                f"{place} and {other_place} both label {instance_id}, and disagree on {name}: "
+                f"{describe(value)} and {describe(other)}. Correct one, or add a column named "
+                "run, model or task that tells them apart"
+            )
+    return labels
+
+
+def _as_json(value: Any) -> Any:
+    """Parquet files and frames also hold arrays, decimals and dates."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _as_json(child) for key, child in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_as_json, value))
+    if value is None or isinstance(value, (str, int)):
+        return value
+    return float(value) if hasattr(value, "__float__") else str(value)
