@@ -4,11 +4,14 @@ import dataclasses
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from compat.model.specs import is_class_name
 from compat.naming.values import ABSENT, Label, differing_parts
 from compat.values import exact_text
+
+_FILE_SCENARIO = "compat.helm.scenarios.FileScenario"
 
 
 def setting_labels(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
@@ -57,6 +60,11 @@ class Variant(NamedTuple):
         return f"method {self.method}, args {json.dumps(self.args)}"
 
 
+def uses_extension(run_spec: Any) -> bool:
+    """Whether the run has a custom adapter, args or a ``from_file`` scenario."""
+    return Variant.of(run_spec).is_extended or _file_version(run_spec) is not None
+
+
 def divide_rows(
     rows: Mapping[Any, list[Any]], groups: set[str]
 ) -> list[tuple[Any, Label, list[Any]]]:
@@ -64,6 +72,7 @@ def divide_rows(
 
     A row spans scenarios that use different methods by design, so dividing every row by method
     would scatter each model over the table. Only runs that compete for a column are set apart.
+    So are two versions of one ``from_file`` sheet.
 
     ``rows`` maps an adapter spec, cut down to the keys that the table shows, to its runs. Each new
     row is such a spec without args, a label that is empty if the row needs none, and the runs.
@@ -86,10 +95,46 @@ def divide_rows(
         if len(variants) == 1 and part[0] in divided
     }
     label_of = labels(set(labelled.values()))
-    return [
-        (part[0], label_of[labelled[part]] if part in labelled else (), runs)
-        for part, runs in parts.items()
-    ]
+    version_labels = _version_labels([run for runs in rows.values() for run in runs], groups)
+    found = []
+    for part, runs in parts.items():
+        label = label_of[labelled[part]] if part in labelled else ()
+        by_version: dict[Label, list[Any]] = {} if runs else {(): []}
+        for run in runs:
+            version = version_labels.get(_file_version(run.run_spec), ())
+            by_version.setdefault(version, []).append(run)
+        found += [(part[0], label + version, same) for version, same in by_version.items()]
+    return found
+
+
+def _file_version(run_spec: Any) -> tuple[str, str] | None:
+    """The file's name in a ``from_file`` run, and as JSON all that decides its questions."""
+    scenario = run_spec.scenario_spec
+    if scenario.class_name != _FILE_SCENARIO:
+        return None
+    settings = {**scenario.args, "instructions": run_spec.adapter_spec.instructions}
+    if "sha256" in settings:
+        settings["sha256"] = str(settings["sha256"])[:8]
+    return PurePosixPath(str(settings.get("path"))).name, exact_text(settings)
+
+
+def _version_labels(runs: list[Any], groups: set[str]) -> dict[tuple[str, str] | None, Label]:
+    """Labels for the versions of each file of which one column has several."""
+    in_column: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for run in runs:
+        if version := _file_version(run.run_spec):
+            for group in groups.intersection(run.run_spec.groups):
+                in_column[group, version[0]].add(version[1])
+    of_file: dict[str, set[str]] = defaultdict(set)
+    for (_, name), versions in in_column.items():
+        if len(versions) > 1:
+            of_file[name] |= versions
+    label_of: dict[tuple[str, str] | None, Label] = {}
+    for name, versions in of_file.items():
+        ordered = sorted(versions)
+        parts = differing_parts(list(map(json.loads, ordered)))
+        label_of |= {(name, text): label for text, label in zip(ordered, parts, strict=True)}
+    return label_of
 
 
 def _set_apart(rows: Mapping[Any, list[Any]], groups: set[str]) -> set[tuple[Any, Variant]]:

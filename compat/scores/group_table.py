@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
-from compat.labels.values import Label
-from compat.labels.variants import Variant, divide_rows
 from compat.model import AdapterSpec, ScenarioSpec, Stat
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import Notes
+from compat.naming.runs import divide_rows, uses_extension
+from compat.naming.values import Label
 from compat.records.metrics import sound_stats
 from compat.scores.gaps import (
     HIDDEN_RUN,
@@ -98,7 +98,7 @@ def group_table(plan: TablePlan, model_order: Mapping[str, int], notes: Notes) -
 
 def _divided(plan: TablePlan) -> list[tuple[AdapterSpec, Label, list[ScoredRun]]]:
     """A table with only built-in methods and no args keeps the rows of stock HELM."""
-    if any(Variant.of(run.run_spec).is_extended for runs in plan.rows.values() for run in runs):
+    if any(uses_extension(run.run_spec) for runs in plan.rows.values() for run in runs):
         return divide_rows(plan.rows, plan.groups)
     return [(key, (), runs) for key, runs in plan.rows.items()]
 

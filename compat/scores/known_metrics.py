@@ -31,7 +31,7 @@ class MetricFacts(NamedTuple):
     is_bookkeeping: bool
 
     def is_share(self, scores: Iterable[float | None]) -> bool:
-        """Whether ``--percent`` applies: the range, or without one each score, is within -1 to 1."""
+        """Whether ``--percent`` applies: the range, or else every score, is within -1 to 1."""
         values = self.range or scores
         return not any(value is not None and abs(value) > 1 for value in values)
 

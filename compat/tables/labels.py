@@ -130,7 +130,7 @@ class Labels:
         return next((key for key in product(*spellings) if key in self._values), None)
 
     def check(self, tallies: Iterable[LabelTally]) -> list[str]:
-        """Notes on what did not match. Raises ``CompatError`` if a row is ambiguous or none fits."""
+        """Notes on what did not match. Raises ``CompatError`` if a row is unclear or none fits."""
         tasks: dict[_Key, set[str]] = {}
         unlabelled, example = 0, _Key()
         for tally in tallies:
@@ -156,7 +156,9 @@ class Labels:
         notes = [f"labels: {note}" for note in self._notes]
         unused = [row.place for key, rows in self._rows.items() if key not in tasks for row in rows]
         if unused:
-            notes.append(f"labels: {counted(len(unused), 'row')} matched nothing: {some_of(unused)}")
+            notes.append(
+                f"labels: {counted(len(unused), 'row')} matched nothing: {some_of(unused)}"
+            )
         if unlabelled:
             notes.append(f"labels: {counted(unlabelled, 'instance')} had no row")
         return notes
@@ -211,7 +213,7 @@ def _merged(instance_id: str, rows: Sequence[Row], names: Sequence[str]) -> dict
     for name in names:
         cells = [(row.place, _as_json(row.cells[name])) for row in rows if _has_value(row, name)]
         differing = [cell for cell in cells[1:] if cell[1] != cells[0][1]]
-        # The rows of different requests have different prompts and completions, which are no labels.
+        # Different requests have different prompts and completions, and those are no labels.
         is_of_request = len(requests) > 1 and re.split(r"[.\[]", name)[0] in RECORD_ROOTS
         if cells and not differing:
             labels[name] = cells[0][1]

@@ -131,7 +131,7 @@ def latex_table(grid: Grid, caption: str) -> str:
         heights = [_height(line, widths) * size.line for line in grid.lines]
         for rows in blocks(heights, 1, _PAGE_HEIGHT - heights[0]):
             lines = [grid.lines[0], *(grid.lines[row] for row in rows)]
-            text = f"{caption.partition('. ')[0]} (continued)." if tables else caption
+            text = f"{caption.partition('. ')[0].removesuffix('.')} (continued)." if tables else caption
             tables.append(_environment(grid._replace(lines=lines), widths, size, text))
     return "\n\n".join(tables)
 

@@ -128,11 +128,14 @@ class ResultTable:
         return "\n\n".join(filter(None, [title, "\n".join(lines), markdown_text(self._caption())]))
 
     def latex(self) -> str:
-        """A ``table`` environment that fits a page, or several. It needs the package booktabs."""
+        """A ``table`` environment that fits a page, or several. It needs the package booktabs.
+
+        A caption says all that the title does, so the title stands in only for a missing one.
+        """
         from compat.tables.latex import latex_table
 
-        caption = ". ".join(filter(None, [self.title.removesuffix("."), self._caption()]))
-        return latex_table(self._grid(), caption)
+        table = self if self.caption or not self.title else replace(self, caption=f"{self.title}.")
+        return latex_table(self._grid(), table._caption())
 
     def html(self) -> str:
         """A table for a notebook."""
@@ -299,9 +302,13 @@ class ResultTable:
 
 def pick_table(tables: Sequence[ResultTable], name: str) -> list[ResultTable]:
     """The tables with this name, or else with this title. Raises ``CompatError`` if none has."""
-    found = [table for table in tables if table.name == name] or [
-        table for table in tables if table.title.casefold() == name.casefold()
-    ]
+
+    def has_title(table: ResultTable) -> bool:
+        # A leaderboard's title starts with the name of its group.
+        titles = table.name, table.title, table.title.partition(": ")[2]
+        return name.casefold() in (title.casefold() for title in titles if title)
+
+    found = [table for table in tables if table.name == name] or list(filter(has_title, tables))
     if not found:
         known = [table.name or table.title for table in tables]
         choices = some_of(known, 20) + did_you_mean(name, known)
