@@ -13,14 +13,15 @@ from typing import Any, Literal, TypeVar, overload
 from compat.convert import fast
 from compat.convert.rules import Convert, upgrade
 from compat.errors import CompatError, in_file
+from compat.model import RunGroupMetadata, Schema
 from compat.model.file_types import LONG_LISTS, FileContent
+from compat.model.shapes import field_rules
 from compat.paths import Keys
 from compat.storage.atomic import atomic_write
 from compat.storage.decoding import Advance, scan
-from compat.storage.documents import Document, Part, open_document
 from compat.storage.folders import is_known_name, type_of
+from compat.storage.json_stream import Document, LongList, Part, open_document, pieces
 from compat.storage.locations import as_location
-from compat.storage.writing import LongList, pieces
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
@@ -31,6 +32,7 @@ _BACKENDS = {"fast": "fast", "cattrs": "cattrs_hooks", "dacite": "dacite_hooks"}
 # Pieces that stay in the processor's cache are written fastest.
 _PIECE_SIZE = 128 << 10
 _MOST_ITEMS = 64
+_COPY_AGAIN = "it may be a server's error message, so fetch the file again"
 
 
 @overload
@@ -66,7 +68,7 @@ def load(
 
         # Steps name HELM's classes, and only a file's name says which of them it holds.
         migrations = [
-            partial(each, hint=type_of(location)) for each in read_steps(steps).after_helms()
+            partial(step, hint=type_of(location)) for step in read_steps(steps).after_helms()
         ]
     with open_document(location, hint) as document, collector_paused():
         value = document.whole()
@@ -140,6 +142,22 @@ def read_part(part: Part, backend: Backend = "fast") -> Any:
         return reader(part.hint, backend)(upgrade(part.value, part.hint))
 
 
+def require_index_shape(part: Part) -> None:
+    """Refuse an index file that holds something else, such as a server's error message.
+
+    All keys of these two classes have defaults, so their types alone would admit any object.
+    """
+    if not isinstance(part.value, dict):
+        return
+    if part.hint is Schema and part.value.keys().isdisjoint(field_rules(Schema)):
+        raise CompatError(f"this is no leaderboard schema: it has no run_groups; {_COPY_AGAIN}")
+    if part.hint == dict[str, RunGroupMetadata]:
+        known = field_rules(RunGroupMetadata)
+        for name, group in part.value.items():
+            if isinstance(group, dict) and group and group.keys().isdisjoint(known):
+                raise CompatError(f"this describes no run group; {_COPY_AGAIN}", keys=(name,))
+
+
 def read_items(
     location: str, hint: Any, advance: Advance | None = None
 ) -> Iterator[tuple[Any, Any]]:
@@ -179,24 +197,30 @@ def _assemble(document: Document, backend: Backend) -> Any:
 
 
 def _pieces(obj: Any) -> Iterator[str]:
+    """The text of an object. Its long list is written in batches of about one piece's size."""
     count = 1
 
-    def batches(items: list[Any], write: Convert, keys: Keys) -> Iterator[list[Any]]:
+    def long_list(items: list[Any], hint: Any, keys: Keys) -> LongList:
+        from compat.convert.spelling import text_of
+
+        return LongList(batches(items, hint, keys), text_of)
+
+    def batches(items: list[Any], hint: Any, keys: Keys) -> Iterator[list[Any]]:
         start = 0
         while start < len(items):
             batch = Part(items[start : start + count], None, keys, start)
             start += count
             with batch.locating():
-                raw = write(batch.value)
-            yield raw
+                encodable = fast.encodable(batch.value, hint)
+            yield encodable
 
     key, items_hint = LONG_LISTS.get(type(obj), ("", None))
     with Part(obj, None).locating():
         if isinstance(obj, list):
-            document = LongList(batches(obj, fast.unstructure, ()))
+            document = long_list(obj, None, ())
         elif isinstance(items := getattr(obj, key, None), list):
             shell = fast.unstructure(dataclasses.replace(obj, **{key: []}))
-            document = shell | {key: LongList(batches(items, fast.writer(items_hint), (key,)))}
+            document = shell | {key: long_list(items, items_hint, (key,))}
         else:
             document = fast.unstructure(obj)
     for piece in pieces(document):

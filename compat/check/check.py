@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from compat.check.round_trip import BACKENDS, round_trip
 from compat.check.survey import FileToCheck, Survey
-from compat.codec import AnyPath, collector_paused
+from compat.codec import AnyPath, collector_paused, require_index_shape
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
@@ -23,10 +23,10 @@ from compat.schemas.snapshot import Snapshot
 from compat.steps.driver import Migrator
 from compat.steps.steps import STEPS, UNRELEASED_STEPS
 from compat.storage.decoding import Advance
-from compat.storage.documents import Part, open_document
+from compat.storage.json_stream import Part, open_document
 from compat.storage.locations import name_of, parent_of
 from compat.storage.trees import current_name, type_of
-from compat.values import exact_text, one_or_many
+from compat.values import one_or_many
 from compat.workers import Workers
 
 if TYPE_CHECKING:
@@ -158,6 +158,9 @@ def _check_file(location: str, advance: Advance | None, reader: Snapshot | None)
     with open_document(location, hint, advance) as document:
         by_reader.add_packaging(document.packaging)
         for part in document.parts():
+            require_index_shape(part)
+            for error in part.rounded_numbers():
+                problems.add(Finding("rounded", grouped_path(error.keys), error.reason))
             try:
                 with part.locating():
                     migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
@@ -212,8 +215,7 @@ class _ReaderProblems:
                 (self._serious if is_serious else self.warnings).add(each, group=each.message)
 
     def add_numbers(self, part: Part) -> None:
-        source = part.text or exact_text(part.value)
-        if "NaN" in source or "Infinity" in source:
+        if "NaN" in part.text or "Infinity" in part.text:
             for finding in predictions.non_finite_numbers(part.value, part.keys):
                 self.warnings.add(finding)
 

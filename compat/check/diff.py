@@ -25,9 +25,9 @@ from compat.progress import current_progress
 from compat.runs.filters import Filters, RunFilter
 from compat.steps.driver import Migrator
 from compat.steps.edits import Replace, Step
-from compat.storage.documents import open_document
 from compat.storage.fetching import fetched_ahead
 from compat.storage.folders import current_name, is_known_name, type_of
+from compat.storage.json_stream import open_document
 from compat.storage.locations import as_location, require
 from compat.values import exact_text
 

@@ -10,7 +10,7 @@ from compat.errors import CompatError, describe
 from compat.model.findings import Finding
 from compat.model.shapes import Items, Nested, Shape, class_for, field_rules, members, shape_of
 from compat.paths import Keys, grouped_path, json_path
-from compat.storage.documents import Part
+from compat.storage.json_stream import Part
 from compat.values import exact_text
 
 

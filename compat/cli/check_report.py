@@ -97,6 +97,8 @@ def _next_step(reports: list[FileReport], against: str | None) -> str:
     migrate = "helm-compat migrate PATH --out NEW_FOLDER"
     if any(report.verdict == "unreadable" for report in reports):
         return "Next: repair the unreadable files, or copy them again from their source."
+    if "rounded" in problems:
+        return "Next: put those numbers in quotes, or keep the files as they are."
     if problems - _HARMS.keys():
         return "Next: keep the original files, and report this as a fault of helm-compat."
     if problems and against in releases():

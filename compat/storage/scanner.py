@@ -69,8 +69,8 @@ class Scanner:
 
     def __init__(self, read: Callable[[int], str], encoding: str = "utf-8", offset: int = 0):
         self.parse_stretch: Callable[[str], list[Any]] = parse_strictly
-        # The latest batch as a JSON list, if it was parsed in one go.
-        self.batch_text = ""
+        # The text of the latest batch, as a JSON list, and that of the latest value.
+        self.batch_text = self.value_text = ""
         self._read = read
         self._encoding = encoding
         self._text = ""
@@ -108,23 +108,22 @@ class Scanner:
 
     def value(self) -> Any:
         """The next value, which counts towards the limits of all that surrounds the long list."""
-        self.peek()
-        start = self.characters_read
-        value = self._record()
-        self._shell.add(self._text[start - self._characters_dropped : self._position])
+        value, self.value_text = self._record()
+        self._shell.add(self.value_text)
         self._shell.values += 1
         self._shell.require_within_limits()
         return value
 
-    def _record(self) -> Any:
+    def _record(self) -> tuple[Any, str]:
+        """The next value and its text."""
         self.peek()
         window: RecordSize | None = None
         while True:
             try:
                 value, end = _decode(self._text, self._position)
                 if self._ended or end < len(self._text) - _MARGIN:
-                    self._position = end
-                    return value
+                    start, self._position = self._position, end
+                    return value, self._text[start:end]
             except json.JSONDecodeError as error:
                 self._raise_unless_incomplete(error)
             except RecursionError:
@@ -160,7 +159,6 @@ class Scanner:
         more = self.peek() != "]" or not self.take("]")
         count = 0
         while more:
-            self.batch_text = ""
             items = self._indented_objects()
             more = self.take(",]") == "," if items else self._items_one_by_one(items, count)
             count += len(items)
@@ -200,14 +198,17 @@ class Scanner:
     def _items_one_by_one(self, items: list[Any], first_index: int) -> bool:
         """Fill ``items`` with about a batch, and say whether the list goes on."""
         stop = self.characters_read + _BATCH
-        while self.characters_read < stop:
+        texts, more = [], True
+        while more and self.characters_read < stop:
             try:
-                items.append(self._record())
+                item, text = self._record()
             except CompatError as error:
                 raise error.within(first_index + len(items)) from None
-            if self.take(",]") == "]":
-                return False
-        return True
+            items.append(item)
+            texts.append(text)
+            more = self.take(",]") == ","
+        self.batch_text = f"[{','.join(texts)}]"
+        return more
 
     def _fill(self, wanted: int) -> RecordSize | None:
         """Hold at least ``wanted`` unread characters, or all that are left.

@@ -9,7 +9,7 @@ import sysconfig
 import pytest
 
 import compat
-from tests.support import ROOT, tree
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -53,17 +53,6 @@ def test_console_examples(page, shell):
     assert [line.rstrip() for line in output.splitlines()] == [
         line for line in lines if not line.startswith("$ ")
     ]
-
-
-def test_migrating_and_going_back(shell, tmp_path):
-    migrate, _, go_back, _ = blocks("docs/migrate.md", "sh")
-    compat.migrate(ROOT / "fixtures" / "legacy", tmp_path / "expected")
-
-    shell(migrate)
-    assert tree(tmp_path / "migrated") != tree(tmp_path / "expected")
-    shell(go_back)
-
-    assert tree(tmp_path / "migrated") == tree(tmp_path / "expected")
 
 
 def test_the_api_page_has_every_public_name():

@@ -148,3 +148,13 @@ def test_reading_imports_nothing_that_a_file_names(backend, tmp_path, monkeypatc
 
     assert loaded.adapter_spec.method == "private_adapters.Adapter"
     assert "private_adapters" not in sys.modules
+
+
+@given(strategies.texts, st.floats(), st.floats(1e-7, 1e-3), strategies.json_objects)
+@settings(max_examples=300)
+def test_the_text_is_that_of_pythons_json(text, number, small, free):
+    tokens = [{"text": text, "logprob": -small, "top_logprobs": {text: number}}]
+    value = [{"text": text, "logprob": number, "tokens": tokens, "finish_reason": free}]
+    stored = json.dumps(value, indent=2)
+
+    assert compat.to_json(compat.from_json(stored, list[compat.GeneratedOutput])) == stored

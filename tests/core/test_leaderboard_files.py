@@ -83,3 +83,11 @@ def test_check_warns_of_stats_that_match_no_instance(cli, tmp_path):
     assert (count, message in cli("check", run).stdout) == (2, True)
     (run / "scenario_state.json").write_text("{")
     assert cli("check", run, report=True).report["summary"]["unreadable"] == 1
+
+
+@pytest.mark.parametrize("name", ["schema.json", "groups_metadata.json", "groups.json"])
+@pytest.mark.parametrize("body", [{"message": "Rate limit exceeded"}, {"error": {"code": 403}}])
+def test_a_servers_error_message_is_no_index_file(tmp_path, name, body):
+    (file,) = compat.check(write(tmp_path / name, body)).files
+
+    assert file.verdict == "unreadable"

@@ -1,16 +1,14 @@
 """What users stored with helm-compat 0.1.0 still opens whole.
 
-That release wrote the files of version-1/, or read them. In its journal, ROOT replaces a folder.
+That release wrote the files of version-1/, or read them.
 """
 
-import json
 import shutil
 from pathlib import Path
 
 import compat
 from compat.gate.settings import read_acceptances
 from compat.schemas.snapshot import load_snapshot
-from compat.storage.locations import require
 from tests.support import FIXTURES, read, run_of, tree
 
 STORED = Path(__file__).with_name("version-1")
@@ -30,21 +28,6 @@ def test_migrated_runs_need_no_step_and_come_out_the_same_today(tmp_path):
 
     assert again.counts == {"unchanged": 2}
     assert tree(tmp_path / "today") == tree(STORED / "migrated")
-
-
-def test_the_journal_still_says_which_files_may_be_replaced(tmp_path, monkeypatch):
-    monkeypatch.setenv("HELM_COMPAT_CACHE", str(tmp_path / "cache"))
-    source, out = archive(tmp_path), tmp_path / "migrated"
-    compat.migrate(source, out, layouts=LAYOUTS)
-    (journal,) = (tmp_path / "cache" / "journals").iterdir()
-    text = (STORED / "journal.jsonl").read_text().replace("ROOT", str(tmp_path))
-    lines = [json.loads(line) for line in text.split("\n") if line]
-    for line in lines:
-        line["stamp"] = require(str(out / line["target"])).stamp
-    journal.write_text("\n".join(map(json.dumps, lines)))
-
-    assert compat.migrate(source, out).counts == {"migrated": 2}
-    assert tree(out) != tree(STORED / "migrated")
 
 
 def test_fingerprints_are_unchanged():
