@@ -53,8 +53,7 @@ def _cases(
     skip: str | Iterable[str] = (),
     known_failures: str | Path | None = None,
 ) -> list[Any]:
-    from compat.check.suite.known_failures import read_known_failures
-    from compat.check.suite.manifest import select
+    from compat.check.suite.manifest import read_known_failures, select
 
     known = read_known_failures(folder / known_failures) if known_failures else frozenset()
     expected = pytest.mark.xfail(reason=f"listed in {known_failures}", strict=True)

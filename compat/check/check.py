@@ -61,9 +61,9 @@ class FileReport:
             "era": self.era and str(self.era),
             "verdict": self.verdict,
             "needs_migration": self.needs_migration,
-            "problems": [each.as_json() for each in self.problems],
-            "warnings": [each.as_json() for each in self.warnings],
-            "notes": [each.as_json() for each in self.notes],
+            "problems": [problem.as_json() for problem in self.problems],
+            "warnings": [warning.as_json() for warning in self.warnings],
+            "notes": [note.as_json() for note in self.notes],
         }
 
 
@@ -83,7 +83,8 @@ class CheckReport:
         """What ``helm-compat check --format json`` prints."""
         counts = Counter(file.verdict for file in self.files)
         return {
-            "summary": {"files": len(self.files)} | {each: counts[each] for each in VERDICTS},
+            "summary": {"files": len(self.files)}
+            | {verdict: counts[verdict] for verdict in VERDICTS},
             "against": self.against,
             "files": [file.as_json() for file in self.files],
         }
@@ -186,7 +187,7 @@ def _check_file(location: str, advance: Advance | None, reader: Snapshot | None)
         era &= eras.UNRELEASED
     notes = migrate.findings(notes=True)
     explained = {note.path for note in notes}
-    notes += [each for each in defaults.total() if each.path not in explained]
+    notes += [note for note in defaults.total() if note.path not in explained]
     outdated = bool(applied or document.packaging or has_former_name)
     return FileReport(
         location, era, problems.total(), by_reader.warnings.total(), tuple(notes), outdated
@@ -210,9 +211,9 @@ class _ReaderProblems:
 
     def add(self, gathered: Iterable[Gathered]) -> None:
         for found in gathered:
-            for each in predictions.predict(self._reader, self._file, found):
-                is_serious = isinstance(found, MistypedAtPath) or predictions.is_sure_crash(each)
-                (self._serious if is_serious else self.warnings).add(each, group=each.message)
+            for finding in predictions.predict(self._reader, self._file, found):
+                is_serious = isinstance(found, MistypedAtPath) or predictions.is_sure_crash(finding)
+                (self._serious if is_serious else self.warnings).add(finding, group=finding.message)
 
     def add_numbers(self, part: Part) -> None:
         if "NaN" in part.text or "Infinity" in part.text:
@@ -228,4 +229,6 @@ def by_folder(reports: Iterable[FileReport]) -> dict[str, list[FileReport]]:
 
 
 def era_of(folder: Iterable[FileReport]) -> str:
-    return str(eras.of_folder((name_of(each.file), each.era) for each in folder if each.era) or "")
+    return str(
+        eras.of_folder((name_of(report.file), report.era) for report in folder if report.era) or ""
+    )

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compat.check.differences import Difference, differences
-from compat.check.file_pairing import FilePair, file_pairs
-from compat.check.list_pairing import (
+from compat.check.pairing import (
     IDENTITIES,
     STAT,
+    FilePair,
     Identity,
     Pair,
     by_identity,
     by_position,
+    file_pairs,
 )
 from compat.codec import AnyPath, read_part
 from compat.convert.fast import unstructure
@@ -76,7 +77,7 @@ class FileDiff:
     name_in_b: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"differences": [each.as_json() for each in self.differences]}
+        return vars(self) | {"differences": [found.as_json() for found in self.differences]}
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def diff(
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise CompatError(f"the tolerance must be a finite number, 0 or more, not {tolerance}")
     wanted = RunFilter(**filters)
-    roots = [require(as_location(each)) for each in (a, b)]
+    roots = [require(as_location(path)) for path in (a, b)]
     if (roots[0].kind == "folder") != (roots[1].kind == "folder"):
         raise CompatError("cannot compare a file with a folder; give two files or two folders")
     hint = None
@@ -140,7 +141,7 @@ def diff(
     current_progress().start(sum(pair.a.size + pair.b.size for pair in pairs if pair.a and pair.b))
     fetched = fetched_ahead(pairs, lambda pair: [pair.a, pair.b] if pair.a and pair.b else [])
     found = [_diff_file(pair, hint, limit, tolerance) for pair in fetched]
-    different = [each for each in found if each.count or each.status != "different"]
+    different = [file for file in found if file.count or file.status != "different"]
     return DiffReport(len(found), different, tolerance)
 
 
@@ -176,8 +177,8 @@ def _differences(a: str, b: str, hint: Any, tolerance: float | None) -> Iterator
         if identity and identity.has_stats and before and after:
             for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
                 yield from of_pair(stats, STAT, (*keys, "stats"), titles)
-        for each in differences(before, after, tolerance):
-            yield TitledDifference(each._replace(keys=(*keys, *each.keys[1:])), titles)
+        for found in differences(before, after, tolerance):
+            yield TitledDifference(found._replace(keys=(*keys, *found.keys[1:])), titles)
 
     shells: tuple[list[Any], list[Any]] = ([], [])
     items = _items(a, hint, shells[0]), _items(b, hint, shells[1])

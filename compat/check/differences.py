@@ -40,9 +40,9 @@ class Difference(NamedTuple):
         if self.kind in ("added", "removed"):
             return describe(self.after if self.kind == "added" else self.before)
         both = self.before, self.after
-        if all(isinstance(each, str) for each in both):
+        if all(isinstance(side, str) for side in both):
             short = excerpts(set(both))
-            return " -> ".join(json.dumps(short[each], ensure_ascii=False) for each in both)
+            return " -> ".join(json.dumps(short[text], ensure_ascii=False) for text in both)
         return " -> ".join(map(describe, both))
 
 
@@ -52,7 +52,7 @@ def differences(before: Any, after: Any, tolerance: float | None = None) -> list
     ``1``, ``1.0`` and ``true`` differ, and NaN equals NaN. With a ``tolerance``, two numbers that
     are at most so far apart do not differ.
 
-    >>> [(each.path, each.summary) for each in differences({"a": [1, 2]}, {"a": [1, 3]})]
+    >>> [(found.path, found.summary) for found in differences({"a": [1, 2]}, {"a": [1, 3]})]
     [('$.a[1]', '2 -> 3')]
     """
     if exact_text(before) == exact_text(after):
@@ -109,7 +109,7 @@ class _ExactComparison:
         if self._tolerance is None or not all(map(_is_finite_number, numbers)):
             return False
         # By their decimal spelling, so that 0.3 and 0.4 are 0.1 apart.
-        one, other, tolerance = (Fraction(repr(each)) for each in (*numbers, self._tolerance))
+        one, other, tolerance = (Fraction(repr(number)) for number in (*numbers, self._tolerance))
         return abs(one - other) <= tolerance
 
 

@@ -1,13 +1,104 @@
 """``helm-compat conform``."""
 
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from compat.cli.output import format_option, print_line
+from compat.check.suite import manifest, scoring
+from compat.check.suite.manifest import ConformanceCase, suite_version
+from compat.check.suite.scoring import CaseResult, ConformReport
+from compat.cli.output import (
+    Case,
+    code_span,
+    format_option,
+    junit_xml,
+    print_json,
+    print_line,
+    print_table,
+)
 from compat.model.notes import counted
+
+# For people. The JSON and JUnit reports have every fault.
+_MOST_FAULTS_SHOWN = 5
+_NOW_PASSES = "it passes now; remove it from the file of known failures"
+
+
+def print_cases(cases: Sequence[ConformanceCase], output_format: str) -> None:
+    if output_format == "json":
+        print_json({"suite_version": suite_version(), "cases": [case.as_json() for case in cases]})
+    else:
+        rows = [(case.id, case.file_name, ",".join(case.tags), case.why) for case in cases]
+        print_table(["Case", "File", "Tags", "Why it matters"], rows)
+
+
+def _problems(result: CaseResult) -> list[str]:
+    """What makes this case fail the run."""
+    if result.status == "unexpected-pass":
+        return [_NOW_PASSES]
+    return list(map(str, result.faults)) if result.status == "failed" else []
+
+
+def _first_problems(result: CaseResult) -> list[str]:
+    problems = _problems(result)
+    if len(problems) <= _MOST_FAULTS_SHOWN + 1:
+        return problems
+    return [*problems[:_MOST_FAULTS_SHOWN], f"and {len(problems) - _MOST_FAULTS_SHOWN} more"]
+
+
+def _summary(report: ConformReport) -> str:
+    passed, total = report.overall
+    parts = [f"{passed} of {counted(total, 'case')} passed"]
+    if failed := report.with_status("failed"):
+        parts.append(f"{len(failed)} failed")
+    if known := report.with_status("known-failure"):
+        parts.append(counted(len(known), "known failure"))
+    if fixed := report.with_status("unexpected-pass"):
+        parts.append(f"{len(fixed)} passed though listed as failing")
+    return f"{', '.join(parts)} (suite version {suite_version()})."
+
+
+def _text(report: ConformReport) -> None:
+    for result in filter(_problems, report.results):
+        print_line(f"{result.case.id} ({result.case.file_name}): {result.case.why}")
+        for problem in _first_problems(result):
+            print_line(f"  {problem}")
+        print_line()
+    print_table(["Tag", "Passed"], report.by_tag.items())
+    print_line()
+    print_line(_summary(report))
+
+
+def _junit(report: ConformReport) -> None:
+    cases = []
+    for result in report.results:
+        case = result.case
+        known = result.faults if result.status == "known-failure" else []
+        output = [case.why, *(f"known failure: {fault}" for fault in known)]
+        cases.append(Case(case.tags[0], case.id, _problems(result), output))
+    click.echo(junit_xml("helm-compat conform", cases, report.by_tag))
+
+
+def _markdown(report: ConformReport) -> None:
+    click.echo(f"## helm-compat conform: {'passed' if report.ok else 'failed'}\n")
+    click.echo(f"{code_span(report.reader)}: {_summary(report)}\n")
+    click.echo("| Tag | Passed |\n|---|---|")
+    for tag, tally in report.by_tag.items():
+        click.echo(f"| {tag} | {tally} |")
+    for result in filter(_problems, report.results):
+        click.echo(f"\n### {result.case.id}\n\n{result.case.why}\n")
+        for problem in _first_problems(result):
+            click.echo(f"- {code_span(problem)}")
+
+
+PRINTERS: dict[str, Callable[[ConformReport], None]] = {
+    "text": _text,
+    "json": lambda report: print_json(report.as_json()),
+    "junit": _junit,
+    "markdown": _markdown,
+}
 
 
 @click.command()
@@ -47,7 +138,6 @@ from compat.model.notes import counted
 )
 @click.option(
     "--update-known-failures",
-    "update",
     is_flag=True,
     help="Make that file list the cases that fail now.",
 )
@@ -72,53 +162,26 @@ from compat.model.notes import counted
     help="Copy all cases and their manifest into this new folder, and run no reader.",
 )
 @format_option("junit", "markdown")
-def conform(
-    codec: str | None,
-    command: str | None,
-    root: str | None,
-    only: tuple[str, ...],
-    skip: tuple[str, ...],
-    known_failures: Path | None,
-    update: bool,
-    listing: bool,
-    export: Path | None,
-    output_format: str,
-    **limits: Any,
-) -> None:
+def conform(listing: bool, export: Path | None, output_format: str, **options: Any) -> None:
     """Score a reader of HELM's files on the conformance cases.
 
     The reader must write each valid document back with nothing lost, changed or invented, and
     refuse each invalid one. The tags are data, args, adapter, legacy, perturbations, unknown-keys,
     numbers, text and invalid.
     """
-    from compat.check.suite import manifest, scoring
-    from compat.cli import conform_report
-
-    if [codec is not None, command is not None, listing, export is not None].count(True) != 1:
+    readers = [options[name] is not None for name in ("codec", "command")]
+    if [*readers, listing, export is not None].count(True) != 1:
         raise click.UsageError("Give one of --codec, --command, --list and --export.")
-    if root and codec is None:
-        raise click.UsageError("--root goes with --codec.")
-    if update and not known_failures:
-        raise click.UsageError("--update-known-failures needs --known-failures FILE.")
     if export:
-        if only or skip:
+        if options["only"] or options["skip"]:
             raise click.UsageError("--export copies every case, so it takes no --only or --skip.")
         shutil.copytree(manifest.FOLDER, export)
-        return print_line(f"Copied {counted(len(manifest.all_cases()), 'case')} to {export}.")
-    cases = manifest.select(only, skip)
-    if listing:
+        print_line(f"Copied {counted(len(manifest.all_cases()), 'case')} to {export}.")
+    elif listing:
         if output_format not in ("text", "json"):
             raise click.UsageError("--list prints text or JSON.")
-        return conform_report.print_cases(cases, output_format)
-
-    report = scoring.conform(
-        cases,
-        codec=codec,
-        root=root,
-        command=command,
-        known_failures=known_failures,
-        update=update,
-        **limits,
-    )
-    conform_report.PRINTERS[output_format](report)
-    raise click.exceptions.Exit(0 if report.is_ok else 1)
+        print_cases(manifest.select(options["only"], options["skip"]), output_format)
+    else:
+        report = scoring.conform(**options)
+        PRINTERS[output_format](report)
+        raise click.exceptions.Exit(0 if report.ok else 1)

@@ -5,21 +5,68 @@ classes too. So cattrs generates its functions from a twin of each class, whose 
 that only these hooks know. Nothing is kept here, so hooks that are registered later count.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, make_dataclass
 from functools import cache, partial
 from typing import Any
 
 import cattrs
+from cattrs import errors
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
 from compat.convert import rules
-from compat.convert.cattrs_errors import InvalidRecordError, first_fault, with_cattrs_path
-from compat.convert.rules import Conversions, Convert
+from compat.convert.rules import MISSING_KEY, Conversions, Convert
 from compat.errors import CompatError
 from compat.model.record import Record
 from compat.model.shapes import FieldRule, Leaf, Shape, field_rules, is_dataclass_type, shape_of
+from compat.paths import Keys
 from compat.values import identical
+
+# The wording is the same in every version of cattrs.
+_NOTE = re.compile(r"@ (?:attribute (.*)|index (\d+))$", re.DOTALL)
+
+
+class InvalidRecordError(errors.ClassValidationError, CompatError):
+    """All that is wrong with one object. ``path`` and ``reason`` are those of the first fault."""
+
+    def __init__(self, message: str, faults: Any, cls: type) -> None:
+        first = first_fault(self) or CompatError(message)
+        self.reason, self.file, self.keys = first.reason, None, first.keys
+
+    def __str__(self) -> str:
+        return CompatError.__str__(self)
+
+
+def first_fault(error: Any) -> CompatError | None:
+    """The first error of nested groups with its whole path, unless it is the caller's own."""
+    keys: Keys = ()
+    while isinstance(error, errors.BaseValidationError):
+        error = error.exceptions[0]
+        if place := _NOTE.search(getattr(error, "__notes__", [""])[-1]):
+            keys += (int(place[2]) if place[2] else place[1],)
+        if isinstance(error, CompatError):
+            return CompatError(error.reason, keys=(*keys, *error.keys))
+    if isinstance(error, KeyError) and error.args == keys[-1:]:
+        return CompatError(MISSING_KEY, keys=keys)
+    return None
+
+
+def with_cattrs_path(error: CompatError, cls: type) -> Exception:
+    """Spell the error's own path in cattrs' groups and notes, for ``cattrs.transform_error``."""
+    # cattrs 22.2 has neither these notes nor that function.
+    if not error.keys or not hasattr(errors, "AttributeValidationNote"):
+        return error
+    fault: Any = CompatError(error.reason)
+    for key in reversed(error.keys):
+        if isinstance(key, int):
+            fault.__notes__ = [errors.IterableValidationNote(f"@ index {key}", key, None)]
+            fault = errors.IterableValidationError(error.reason, [fault], list)
+        else:
+            fault.__notes__ = [errors.AttributeValidationNote(f"@ attribute {key}", key, None)]
+            fault = InvalidRecordError(error.reason, [fault], cls)
+    return fault  # type: ignore[no-any-return]
+
 
 StructureHook = Callable[[Any, Any], Any]
 
@@ -83,7 +130,7 @@ class _Checked:
     def __repr__(self) -> str:
         # `cattrs.transform_error` says that this was expected.
         if isinstance(self.shape, Leaf):
-            return " | ".join(each.__name__ for each in self.shape.declared)
+            return " | ".join(cls.__name__ for cls in self.shape.declared)
         kind = getattr(self.shape, "container", None) or getattr(self.shape, "cls", None)
         return kind.__name__ if kind else "what the field declares"
 

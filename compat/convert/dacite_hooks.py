@@ -68,7 +68,7 @@ def _hook(cls: Any) -> Convert:
     nested = {name: hint for name, rule in fields.items() if (hint := _dacite_type(rule.shape))}
     holder = make_dataclass(cls.__name__, [(name, nested[name], None) for name in nested])
     inner = filter(None, (nested_class(fields[name].shape) for name in nested))
-    config = dacite.Config({each: _readers.of_class(each) for each in inner}, check_types=False)
+    config = dacite.Config({held: _readers.of_class(held) for held in inner}, check_types=False)
     checks = [
         (name, rule.plain_types, (_containers if name in nested else _readers).of_field(rule))
         for name, rule in fields.items()

@@ -80,7 +80,7 @@ class Conversions:
 
 def expect(value: Any, *containers: type) -> Any:
     if containers and not isinstance(value, containers):
-        raise mismatch(" or ".join(TYPE_NAMES[each] for each in containers), value)
+        raise mismatch(" or ".join(TYPE_NAMES[container] for container in containers), value)
     return value
 
 
@@ -129,7 +129,7 @@ def _each_part(converts: list[Convert], items: Any) -> list[Any]:
 
 
 def _choose(options: tuple[Any, ...], writing: bool, value: Any) -> Any:
-    stored = [each.value if isinstance(each, enum.Enum) else each for each in options]
+    stored = [option.value if isinstance(option, enum.Enum) else option for option in options]
     given, results = (options, stored) if writing else (stored, options)
     for candidate, result in zip(given, results, strict=True):
         if identical(candidate, value):

@@ -33,7 +33,7 @@ class MultimediaObject(Record):
     @property
     def text(self) -> str:
         """The texts among the media, joined with nothing between them."""
-        texts = (each.text for each in self.media_objects if each.is_type("text"))
+        texts = (medium.text for medium in self.media_objects if medium.is_type("text"))
         return "".join(text for text in texts if isinstance(text, str))
 
 

@@ -59,10 +59,12 @@ class PerturbationDescription(Record):
         cls = DESCRIPTION_CLASSES.get(self.name, PerturbationDescription)
         if type(self) is cls:
             return self
-        pairs = ((each.name, getattr(self, each.name)) for each in fields(self))
+        pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
         values: dict[str, Any] = {name: value for name, value in pairs if value is not None}
         values |= values.pop("unknown_fields")
-        declared = {each.name: values.pop(each.name) for each in fields(cls) if each.name in values}
+        declared = {
+            field.name: values.pop(field.name) for field in fields(cls) if field.name in values
+        }
         return cls(**declared, unknown_fields=values)
 
 
@@ -154,5 +156,5 @@ DESCRIPTION_CLASSES: dict[str, type[PerturbationDescription]] = {
     "TyposPerturbation": ProbabilityDescription,
 }
 _PARAMETERS = {
-    each.name for cls in DESCRIPTION_CLASSES.values() for each in fields(cls)
+    field.name for cls in DESCRIPTION_CLASSES.values() for field in fields(cls)
 } - PerturbationDescription.__dataclass_fields__.keys()

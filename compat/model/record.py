@@ -68,7 +68,7 @@ class Record:
 
     def __repr__(self) -> str:
         # `unknown_fields` is declared first and reads best last.
-        unknown, *declared = ((each.name, getattr(self, each.name)) for each in fields(self))
+        unknown, *declared = ((member.name, getattr(self, member.name)) for member in fields(self))
         shown = [pair for pair in declared if pair[1] is not None]
         if self.unknown_fields:
             shown.append(unknown)
@@ -76,7 +76,7 @@ class Record:
 
 
 def _getter(cls: type) -> Callable[[object], tuple[Any, ...]]:
-    return attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
+    return attrgetter("__class__", *(member.name for member in fields(cls) if member.compare))
 
 
 _compared_values: Callable[[type], Callable[[object], tuple[Any, ...]]] = cache(_getter)

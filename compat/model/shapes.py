@@ -14,7 +14,6 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union
 
 from compat.errors import CompatError, mismatch
-from compat.model.hints import type_hints
 from compat.model.perturbations import DESCRIPTION_CLASSES, PerturbationDescription
 from compat.model.record import MAY_BE_BLANK, NOT_IN_FILE
 
@@ -45,7 +44,7 @@ class Leaf:
             return value
         if self.may_be_blank and (value is None or (isinstance(value, float) and value != value)):
             return value
-        raise mismatch(" or ".join(TYPE_NAMES[each] for each in self.declared), value)
+        raise mismatch(" or ".join(TYPE_NAMES[cls] for cls in self.declared), value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +104,7 @@ class FieldRule(NamedTuple):
     @property
     def has_default(self) -> bool:
         declared = (self.declaration.default, self.declaration.default_factory)
-        return any(each is not dataclasses.MISSING for each in declared)
+        return any(default is not dataclasses.MISSING for default in declared)
 
     @property
     def required(self) -> bool:
@@ -179,10 +178,10 @@ def _union_shape(hint: Any, members: tuple[Any, ...]) -> Shape:
     shape: Shape
     if len(shapes) == 1:
         shape = shapes[0]
-    elif all(isinstance(each, Leaf) for each in shapes):
+    elif all(isinstance(member, Leaf) for member in shapes):
         shape = Leaf(sum((leaf.declared for leaf in shapes), ()))
-    elif all(isinstance(each, Free) for each in shapes):
-        shape = Free(sum((each.containers for each in shapes), ()))
+    elif all(isinstance(member, Free) for member in shapes):
+        shape = Free(sum((free.containers for free in shapes), ()))
     else:
         shape = Foreign(hint)
     return Nullable(shape) if NoneType in members else shape
@@ -239,3 +238,35 @@ def classes_within(shape: Shape) -> set[type]:
 def members(container: Any) -> abc.Iterator[tuple[Any, Any]]:
     """The keys and values of a dict, or the indexes and items of a list."""
     return iter(container.items()) if isinstance(container, dict) else enumerate(container)
+
+
+def type_hints(cls: type, *, include_extras: bool = False) -> dict[str, Any]:
+    """Raises ``NameError`` for a name that the class's module does not have."""
+    # A class that is defined in a function can still name itself, and the classes inside it.
+    own_names: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        own_names |= {
+            name: member for name, member in vars(base).items() if isinstance(member, type)
+        }
+        own_names[base.__name__] = base
+    hints = typing.get_type_hints(cls, localns=own_names, include_extras=include_extras)
+    if sys.version_info < (3, 11):
+        names: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            names |= getattr(sys.modules.get(base.__module__), "__dict__", {})
+        hints = {key: _unquoted(hint, names | own_names) for key, hint in hints.items()}
+    return hints
+
+
+def _unquoted(hint: Any, names: dict[str, Any]) -> Any:
+    """Python 3.10 leaves the name in ``list["Node"]`` as text."""
+    if isinstance(hint, str):
+        return eval(hint, names)
+    origin: Any = typing.get_origin(hint)
+    if origin in (None, Literal, Annotated):
+        return hint
+    arguments = tuple(_unquoted(argument, names) for argument in typing.get_args(hint))
+    if arguments == typing.get_args(hint):
+        return hint
+    generic: Any = Union if origin is UnionType else origin
+    return generic[arguments]

@@ -38,7 +38,9 @@ class Era:
         return Era(max(self.earliest, other.earliest), self.latest | other.latest)
 
     def __str__(self) -> str:
-        last = min((each for each in self.latest if each >= self.earliest), default=_NEWEST)
+        last = min(
+            (position for position in self.latest if position >= self.earliest), default=_NEWEST
+        )
         first = min(max(self.earliest, 1), last)
         return _TIMELINE[first] if first == last else f"{_TIMELINE[first]}-{_TIMELINE[last]}"
 

@@ -85,11 +85,13 @@ class _Builder:
 
     def of_type(self, type_: Type, blank: bool = False) -> Schema:
         """With ``blank``, a text or a number within the type may also be null, and a text NaN."""
-        options = [each for member in type_.members for each in self._options(member, blank)]
+        options = [option for member in type_.members for option in self._options(member, blank)]
         if {} in options:
             return {}
-        plain = list(dict.fromkeys(each["type"] for each in options if each.keys() == {"type"}))
-        options = [each for each in options if each.keys() != {"type"}]
+        plain = list(
+            dict.fromkeys(option["type"] for option in options if option.keys() == {"type"})
+        )
+        options = [option for option in options if option.keys() != {"type"}]
         return _either([*options, *_of_json_types(plain)])
 
     def _options(self, type_: Type, blank: bool) -> Iterator[Schema]:

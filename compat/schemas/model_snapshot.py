@@ -49,7 +49,7 @@ def _entry(rule: FieldRule) -> dict[str, Any]:
 
 def _spelt(shape: Shape) -> str:
     if isinstance(shape, Leaf):
-        return " | ".join(each.__name__ for each in shape.declared)
+        return " | ".join(cls.__name__ for cls in shape.declared)
     if isinstance(shape, Items):
         return f"{'list[' if shape.container is list else 'dict[str, '}{_spelt(shape.item)}]"
     if isinstance(shape, Nested):
@@ -57,4 +57,4 @@ def _spelt(shape: Shape) -> str:
     if isinstance(shape, Nullable):
         return f"{_spelt(shape.item)} | None"
     containers = shape.containers if isinstance(shape, Free) else ()
-    return " | ".join(_spelt(Items(each, Free())) for each in containers) or "Any"
+    return " | ".join(_spelt(Items(container, Free())) for container in containers) or "Any"

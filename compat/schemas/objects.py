@@ -33,7 +33,11 @@ class ObjectsAtPath(NamedTuple):
         return len(self.objects) - self.key_counts[key]
 
     def values(self, key: str) -> list[Any]:
-        return [each[key] for each in self.objects if key in each] if self.key_counts[key] else []
+        return (
+            [stored[key] for stored in self.objects if key in stored]
+            if self.key_counts[key]
+            else []
+        )
 
 
 class MistypedAtPath(NamedTuple):
@@ -71,26 +75,26 @@ def _gather(snapshot: Snapshot, declared: Type, found: list[Any], keys: Keys) ->
             yield from _objects(snapshot, member.class_name, values, keys)
         elif member.kind == "tuple":
             for index, part in enumerate(member.parts):
-                items = [each[index] for each in values if index < len(each)]
+                items = [value[index] for value in values if index < len(value)]
                 yield from _gather(snapshot, part, items, (*keys, 0))
         elif member.parts:
             lists = map(dict.values, values) if member.kind == "dict" else values
             item = member.parts[-1]
-            has_objects = any(each.kind == "class" for each in item.within())
+            has_objects = any(part.kind == "class" for part in item.within())
             inner = (*keys, 0) if has_objects else keys
             yield from _gather(snapshot, item, list(chain.from_iterable(lists)), inner)
 
 
 @cache
 def _plain_types(declared: Type) -> frozenset[type]:
-    kinds = {each.kind for each in declared.members}
+    kinds = {member.kind for member in declared.members}
     return frozenset(cls for kind in kinds for cls in _PLAIN_TYPES.get(kind, ()))
 
 
 def _by_member(snapshot: Snapshot, union: Type, values: list[Any]) -> dict[Type | None, list[Any]]:
     # Nearly always a value's JSON type settles it, and one value speaks for all of that type.
     kinds = dict.fromkeys(map(type, values))
-    others = [each.kind for each in union.members if each.kind not in _PLAIN_TYPES]
+    others = [member.kind for member in union.members if member.kind not in _PLAIN_TYPES]
     if len(others) > 1 or others in (["Enum"], ["Literal"]):
         alike = [[value] for value in values]
     else:
@@ -107,8 +111,8 @@ def _objects(snapshot: Snapshot, name: str, objects: list[Any], keys: Keys) -> I
     by_class = {name: objects}
     if name == PERTURBATION:
         by_class = {}
-        for each in objects:
-            by_class.setdefault(snapshot.class_of(name, each), []).append(each)
+        for stored in objects:
+            by_class.setdefault(snapshot.class_of(name, stored), []).append(stored)
     for class_name, same in by_class.items():
         found = ObjectsAtPath(class_name, keys, same, Counter(chain.from_iterable(same)))
         yield found

@@ -55,8 +55,8 @@ def is_sure_crash(prediction: Finding) -> bool:
 
 
 def non_finite_numbers(value: Any, keys: Keys) -> Iterator[Finding]:
-    for place, each in walk(value, keys):
-        if isinstance(each, float) and not math.isfinite(each):
+    for place, held in walk(value, keys):
+        if isinstance(held, float) and not math.isfinite(held):
             yield Finding("page", grouped_path(place), "a browser cannot read NaN or Infinity")
 
 
@@ -72,7 +72,7 @@ def _mistyped(found: MistypedAtPath, converts: bool) -> Finding:
 
 def _can_convert(kind: str, value: Any) -> bool:
     """cattrs calls the declared type on the value."""
-    converters: dict[str, Any] = {each.__name__: each for each in (str, bool, int, float, list)}
+    converters: dict[str, Any] = {cls.__name__: cls for cls in (str, bool, int, float, list)}
     try:
         converters[kind](value)
     except (ArithmeticError, KeyError, TypeError, ValueError):
@@ -117,19 +117,19 @@ def _beyond_types(snapshot: Snapshot, file: str, found: ObjectsAtPath) -> Iterat
     if name == "AdapterSpec" and file == "run_spec.json":
         message = "an object here blanks the run page; the same as JSON text does not"
         for key in ("args", "custom_adapter_spec"):
-            yield "page", key, message, sum(isinstance(each, dict) for each in found.values(key))
+            yield "page", key, message, sum(isinstance(value, dict) for value in found.values(key))
     if name == "RunSpec":
-        slashes = sum("/" in str(each) for each in found.values("name"))
+        slashes = sum("/" in str(name) for name in found.values("name"))
         yield "change", "name", "the reader replaces / with _ in a run's name", slashes
     if name == "RequestState":
         modes = (None, "", "original", "calibration")
-        others = sum(each not in modes for each in found.values("request_mode"))
+        others = sum(mode not in modes for mode in found.values("request_mode"))
         yield "crash", "request_mode", "the reader knows only original and calibration", others
     if name == "MediaObject":
         message = "the reader needs a type/subtype, with text for text and a location for the rest"
         yield "crash", None, message, sum(map(_is_malformed_media, found.objects))
-        locations = (str(each).lower() for each in found.values("location") if each is not None)
-        local = sum(not each.startswith(("http:", "https:")) for each in locations)
+        locations = (str(place).lower() for place in found.values("location") if place is not None)
+        local = sum(not location.startswith(("http:", "https:")) for location in locations)
         yield "crash", "location", _MISSING_MEDIA, local
 
 

@@ -38,8 +38,8 @@ def release(version: str) -> Snapshot:
 
 def release_groups(versions: Iterable[str]) -> dict[str, list[str]]:
     """Successive releases with equal snapshots, by a label such as 0.5.0-0.5.4."""
-    groups = (list(same) for _, same in groupby(versions, lambda each: releases()[each].data))
-    return {"-".join(dict.fromkeys([each[0], each[-1]])): each for each in groups}
+    groups = (list(same) for _, same in groupby(versions, lambda version: releases()[version].data))
+    return {"-".join(dict.fromkeys([group[0], group[-1]])): group for group in groups}
 
 
 @cache
@@ -47,7 +47,7 @@ def former_names(old: Snapshot) -> dict[str, str]:
     """For each class of the newest release, the class that stands at its place in ``old``."""
 
     def class_within(declared: Type) -> str | None:
-        return next((each.class_name for each in declared.within() if each.kind == "class"), None)
+        return next((part.class_name for part in declared.within() if part.kind == "class"), None)
 
     names: dict[str, str] = {}
     pending = [(newest().files[name].type, file.type) for name, file in old.files.items()]

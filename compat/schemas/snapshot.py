@@ -79,8 +79,10 @@ class Snapshot:
     def _fields(self, name: str) -> dict[str, Field]:
         entry = self.data["classes"][name]
         return (self._fields(entry["extends"]) if "extends" in entry else {}) | {
-            key: Field(key, f"{name}.{key}", parse_type(each["type"]), each.get("default", ABSENT))
-            for key, each in entry["fields"].items()
+            key: Field(
+                key, f"{name}.{key}", parse_type(field["type"]), field.get("default", ABSENT)
+            )
+            for key, field in entry["fields"].items()
         }
 
     def unhashable(self, name: str) -> list[str] | None:
@@ -100,7 +102,12 @@ class Snapshot:
     def undefined_classes(self) -> set[str]:
         types = [field.type for fields in self.classes.values() for field in fields.values()]
         types += [file.type for file in self.files.values()]
-        used = {part.class_name for each in types for part in each.within() if part.kind == "class"}
+        used = {
+            part.class_name
+            for declared in types
+            for part in declared.within()
+            if part.kind == "class"
+        }
         used |= {name for base, names in self.subclasses.items() for name in (base, *names)}
         return (used | set(self.perturbations.values())) - self.classes.keys()
 
@@ -118,7 +125,9 @@ class Snapshot:
         while finite := {
             name
             for name in endless
-            if all(is_finite(each.type) for each in self.classes[name].values() if each.is_required)
+            if all(
+                is_finite(field.type) for field in self.classes[name].values() if field.is_required
+            )
         }:
             endless -= finite
         return endless

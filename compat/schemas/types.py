@@ -54,7 +54,7 @@ class Type:
 
 def admits_scalar(type_: Type, value: Any) -> bool:
     if type_.kind in ("Enum", "Literal"):
-        return any(type(each) is type(value) and each == value for each in type_.values)
+        return any(type(option) is type(value) and option == value for option in type_.values)
     name = "None" if value is None else type(value).__name__
     return type_.kind in ("Any", name) or (type_.kind, name) == ("float", "int")
 
@@ -68,7 +68,12 @@ def _is_text(key: Type) -> bool:
 def parse_type(text: str) -> Type:
     """Read a spelling such as ``"list[Stat] | None"``. Raises ``ValueError`` if it is no type."""
     try:
-        if max(accumulate((each == "[") - (each == "]") for each in text), default=0) > _DEEPEST:
+        if (
+            max(
+                accumulate((character == "[") - (character == "]") for character in text), default=0
+            )
+            > _DEEPEST
+        ):
             raise ValueError(text)
         return _parse(ast.parse(text, mode="eval").body)
     except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
@@ -89,7 +94,7 @@ def _parse(node: ast.expr) -> Type:
     items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     if kind in _CHOICES and items:
         values = tuple(map(ast.literal_eval, items))
-        if all(each is None or isinstance(each, (str, int, float)) for each in values):
+        if all(value is None or isinstance(value, (str, int, float)) for value in values):
             return Type(kind, values=values, text=text)
     # In a file, a tuple of any length is a list.
     if kind == "tuple" and len(items) == 2 and ast.unparse(items[1]) == "...":

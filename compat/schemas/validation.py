@@ -58,7 +58,7 @@ def misfits(
     """What the type does not admit in the value. No reader refuses an unknown key."""
     member = member_for(snapshot, type_, value)
     if member is None:
-        is_text = any(each.kind == "str" for each in type_.members)
+        is_text = any(member.kind == "str" for member in type_.members)
         yield Misfit("not-text" if is_text else "mistyped", path, keys)
     elif member.kind == "class":
         for key, field in snapshot.classes[snapshot.class_of(member.class_name, value)].items():

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compat.check.suite.manifest import TAGS, all_cases, suite_version
-from compat.check.suite.scoring import SuiteReport
+from compat.check.suite.scoring import ConformReport
 from scripts.published import REPOSITORY
 from scripts.scorecard.readers import Entry, entries
 
@@ -50,7 +50,7 @@ def _table(header: list[str], rows: list[list[object]]) -> Iterator[str]:
         yield f"| {' | '.join(map(str, row))} |"
 
 
-def _fault_counts(report: SuiteReport) -> list[int]:
+def _fault_counts(report: ConformReport) -> list[int]:
     counts = Counter(kind for r in report.results for kind in {fault.kind for fault in r.faults})
     assert counts.keys() <= _FAULTS.keys(), f"{report.reader} did not run to its end: {counts}"
     return [counts[kind] for kind in _FAULTS]

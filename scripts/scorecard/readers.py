@@ -17,7 +17,7 @@ import compat.helm
 from compat.check.suite.codecs import RoundTripFunction, ask_function, helm_types, with_types
 from compat.check.suite.commands import ask_command
 from compat.check.suite.manifest import all_cases
-from compat.check.suite.scoring import SuiteReport, score
+from compat.check.suite.scoring import ConformReport, score
 from compat.model.file_types import FILE_TYPES
 from compat.schemas.json_schema import json_schema
 from compat.schemas.model_snapshot import model_snapshot
@@ -29,7 +29,7 @@ from scripts.published import REPOSITORY
 class Entry(NamedTuple):
     """One row of the scorecard."""
 
-    report: SuiteReport
+    report: ConformReport
     how: str
 
 

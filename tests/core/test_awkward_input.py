@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.check.suite.known_failures import read_known_failures
+from compat.check.suite.manifest import read_known_failures
 from compat.cli.main import main
 from compat.errors import describe
 from compat.settings import project_steps_file

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import compat
 from compat.check.differences import differences
-from compat.check.list_pairing import Identity, by_identity
+from compat.check.pairing import Identity, by_identity
 from compat.cli.output import print_table
 from tests.scores.suites import perturbed, stat, write_run
 from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, read, run_of, write

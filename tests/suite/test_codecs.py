@@ -8,8 +8,7 @@ import sys
 import pytest
 
 import compat
-from compat.check.suite.codec_worker import serve
-from compat.check.suite.codecs import ask_function, load_codec
+from compat.check.suite.codecs import ask_function, load_codec, serve
 from compat.check.suite.manifest import select
 from tests.suite.readers import failing
 

@@ -6,8 +6,8 @@ import math
 import pytest
 from jsonschema import Draft202012Validator
 
+from compat.check.suite.judging import typed_objects
 from compat.check.suite.manifest import all_cases, select
-from compat.check.suite.walking import typed_objects
 from compat.model.shapes import Free, field_rules
 from compat.paths import value_at
 from compat.schemas.json_schema import json_schema

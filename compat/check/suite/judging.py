@@ -2,15 +2,25 @@
 
 import dataclasses
 import json
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from compat.check.differences import Difference, differences
 from compat.check.suite.manifest import ConformanceCase
-from compat.check.suite.walking import typed_objects
 from compat.codec import to_json
 from compat.errors import describe
-from compat.model.shapes import FieldRule, field_rules
-from compat.paths import ABSENT, value_at
+from compat.model.file_types import FILE_TYPES
+from compat.model.shapes import (
+    FieldRule,
+    Items,
+    Nested,
+    Shape,
+    class_for,
+    field_rules,
+    members,
+    shape_of,
+)
+from compat.paths import ABSENT, Keys, value_at
 from compat.values import identical, unique_keys
 
 _FAULT_KINDS = {"removed": "lost", "added": "invented"}
@@ -70,7 +80,9 @@ def faults_of(written: Any, file_name: str, stored: Any, migrated: Any = None) -
 
 def _compare(expected: Any, written: Any, file_name: str, forms: list[Any]) -> list[Fault]:
     found = differences(expected, written)
-    classes = {each.keys: each.cls for each in typed_objects(expected, file_name)} if found else {}
+    classes = (
+        {typed.keys: typed.cls for typed in typed_objects(expected, file_name)} if found else {}
+    )
     faults = []
     for difference in found:
         cls = classes.get(difference.keys[:-1]) if difference.keys else None
@@ -112,3 +124,28 @@ def _summary(difference: Difference, migrated: Any) -> str:
     if difference.kind == "added" and (meant := value_at(migrated, difference.keys)) is not ABSENT:
         return f"{describe(difference.after)}, where the old file means {describe(meant)}"
     return difference.summary
+
+
+class TypedObject(NamedTuple):
+    """A JSON object, its place in the document and its class."""
+
+    keys: Keys
+    cls: type
+    value: dict[str, Any]
+
+
+def typed_objects(document: Any, file_name: str) -> Iterator[TypedObject]:
+    """Each parent comes before its children, and the caller may edit it in between."""
+    return _within(document, shape_of(FILE_TYPES[file_name]), ())
+
+
+def _within(value: Any, shape: Shape, keys: Keys) -> Iterator[TypedObject]:
+    if isinstance(shape, Items) and isinstance(value, shape.container):
+        for key, item in members(value):
+            yield from _within(item, shape.item, (*keys, key))
+    elif isinstance(shape, Nested) and isinstance(value, dict):
+        cls = class_for(shape.cls, value)
+        yield TypedObject(keys, cls, value)
+        for name, rule in field_rules(cls).items():
+            if isinstance(value.get(name), (dict, list)):
+                yield from _within(value[name], rule.shape, (*keys, name))

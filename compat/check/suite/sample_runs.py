@@ -17,7 +17,10 @@ EXTENDED = "extended"
 
 def eras() -> list[str]:
     """The releases that have sample runs, the oldest first, and then the extended HELM."""
-    return [*(each for each in releases() if (FIXTURES / "legacy" / each).is_dir()), EXTENDED]
+    return [
+        *(version for version in releases() if (FIXTURES / "legacy" / version).is_dir()),
+        EXTENDED,
+    ]
 
 
 def run_names(era: str) -> list[str]:

@@ -43,7 +43,9 @@ class Candidate:
 
     def _root_classes(self, roots: list[str]) -> dict[str, type]:
         found: dict[str, Any] = {}
-        names = {file: re.sub(r"list\[|]", "", each) for file, each in self.file_types.items()}
+        names = {
+            file: re.sub(r"list\[|]", "", type_name) for file, type_name in self.file_types.items()
+        }
         if not roots:
             self._import("helm")
             found = {file: helm_layout.find_class(name) for file, name in names.items()}
@@ -51,7 +53,7 @@ class Candidate:
             module_name, _, name = root.partition(":")
             value = self._import(module_name)
             if not name:
-                found |= {file: getattr(value, each, None) for file, each in names.items()}
+                found |= {file: getattr(value, name, None) for file, name in names.items()}
                 continue
             for part in name.split("."):
                 value = getattr(value, part, None)
@@ -111,9 +113,9 @@ class Candidate:
             catalogue.locations["adapter_methods"] = locate_function(factory.get_adapter)
         self.classes = {name: cls for cls, name in catalogue.names.items()}
         unloaded = {
-            each.name: digests.definition(each.file, each.name)
-            for each in declared
-            if each.name in unloadable
+            declaration.name: digests.definition(declaration.file, declaration.name)
+            for declaration in declared
+            if declaration.name in unloadable
         }
         return {
             "annotated": {name: list(digests.annotated_lines(n)) for name, n in unloaded.items()},
@@ -196,7 +198,7 @@ def _exists_or_named_in(text: str, exists: Any = os.path.exists) -> Any:
 def _attributes(value: Any) -> Any:
     """What the reader put into an object, whatever the writers then make of it."""
     if dataclasses.is_dataclass(value):
-        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     if isinstance(value, enum.Enum):
         return value.value
     return dict(value) if isinstance(value, Mapping) else str(value)

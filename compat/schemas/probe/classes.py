@@ -37,7 +37,7 @@ class Catalogue:
         base = next(filter(dataclasses.is_dataclass, cls.__mro__[1:]), None)
         inherited = self._fields(base) if base else {}
         own = {
-            name: each for name, each in self._fields(cls).items() if inherited.get(name) != each
+            name: field for name, field in self._fields(cls).items() if inherited.get(name) != field
         }
         return ({"extends": self.name(base)} if base and inherited else {}) | {"fields": own}
 
@@ -79,8 +79,10 @@ def _as_json(value: Any) -> Any:
         return {str(key): _as_json(item) for key, item in value.items()}
     if has_fields(type(value)):
         # The class's own defaults are compared where the class is.
-        pairs = ((each, _as_json(getattr(value, each.name))) for each in dataclasses.fields(value))
-        return {each.name: item for each, item in pairs if _default(each) != {"default": item}}
+        pairs = (
+            (field, _as_json(getattr(value, field.name))) for field in dataclasses.fields(value)
+        )
+        return {field.name: item for field, item in pairs if _default(field) != {"default": item}}
     return re.sub(r" at 0x\w+", "", str(value))
 
 
@@ -117,7 +119,7 @@ def _is_hashable(hint: Any, enclosing: tuple[type, ...]) -> bool:
     hint = unwrap(hint)
     origin = typing.get_origin(hint) or hint
     if is_union(hint) or origin is tuple:
-        return all(_is_hashable(each, enclosing) for each in typing.get_args(hint))
+        return all(_is_hashable(argument, enclosing) for argument in typing.get_args(hint))
     if origin in (Any, collections.abc.Sequence):
         return False
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):

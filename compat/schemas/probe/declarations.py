@@ -56,31 +56,33 @@ def declarations(package: Path) -> list[Declaration]:
 
 def descendants(declared: list[Declaration], bases: Collection[str]) -> list[Declaration]:
     names = set(bases)
-    while more := {each.name for each in declared if each.bases & names} - names:
+    while more := {subclass.name for subclass in declared if subclass.bases & names} - names:
         names |= more
-    return [each for each in declared if each.bases & names]
+    return [subclass for subclass in declared if subclass.bases & names]
 
 
 def spec_classes(declared: list[Declaration]) -> dict[str, list[str]]:
     """The scenarios, metrics, annotators and perturbations of each module."""
     modules: dict[str, list[str]] = {}
-    for each in descendants(declared, _NAMED_IN_SPECS):
-        if not (each.is_nested or each.is_abstract or each.name.startswith("_")):
-            modules.setdefault(each.module, []).append(each.name)
+    for declaration in descendants(declared, _NAMED_IN_SPECS):
+        if not (
+            declaration.is_nested or declaration.is_abstract or declaration.name.startswith("_")
+        ):
+            modules.setdefault(declaration.module, []).append(declaration.name)
     return {module: sorted(set(names)) for module, names in modules.items()}
 
 
 def import_subclasses(declared: list[Declaration]) -> dict[str, str]:
     """Returns the classes that cannot be loaded, with the reason. The gate goes on without them."""
     failures = {}
-    for each in descendants(declared, BASES):
+    for declaration in descendants(declared, BASES):
         try:
-            if each.may_be_dataclass:
-                cls = getattr(import_module(each.module), each.name, None)
+            if declaration.may_be_dataclass:
+                cls = getattr(import_module(declaration.module), declaration.name, None)
                 if dataclasses.is_dataclass(cls):
                     typing.get_type_hints(cls)
         except (Exception, SystemExit) as error:
-            failures[each.name] = describe_failure(error)
+            failures[declaration.name] = describe_failure(error)
     return failures
 
 

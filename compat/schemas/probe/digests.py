@@ -27,9 +27,9 @@ def source_of_class(cls: type) -> Iterator[ast.AST | None]:
         hints += typing.get_args(hint)
         if isinstance(hint, type) and not has_fields(hint):
             held += [hint] if hint.__module__.partition(".")[0] == package else []
-    for each in (*cls.__mro__, *held):
-        if each.__module__.partition(".")[0] not in sys.stdlib_module_names:
-            yield definition(module_file(each.__module__), each.__qualname__)
+    for included in (*cls.__mro__, *held):
+        if included.__module__.partition(".")[0] not in sys.stdlib_module_names:
+            yield definition(module_file(included.__module__), included.__qualname__)
 
 
 def module_file(name: str | None) -> str | None:
@@ -41,18 +41,20 @@ def definition(file: str | None, qualified_name: str = "") -> Any:
     """The syntax tree of a file, or of a class in it. None if there is none."""
     node = _parse(file) if file else None
     for part in filter(None, qualified_name.split(".")):
-        named = [each for each in getattr(node, "body", ()) if getattr(each, "name", None) == part]
+        named = [
+            child for child in getattr(node, "body", ()) if getattr(child, "name", None) == part
+        ]
         node = named[-1] if named else None
     return node
 
 
 def annotated_lines(node: Any) -> dict[str, int]:
     """The line of each field that the source of a class declares."""
-    fields = (each for each in getattr(node, "body", ()) if isinstance(each, ast.AnnAssign))
+    fields = (child for child in getattr(node, "body", ()) if isinstance(child, ast.AnnAssign))
     return {
-        ast.unparse(each.target): each.lineno
-        for each in fields
-        if "ClassVar" not in ast.unparse(each.annotation)
+        ast.unparse(field.target): field.lineno
+        for field in fields
+        if "ClassVar" not in ast.unparse(field.annotation)
     }
 
 
@@ -67,8 +69,8 @@ def _parse(file: str) -> ast.AST | None:
 @cache
 def _code(node: ast.AST) -> str:
     node = copy.deepcopy(node)
-    for each in ast.walk(node):
-        if isinstance(body := getattr(each, "body", None), list):
+    for child in ast.walk(node):
+        if isinstance(body := getattr(child, "body", None), list):
             body[:] = [line for line in body if not _is_text(line)]
     return ast.unparse(node)
 

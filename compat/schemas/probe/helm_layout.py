@@ -107,7 +107,9 @@ def adapter_methods(spec_class: type) -> set[str]:
     if not factory:
         return methods
     literals = factory.get_adapter.__code__.co_consts
-    methods |= {each for each in literals if isinstance(each, str) and each.isidentifier()}
+    methods |= {
+        literal for literal in literals if isinstance(literal, str) and literal.isidentifier()
+    }
     return set(filter(_accepts, methods))
 
 

@@ -49,7 +49,9 @@ def spell(hint: Any, name_class: NameClass, aliases: tuple[Any, ...] = ()) -> st
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin is typing.Literal:
         return _choice("Literal", arguments)
-    inner = ["..." if each is ... else spell(each, name_class, aliases) for each in arguments]
+    inner = [
+        "..." if argument is ... else spell(argument, name_class, aliases) for argument in arguments
+    ]
     if is_union(hint):
         members = sorted(set(inner), key=lambda member: (member == "None", member))
         return "Any" if "Any" in members else " | ".join(members)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-from compat.check.suite.judging import faults_of
+from compat.check.suite.judging import faults_of, typed_objects
 from compat.check.suite.manifest import select
-from compat.check.suite.walking import typed_objects
 from compat.model import (
     ExecutiveSummary,
     Instance,
