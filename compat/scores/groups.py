@@ -37,9 +37,9 @@ class Groups:
     def __init__(self, schema: Schema, notes: Notes) -> None:
         self.schema = schema
         self._notes = notes
-        self.metrics = {each.name: each for each in schema.metrics}
-        self._perturbations = {each.name: each for each in schema.perturbations}
-        self._metric_groups = {each.name: each for each in schema.metric_groups}
+        self.metrics = {metric.name: metric for metric in schema.metrics}
+        self._perturbations = {field.name: field for field in schema.perturbations}
+        self._metric_groups = {group.name: group for group in schema.metric_groups}
         self._matchers: dict[str, list[MetricNameMatcher]] = {}
         groups = schema.run_groups
         if not any(group.subgroups for group in groups):
@@ -90,7 +90,8 @@ class Groups:
         """The metric groups that get a table with a column for each subgroup."""
         names = group.metric_groups
         if not names:
-            every = [name for each in self.with_subgroups(group) for name in each.metric_groups]
+            members = self.with_subgroups(group)
+            every = [name for member in members for name in member.metric_groups]
             names = [
                 name
                 for name in dict.fromkeys(every)
@@ -122,7 +123,7 @@ class Groups:
                 # Only a column that a table shows is worth a note.
                 quiet = Groups(self.schema, Notes())
                 columns = (
-                    each for name in self._metric_groups for each in quiet.columns(group, name)
+                    column for name in self._metric_groups for column in quiet.columns(group, name)
                 )
                 self._matchers[group.name] = [column.matcher for column in columns]
             yield from self._matchers[group.name]
@@ -132,9 +133,9 @@ class Groups:
         settings = [group.environment for group in filter(None, map(self.by_name.get, group_names))]
         return list(
             dict.fromkeys(
-                MetricNameMatcher(each["main_name"], each.get("main_split", ANY))
-                for each in settings
-                if "main_name" in each
+                MetricNameMatcher(setting["main_name"], setting.get("main_split", ANY))
+                for setting in settings
+                if "main_name" in setting
             )
         )
 

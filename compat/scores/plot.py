@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from compat.errors import CompatError, describe, in_file
 from compat.scores.intervals import Interval
-from compat.scores.scales import best_first
+from compat.scores.known_metrics import best_first
 from compat.storage.atomic import atomic_write
 from compat.text import printable
 
@@ -73,7 +73,7 @@ def _inches(size: Size) -> tuple[float, float] | None:
         width, height = map(float, size.lower().split("x") if isinstance(size, str) else size)
     except (OverflowError, TypeError, ValueError):
         width = height = math.nan
-    if not all(_INCHES[0] <= each <= _INCHES[1] for each in (width, height)):
+    if not all(_INCHES[0] <= side <= _INCHES[1] for side in (width, height)):
         raise CompatError(
             f"a plot's size is its width and height, from {_INCHES[0]} to {_INCHES[1]} inches, "
             f"as in 8x5, not {describe(size)}"
@@ -93,7 +93,8 @@ def draw(
     check_plot(path, size, order)
     file = None if path is None else os.fspath(path)
     finite = (
-        each._replace(marks=[m for m in each.marks if math.isfinite(m.value)]) for each in charts
+        chart._replace(marks=[mark for mark in chart.marks if math.isfinite(mark.value)])
+        for chart in charts
     )
     charts = [chart for chart in finite if chart.marks]
     count = sum(map(_slots, charts))
@@ -182,9 +183,8 @@ def _draw(axes: Any, chart: Chart, order: Order | None) -> None:
             handles += axes.plot(values, places, "osD^"[variety], color=colour)
     if chart.style == "changes":
         axes.axvline(0, color="grey", linewidth=1, zorder=0)
-    axes.set_xlabel(
-        f"{_label(chart.axis)} {'(lower is better)' * bool(chart.lower_is_better)}".strip()
-    )
+    direction = "(lower is better)" if chart.lower_is_better else ""
+    axes.set_xlabel(f"{_label(chart.axis)} {direction}".strip())
     axes.set_yticks(range(len(categories)), list(map(_label, categories)))
     axes.set_ylim(len(categories) - 0.5, -0.5)
     axes.set_title(_label(chart.title))

@@ -1,4 +1,4 @@
-"""Finding and reading HELM's schema, which says what groups and columns a leaderboard has."""
+"""Finding and reading HELM's leaderboard schema, which says what tables and columns there are."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from compat.codec import read_part
 from compat.errors import CompatError, describe, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes, some_of
-from compat.runs.folder import RunFolder
+from compat.runs.run import RunFolder
 from compat.storage.decoding import open_text
 from compat.storage.documents import Part, read_json
 from compat.storage.indexes import RELEASES_FOLDER
@@ -66,7 +66,7 @@ def find_schema(root: object, runs: Iterable[RunFolder]) -> Schema | None:
     of_suites = list(filter(None, map(schema_in, suites)))
     files = of_suites or filter(None, map(schema_in, _releases_under(root, suites)))
     schemas = {file: read_schema(file) for file in files}
-    if len({(*each.run_groups, *each.metric_groups) for each in schemas.values()}) > 1:
+    if len({(*schema.run_groups, *schema.metric_groups) for schema in schemas.values()}) > 1:
         kind = "suite" if of_suites else "release"
         raise CompatError(
             f"the runs come from {kind}s with different schemas. Name one {kind}, or choose a "
@@ -81,7 +81,7 @@ def _releases_under(root: object, suites: Iterable[str]) -> Iterator[str]:
     places = set(suites)
     for output in sorted({parent_of(parent_of(suite)) for suite in places}):
         folder = join(output, RELEASES_FOLDER)
-        is_given = any(is_within(folder, join(each, "")) for each in roots)
+        is_given = any(is_within(folder, join(given, "")) for given in roots)
         found = look_up(folder) if is_given and has_listings(folder) else None
         for entry in list_folder(folder) if found and found.kind == "folder" else ():
             release = entry.kind == "folder" and release_in(listed_folder(entry.location))
