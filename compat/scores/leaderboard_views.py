@@ -95,7 +95,8 @@ def _printed(group: str, table: Table) -> ResultTable:
         for header, column in zip(headers, values, strict=True)
     ]
     of_stats = [share for header, share in zip(headers, is_share, strict=True) if header.metadata]
-    headings, columns = [Heading("Model")], [[row[0].value for row in rows]]
+    headings = [Heading("Model")]
+    columns: list[Sequence[Any]] = [[row[0].value for row in rows]]
     for place, title in enumerate(_titles(headers)):
         in_percent = all(of_stats) if title == MEAN_SCORE else is_share[place]
         headings.append(Heading(title, "score", is_share=in_percent))
@@ -107,25 +108,35 @@ def _printed(group: str, table: Table) -> ResultTable:
     )
 
 
+def _part(header: HeaderCell, key: str) -> str:
+    """A column's ``run_group``, ``metric`` or ``perturbation``. A column of means has none."""
+    return str((header.metadata or {}).get(key, ""))
+
+
 def _group(header: HeaderCell) -> str:
-    return header.metadata["run_group"]
+    return _part(header, "run_group")
 
 
 def _metric(header: HeaderCell) -> str:
     """The metric with its perturbation. Some schemas start its name with that of the group."""
-    metric = header.metadata["metric"]
+    metric = _part(header, "metric")
     metric = re.sub(rf"(?i)^{re.escape(_group(header))}[ :-]+(?=\w)", "", metric)
-    perturbation = header.metadata.get("perturbation")
+    perturbation = _part(header, "perturbation")
     return f"{metric} ({perturbation})" if perturbation else metric
+
+
+def _names_group(header: HeaderCell) -> bool:
+    """Whether the column is a group's in a table of several groups."""
+    return str(header.value).startswith(f"{_group(header)} - {_part(header, 'metric')}")
 
 
 def _full_title(header: HeaderCell) -> str:
     """The group and the metric, each once."""
-    if not header.metadata or not str(header.value).startswith(f"{_group(header)} - "):
-        return str(header.value)
+    if not _names_group(header):
+        return str(header.value).removeprefix(f"{_group(header)} - ")
     group, metric = _group(header), _metric(header)
-    names_group = re.search(rf"(?i)(?<!\w){re.escape(group)}(?!\w)", metric)
-    return metric if names_group else f"{group} - {metric}"
+    has_group = re.search(rf"(?i)(?<!\w){re.escape(group)}(?!\w)", metric)
+    return metric if has_group else f"{group} - {metric}"
 
 
 def _titles(headers: Sequence[HeaderCell]) -> list[str]:
@@ -145,16 +156,14 @@ def _caption(table: Table) -> str:
     metrics_by_groups: dict[str, list[str]] = {}
     for metric, groups in groups_by_metric.items():
         metrics_by_groups.setdefault(_listed(list(groups)), []).append(metric)
-    groups_shown = {group for groups in groups_by_metric.values() for group in groups}
     # The title of a table of one group also has its scenario's arguments.
-    is_titled_by_group = not any(" - " in str(header.value) for header in table.header)
-    if len(groups_shown) == 1 and is_titled_by_group:
+    if groups_by_metric and not any(map(_names_group, table.header)):
         metrics_by_groups = {table.title: list(groups_by_metric)}
     subjects = [f"{_listed(metrics)} on {groups}" for groups, metrics in metrics_by_groups.items()]
     sentences = ["; ".join(subjects) or table.title]
 
     scored = [cell for row in table.rows for cell in row if cell.run_spec_names]
-    counts = [cell.unknown_fields.get("instances") for cell in scored if cell.value is not None]
+    counts = [cell.unknown_fields.get("instances", 0) for cell in scored if cell.value is not None]
     if counts and all(counts):
         fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
         sentences.append(f"Each score covers {fewest}{counted(max(counts), 'instance')}")

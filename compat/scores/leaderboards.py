@@ -35,7 +35,6 @@ from compat.scores.leaderboard_cells import (
 )
 from compat.storage.fetching import fetched_ahead
 from compat.tables.columns import RECORD_ROOTS
-from compat.tables.query import Query
 from compat.tables.where import Columns, Where
 
 # The columns of the records that a stat has too.
@@ -62,6 +61,8 @@ def leaderboards(
                 f"HELM's leaderboards come from stats.json, which has no {name}. "
                 "To choose instances by it, name a metric with --metric NAME"
             )
+    from compat.tables.query import Query
+
     runs = list(filter(Query.of([], where=where).passes_run, runs))
     if not runs:
         raise CompatError(f"no run has {where}")
@@ -236,7 +237,7 @@ class _Planner:
         return [board for board in boards if len(board.table.header) > 1]
 
     def _columns(self, group: RunGroup, metric_group: str) -> Iterator[Column]:
-        """Where the conditions rule out a column's own split, it shows the splits that they keep."""
+        """If the conditions rule out a column's own split, it shows the splits that they keep."""
         for column in self._groups.columns(group, metric_group):
             if self._where and not _holds(self._where, split=column.matcher.split):
                 column = column._replace(matcher=replace(column.matcher, split=ANY))
