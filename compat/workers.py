@@ -1,23 +1,24 @@
 """Runs one function over many files: in this process, on local cores or on a Dask cluster."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent import futures
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError
 from compat.progress import Progress, current_progress
 from compat.storage import secrets
 from compat.storage.decoding import Advance
-from compat.storage.fetching import Fetched, fetched_ahead, fetched_for_workers, is_remote, offered
-from compat.storage.locations import Entry
-from compat.storage.stores import unpacking
+from compat.storage.fetching import PortableFile, fetched_ahead, fetched_for_workers, readable
+from compat.storage.locations import Entry, is_remote
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -26,27 +27,29 @@ Work = Callable[[Task, Advance | None], Result]
 Failed = Callable[[Task, CompatError], Result]
 # Gives the listed files that a task reads.
 FilesOf = Callable[[Task], Iterable[Entry]]
-# Yields the tasks that finish, and returns those whose worker died.
-Attempt = Generator[tuple[Task, Result], None, list[tuple[Task, int]]]
 
 # Below this, starting a process takes longer than the work that it saves.
 _BYTES_WORTH_A_PROCESS = 8 << 20
 # Remote files this small arrive about as fast as one process handles them. More would add memory.
 _SMALL_DOWNLOAD = 32 << 10
-_DASK_TASKS_IN_FLIGHT = 1000
+_TASKS_IN_FLIGHT_PER_PROCESS = 4
+_TASKS_IN_FLIGHT_ON_DASK = 1000
+_SECONDS_BETWEEN_PROGRESS = 0.2
 _KILLS_ITS_WORKER = "each process that worked on it died, most likely for lack of memory"
 
 
 @dataclass(frozen=True)
 class Workers:
+    """``jobs`` local processes, or the Dask cluster of the ``scheduler`` at that address."""
+
     # None is every core that this process may use, as far as there is work for it.
     jobs: int | None = 1
     scheduler: str | None = None
     progress: Progress = field(default_factory=current_progress)
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 0):
-            raise CompatError(f"jobs must be a number of processes or None, not {self.jobs!r}")
+        if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
+            raise CompatError(f"jobs must be a whole number from 1 up, or None, not {self.jobs!r}")
 
     def run(
         self,
@@ -56,55 +59,89 @@ class Workers:
         *,
         files: FilesOf[Task] = lambda task: (),
         rereads: bool = False,
+        here: Work[Task, Result] | None = None,
     ) -> Iterator[tuple[Task, Result]]:
         """Each task with its result, as they finish. Tasks come with their size in bytes.
 
         ``failed`` gives the result of a task that keeps killing its worker. Without it, such a
         task ends the work with an error. The remote ones of each task's ``files`` are fetched
-        ahead; see ``fetched_ahead``, also for ``rereads``.
+        ahead; see ``fetched_ahead``, also for ``rereads``. If no other process is used, the tasks
+        run in their order, and ``here`` is called in place of ``work``.
         """
-        total = sum(size for _, size in tasks)
-        self.progress.start(total)
-        advance = self.progress.advance
-        jobs = self.jobs or _jobs_worth_starting(tasks, files)
+        self.progress.start(sum(size for _, size in tasks))
+        processes = min(self.jobs or _jobs_worth_starting(tasks, files), len(tasks))
+        if not self.scheduler and processes <= 1:
+            fetched = fetched_ahead(tasks, lambda sized: files(sized[0]), rereads=rereads)
+            advance = self.progress.advance
+            return ((task, _metered(here or work, task, size, advance)) for task, size in fetched)
         # A large file started last would leave the other workers idle.
-        largest_first = sorted(tasks, key=lambda task: -task[1])
-        elsewhere = partial(_with_files, work, rereads)
-        if address := self.scheduler:
-            return _outlasting_deaths(
-                lambda some: _on_dask(elsewhere, some, files, address, advance),
-                largest_first,
-                failed,
-            )
-        if min(jobs, len(tasks)) > 1:
-            return _outlasting_deaths(
-                lambda some: _in_processes(elsewhere, some, files, jobs, advance),
-                largest_first,
-                failed,
-            )
-        fetched = fetched_ahead(tasks, lambda each: files(each[0]), rereads=rereads)
-        return ((task, _metered(work, task, size, advance)) for task, size in fetched)
+        largest_first = sorted(tasks, key=lambda sized: -sized[1])
+        jobs = (
+            _Job(work, task, size, portable_files, rereads, dict(secrets.known))
+            for (task, size), portable_files in self._with_files(largest_first, files)
+        )
+        return self._retrying_after_crashes(jobs, processes, failed)
 
+    def _with_files(
+        self, tasks: Sequence[tuple[Task, int]], files: FilesOf[Task]
+    ) -> Iterator[tuple[tuple[Task, int], list[PortableFile]]]:
+        """Each Dask worker downloads for itself, since this machine may be far from the store."""
+        if not self.scheduler:
+            yield from fetched_for_workers(tasks, lambda sized: files(sized[0]))
+            return
+        for task, size in tasks:
+            remote = [entry for entry in files(task) if is_remote(entry.location)]
+            yield (task, size), [PortableFile(entry) for entry in remote]
 
-class _Parcel(NamedTuple):
-    """A task with all that another process needs to read its files."""
+    def _retrying_after_crashes(
+        self, jobs: Iterator["_Job"], processes: int, failed: Failed[Task, Result] | None
+    ) -> Iterator[tuple[Task, Result]]:
+        lost: list[_Job] = []
+        # A crash breaks a pool of processes, so the remaining jobs need a new one.
+        while first_jobs := list(islice(jobs, max(processes, 1))):
+            lost += yield from self._in_one_pool(chain(first_jobs, jobs), len(first_jobs))
+        # A crash takes other jobs with it. Only trying each alone shows which was the cause.
+        for job in lost:
+            if (yield from self._in_one_pool(iter([job]), 1)):
+                if failed is None:
+                    raise CompatError("a worker process died twice, most likely for lack of memory")
+                yield job.task, failed(job.task, CompatError(_KILLS_ITS_WORKER))
 
-    task: Any
-    files: list[Fetched]
-    secrets: secrets.Secrets
+    def _in_one_pool(
+        self, jobs: Iterator["_Job"], processes: int
+    ) -> Generator[tuple[Any, Any], None, list["_Job"]]:
+        """Yields results until the jobs end or the pool breaks. Returns the jobs that were lost."""
+        from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 
-
-def _with_files(
-    work: Work[Any, Result], rereads: bool, parcel: _Parcel, advance: Advance | None
-) -> Result:
-    secrets.known.update(parcel.secrets)
-    with offered(parcel.files, rereads=rereads):
-        return work(parcel.task, advance)
+        running: dict[Future[Any], _Job] = {}
+        lost: list[_Job] = []
+        is_broken, reported = False, 0
+        with _dask_pool(self.scheduler) if self.scheduler else _process_pool(processes) as pool:
+            while True:
+                for job in islice(jobs, 0 if is_broken else pool.capacity - len(running)):
+                    try:
+                        running[pool.submit(job)] = job
+                    except BrokenExecutor:
+                        is_broken = True
+                        lost.append(job)
+                        break
+                if not running:
+                    return lost
+                finished, _ = wait(running, _SECONDS_BETWEEN_PROGRESS, FIRST_COMPLETED)
+                bytes_done = pool.bytes_done()
+                self.progress.advance(bytes_done - reported)
+                reported = bytes_done
+                for future in finished:
+                    job = running.pop(future)
+                    if pool.has_crashed(future):
+                        lost.append(job)
+                    else:
+                        yield job.task, future.result()
 
 
 def _jobs_worth_starting(tasks: Sequence[tuple[Task, int]], files: FilesOf[Task]) -> int:
     def is_small_download(task: Task, size: int) -> bool:
-        return size <= _SMALL_DOWNLOAD and any(is_remote(each.location) for each in files(task))
+        return size <= _SMALL_DOWNLOAD and any(is_remote(entry.location) for entry in files(task))
 
     sizes = [size for task, size in tasks if not is_small_download(task, size)]
     # One process takes the largest task however large it is, so only the rest calls for others.
@@ -115,19 +152,6 @@ def _jobs_worth_starting(tasks: Sequence[tuple[Task, int]], files: FilesOf[Task]
 def usable_cores() -> int:
     """A job scheduler or ``taskset`` may allow fewer cores than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _outlasting_deaths(
-    attempt: Callable[[Sequence[tuple[Task, int]]], Attempt[Task, Result]],
-    tasks: Sequence[tuple[Task, int]],
-    failed: Failed[Task, Result] | None,
-) -> Iterator[tuple[Task, Result]]:
-    # A worker's death takes other tasks with it. Only trying each alone shows the cause.
-    for task, size in (yield from attempt(tasks)):
-        if (yield from attempt([(task, size)])):
-            if failed is None:
-                raise CompatError("a worker process died twice, most likely for lack of memory")
-            yield task, failed(task, CompatError(_KILLS_ITS_WORKER))
 
 
 def _metered(work: Work[Task, Result], task: Task, size: int, advance: Advance) -> Result:
@@ -145,81 +169,95 @@ def _metered(work: Work[Task, Result], task: Task, size: int, advance: Advance) 
     return result
 
 
-def _in_processes(
-    work: Work[_Parcel, Result],
-    tasks: Sequence[tuple[Task, int]],
-    files: FilesOf[Task],
-    jobs: int,
-    advance: Advance,
-) -> Attempt[Task, Result]:
-    parcels = (
-        (_Parcel(task, fetched, dict(secrets.known)), size)
-        for (task, size), fetched in fetched_for_workers(tasks, lambda each: files(each[0]))
-    )
-    lost: list[tuple[Task, int]] = []
-    while first := list(islice(parcels, jobs)):
-        lost += yield from _in_one_pool(work, chain(first, parcels), len(first), advance)
-    return lost
+@dataclass
+class _Job:
+    """A task with all that another process needs to do it."""
+
+    work: Work[Any, Any]
+    task: Any
+    size: int
+    files: list[PortableFile]
+    rereads: bool
+    known_secrets: secrets.Secrets
+
+    def run(self, advance: Advance = lambda count: None) -> Any:
+        secrets.known.update(self.known_secrets)
+        with readable(self.files, rereads=self.rereads):
+            return _metered(self.work, self.task, self.size, advance)
 
 
-def _in_one_pool(
-    work: Work[_Parcel, Result], waiting: Iterator[tuple[_Parcel, int]], jobs: int, advance: Advance
-) -> Attempt[Any, Result]:
-    """Take tasks from ``waiting`` until there are no more, or a death has broken the pool."""
+class _Pool(NamedTuple):
+    """What differs between local processes and a cluster."""
+
+    submit: Callable[[_Job], "Future[Any]"]
+    # How many jobs may be submitted and not finished.
+    capacity: int
+    bytes_done: Callable[[], int]
+    # Whether the worker of a finished job died. It raises if the pool is of no use at all.
+    has_crashed: Callable[["Future[Any]"], bool]
+
+
+@contextmanager
+def _process_pool(processes: int) -> Iterator[_Pool]:
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    from compat.storage.archives import unpacked_copies
+
     # Forking would copy the threads of the progress bar and of fsspec in mid-step.
     context = multiprocessing.get_context("spawn")
-    bytes_done, stop = context.Value("q", 0), context.RawValue("b", 0)
-    started = context.RawValue("b", 0)
-    shared = bytes_done, stop, started, dict(unpacking.copies)
-    reported = 0
-    running: dict[futures.Future[Result], tuple[Any, int]] = {}
-    # Taken from `waiting` and not yet in the pool, which may be broken by then.
-    taken: list[tuple[_Parcel, int]] = []
-    with futures.ProcessPoolExecutor(jobs, context, _start_worker, shared) as pool:
-        try:
-            while True:
-                taken += islice(waiting, 4 * jobs - len(running))
-                while taken:
-                    parcel, size = taken[0]
-                    future = pool.submit(_metered, work, parcel, size, _advance_shared)
-                    running[future] = parcel.task, size
-                    del taken[0]
-                if not running:
-                    break
-                finished, _ = futures.wait(running, 0.2, futures.FIRST_COMPLETED)
-                done = bytes_done.get_obj().value
-                advance(done - reported)
-                reported = done
-                for future in finished:
-                    result = future.result()
-                    yield running.pop(future)[0], result
-        except futures.BrokenExecutor:
-            if not started.value:
-                raise CompatError(
-                    "the worker processes could not start; a script that asks for several jobs "
-                    'needs `if __name__ == "__main__":` around its work'
-                ) from None
-        finally:
-            stop.value = 1
-            pool.shutdown(cancel_futures=True)
-    for future in [each for each in running if not each.cancelled() and not each.exception()]:
-        yield running.pop(future)[0], future.result()
-    return [*running.values(), *((parcel.task, size) for parcel, size in taken)]
+    shared = _SharedState(context.Value("q", 0), context.RawValue("b"), context.RawValue("b"))
+
+    def has_crashed(future: "Future[Any]") -> bool:
+        is_broken = isinstance(future.exception(), BrokenExecutor)
+        if is_broken and not shared.has_started.value:
+            raise CompatError(
+                "the worker processes could not start; a script that asks for several jobs "
+                'needs `if __name__ == "__main__":` around its work'
+            )
+        return is_broken
+
+    pool = ProcessPoolExecutor(processes, context, _start_worker, (shared, dict(unpacked_copies)))
+    try:
+        yield _Pool(
+            lambda job: pool.submit(job.run, _advance_shared),
+            _TASKS_IN_FLIGHT_PER_PROCESS * processes,
+            # Without the lock, which a killed worker may still hold.
+            lambda: shared.bytes_done.get_obj().value,
+            has_crashed,
+        )
+    finally:
+        shared.must_stop.value = True
+        pool.shutdown(cancel_futures=True)
 
 
-_shared: list[Any] = []
+class _SharedState(NamedTuple):
+    """Values in memory that the parent shares with its worker processes."""
+
+    bytes_done: Any
+    has_started: Any
+    must_stop: Any
 
 
-def _start_worker(bytes_done: Any, stop: Any, started: Any, archive_copies: dict[Any, str]) -> None:
-    _shared[:] = bytes_done, stop
-    unpacking.copies.update(archive_copies)
+# Set in each worker process.
+_shared: _SharedState
+
+
+def _start_worker(shared: _SharedState, parents_copies: dict[tuple[str, str], str]) -> None:
+    from compat.storage.archives import unpacked_copies
+
+    global _shared
+    _shared = shared
+    unpacked_copies.update(parents_copies)
     # The parent hears Ctrl-C too, and stops the workers where they can tidy up.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    started.value = 1
+    shared.has_started.value = True
 
 
 def _exit_with_parent() -> None:
+    import multiprocessing
+
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
@@ -227,20 +265,14 @@ def _exit_with_parent() -> None:
 
 
 def _advance_shared(count: int) -> None:
-    bytes_done, stop = _shared
-    if stop.value:
+    if _shared.must_stop.value:
         raise KeyboardInterrupt
-    with bytes_done.get_lock():
-        bytes_done.value += count
+    with _shared.bytes_done.get_lock():
+        _shared.bytes_done.value += count
 
 
-def _on_dask(
-    work: Work[_Parcel, Result],
-    tasks: Sequence[tuple[Task, int]],
-    files: FilesOf[Task],
-    address: str,
-    advance: Advance,
-) -> Attempt[Task, Result]:
+@contextmanager
+def _dask_pool(address: str) -> Iterator[_Pool]:
     try:
         import distributed
     except ImportError:
@@ -249,28 +281,24 @@ def _on_dask(
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CompatError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    executor = client.get_executor(pure=False)
+    bytes_done = 0
+
+    def count_as_done(size: int, future: object) -> None:
+        nonlocal bytes_done
+        bytes_done += size
+
+    def submit(job: _Job) -> "Future[Any]":
+        # Dask runs the job again if its worker dies, which all work here can bear.
+        future: Future[Any] = executor.submit(partial(_Job.run, job))
+        future.add_done_callback(partial(count_as_done, job.size))
+        return future
+
+    def has_crashed(future: "Future[Any]") -> bool:
+        error = "it cancelled the work" if future.cancelled() else future.exception()
+        if error and not isinstance(error, distributed.KilledWorker):
+            raise CompatError(f"the Dask cluster failed: {error}")
+        return bool(error)
+
     with client:
-        waiting, lost = iter(tasks), list[tuple[Task, int]]()
-        running: dict[Any, tuple[Task, int]] = {}
-        finished = distributed.as_completed(loop=client.loop)
-        while True:
-            for task, size in islice(waiting, _DASK_TASKS_IN_FLIGHT - len(running)):
-                listed = [Fetched(each) for each in files(task) if is_remote(each.location)]
-                parcel = _Parcel(task, listed, dict(secrets.known))
-                # Dask runs the task again if its worker dies, which all work here can bear.
-                future = client.submit(partial(work, parcel), None, pure=False)
-                running[future] = task, size
-                finished.add(future)
-            if not running:
-                return lost
-            future = next(finished)
-            task, size = running.pop(future)
-            try:
-                result = future.result()
-            except distributed.KilledWorker:
-                lost.append((task, size))
-                continue
-            except Exception as error:
-                raise CompatError(f"the Dask cluster failed: {error}") from error
-            advance(size)
-            yield task, result
+        yield _Pool(submit, _TASKS_IN_FLIGHT_ON_DASK, lambda: bytes_done, has_crashed)

@@ -1,16 +1,22 @@
 """Writes that leave the old file or the new one, whenever they are stopped."""
 
-import errno
 import io
 import os
 import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from compat.errors import CompatError
+from compat.storage.local import (
+    TEMPORARY_SUFFIX,
+    locked,
+    remove_abandoned_drafts,
+    temporary_name,
+    temporary_path,
+)
 from compat.storage.locations import (
     as_location,
     is_object_store,
@@ -18,23 +24,17 @@ from compat.storage.locations import (
     parent_of,
     require_writable,
 )
-from compat.storage.scratch import temporary_folder_error
-from compat.storage.stores.disk import (
-    TEMPORARY_SUFFIX,
-    lock,
-    remove_abandoned_drafts,
-    temporary_name,
-)
+from compat.storage.scratch import is_disk_full, temporary_folder_error
 
 __all__ = [
     "TEMPORARY_SUFFIX",
     "Draft",
     "atomic_write",
+    "locked",
     "remove_abandoned_drafts",
     "replacement",
     "sync_folder",
 ]
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Draft:
@@ -52,41 +52,22 @@ class Draft:
         self._is_uploading = False
 
     def __enter__(self) -> "Draft":
-        try:
-            self._create(self.location, self._like)
-        except BaseException as error:
-            # Ctrl-C can come as soon as the file exists.
-            self.__exit__(type(error), error, None)
-            raise
+        with ExitStack() as clean_up:
+            if is_url(self.location):
+                # It has no name, so it vanishes with the process.
+                self.stream = tempfile.TemporaryFile()
+            else:
+                self.path = clean_up.enter_context(temporary_path(parent_of(self.location)))
+                self.stream = open(self.path, "xb+")
+                _copy_permissions(self._like, self.path)
+            self._clean_up = clean_up.pop_all()
         return self
-
-    def _create(self, location: str, like: str) -> None:
-        folder = tempfile.gettempdir() if is_url(location) else parent_of(location)
-        while True:
-            self.path = temporary_name(folder)
-            self.stream = open(self.path, "xb+")  # noqa: SIM115
-            # `remove_abandoned_drafts` may have come between creating and locking.
-            if lock(self.stream) and os.path.exists(self.path):
-                break
-            self.stream.close()
-        if is_url(location) and sys.platform != "win32":
-            # Nothing sweeps the system's folder, so the draft vanishes with the process.
-            os.unlink(self.path)
-        # Not every user may give a file away, and not every file system has permissions.
-        with suppress(OSError):
-            status = os.stat(like)
-            os.chmod(self.path, stat.S_IMODE(status.st_mode) & 0o777 | stat.S_IWUSR)
-            if sys.platform != "win32":
-                os.chown(self.path, status.st_uid, status.st_gid)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # On a full disk, closing fails again to write what is buffered.
-        with suppress(OSError):
+        with self._clean_up, suppress(OSError):
             self.stream.close()
-        with suppress(OSError):
-            os.unlink(self.path)
-        is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
-        if error and is_full and is_url(self.location) and not self._is_uploading:
+        if is_disk_full(error) and is_url(self.location) and not self._is_uploading:
             raise temporary_folder_error(error) from None
 
     def publish(self) -> None:
@@ -101,15 +82,24 @@ class Draft:
         sync_folder(parent_of(self.location))
 
     def _upload(self) -> None:
-        from compat.storage.stores import uploads
+        from compat.storage import filesystems
 
         self._is_uploading = True
         self.stream.seek(0)
         if is_object_store(self.location):
-            uploads.put_object(self.stream, self.location)
+            filesystems.put_object(self.stream, self.location)
         else:
             temporary = temporary_name(parent_of(self.location))
-            uploads.put_and_rename(self.stream, temporary, self.location)
+            filesystems.put_and_rename(self.stream, temporary, self.location)
+
+
+def _copy_permissions(source: str, target: str) -> None:
+    # Not every user may give a file away, and not every file system has permissions.
+    with suppress(OSError):
+        status = os.stat(source)
+        os.chmod(target, stat.S_IMODE(status.st_mode) & 0o777 | stat.S_IWUSR)
+        if sys.platform != "win32":
+            os.chown(target, status.st_uid, status.st_gid)
 
 
 def replacement(location: str | os.PathLike[str]) -> Draft:

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from compat.errors import CompatError, in_file
-from compat.storage.fetching import open_bytes
+from compat.storage.entries import stored_position
+from compat.storage.locations import open_bytes
 from compat.storage.scanner import Scanner
-from compat.storage.stores.entries import stored_position
 
 GZIP_MAGIC = b"\x1f\x8b"
 

@@ -1,96 +1,66 @@
-"""Fetching ahead: remote work on a bounded number of connections, with results in their order.
+"""Fetching ahead: remote work on one pool of threads, with results in their order.
 
-``in_order`` runs small requests side by side. ``fetched_ahead`` downloads the files of the next
-items while the caller works on one, and ``open_bytes`` then finds each file already here.
+``fetched_ahead`` downloads the files of the next items while the caller works on one, and
+``open_bytes`` then finds each file already here. ``in_order`` runs small requests side by side.
 """
 
 import io
 import os
 import tempfile
 import threading
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import copy_context
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from itertools import islice
-from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, TypeVar
-from weakref import WeakValueDictionary, finalize
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from compat.storage import stores
+from compat.errors import CompatError, in_file
+from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
+from compat.storage.locations import is_remote as is_remote
+from compat.storage.locations import open_bytes as open_bytes  # MOVED
+from compat.storage.locations import prefetched, remote_store
+from compat.storage.locations import reading_copies as reading_copies  # MOVED
 from compat.storage.scratch import temporary_folder_error
-from compat.storage.stores.entries import CHUNK, Chunks, Entry, Transfer
-from compat.storage.urls import is_url
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 T = TypeVar("T")
 Result = TypeVar("Result")
+# Gives the listed files of an item.
+FilesOf = Callable[[T], Iterable[Entry]]
 
-CONNECTIONS = 24
+CONNECTIONS = 32
 # One slow answer must not leave the other connections idle.
-ITEMS_AHEAD = 4 * CONNECTIONS
+ITEMS_AHEAD = 3 * CONNECTIONS
+_BYTES_AHEAD = 256 << 20
+# A larger file is streamed when it is opened. It keeps its connection busy, so waiting is no cost.
+_LARGEST_AHEAD = 64 << 20
 # A larger copy moves to the temporary folder.
 _LARGEST_IN_MEMORY = 256 << 10
-# A larger file is streamed when it is opened. It keeps its connection busy, so waiting is no cost.
-LARGEST_AHEAD = 64 << 20
-BYTES_AHEAD = 256 << 20
+# A worker process downloads a larger file itself.
+_LARGEST_FOR_A_WORKER = 1 << 20
+
+_this_thread = threading.local()
 
 
-class Job(Generic[Result]):
-    """A call that one of the shared threads makes, or whoever needs its result first."""
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
 
-    def __init__(self, call: Callable[[], Result]) -> None:
-        self._call, self._context = call, copy_context()
-        self._claim, self._done = threading.Lock(), threading.Event()
-        self._error: BaseException | None = None
-        _threads.add(self)
-
-    def run(self) -> None:
-        if self._claim.acquire(blocking=False):
-            try:
-                self._result = self._context.run(self._call)
-            except BaseException as error:
-                self._error = error
-            self._done.set()
-
-    def cancel(self) -> None:
-        self._claim.acquire(blocking=False)
-
-    def wait_for_a_thread(self) -> None:
-        """One of the threads does not wait, as all of them might be waiting for one another."""
-        if threading.current_thread().name == __name__:
-            self.run()
-
-    def result(self) -> Result:
-        self.wait_for_a_thread()
-        self._done.wait()
-        if self._error:
-            raise self._error
-        return self._result
+    return ThreadPoolExecutor(CONNECTIONS, "helm-compat", _mark_pool_thread)
 
 
-class _Threads:
-    """Unlike those of ``ThreadPoolExecutor``, they do not hold up Ctrl-C for a silent server."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._jobs: SimpleQueue[Job[Any]] = SimpleQueue()
-        self._not_started = threading.Semaphore(CONNECTIONS)
-
-    def add(self, job: Job[Any]) -> None:
-        self._jobs.put(job)
-        if self._not_started.acquire(blocking=False):
-            threading.Thread(target=self._work, name=__name__, daemon=True).start()
-
-    def _work(self) -> None:
-        while True:
-            self._jobs.get().run()
+def _mark_pool_thread() -> None:
+    _this_thread.is_in_pool = True
 
 
-_threads = _Threads()
+def _submit(work: Callable[..., Result], *arguments: Any) -> "Future[Result]":
+    return _pool().submit(copy_context().run, work, *arguments)
 
 
 def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result]:
@@ -99,234 +69,282 @@ def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result
     >>> list(in_order(len, ["a", "bc"]))
     [1, 2]
     """
-    jobs = (Job(partial(work, item)) for item in items)
-    started: deque[Job[Result]] = deque()
+    calls = ((item, _submit(work, item)) for item in items)
+    started: deque[tuple[T, Future[Result]]] = deque()
     try:
-        started += islice(jobs, ITEMS_AHEAD)
+        started += islice(calls, ITEMS_AHEAD)
         while started:
-            yield started.popleft().result()
-            started += islice(jobs, 1)
+            item, future = started.popleft()
+            # A pool thread makes a queued call itself: if all of them waited, none would be free.
+            is_taken_back = hasattr(_this_thread, "is_in_pool") and future.cancel()
+            yield work(item) if is_taken_back else future.result()
+            started += islice(calls, 1)
     finally:
-        for job in started:
-            job.cancel()
+        for _, future in started:
+            future.cancel()
 
 
-class _Spool:
-    """A download's bytes so far. Readers follow it as it grows."""
+class RemoteFile:
+    """A listed file that is downloaded once, by a pool thread or by whoever reads it first.
 
-    def __init__(self, entry: Entry) -> None:
-        self._entry = entry
-        self._file = tempfile.SpooledTemporaryFile(_LARGEST_IN_MEMORY)  # noqa: SIM115
-        self._changed = threading.Condition()
-        self._size, self._has_ended, self._is_gzipped = 0, False, False
-        self._error: BaseException | None = None
+    What has arrived is kept, so it can be read again. Without ``is_kept``, each reading is a
+    download of its own, unless ``start`` was called.
+    """
 
-    def fill(self) -> None:
-        location = self._entry.location
-        try:
-            chunks, self._is_gzipped = stores.remote_store(location).transfer(
-                location, self._entry.listed
-            )
-            for chunk in chunks:
-                self._append(chunk)
-        except BaseException as error:
-            self._error = error
-        with self._changed:
-            self._has_ended = True
-            self._changed.notify_all()
-
-    def _append(self, chunk: bytes) -> None:
-        """After ``close`` this raises, which ends the download."""
-        with self._changed:
-            try:
-                self._file.seek(self._size)
-                self._file.write(chunk)
-                self._file.flush()
-            except OSError as error:
-                raise temporary_folder_error(error) from None
-            self._size += len(chunk)
-            self._changed.notify_all()
-
-    def read(self, position: int) -> tuple[bytes, bool]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._size > position or self._has_ended)
-            if self._error:
-                # Each reader adds its own JSON path to the error.
-                raise copy(self._error)
-            self._file.seek(position)
-            return self._file.read(min(CHUNK, self._size - position)), self._is_gzipped
-
-    def close(self) -> None:
-        with self._changed, suppress(OSError):
-            self._file.close()
-
-
-class Copy:
-    """One download of a listed file, started in the background. It ends when nobody holds it."""
-
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, *, is_kept: bool) -> None:
         self.entry = entry
-        self._spool = _Spool(entry)
-        self._job = Job(self._spool.fill)
-        finalize(self, self._spool.close)
-        finalize(self, self._job.cancel)
+        self.is_started = False
+        self._is_kept = is_kept
+        self._is_wanted = True
+        self._lock = threading.Lock()
+        self._transfer: Transfer | None = None
+        self._error: BaseException | None = None
+        self._size = 0
+        self._spool = tempfile.SpooledTemporaryFile(_LARGEST_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, _discard, self._spool)
 
-    def transfer(self) -> Transfer:
-        self._job.wait_for_a_thread()
-        return Transfer(self._chunks(), self._spool.read(0)[1])
+    def start(self) -> None:
+        """Download it in the background."""
+        if not self.is_started:
+            self.is_started = self._is_kept = True
+            _submit(self._fill)
+
+    def stop(self) -> None:
+        """End the background download. A reader can still go on with it."""
+        self._is_wanted = False
+
+    def open(self) -> io.BufferedReader:
+        if not self._is_kept:
+            return self._request().as_file()
+        # The first answer says whether the bytes are gzipped.
+        self._chunk_at(0)
+        assert self._transfer
+        return Transfer(self._chunks(), self._transfer.is_gzipped).as_file()
+
+    def portable(self) -> "PortableFile":
+        """Waits for the end of a download that was started."""
+        if not self.is_started:
+            return PortableFile(self.entry)
+        try:
+            with in_file(self.entry.location):
+                content = b"".join(self._chunks())
+        except CompatError as error:
+            return PortableFile(self.entry, error=error)
+        assert self._transfer
+        return PortableFile(self.entry, content, self._transfer.is_gzipped)
+
+    def _request(self) -> Transfer:
+        return remote_store(self.entry.location).transfer(self.entry.location, self.entry.listed)
+
+    def _fill(self) -> None:
+        chunks = self._chunks()
+        # A server may not have told the size.
+        while self._is_wanted and self._size <= _LARGEST_AHEAD and next(chunks, None):
+            pass
 
     def _chunks(self) -> Chunks:
         position = 0
-        while chunk := self._spool.read(position)[0]:
+        while chunk := self._chunk_at(position):
             position += len(chunk)
             yield chunk
 
+    def _chunk_at(self, position: int) -> bytes:
+        """The next bytes from ``position`` on, or none at the end of the file."""
+        with self._lock:
+            if self._error:
+                # Each reader adds its own JSON path to the error.
+                raise copy(self._error)
+            if position < self._size:
+                self._spool.seek(position)
+                return self._spool.read(CHUNK)
+            try:
+                self._transfer = self._transfer or self._request()
+                chunk = next(filter(None, self._transfer.chunks), b"")
+                self._append(chunk)
+            except BaseException as error:
+                self._error = copy(error)
+                raise
+            return chunk
 
-class Offer:
-    """While this object lives, ``open_bytes`` reads a listed file from ``content``.
-
-    With no content, the download is only held to the listing. ``once`` offers it to one reader.
-    """
-
-    def __init__(
-        self, entry: Entry, content: Callable[[], Transfer] | None = None, *, once: bool = False
-    ) -> None:
-        self._entry, self._content, self._once = entry, content, once
-        _offers[entry.location] = self
-
-    def open_bytes(self) -> io.BufferedReader:
-        content = self._content
-        if self._once:
-            self.withdraw()
-        if content:
-            return content().as_file()
-        return stores.open_bytes(self._entry.location, self._entry.listed)
-
-    def withdraw(self) -> None:
-        self._content = None
-        if _offers.get(self._entry.location) is self:
-            _offers.pop(self._entry.location, None)
-
-
-_offers: WeakValueDictionary[str, Offer] = WeakValueDictionary()
-_find_copy: ContextVar[Callable[[str], str] | None] = ContextVar("find_copy", default=None)
+    def _append(self, chunk: bytes) -> None:
+        try:
+            self._spool.seek(self._size)
+            self._spool.write(chunk)
+            self._spool.flush()
+        except OSError as error:
+            raise temporary_folder_error(error) from None
+        self._size += len(chunk)
 
 
-@contextmanager
-def reading_copies(find_copy: Callable[[str], str] | None) -> Iterator[None]:
-    """Inside the block, ``open_bytes(location)`` reads the file at ``find_copy(location)``."""
-    token = _find_copy.set(find_copy)
-    try:
-        yield
-    finally:
-        _find_copy.reset(token)
+def _discard(spool: Any) -> None:
+    # On a full disk, closing fails again to write what is buffered.
+    with suppress(OSError):
+        spool.close()
 
 
-def open_bytes(location: str) -> io.BufferedReader:
-    """Read a file once from its start. A transfer that is not whole is an error, not an end."""
-    if find_copy := _find_copy.get():
-        location = find_copy(location)
-    offer = _offers.get(location)
-    return offer.open_bytes() if offer else stores.open_bytes(location)
+class _Upcoming(NamedTuple):
+    """An item with the remote files that will be read for it, and by name those that may be."""
+
+    item: Any
+    needed: list[RemoteFile]
+    optional: dict[str, RemoteFile]
 
 
-def is_offered(location: str) -> bool:
-    return location in _offers
-
-
-def is_remote(location: str) -> bool:
-    """Whether reading it takes a request. A remote archive is read from one local copy."""
-    return is_url(location) and stores.archive_of(location) is None
+def _no_files(item: object) -> list[Entry]:
+    return []
 
 
 def fetched_ahead(
-    items: Iterable[T], files_of: Callable[[T], Iterable[Entry]], *, rereads: bool = False
+    items: Iterable[T],
+    files_of: FilesOf[T],
+    *,
+    rereads: bool = False,
+    may_read: FilesOf[T] | None = None,
 ) -> Iterator[T]:
     """The items in their order, while the remote files of those to come are being downloaded.
 
     ``files_of`` gives the listed files that the caller will read for an item. Until it asks for
-    the next item, it may open each any number of times at the cost of one download. For a file
-    over 64 MB that holds only with ``rereads``, and it then takes its size in the temporary folder.
+    the next item, it may open each any number of times at the cost of one download. For a very
+    large file that holds only with ``rereads``, and it then takes its size in the temporary folder.
     A failed download raises ``CompatError`` where the file is read.
+
+    ``may_read`` is for a caller that does not know what it will read, such as a user's loop. Those
+    of its files are fetched ahead whose names were read for both of the last two items.
     """
-    for item, files in _with_copies(items, files_of, LARGEST_AHEAD):
-        with offered(files, rereads=rereads):
+    names_in_use: set[str] = set()
+    read_before: set[str] = set()
+    read_now: set[str] = set()
+
+    def open_optional(file: RemoteFile) -> io.BufferedReader:
+        read_now.add(file.entry.name)
+        # A loop may rest on this item for long, so a later reader gets the file anew.
+        prefetched.pop(file.entry.location, None)
+        return file.open()
+
+    upcoming = _with_files(items, files_of, may_read or _no_files, rereads)
+    for item, needed, optional in _started_ahead(upcoming, names_in_use, _is_worth_fetching):
+        openers = {file.entry.location: partial(open_optional, file) for file in optional.values()}
+        with _opened_by({**openers, **{file.entry.location: file.open for file in needed}}):
             yield item
+        if optional:
+            names_in_use.clear()
+            names_in_use.update(read_before & read_now)
+            read_before, read_now = read_now, set()
 
 
-class Fetched(NamedTuple):
-    """A remote file of an item, and how to get its bytes if they have been asked for already."""
+def _is_worth_fetching(entry: Entry) -> bool:
+    return entry.size <= _LARGEST_AHEAD
 
-    entry: Entry
-    content: Callable[[], Transfer] | None = None
+
+def _with_files(
+    items: Iterable[T], files_of: FilesOf[T], may_read: FilesOf[T], rereads: bool
+) -> Iterator[_Upcoming]:
+    # Neighbouring items may read the same file.
+    in_use = weakref.WeakValueDictionary[Entry, RemoteFile]()
+
+    def remote_files(entries: Iterable[Entry]) -> list[RemoteFile]:
+        return [
+            in_use.setdefault(entry, RemoteFile(entry, is_kept=rereads))
+            for entry in entries
+            if is_remote(entry.location)
+        ]
+
+    for item in items:
+        optional = {file.entry.name: file for file in remote_files(may_read(item))}
+        yield _Upcoming(item, remote_files(files_of(item)), optional)
+
+
+def _started_ahead(
+    upcoming: Iterator[_Upcoming], names_in_use: set[str], is_fetched: Callable[[Entry], bool]
+) -> Iterator[_Upcoming]:
+    """Hold items back, and keep as many of their files on the way as the limits allow."""
+    waiting: deque[_Upcoming] = deque()
+
+    def start_downloads() -> bool:
+        """Says whether a limit is reached."""
+        count = size = 0
+        for _, needed, optional in waiting:
+            for file in (*needed, *(optional[name] for name in names_in_use if name in optional)):
+                if is_fetched(file.entry):
+                    file.start()
+                    count, size = count + 1, size + file.entry.size
+            if count >= ITEMS_AHEAD or size >= _BYTES_AHEAD:
+                return True
+        return len(waiting) >= ITEMS_AHEAD
+
+    try:
+        while True:
+            is_full = start_downloads()
+            is_local = bool(waiting) and not (waiting[0].needed or waiting[0].optional)
+            if not (is_full or is_local) and (following := next(upcoming, None)):
+                waiting.append(following)
+            elif waiting:
+                yield waiting[0]
+                _stop(waiting.popleft())
+            else:
+                return
+    finally:
+        for left_over in waiting:
+            _stop(left_over)
+
+
+def _stop(upcoming: _Upcoming) -> None:
+    for file in (*upcoming.needed, *upcoming.optional.values()):
+        file.stop()
 
 
 @contextmanager
-def offered(files: Iterable[Fetched], *, rereads: bool) -> Iterator[None]:
-    """Inside the block, ``open_bytes`` knows these files."""
-    offers = [
-        Offer(entry, content or (Copy(entry).transfer if rereads else None))
-        for entry, content in files
-    ]
+def _opened_by(openers: Mapping[str, Callable[[], io.BufferedReader]]) -> Iterator[None]:
+    prefetched.update(openers)
     try:
         yield
     finally:
-        for offer in offers:
-            offer.withdraw()
+        for location, opener in openers.items():
+            # Another loop may have the same file at hand by now.
+            if prefetched.get(location) is opener:
+                prefetched.pop(location, None)
+
+
+class PortableFile(NamedTuple):
+    """A remote file for another process, with its bytes or its error if it has been fetched."""
+
+    entry: Entry
+    content: bytes | None = None
+    is_gzipped: bool = False
+    error: CompatError | None = None
+
+    def open(self) -> io.BufferedReader:
+        if self.error:
+            raise copy(self.error)
+        return Transfer((chunk for chunk in [self.content or b""]), self.is_gzipped).as_file()
 
 
 def fetched_for_workers(
-    items: Iterable[T], files_of: Callable[[T], Iterable[Entry]]
-) -> Iterator[tuple[T, list[Fetched]]]:
-    """As ``fetched_ahead``, for another process to pass to ``offered``. Small files go along."""
+    items: Iterable[T], files_of: FilesOf[T]
+) -> Iterator[tuple[T, list[PortableFile]]]:
+    """As ``fetched_ahead``, for another process to pass to ``readable``. Small files go along."""
 
-    def portable(entry: Entry, content: Callable[[], Transfer] | None) -> Fetched:
-        # The worker tries a failed download again, and reports it as its own.
-        with suppress(Exception):
-            if content and entry.listed and entry.listed.size is not None:
-                chunks, is_gzipped = content()
-                return Fetched(entry, partial(_transfer_of, b"".join(chunks), is_gzipped))
-        return Fetched(entry)
+    def is_small(entry: Entry) -> bool:
+        is_size_known = entry.listed is not None and entry.listed.size is not None
+        return is_size_known and entry.size <= _LARGEST_FOR_A_WORKER
 
-    for item, files in _with_copies(items, files_of, 4 * _LARGEST_IN_MEMORY):
-        yield item, [portable(*each) for each in files]
+    upcoming = _with_files(items, files_of, _no_files, rereads=False)
+    for item, needed, _ in _started_ahead(upcoming, set(), is_small):
+        yield item, [file.portable() for file in needed]
 
 
-def _transfer_of(content: bytes, is_gzipped: bool) -> Transfer:
-    return Transfer((each for each in [content]), is_gzipped)
-
-
-def _with_copies(
-    items: Iterable[T], files_of: Callable[[T], Iterable[Entry]], largest: int
-) -> Iterator[tuple[T, list[Fetched]]]:
-    ahead: deque[tuple[T, list[Fetched]]] = deque()
-    count = size = 0
-    # Neighbouring items may read the same file.
-    copies: WeakValueDictionary[Entry, Copy] = WeakValueDictionary()
-
-    def content_of(entry: Entry) -> Callable[[], Transfer]:
-        found = copies[entry] = copies.get(entry) or Copy(entry)
-        return found.transfer
-
-    for item in items:
-        files = [
-            Fetched(entry, content_of(entry) if entry.size <= largest else None)
-            for entry in files_of(item)
-            if is_remote(entry.location)
-        ]
-        ahead.append((item, files))
-        count += len(files) or 1
-        size += sum(entry.size for entry, content in files if content)
-        # Local items are not held back.
-        while ahead and (count > ITEMS_AHEAD or size > BYTES_AHEAD or not ahead[0][1]):
-            count -= len(ahead[0][1]) or 1
-            size -= sum(entry.size for entry, content in ahead[0][1] if content)
-            yield ahead.popleft()
-    while ahead:
-        yield ahead.popleft()
+def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContextManager[None]:
+    """Inside the block, ``open_bytes`` reads these files as it would within ``fetched_ahead``."""
+    openers = {}
+    for file in files:
+        is_fetched = file.content is not None or file.error is not None
+        is_kept = rereads or _is_worth_fetching(file.entry)
+        source = file if is_fetched else RemoteFile(file.entry, is_kept=is_kept)
+        openers[file.entry.location] = source.open
+    return _opened_by(openers)
 
 
 if hasattr(os, "register_at_fork"):
     # A forked child has none of the threads, so no download that is under way would end.
-    os.register_at_fork(after_in_child=_threads.reset)
-    os.register_at_fork(after_in_child=_offers.clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=prefetched.clear)

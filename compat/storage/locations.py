@@ -1,17 +1,27 @@
 """Paths and URLs of every kind behind one set of functions.
 
 A location is a string that ``as_location`` makes of what a user gives; see ``compat.storage.urls``.
-Each function here raises ``CompatError``, with the location, if its store fails.
+The functions here choose the store for it, and raise ``CompatError``, with the location, if that
+store fails. A store raises ``FileNotFoundError`` where nothing is stored.
 """
 
+import io
 import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, cast
+from urllib.parse import unquote
 
 from compat.errors import CompatError, in_file
-from compat.storage import stores
-from compat.storage.fetching import is_remote, open_bytes, reading_copies
-from compat.storage.stores import archive_of
-from compat.storage.stores.entries import NO_VERSION, Entry, Listing, NotStoredError
+from compat.storage import local
+from compat.storage.entries import NO_VERSION, Entry, Listed, Transfer, remote_folder
+from compat.storage.secrets import without_marks
 from compat.storage.urls import (
+    ARCHIVE_SUFFIX,
+    ARCHIVE_URL,
     absolute,
     as_location,
     is_object_store,
@@ -21,48 +31,91 @@ from compat.storage.urls import (
     name_of,
     names_below,
     parent_of,
+    split_tail,
 )
+
+if TYPE_CHECKING:
+    from compat.storage.archives import Archive
 
 __all__ = [
     "Entry",
-    "NotStoredError",
     "absolute",
     "archive_of",
     "as_location",
     "canonical",
-    "files_of_subfolders",
     "has_changed",
     "has_listings",
     "is_object_store",
     "is_on_disk",
+    "is_remote",
     "is_url",
     "is_web",
     "is_within",
     "join",
     "list_folder",
-    "listing_of",
     "look_up",
     "make_folder",
     "name_of",
     "names_below",
     "open_bytes",
     "parent_of",
-    "reading_copies",
+    "remove",
     "require",
     "require_writable",
 ]
 
+# A web server cannot say whether a URL is a folder, so one with any other ending counts as one.
+_WEB_FILE_ENDINGS = (".json", ".gz", ".tex", ".yaml", ".yml")
+# Each use of a member asks whether its archive has changed, which must not be a request each time.
+_SECONDS_AN_ARCHIVE_IS_TRUSTED = 30
+_remote_archives: dict[str, tuple[Entry | None, float]] = {}
+
+# What opens each file that `compat.storage.fetching` has ready, by location.
+prefetched: dict[str, Callable[[], io.BufferedReader]] = {}
+
+
+class RemoteStore(Protocol):
+    """What the modules ``web``, ``gcs`` and ``filesystems`` provide."""
+
+    def look_up(self, location: str) -> Entry: ...
+
+    def list_folder(self, location: str) -> list[Entry]: ...
+
+    def transfer(self, location: str, listed: Listed | None) -> Transfer: ...
+
+    def canonical(self, location: str) -> str: ...
+
+
+def remote_store(url: str) -> RemoteStore:
+    """Stores are imported on first use: fsspec would double the time to read a small file."""
+    is_google = url.startswith(("gs://", "gcs://"))
+    name = "web" if is_web(url) else "gcs" if is_google else "filesystems"
+    return cast(RemoteStore, import_module(f"compat.storage.{name}"))
+
 
 def look_up(location: str) -> Entry | None:
     """What is stored at ``location``, if anything."""
+    # Each command starts by looking up its path, so it never works on an earlier archive.
+    for archive, _ in _possible_archives(location) if _remote_archives else ():
+        _remote_archives.pop(archive, None)
+    if is_web(location) and not _names_a_web_file(location) and not archive_of(location):
+        return remote_folder(location)
+    return _look_up(location)
+
+
+def _names_a_web_file(url: str) -> bool:
+    path = split_tail(url)[0]
+    name = "" if path.endswith("/") else name_of(url)
+    return name.endswith(_WEB_FILE_ENDINGS) or ARCHIVE_SUFFIX.search(name) is not None
+
+
+def _look_up(location: str) -> Entry | None:
     with in_file(location):
         try:
-            stores.forget_archives(location)
-            if is_web(location) and not archive_of(location):
-                from compat.storage import web_folders
-
-                return web_folders.look_up(location)
-            return stores.look_up(location)
+            if found := archive_of(location):
+                archive, member = found
+                return _opened(archive).entry(location, member)
+            return (remote_store(location) if is_url(location) else local).look_up(location)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -75,40 +128,50 @@ def require(location: str) -> Entry:
 
 
 def list_folder(location: str) -> list[Entry]:
-    """The files and folders in a folder, by name."""
-    return listing_of(location).entries
-
-
-def listing_of(location: str, is_named: bool = False) -> Listing:
-    """As ``list_folder``, with what a web server left open. ``is_named``: an index names it."""
+    """The files and folders in a folder, by name. See ``has_listings``."""
     with in_file(location):
-        if has_listings(location):
-            listing = Listing(stores.list_folder(location))
+        # Without the slash, the path of an archive would mean the file.
+        if found := archive_of(join(location, "")):
+            archive, member = found
+            entries = _opened(archive).list_folder(location, member)
         else:
-            from compat.storage import web_folders
-
-            listing = web_folders.list_folder(location, is_named)
-    listing.entries.sort(key=lambda entry: entry.name)
-    return listing
-
-
-def files_of_subfolders(location: str, name: str) -> dict[str, Entry]:
-    """The file ``name`` of each subfolder that has one. A bucket tells that in one listing."""
-    if is_remote(join(location, "")):
-        with in_file(location):
-            files = stores.remote_store(location).files_below(location, name)
-        above = parent_of(join(location, name))
-        files = [each for each in files if parent_of(parent_of(each.location)) == above]
-    else:
-        folders = list_folder(location) if look_up(join(location, "")) else []
-        found = (look_up(join(each.location, name)) for each in folders if each.kind == "folder")
-        files = [each for each in found if each]
-    return {name_of(parent_of(each.location)): each for each in files}
+            entries = (remote_store(location) if is_url(location) else local).list_folder(location)
+    return sorted(entries, key=lambda entry: entry.name)
 
 
 def has_listings(location: str) -> bool:
     """A web server does not say what a folder holds, so its runs are known only by name."""
     return not is_web(location) or archive_of(join(location, "")) is not None
+
+
+def open_bytes(location: str) -> io.BufferedReader:
+    """Read a file once from its start. A transfer that is not whole is an error, not an end."""
+    if find_copy := _find_copy.get():
+        location = find_copy(location)
+    open_prefetched = prefetched.get(location)
+    return open_prefetched() if open_prefetched else _open_stored(location)
+
+
+def _open_stored(location: str, listed: Listed | None = None) -> io.BufferedReader:
+    if found := archive_of(location):
+        archive, member = found
+        return _opened(archive).open_bytes(member)
+    if is_url(location):
+        return remote_store(location).transfer(location, listed).as_file()
+    return open(location, "rb")
+
+
+_find_copy: ContextVar[Callable[[str], str] | None] = ContextVar("find_copy", default=None)
+
+
+@contextmanager
+def reading_copies(find_copy: Callable[[str], str] | None) -> Iterator[None]:
+    """Inside the block, ``open_bytes(location)`` reads the file at ``find_copy(location)``."""
+    token = _find_copy.set(find_copy)
+    try:
+        yield
+    finally:
+        _find_copy.reset(token)
 
 
 def has_changed(entry: Entry) -> bool:
@@ -122,7 +185,15 @@ def has_changed(entry: Entry) -> bool:
 def canonical(location: str) -> str:
     """One spelling for each place, with links resolved."""
     with in_file(location):
-        return stores.canonical(location)
+        found = archive_of(location)
+        if found is None:
+            return (remote_store(location) if is_url(location) else local).canonical(location)
+        archive, member = found
+        path = _opened(archive).resolved(member) or ""
+        if location.endswith((f"::{archive}", f"::file://{archive}")):
+            kind = location.partition(":")[0]
+            return f"{kind}://{path}{without_marks(split_tail(location)[1])}"
+        return join(canonical(archive), *path.split("/")).rstrip("/")
 
 
 def is_within(location: str, root: str) -> bool:
@@ -132,6 +203,11 @@ def is_within(location: str, root: str) -> bool:
 def is_on_disk(location: str) -> bool:
     """Whether the operating system's own functions work on it."""
     return not is_url(location) and archive_of(location) is None
+
+
+def is_remote(location: str) -> bool:
+    """Whether reading it takes a request. A remote archive is read from one local copy."""
+    return is_url(location) and archive_of(location) is None
 
 
 def require_writable(location: str) -> None:
@@ -147,7 +223,77 @@ def make_folder(location: str, like: str | None = None) -> None:
         mode = os.stat(like).st_mode & 0o777 | 0o700 if like and os.path.isdir(like) else 0o777
         os.makedirs(location, mode, exist_ok=True)
     elif not is_object_store(location):
-        from compat.storage.stores.filesystems import remote
+        from compat.storage.filesystems import remote
 
         with remote(location) as (filesystem, path):
             filesystem.makedirs(path, exist_ok=True)
+
+
+def remove(location: str) -> None:
+    """Delete one file. A link is deleted itself, and not what it points to."""
+    require_writable(location)
+    with in_file(location):
+        if not is_url(location):
+            os.unlink(location)
+            return
+        from compat.storage.filesystems import remote
+
+        with remote(location) as (filesystem, path):
+            # Unlike `rm`, this takes no `*` or `[` in a run's name for a pattern.
+            filesystem.rm_file(path)
+
+
+def archive_of(location: str) -> tuple[str, str] | None:
+    """The archive that ``location`` lies in, and the path inside it."""
+    for archive, member in _possible_archives(location):
+        if ARCHIVE_URL.match(location) or _archive_entry(archive):
+            return archive, member
+    return None
+
+
+def _possible_archives(location: str) -> list[tuple[str, str]]:
+    """Each start of the location that is named like an archive, the innermost first."""
+    path, tail = split_tail(location)
+    if tail and ARCHIVE_URL.match(path):
+        return [(tail.removeprefix("::").removeprefix("file://"), path.partition("://")[2])]
+    # A host may be named like an archive too.
+    start = path.find("/", path.find("://") + len("://")) if is_web(location) else 0
+    ends = [found.end() for found in ARCHIVE_SUFFIX.finditer(path, start) if path[found.end() :]]
+    plain = unquote if is_web(location) else str
+    return [(path[:end] + tail, plain(path[end:])) for end in reversed(ends)]
+
+
+def _archive_entry(archive: str) -> Entry | None:
+    """None if no file is there: a folder may be named like an archive."""
+    entry, trusted_until = _remote_archives.get(archive, (None, 0.0))
+    if time.monotonic() >= trusted_until:
+        entry = _look_up(archive)
+        if is_url(archive):
+            _remote_archives[archive] = entry, time.monotonic() + _SECONDS_AN_ARCHIVE_IS_TRUSTED
+    return entry if entry and entry.kind == "file" else None
+
+
+def _opened(archive: str) -> "Archive":
+    from compat.storage.archives import opened
+
+    with in_file(archive):
+        entry = _archive_entry(archive)
+        if entry is None:
+            raise FileNotFoundError
+        # Where the store gives no version, only another size shows that the archive is another.
+        key = canonical(archive), str(entry.size) if NO_VERSION in entry.stamp else entry.stamp
+        return opened(key, entry.stamp, lambda: _open_stored(archive, entry.listed))
+
+
+def files_of_subfolders(location: str, name: str) -> dict[str, Entry]:  # MOVED: to be deleted
+    folders = list_folder(location) if look_up(join(location, "")) else []
+    found = (look_up(join(each.location, name)) for each in folders if each.kind == "folder")
+    return {name_of(parent_of(each.location)): each for each in found if each}
+
+
+def __getattr__(name: str) -> Any:
+    if name != "NotStoredError":
+        raise AttributeError(name)
+    from compat.runs.walk import NotStoredError  # MOVED
+
+    return NotStoredError

@@ -1,10 +1,11 @@
 """The one place for values that may not fit in memory."""
 
+import errno
 import marshal
 import tempfile
 import threading
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from compat.errors import CompatError
 
@@ -87,6 +88,10 @@ class Scratch:
                 return row
         except sqlite3.OperationalError as error:
             raise temporary_folder_error(error) from None
+
+
+def is_disk_full(error: BaseException | None) -> TypeGuard[OSError]:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def temporary_folder_error(cause: BaseException) -> CompatError:

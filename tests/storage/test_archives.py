@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.storage.stores import archives, unpacking
+from compat.storage import archives
 from tests.storage.outputs import AWKWARD, names_of, store
 from tests.support import copy_run, run_of, tree
 
@@ -92,7 +92,7 @@ def test_an_archive_inside_a_tree_is_only_a_file(tmp_path):
 def test_a_compressed_tar_is_unpacked_once_for_all_processes(local, tmp_path, monkeypatch):
     archive = shutil.make_archive(tmp_path / "old", "gztar", local, "runs/v1")
     unpack = Mock(wraps=gzip.open)
-    monkeypatch.setitem(unpacking._UNPACKERS, b"\x1f\x8b", unpack)
+    monkeypatch.setitem(archives._UNPACKERS, b"\x1f\x8b", unpack)
     compat.migrate(archive, tmp_path / "alone")
     # Workers that unpacked it for themselves would now fail.
     status = os.stat(archive)
@@ -117,7 +117,7 @@ def test_the_unpacked_copy_is_deleted_and_a_new_archive_is_read_anew(tmp_path, m
         assert len(compat.load(archive / "stats.json")) == count
 
     gc.collect()
-    assert len(os.listdir(tmp_path)) == 2
+    assert len([name for name in os.listdir(tmp_path) if ".lock." not in name]) == 2
 
 
 def test_no_member_escapes_the_destination(tmp_path):

@@ -11,7 +11,7 @@ from fsspec.spec import AbstractBufferedFile
 
 import compat
 from compat.cli import progress
-from compat.storage.stores import buckets, filesystems
+from compat.storage import filesystems, gcs
 from tests.storage.outputs import AWKWARD, names_of
 from tests.storage.servers import Answer, whole
 from tests.support import tree
@@ -153,7 +153,7 @@ def test_a_bucket_that_cannot_be_listed_says_why(bucket, monkeypatch, answer, me
     # An installed gcsfs would go on to search for credentials.
     monkeypatch.setitem(sys.modules, "gcsfs", None)
     monkeypatch.delitem(importlib.import_module("fsspec.registry")._registry, "gs", raising=False)
-    monkeypatch.setattr(buckets, "_private", set())
+    monkeypatch.setattr(gcs, "_private", set())
     bucket.fault = lambda *_: answer
 
     with pytest.raises(compat.CompatError, match=message):

@@ -119,7 +119,7 @@ def test_work_that_itself_fetches_ahead_does_not_wait_for_ever():
 
 @pytest.mark.parametrize(("rereads", "downloads"), [(True, 1), (False, 2)])
 def test_a_large_file_is_kept_only_for_work_that_rereads(bucket, monkeypatch, rereads, downloads):
-    monkeypatch.setattr(fetching, "LARGEST_AHEAD", 10)
+    monkeypatch.setattr(fetching, "_LARGEST_AHEAD", 10)
     monkeypatch.setattr(fetching, "_LARGEST_IN_MEMORY", 10)
     entry = list_folder(f"{SUITE}/quiz:model=lab_m000")[0]
 

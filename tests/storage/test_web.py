@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import compat
-from compat.storage.stores import http
+from compat.storage import http
 from tests.storage.outputs import AWKWARD, names_of
 from tests.storage.servers import Answer, WebServer, serving, whole
 

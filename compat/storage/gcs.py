@@ -14,16 +14,16 @@ from urllib.parse import quote, urlencode
 import fsspec
 
 from compat.errors import CompatError
-from compat.storage.stores import filesystems
-from compat.storage.stores.downloads import (
+from compat.storage import filesystems
+from compat.storage.download import (
     CHANGED,
     Download,
     googles_checksum,
     is_page,
     page_error,
 )
-from compat.storage.stores.entries import Entry, Listed, RefusedError, Transfer
-from compat.storage.stores.http import Headers, Response
+from compat.storage.entries import Entry, Listed, RefusedError, Transfer
+from compat.storage.http import Headers, Response
 from compat.storage.urls import join
 
 T = TypeVar("T")

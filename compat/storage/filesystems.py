@@ -2,21 +2,24 @@
 
 import gzip
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, BinaryIO
 
 import fsspec
 
 from compat.errors import CompatError
+from compat.storage.entries import CHUNK, Chunks, Entry, Listed, Transfer, remote_file
+from compat.storage.http import PASSING_STATUSES, after_fault
 from compat.storage.secrets import hidden, revealed, without_marks
-from compat.storage.stores.entries import CHUNK, Chunks, Entry, Listed, Transfer, remote_file
-from compat.storage.stores.http import PASSING_STATUSES, after_fault
 from compat.storage.urls import join, name_of, split_tail
 
 _BLOCK = 8 << 20
+_PART = 16 << 20
 # Hides a name's `::` from fsspec, which would split the URL there.
 _DOUBLE_COLON = "\U0010fffd"
 _PACKAGES = {"gcs": "gcsfs", "gs": "gcsfs", "s3": "s3fs", "s3a": "s3fs"}
@@ -173,3 +176,40 @@ def _transcoded_chunks(filesystem: Any, path: str, size: int) -> Chunks:
             # Deflate packs at most 1,032 bytes into one. `read()` would stop at the listed size.
             buffered = isinstance(stream, fsspec.spec.AbstractBufferedFile)
             yield _patiently(stream.read, 1032 * size if buffered else -1)
+
+
+def put_object(content: BinaryIO, url: str) -> None:
+    # Ctrl-C reaches only the main thread, which can then wait for the request in flight.
+    # Otherwise that request could start a multipart upload after the clean-up.
+    with remote(url) as (filesystem, path), ThreadPoolExecutor(1) as sender:
+        # Committing by hand keeps an interrupted upload from being completed on close.
+        options = {"autocommit": False, "block_size": _PART}
+        upload = sender.submit(filesystem.open, path, "wb", **options).result()
+        try:
+            while part := content.read(_PART):
+                sender.submit(upload.write, part).result()
+            sender.submit(upload.close).result()
+            sender.submit(upload.commit).result()
+        except BaseException:
+            sender.submit(_discard, upload)
+            raise
+
+
+def _discard(upload: Any) -> None:
+    try:
+        upload.discard()
+    finally:
+        # s3fs leaves a discarded file open, and closing it would try to send the rest.
+        upload.closed = True
+
+
+def put_and_rename(content: BinaryIO, temporary_url: str, url: str) -> None:
+    with remote(url) as (filesystem, path), remote(temporary_url) as (_, temporary):
+        try:
+            with filesystem.open(temporary, "wb") as upload:
+                shutil.copyfileobj(content, upload)
+            filesystem.mv(temporary, path)
+        except BaseException:
+            with suppress(Exception):
+                filesystem.rm_file(temporary)
+            raise

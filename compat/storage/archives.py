@@ -1,13 +1,16 @@
 """Zip and tar archives as folders. An archive's table is read once and kept for its files."""
 
+import bz2
 import gzip
 import io
 import lzma
 import os
 import posixpath
 import re
+import shutil
 import stat
 import tarfile
+import tempfile
 import threading
 import time
 import weakref
@@ -18,13 +21,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import pairwise
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 from urllib.parse import quote
 
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
-from compat.storage.stores.entries import CHUNK, Chunks, Entry, Transfer
-from compat.storage.stores.unpacking import seekable_copy
+from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
+from compat.storage.local import remove_abandoned_drafts, temporary_path
+from compat.storage.scratch import is_disk_full, temporary_folder_error
 from compat.storage.urls import join
 
 _ARCHIVES_KEPT_OPEN = 8
@@ -39,6 +43,14 @@ _JOINED = (
     "the archive has data that its table leaves out: a header is damaged, or two {} files were "
     "joined. Get the archive again, or {}"
 )
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+# The path of each copy, by the archive's place and version. Worker processes are given this.
+unpacked_copies: dict[tuple[str, str], str] = {}
 
 
 class Member(NamedTuple):
@@ -300,7 +312,7 @@ def opened(
     with _opening:
         if key not in _open:
             with _damage_explained(), ExitStack() as on_failure:
-                archive = Archive(on_failure.enter_context(seekable_copy(key, open_stored)), stamp)
+                archive = Archive(on_failure.enter_context(_seekable_copy(key, open_stored)), stamp)
                 archive.read_table()
                 on_failure.pop_all()
             _open[key] = archive
@@ -308,6 +320,40 @@ def opened(
         if len(_open) > _ARCHIVES_KEPT_OPEN:
             _open.popitem(last=False)
         return _open[key]
+
+
+def _seekable_copy(key: tuple[str, str], open_stored: Callable[[], io.BufferedReader]) -> BinaryIO:
+    """The archive as a plain zip or tar file on disk, which may be the archive itself.
+
+    Reaching a member of a compressed tar takes unpacking all that precedes it. So such an archive,
+    and a remote one, is copied once to the temporary folder, for all processes of one command.
+    """
+    with suppress(KeyError, OSError):
+        return open(unpacked_copies[key], "rb")
+    with ExitStack() as closing, ExitStack() as deleting:
+        stored = closing.enter_context(open_stored())
+        head = stored.peek(8)
+        unpack = next((_UNPACKERS[magic] for magic in _UNPACKERS if head.startswith(magic)), None)
+        if unpack is None and stored.seekable():
+            closing.pop_all()
+            return stored
+        remove_abandoned_drafts(tempfile.gettempdir())
+        try:
+            path = deleting.enter_context(temporary_path(tempfile.gettempdir()))
+            with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as content:
+                shutil.copyfileobj(unpack(stored) if unpack else stored, content, CHUNK)
+        except OSError as error:
+            raise temporary_folder_error(error) if is_disk_full(error) else error from None
+        copy = open(path, "rb")  # noqa: SIM115
+        unpacked_copies[key] = path
+        # It is deleted when it is no longer used, or when this process ends.
+        weakref.finalize(copy, _delete, deleting.pop_all(), os.getpid())
+        return copy
+
+
+def _delete(draft: ExitStack, owner: int) -> None:
+    if os.getpid() == owner:
+        draft.close()
 
 
 if hasattr(os, "register_at_fork"):

@@ -19,8 +19,8 @@ from urllib3.util import Url, make_headers, parse_url
 from urllib3.util.ssl_ import create_urllib3_context
 
 from compat.errors import CompatError
+from compat.storage.entries import RefusedError
 from compat.storage.secrets import revealed
-from compat.storage.stores.entries import RefusedError
 
 TIMEOUT = 60
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)

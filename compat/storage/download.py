@@ -11,8 +11,8 @@ from typing import Any
 from urllib3.exceptions import HTTPError
 
 from compat.errors import CompatError
-from compat.storage.stores.entries import CHUNK, Chunks, Listed, RefusedError, Transfer
-from compat.storage.stores.http import Headers, Response, after_fault, release, send
+from compat.storage.entries import CHUNK, Chunks, Listed, RefusedError, Transfer
+from compat.storage.http import Headers, Response, after_fault, release, send
 
 CHANGED = "the file changed while it was being read; try again"
 

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator
 from typing import Any, Literal, NamedTuple
 
 from compat.errors import CompatError
@@ -43,10 +43,16 @@ class Entry(NamedTuple):
     # Seconds since 1970, if the store tells.
     modified: float | None = None
     listed: Listed | None = None
+    # The files beside it that stand for the same one, as `stats.json.gz` does for `stats.json`.
+    other_spellings: tuple["Entry", ...] = ()
 
     @property
     def name(self) -> str:
         return name_of(self.location)
+
+
+def remote_folder(url: str) -> Entry:
+    return Entry(url, "folder", 0, "")
 
 
 def remote_file(url: str, version: object, modified: float | None, listed: Listed | None) -> Entry:
@@ -54,29 +60,6 @@ def remote_file(url: str, version: object, modified: float | None, listed: Liste
     # Without a version nothing shows that a file is unchanged, so its stamp never matches.
     stamp = f"{size}:{version}" if version else NO_VERSION + os.urandom(8).hex()
     return Entry(url, "file", size, stamp, modified=modified, listed=listed)
-
-
-class Listing(NamedTuple):
-    """What a folder holds. The other fields are for a web server, which is asked name by name."""
-
-    entries: list[Entry]
-    # The answer, such as "403 Forbidden", for each URL that the server may or may not have.
-    unclear: Mapping[str, str] = {}
-    # Whether it answered 404 for some name.
-    says_absent: bool = False
-
-
-class NotStoredError(CompatError):
-    """A walk went on without something: ``runs`` that an index names, or else files."""
-
-    runs: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, runs: Sequence[str], folder: str) -> "NotStoredError":
-        more = f" and {len(runs) - 1:,} more" if len(runs) > 1 else ""
-        error = cls(f"the index files name runs that are not there: {runs[0]}{more}", file=folder)
-        error.runs = tuple(runs)
-        return error
 
 
 class RefusedError(CompatError):

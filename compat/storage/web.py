@@ -6,10 +6,10 @@ from urllib.parse import quote, unquote
 
 import fsspec
 
+from compat.storage.download import Download, googles_checksum, is_page, page_error
+from compat.storage.entries import Chunks, Entry, Listed, RefusedError, Transfer, remote_file
+from compat.storage.http import Headers, Response, release, send
 from compat.storage.secrets import without_marks
-from compat.storage.stores.downloads import Download, googles_checksum, is_page, page_error
-from compat.storage.stores.entries import Chunks, Entry, Listed, RefusedError, Transfer, remote_file
-from compat.storage.stores.http import Headers, Response, release, send
 from compat.storage.urls import name_of, split_tail
 
 
@@ -72,3 +72,9 @@ def _configured_headers() -> Headers:
     """Headers that the user has put in fsspec's configuration, such as a token."""
     settings = fsspec.config.conf.get("http", {}) | fsspec.config.conf.get("https", {})
     return {**settings.get("client_kwargs", {}).get("headers", {}), **settings.get("headers", {})}
+
+
+def list_folder(location: str) -> list[Entry]:  # MOVED: to raise
+    from compat.runs import web
+
+    return web.list_folder(location).entries
