@@ -128,7 +128,7 @@ def read_sheet(name: str, content: bytes, wanted: list[str]) -> Sheet:
         )
     read = TextFile(io.BufferedReader(io.BytesIO(content))).read
     text = "".join(iter(partial(read, 1 << 20), ""))
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(text, newline="").readlines()
     if not text.strip():
         raise CompatError("the file is empty")
     return _json(lines) if "json" in ending else _csv(lines, wanted)
@@ -186,7 +186,10 @@ def _csv(lines: list[str], wanted: list[str]) -> Sheet:
         (_, header), *records = _all_records(lines, start, delimiter)
     finally:
         csv.field_size_limit(limit)
-    columns = [name.strip() or f"column_{number}" for number, name in enumerate(header, 1)]
+    columns = [
+        _with_plain_line_breaks(name).strip() or f"column_{number}"
+        for number, name in enumerate(header, 1)
+    ]
     _refuse_repeated(columns)
     named = max(number for number, name in enumerate(header, 1) if name.strip())
     is_exported = not _EXPORTED_COLUMNS.isdisjoint(columns)
@@ -199,11 +202,16 @@ def _csv(lines: list[str], wanted: list[str]) -> Sheet:
             )
         if cells == header:
             raise CompatError(f"line {line} repeats the header; remove that line")
-        texts = map(_without_added_quote, cells) if is_exported else cells
+        texts = map(_without_added_quote if is_exported else _with_plain_line_breaks, cells)
         rows.append(Row(f"line {line}", dict(zip(columns, texts, strict=False))))
-    titled = any(line.strip(f"{_DELIMITERS} \n") for line in lines[:start])
+    titled = any(line.strip(f"{_DELIMITERS} \r\n") for line in lines[:start])
     notes = [f"the header is on line {start + 1}, and what is above it is not read"]
     return Sheet(columns, rows, notes if titled else [], delimiter)
+
+
+def _with_plain_line_breaks(text: str) -> str:
+    """So that a sheet gives the same text whichever system saved it."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _without_added_quote(text: str) -> str:
@@ -237,7 +245,8 @@ def _all_records(lines: list[str], start: int, delimiter: str) -> list[tuple[int
     """
     if delimiter == "\t":
         plain = list(_records(lines, start, delimiter, csv.QUOTE_NONE))
-        has_whole_rows = all(len(cells) >= len(plain[0][1]) for _, cells in plain)
+        width = len(plain[0][1])
+        has_whole_rows = all(len(cells) >= width and not any(cells[width:]) for _, cells in plain)
         quoted = (cell for _, cells in plain for cell in cells if cell.startswith('"'))
         if has_whole_rows and not all(map(_QUOTED_CELL.fullmatch, quoted)):
             return plain

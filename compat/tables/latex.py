@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -57,8 +58,10 @@ _WIDTHS = {
 _BOLD_FACTOR = 1.16
 # The text of an article, and the part of its height that is left beside a caption, in points.
 _PAGE_WIDTH, _PAGE_HEIGHT = 343, 450
-# In em: the least width to which names are folded, and the most that a title's word may claim.
-_NARROWEST_NAME, _WIDEST_WORD = 9.0, 12.0
+# In em: the least width to which names are folded, and the longest unbroken word of a caption.
+_NARROWEST_NAME, _LONGEST_IN_CAPTION = 9.0, 25.0
+# The pieces into which a title may be folded.
+_WHOLE, _WORD, _PART_OF_WORD = ".+", "[^ ]+", "[^ /_-]{1,20}[/_-]?"
 
 
 class _Size(NamedTuple):
@@ -78,6 +81,7 @@ _NORMAL = _Size("", 10, 12, 12)
 _SMALL = _Size(r"\small", 9.25, 11, 8)
 _FOOTNOTE = _Size(r"\footnotesize", 8.5, 9.5, 6)
 _SCRIPT = _Size(r"\scriptsize", 8, 8, 4)
+_SIZES = _NORMAL, _SMALL, _FOOTNOTE, _SCRIPT
 
 
 def latex_text(text: object) -> str:
@@ -106,6 +110,7 @@ def _width(text: str) -> float:
     return sum(map(_character_width, visible(text)))
 
 
+@cache
 def _character_width(character: str) -> float:
     if not _is_known(character):
         return _width(_code_points(character))
@@ -118,36 +123,36 @@ def _cell_width(cell: TextCell) -> float:
 
 def latex_table(grid: Grid, caption: str) -> str:
     """One ``table`` environment, or several if the grid is too wide or too long for a page."""
-    columns = list(zip(*grid.lines, strict=True))
-    whole = [max(map(_cell_width, column)) for column in columns]
-    # A title can be folded between its words.
-    needed = [
-        max(min(_longest_word(title.text), _WIDEST_WORD), *map(_cell_width, cells), 1)
-        for title, *cells in columns
-    ]
-    size, parts = _fitted(grid, whole, needed)
+    size, parts = _fitted(grid)
     tables: list[str] = []
     for widths in parts:
         heights = [_height(line, widths) * size.line for line in grid.lines]
         for rows in blocks(heights, 1, _PAGE_HEIGHT - heights[0]):
             lines = [grid.lines[0], *(grid.lines[row] for row in rows)]
-            text = f"{caption.partition('. ')[0].removesuffix('.')} (continued)." if tables else caption
+            text = (
+                f"{caption.partition('. ')[0].removesuffix('.')} (continued)."
+                if tables
+                else caption
+            )
             tables.append(_environment(grid._replace(lines=lines), widths, size, text))
     return "\n\n".join(tables)
 
 
-def _longest_word(text: str) -> float:
-    return max(map(_width, text.split(" ")))
+def _widths(grid: Grid, title_piece: str) -> list[float]:
+    """The width of each column, if its title is folded into pieces that match the pattern."""
+    widths = []
+    for title, *cells in zip(*grid.lines, strict=True):
+        pieces = map(_width, re.findall(title_piece, title.text))
+        widths.append(max([1, *pieces, *map(_cell_width, cells)]))
+    return widths
 
 
-def _fitted(
-    grid: Grid, whole: list[float], needed: list[float]
-) -> tuple[_Size, list[dict[int, float]]]:
+def _fitted(grid: Grid) -> tuple[_Size, list[dict[int, float]]]:
     """The size of type, and for each table the width of each of its columns, by place."""
-    count = len(needed)
-    if sum(whole) <= _NORMAL.room(count):
-        return _NORMAL, [dict(enumerate(whole))]
-    for size in (_NORMAL, _SMALL, _FOOTNOTE, _SCRIPT):
+    count = len(grid.is_numeric)
+    attempts = [(_NORMAL, _WHOLE), *((size, _WORD) for size in _SIZES), (_SCRIPT, _PART_OF_WORD)]
+    for size, title_piece in attempts:
+        needed = _widths(grid, title_piece)
         if sum(needed) <= size.room(count):
             return size, [dict(enumerate(needed))]
     least = [
@@ -156,7 +161,7 @@ def _fitted(
     ]
     if sum(least) <= _SCRIPT.room(count) or not grid.keys:
         return _SCRIPT, [_narrowed(dict(enumerate(needed)), grid, _SCRIPT)]
-    size, keys = _FOOTNOTE, range(grid.keys)
+    size, keys = _SCRIPT, range(grid.keys)
     room = size.room(grid.keys) - min(sum(needed[: grid.keys]), size.room(grid.keys) / 2)
     runs = blocks([width + size.gap / size.em for width in needed], grid.keys, room)
     return size, [
@@ -195,7 +200,7 @@ def _environment(grid: Grid, widths: dict[int, float], size: _Size, caption: str
     head, *body = grid.lines
     alignment = "".join("r" if grid.is_numeric[place] else "l" for place in widths)
     lines = [r"\begin{table}[htbp]", r"\centering"]
-    lines.append(rf"\caption[]{{{_foldable(caption, _NORMAL.room(1))}}}")
+    lines.append(rf"\caption[]{{{_foldable(caption, _LONGEST_IN_CAPTION)}}}\smallskip")
     if size.command:
         lines.append(rf"{size.command}\setlength{{\tabcolsep}}{{{size.gap / 2:g}pt}}")
     lines += rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}", r"\toprule", row(head, "b")

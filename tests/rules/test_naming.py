@@ -1,8 +1,12 @@
 """The labels of values, and of settings that differ."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from compat.labels.values import differing_parts, number_text, value_labels
+from compat.naming.runs import setting_labels
+from compat.naming.values import differing_parts, excerpts, number_text, value_labels
+from compat.values import exact_text
 
 
 def test_text_is_quoted_only_where_it_could_be_misread():
@@ -80,3 +84,65 @@ def test_a_long_text_is_cut_to_the_words_that_differ():
     ((first,), _) = differing_parts([{"hint": start + each} for each in ("Be brief.", "Say why.")])
 
     assert first == ("hint", '"...below. Be brief."')
+
+
+leaves = st.sampled_from([7, 7.0, "7", '"7"', True, "true", None, "(none)", "", " ", "x" * 120])
+values = st.recursive(leaves, lambda inner: st.lists(inner, max_size=12), max_leaves=12)
+
+
+@settings(derandomize=True)
+@given(st.lists(values, unique_by=exact_text))
+def test_values_that_differ_get_labels_that_differ(distinct):
+    assert len(set(value_labels(distinct))) == len(distinct)
+
+
+@settings(derandomize=True, max_examples=150)
+@given(st.lists(st.dictionaries(st.sampled_from("pqr"), values), unique_by=exact_text, max_size=6))
+def test_settings_that_differ_get_short_labels_that_differ(distinct):
+    labels = differing_parts(distinct)
+
+    assert len(set(labels)) == len(distinct)
+    assert all(len("".join(map("".join, label))) <= 100 for label in labels)
+
+
+def test_a_label_has_only_what_tells_large_args_apart():
+    shared = {f"rule{n}": f"Follow rule number {n} to the letter." for n in range(30)}
+    examples = [{"examples": [f"Example {n} of set {k}" for n in range(30)]} for k in (1, 2)]
+
+    assert differing_parts([shared, shared | {"hint": True}]) == [
+        (("hint", "(absent)"),),
+        (("hint", "true"),),
+    ]
+    assert differing_parts([shared | each for each in examples]) == [
+        (("examples[0]", f'"Example 0 of set {k}"'),) for k in (1, 2)
+    ]
+
+
+def test_a_label_stays_short_where_each_of_many_settings_matters():
+    base = {f"setting_number_{n}": 0 for n in range(20)}
+
+    labels = differing_parts([base | {name: 1} for name in base])
+
+    assert len(set(labels)) == 20
+    assert max(len("".join(map("".join, label))) for label in labels) <= 100
+
+
+def test_each_text_of_a_long_sweep_is_cut_to_where_it_differs():
+    short = excerpts({f"{'Be brief. ' * 200}Seed {n}." for n in range(3000)})
+
+    assert len(set(short.values())) == 3000
+    assert "...brief. Seed 1234." in short.values()
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries(
+            {"method": st.sampled_from(["generation", "a.Vote", "b.Vote"])},
+            optional={"max_tokens": st.sampled_from([1, 2]), "args": values},
+        ),
+        unique_by=exact_text,
+        max_size=5,
+    )
+)
+def test_runs_that_differ_in_any_setting_get_labels_that_differ(distinct):
+    assert len(set(setting_labels(distinct))) == len(distinct)
