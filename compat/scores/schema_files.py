@@ -8,10 +8,12 @@ from compat.codec import read_part
 from compat.errors import CompatError, describe, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes, some_of
+from compat.runs.layout import release_in
 from compat.runs.run import RunFolder
+from compat.runs.walk import listed_folder
 from compat.storage.decoding import open_text
-from compat.storage.documents import Part, read_json
-from compat.storage.indexes import RELEASES_FOLDER
+from compat.storage.file_names import RELEASES_FOLDER
+from compat.storage.json_stream import Part, read_json
 from compat.storage.locations import (
     as_location,
     canonical,
@@ -23,8 +25,6 @@ from compat.storage.locations import (
     look_up,
     parent_of,
 )
-from compat.storage.releases import release_in
-from compat.storage.trees import listed_folder
 from compat.values import MAX_DEPTH, TOO_DEEP, one_or_many
 
 # HELM's largest schema has 100,000 characters and 5,000 values.
