@@ -1,8 +1,10 @@
 import json
 import signal
+import sys
 
 import pytest
 from click.testing import CliRunner
+from fsspec.registry import _registry as fsspec_registry
 from hypothesis import HealthCheck, settings
 
 from compat.cli.main import main
@@ -32,6 +34,20 @@ def own_journals(tmp_path_factory, monkeypatch):
     cache = tmp_path_factory.getbasetemp() / "journals"
     monkeypatch.setenv("HELM_COMPAT_CACHE", str(cache))
     return cache
+
+
+@pytest.fixture(autouse=True)
+def no_search_for_credentials(request, monkeypatch):
+    """After a 401 or 403, an installed gcsfs or s3fs would ask a cloud's metadata address.
+
+    The tests of services use these packages, and turn that search off themselves.
+    """
+    if request.path.parent.name == "services":
+        return
+    for package in ("gcsfs", "s3fs"):
+        monkeypatch.setitem(sys.modules, package, None)
+    for protocol in ("gs", "gcs", "s3"):
+        monkeypatch.delitem(fsspec_registry, protocol, raising=False)
 
 
 @pytest.fixture
