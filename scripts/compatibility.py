@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from compat.gate.baselines import Baseline
 from compat.gate.changes import BreakingChange
@@ -18,48 +18,45 @@ from compat.gate.rules.schema import compare
 from compat.gate.witnesses.corpus import CorpusDocument, generated
 from compat.gate.witnesses.evidence import prove
 from compat.schemas.releases import release_groups, releases
-from scripts.older_readers import Reader, Trial, files_under
+from scripts.older_readers import Reader, files_under
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
 FIXTURES = REPOSITORY / "fixtures"
 PAGE = REPOSITORY / "docs" / "compatibility.md"
 _RUN_FILES = ("run_spec.json", "scenario_state.json", "stats.json", "per_instance_stats.json")
 _INTRODUCTION = """\
-# Which HELM release reads which
+# Which HELM version reads which
 
-`python -m scripts.compatibility` generates this page. It installs the 25 releases from PyPI and
-runs the [gate](gate.md) between them, with each release's own reader, cattrs 22.2.0 and dacite
-1.6.0. Releases with equal snapshots share a row.
+Look here before you hand runs to another version of HELM. To ask about your own files, run
+`helm-compat check PATH --against VERSION`.
 
-## Any two releases
+`python -m scripts.compatibility` generates this page. It runs the [gate](gate.md) between the 25
+published versions, with their own readers, cattrs 22.2.0 and dacite 1.6.0.
 
-The worst that happens to `run_spec.json`, `scenario_state.json`, `stats.json` or
-`per_instance_stats.json` when a run uses every field. The release of the row writes and that of
-the column reads. What a reader loses from its own release's files is listed at the end.
+## Any two versions
+
+This is the worst that happens to a spec, a state or stats when a run uses every field. A reader
+that is not listed in a row reads that writer's files whole, apart from its own losses below.
 """
 _MIGRATED = """
 ## Before and after `migrate --to`
 
-Each cell has the number of files that the release of the column crashes on, and then the same
-number after [`migrate --to`](migrate.md) that release. In brackets are the files that `--to`
-refuses. A row's files are the runs that its releases wrote in `fixtures/legacy`, and generated
-files that fill each class. The last row is HELM 0.5.16 with [the extension](extending-helm.md).
-"""
-_REFUSALS = """
-`--to` refuses only a file that the reader would crash on, and names the path:
+Each reader gets the sample runs of all versions and of [the extension](extending-helm.md), and
+generated files that fill each class. [`migrate --to`](migrate.md) refuses only a file that the
+reader would crash on, and names the path.
 """
 _STEPS = """
-## Each step
+## What each version changed
 
-The findings of `helm-compat gate --mode full` for each release against the one before it.
-Backward, the new release reads old files; forward, the old release reads new files.
+These are the findings of `helm-compat gate --mode full` against the version before. Backward, the
+new version reads old files; forward, the old version reads new files.
 """
 _OWN_LOSSES = """
-## What a release loses from its own files
+## What a version loses from its own files
 
-The gate does not report these as new. Each dropped field is a parameter of a perturbation, and
-0.2.0 crashes on a parameter that it does not know.
-`helm-compat schema --release VERSION` names them under `losses`.
+Each dropped field is a parameter of a perturbation, and 0.2.0 crashes on a parameter that it does
+not know. The gate does not report these as new. `helm-compat schema --release VERSION` names them
+under `losses`.
 """
 
 
@@ -111,57 +108,77 @@ def _table(*rows: list[str]) -> Iterator[str]:
         yield f"| {' | '.join(row)} |"
 
 
-def _crashes(trials: list[Trial]) -> str:
-    before = sum(bool(each.before.crash) for each in trials)
-    after = sum(bool(each.after.crash) for each in trials)
-    refused = sum(bool(each.refusal) for each in trials)
-    return f"{before} → {after}" + (f" ({refused})" if refused else "")
+def _ranges(labels: list[str], order: list[str]) -> str:
+    """Successive versions as one range, such as ``0.2.1-0.4.0``."""
+    stretches = (list(same) for chosen, same in groupby(order, labels.__contains__) if chosen)
+    ends = ([same[0].split("-")[0], same[-1].split("-")[-1]] for same in stretches)
+    return ", ".join("-".join(dict.fromkeys(pair)) for pair in ends) or "none"
+
+
+def _any_two(replayed: Replay, firsts: dict[str, str]) -> Iterator[str]:
+    harms = {"crash": "crash", "dropped": "drop values", "changed": "change values"}
+    effects = {
+        label: {name: worst_effect(replayed, writer, reader) for name, reader in firsts.items()}
+        for label, writer in firsts.items()
+    }
+    seen = [harm for harm in harms if any(harm in row.values() for row in effects.values())]
+    rows = [
+        [label, *(_ranges([name for name in row if row[name] == harm], [*row]) for harm in seen)]
+        for label, row in effects.items()
+    ]
+    return _table(["Writer", *(f"Readers that {harms[harm]}" for harm in seen)], *rows)
 
 
 def _before_and_after(replayed: Replay, firsts: dict[str, str]) -> Iterator[str]:
-    rows = []
-    refused: dict[str, set[str]] = {label: set() for label in firsts}
-    for writer, files in files_by_writer().items():
-        rows.append([writer])
-        for label, version in firsts.items():
-            trials = list(replayed.readers[version].trials(files))
-            rows[-1].append(_crashes(trials))
-            paths = (each.refusal.path.split(".")[1:] for each in trials if each.refusal)
-            refused[label] |= {re.sub(r"\[\d*]", "[]", ".".join(keys[-2:])) for keys in paths}
-    yield from _table(["Writer \\ reader", *firsts], *rows)
-    yield _REFUSALS
-    listed = {label: ", ".join(f"`{each}`" for each in sorted(refused[label])) for label in firsts}
-    yield from _table(["Reader", "Paths"], *([*each] for each in listed.items() if each[1]))
+    rows, writers = [], files_by_writer().values()
+    for label, version in firsts.items():
+        trials = [trial for files in writers for trial in replayed.readers[version].trials(files)]
+        refusals = [trial.refusal.path.split(".")[1:] for trial in trials if trial.refusal]
+        paths = {re.sub(r"\[\d*]", "[]", ".".join(keys[-2:])) for keys in refusals}
+        before = sum(bool(trial.before.crash) for trial in trials)
+        after = sum(bool(trial.after.crash) for trial in trials)
+        refused = f"{len(refusals)}, for {_listed(sorted(paths))}" if refusals else "0"
+        rows.append([label, f"{before:,}", f"{after:,}", refused])
+    return _table(["Reader", "Crashes before", "Crashes after", "Files refused"], *rows)
+
+
+def _changes(replayed: Replay) -> Iterator[str]:
+    paths: dict[tuple[str, ...], list[str]] = {}
+    for version, findings in replayed.steps.items():
+        for finding in sorted(findings, key=lambda finding: finding.direction):
+            row = version, finding.direction, f"`{finding.rule}`", finding.evidence.effect
+            paths.setdefault(row, []).append(finding.path)
+    rows = ([*row, _listed(names)] for row, names in paths.items())
+    return _table(["Version", "Direction", "Rule", "Evidence", "Paths"], *rows)
+
+
+def _own_losses(firsts: dict[str, str]) -> Iterator[str]:
+    labels: dict[tuple[str, ...], list[str]] = {}
+    for label, version in firsts.items():
+        losses = tuple(_losses(releases()[version].files[file].losses) for file in _RUN_FILES)
+        labels.setdefault(losses, []).append(label)
+    rows = ([_ranges(same, [*firsts]), *losses] for losses, same in labels.items())
+    return _table(["Version", *(f"`{file}`" for file in _RUN_FILES)], *rows)
 
 
 def page(replayed: Replay) -> str:
     firsts = {label: versions[0] for label, versions in release_groups(RELEASES).items()}
-    matrix = [
-        [label, *(worst_effect(replayed, writer, reader) for reader in firsts.values())]
-        for label, writer in firsts.items()
-    ]
-    steps = [
-        [version, each.direction, f"`{each.rule}`", f"`{each.path}`", each.evidence.effect]
-        for version, findings in replayed.steps.items()
-        for each in sorted(findings, key=lambda finding: finding.direction)
-    ]
-    quiet = ", ".join(version for version, findings in replayed.steps.items() if not findings)
-    own_losses = [
-        [label, *(_losses(releases()[version].files[file].losses) for file in _RUN_FILES)]
-        for label, version in firsts.items()
-    ]
     lines = [
         _INTRODUCTION,
-        *_table(["Writer \\ reader", *firsts], *matrix),
+        *_any_two(replayed, firsts),
         _MIGRATED,
         *_before_and_after(replayed, firsts),
         _STEPS,
-        *_table(["Release", "Direction", "Rule", "Path", "Evidence"], *steps),
-        f"\nNo finding: {quiet}.",
+        *_changes(replayed),
+        "\nThe other versions have no finding.",
         _OWN_LOSSES,
-        *_table(["Release", *(f"`{file}`" for file in _RUN_FILES)], *own_losses),
+        *_own_losses(firsts),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def _losses(losses: dict[str, str]) -> str:
