@@ -78,6 +78,17 @@ class Style:
                 f"--digits takes a whole number from 0 to {_MOST_DIGITS}, not {describe(digits)}"
             )
 
+    def number(self, value: float, sign: str = "", is_share: bool = True) -> str:
+        """The text of a score. ``sign`` is ``"+"`` for a change.
+
+        >>> Style(percent=True).number(0.125, "+"), Style(digits=1).number(0.375)
+        ('+12.5', '0.4')
+        """
+        digits = self.digits
+        if self.percent and is_share:
+            value, digits = value * 100, 1 if digits is None else digits
+        return number_text(value, sign) if digits is None else f"{value:{sign}.{digits}f}"
+
 
 @dataclass(frozen=True)
 class ResultTable:
@@ -261,10 +272,7 @@ class ResultTable:
             return number_text(value)
         if column.kind == "count":
             return f"{value:,}"
-        digits, sign = self.style.digits, "+" if column.kind == "change" else ""
-        if self._is_in_percent(column):
-            value, digits = value * 100, 1 if digits is None else digits
-        return number_text(value, sign) if digits is None else f"{value:{sign}.{digits}f}"
+        return self.style.number(value, "+" if column.kind == "change" else "", column.is_share)
 
     def _plain(self) -> "ResultTable":
         """The table with a bare value in each cell, and its style applied to those values."""
