@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from compat import model
-from compat.steps.edits import Add, Edit, Note, Replace, Step
+from compat.steps.engine import Add, Edit, Note, Replace, Step
 
 _ROOT = "helm.benchmark."
 _BASIC = f"{_ROOT}metrics.basic_metrics."

@@ -10,8 +10,7 @@ from compat.paths import Keys
 from compat.schemas import predictions
 from compat.schemas.objects import gather
 from compat.schemas.releases import former_names, newest, release
-from compat.steps.driver import ErrorAtPath
-from compat.steps.edits import Add, Edit, Note, Replace, Step
+from compat.steps.engine import Add, Edit, ErrorAtPath, Note, Replace, Step
 
 _WARNINGS = {
     "drop": "kept in the file, but HELM {} ignores it",
@@ -68,13 +67,13 @@ class Downgrade:
     def notes_on(self, file: str, value: Any, keys: Keys) -> Iterator[Finding]:
         """What the release's reader will pass over. Raises where it would crash."""
         for found in gather(self._snapshot, file, value, keys):
-            for each in predictions.predict(self._snapshot, file, found):
-                if predictions.is_sure_crash(each):
-                    reason = f"HELM {self.version} cannot read this: {each.message}"
-                    raise ErrorAtPath(reason, each.path)
-                if each.kind in _WARNINGS:
-                    message = _WARNINGS[each.kind].format(self.version)
-                    yield Finding("older-reader", each.path, message, each.count)
+            for prediction in predictions.predict(self._snapshot, file, found):
+                if predictions.is_sure_crash(prediction):
+                    reason = f"HELM {self.version} cannot read this: {prediction.message}"
+                    raise ErrorAtPath(reason, prediction.path)
+                if prediction.kind in _WARNINGS:
+                    message = _WARNINGS[prediction.kind].format(self.version)
+                    yield Finding("older-reader", prediction.path, message, prediction.count)
 
     def _as_string(self, node: dict[str, Any]) -> Iterator[Edit]:
         text = node.get("text", "")

@@ -7,12 +7,10 @@ from typing import Any
 
 from compat import model
 from compat.errors import CompatError
-from compat.steps.edits import Add, Edit, Note, Step
+from compat.steps.engine import Add, Edit, Json, Note, Step
 from compat.steps.layouts import Layout, UndecidableError
 from compat.storage.scratch import Scratch
 from compat.values import check_data, identical
-
-Json = dict[str, Any]
 
 HIDDEN_TEXT = re.compile(r"\[redacted\]|\[encrypted_text_\d+\]")
 
@@ -67,9 +65,9 @@ class _Originals:
 
     def __init__(self, layout: Layout, instances: Iterable[Json]) -> None:
         self._by_id = Scratch()
-        for each in instances:
-            if each.get("id") is not None and not each.get("perturbation"):
-                self._add(_key(each), *_metadata_or_doubt(layout, each))
+        for instance in instances:
+            if instance.get("id") is not None and not instance.get("perturbation"):
+                self._add(_key(instance), *_metadata_or_doubt(layout, instance))
 
     def _add(self, key: bytes, metadata: Json | None, doubt: str | None) -> None:
         if key not in self._by_id:

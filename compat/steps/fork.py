@@ -1,0 +1,212 @@
+"""The steps that a fork declares, as a whole, and how HELM's own steps give way to them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from compat.errors import CompatError
+from compat.model.file_types import FILE_TYPES
+from compat.model.shapes import Nested, Shape
+from compat.paths import Keys
+from compat.schemas.snapshot import Snapshot, load_snapshot
+from compat.steps import kinds
+from compat.steps.builtin import STEPS
+from compat.steps.bulk import BulkMigrator, can_run_in_bulk
+from compat.steps.downgrade import Downgrade
+from compat.steps.engine import Edit, Json, Migrator, NewPlace, Step
+from compat.steps.history import LaterSteps, steps_on_keys, steps_on_result
+from compat.steps.kinds import DeclaredStep
+from compat.steps.step_paths import shape_at
+from compat.steps.user_code import Function
+
+# Gives a step's edits of an object, at a path of the file, that stands for so many like it.
+Recorder = Callable[[DeclaredStep, Keys, Json, int], Iterable[Edit]]
+
+
+def _unrecorded(step: DeclaredStep, site: Keys, node: Json, times: int) -> Iterable[Edit]:
+    return step.edits(node)
+
+
+@dataclass(frozen=True, eq=False)
+class ForkSteps:
+    """The steps of one file, which ``read_steps`` gives."""
+
+    path: Path
+    declared: tuple[DeclaredStep, ...]
+    # The HELM version at which the fork began. The steps see its shape, or else the newest.
+    base: str | None = None
+    # The file with the fork's snapshot, which judges what the steps write.
+    snapshot: Path | None = None
+    # Of an inverse, the steps that it takes back.
+    forward: "ForkSteps | None" = None
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether any step has a ``function`` or an ``undo``. Asking imports nothing."""
+        return bool(self._functions)
+
+    @property
+    def may_be_unchecked(self) -> bool:
+        """Whether a function has neither ``undo`` nor ``loses``."""
+        plain = (step for step in self.declared if type(step) is kinds.FunctionStep)
+        return any(not (step.undo or step.loses) for step in plain)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the steps and with the code that they import. It imports the functions."""
+        code = [function.digest for function in self._functions]
+        snapshot = self.loaded_snapshot and self.loaded_snapshot.data
+        return hashlib.sha256(
+            ascii((self.declared, self.base, snapshot, code)).encode()
+        ).hexdigest()
+
+    @cached_property
+    def loaded_snapshot(self) -> Snapshot | None:
+        return load_snapshot(self.snapshot) if self.snapshot else None
+
+    def upgraded(self, document: Any, file_name: str) -> Any:
+        """A whole document as the first step sees it: after HELM's own steps, up to the base."""
+        return self.through(self._helms_migrators, document, FILE_TYPES[file_name])
+
+    def apply(self, document: Any, file_name: str) -> Any:
+        """Run these steps alone on a whole document, which stays as it is. Nothing is checked.
+
+        ``file_name`` says what it holds, as in ``"run_spec.json"``. Raises ``CompatError`` with
+        the JSON path where a step fails.
+        """
+        return self.through(self._own_migrators, document, FILE_TYPES[file_name])
+
+    def through(self, migrators: Iterable[Migrator], value: Any, hint: Any, keys: Keys = ()) -> Any:
+        """The value after each migrator in turn, with the user's modules importable."""
+        importable: AbstractContextManager[None] = nullcontext()
+        if self._functions:
+            importable = self._functions[0].code.importable()
+        with importable:
+            for migrate in migrators:
+                value = migrate(value, hint, keys)
+        return value
+
+    def inverse(self) -> "ForkSteps":
+        """The steps that lead back. Raises ``CompatError`` that names each step without one."""
+        pairs = [(step, step.inverse()) for step in self.declared]
+        if lacking := [step.label for step, back in pairs if back is None]:
+            raise CompatError(
+                f"cannot go back through {', '.join(lacking)}: a function, a `remove` and a `map` "
+                'that merges values have no inverse until you add `undo = "module:function"`',
+                file=str(self.path),
+            )
+        back = tuple(back for _, back in reversed(pairs) if back)
+        return ForkSteps(self.path, back, self.base, None, self)
+
+    def migrators(self, record: Recorder = _unrecorded, *, in_bulk: bool = True) -> list[Migrator]:
+        """One for each step, since each must see all that the one before it has done."""
+        migrators: list[Migrator] = []
+        for index, declared in enumerate(self.declared):
+            edits = partial(record, declared)
+            step = declared.as_step()._replace(edits_for=partial(_edits_at, edits))
+            later = [] if self.forward else steps_on_result(declared, self.declared[index + 1 :])
+            if later:
+                skips = LaterSteps(declared.as_step(), later, self.new_places).test_for
+                migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
+            elif in_bulk and can_run_in_bulk(declared):
+                migrators.append(BulkMigrator(declared, step, edits, self.new_places))
+            else:
+                migrators.append(Migrator([step], new_places=self.new_places))
+        return migrators
+
+    @cached_property
+    def helms_steps(self) -> Sequence[Step]:
+        """HELM's own steps, as far as they lead to the base."""
+        return Downgrade(self.base).steps_up(STEPS) if self.base else STEPS
+
+    def helms_migrators(self, steps: Sequence[Step] | None = None) -> list[Migrator]:
+        """HELM's own steps, or those given. None fills in a field that the fork has taken away."""
+
+        def later(step: Step) -> list[DeclaredStep]:
+            return steps_on_keys(step.cls, step.keys, self.declared) if step.fills else []
+
+        migrators = []
+        for own, group in groupby(self.helms_steps if steps is None else steps, later):
+            if not own:
+                migrators.append(Migrator(list(group), new_places=self.new_places))
+                continue
+            for step in group:
+                skips = LaterSteps(step, own, self.new_places).test_for
+                migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
+        return migrators
+
+    @cached_property
+    def new_places(self) -> list[NewPlace]:
+        """Where the steps put HELM's objects, so that steps on those classes still find them."""
+        moved: dict[tuple[type, Keys], Shape] = {}
+        for step in (self.forward or self).declared:
+            shape = moved.get((step.cls, step.keys)) or shape_at(step.cls, step.keys)
+            if shape and (targets := _value_targets(step)):
+                moved[step.cls, targets[0]] = shape
+        return [NewPlace(cls, keys, shape) for (cls, keys), shape in moved.items()]
+
+    def paths_after_steps(self, cls: type, keys: Keys) -> list[tuple[type, Keys]]:
+        """A path, and each that a step other than a function takes its value to."""
+        found = [(cls, keys)]
+        for step in self.declared:
+            for start, way in list(found):
+                for source in step.sources:
+                    for rest in _below(start, way, step.cls, source):
+                        # A text that is split or joined has nothing below it to follow.
+                        is_whole = step.kind in ("split", "join")
+                        found += [
+                            (step.cls, target if is_whole else (*target, *rest))
+                            for target in _value_targets(step)
+                        ]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _functions(self) -> list[Function]:
+        return [function for step in (self.forward or self).declared for function in step.functions]
+
+    @cached_property
+    def _own_migrators(self) -> list[Migrator]:
+        return self.migrators()
+
+    @cached_property
+    def _helms_migrators(self) -> list[Migrator]:
+        return self.helms_migrators()
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """What has been cached holds closures, which cannot be sent to a worker."""
+        return ForkSteps, tuple(getattr(self, member.name) for member in fields(self))
+
+
+def _edits_at(
+    edits: Callable[[Keys, Json, int], Iterable[Edit]], site: Keys
+) -> Callable[[Json], Iterable[Edit]]:
+    return lambda node: edits(site, node, 1)
+
+
+def _value_targets(step: DeclaredStep) -> tuple[Keys, ...]:
+    """The other places that the step takes a value to."""
+    if isinstance(step, kinds.WrapStep):
+        return (step.inside(step.keys),)
+    return () if step.targets == step.sources else step.targets
+
+
+def _below(cls: type, keys: Keys, step_cls: type, source: Keys) -> Iterator[Keys]:
+    """Where two paths overlap, the keys by which the first goes on beyond the second."""
+    pairs = [(rest, source) for rest in _from_class(cls, keys, step_cls)]
+    pairs += [(keys, rest) for rest in _from_class(step_cls, source, cls)]
+    for own, other in pairs:
+        if own[: len(other)] == other[: len(own)]:
+            yield own[len(other) :]
+
+
+def _from_class(cls: type, keys: Keys, inner: type) -> Iterator[Keys]:
+    """The rest of the path from each object of the class ``inner`` on it."""
+    for depth in range(len(keys)):
+        shape = shape_at(cls, keys[:depth])
+        if isinstance(shape, Nested) and issubclass(shape.cls, inner):
+            yield keys[depth:]
