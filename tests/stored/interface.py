@@ -1,12 +1,14 @@
-"""Lists what programs can rely on: names, arguments, flags, columns and the keys of JSON reports.
+"""Lists the names, arguments, flags, columns and JSON keys that programs can see.
 
 Run it at a release, from the root of the checkout, and keep its output beside the files of that
-release. It uses nothing but the public interface, so it also runs with an earlier helm-compat.
+release. It prints only what the user docs show. It uses nothing but the public interface, so it
+also runs with an earlier helm-compat.
 """
 
 import dataclasses
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -33,6 +35,9 @@ _REPORTS = {
     ],
     "summarize --metric": [_NEW, "--metric", "exact_match"],
     "summarize --by": [_SWEEP[0], *_BY],
+    "summarize --ranks": [*_SWEEP, "--metric", "exact_match", "--ranks", "--pairs"],
+    "list": [_NEW],
+    "report": [*_SWEEP, "--out", "OUT.html"],
     "compare": [*_SWEEP, *_BY],
     "export": [_NEW, "--out", "OUT.csv"],
     "gate": ["--against", "0.4.0", "--root", "compat.model", "--codec", "compat"],
@@ -63,15 +68,13 @@ def _library():
 
 
 def _arguments(name, function):
-    for position, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.kind is each.VAR_KEYWORD:
+    for position, argument in enumerate(inspect.signature(function).parameters.values()):
+        if argument.kind is argument.VAR_KEYWORD:
             yield from (f"{name}({keyword}=)" for keyword in _FILTERS)
-        elif not each.name.startswith("_"):
-            yield f"{name}({each.name}=)"
-            if each.kind is each.POSITIONAL_OR_KEYWORD:
-                yield f"{name}({each.name} at {position})"
-            if each.default is not each.empty:
-                yield f"{name}({each.name} may be left out)"
+        elif argument.name != "self":
+            yield f"{name}({argument.name}=)"
+            if argument.kind is argument.POSITIONAL_OR_KEYWORD:
+                yield f"{name} at {position}: {argument.name}"
 
 
 def _flags():
@@ -87,8 +90,8 @@ def _flags():
 
 
 def _columns():
-    for table in ("records", "stats"):
-        for row in compat.rows([_NEW, *_SWEEP], table):
+    for table in ("records", "instances", "stats", "calls"):
+        for row in compat.rows([_NEW, FIXTURES / "extended"], table):
             yield from (f"column of {table}: {column}" for column in row)
 
 
@@ -117,5 +120,18 @@ def _paths(value, path):
                 yield from _paths(child, f"{path}.{key}")
 
 
+def _documented(lines):
+    """The lines whose names all stand as code in the user docs, and the model's attributes."""
+    pages = [Path("README.md"), *Path("docs").glob("*.md")]
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", "".join(map(Path.read_text, pages)), re.S))
+    words = {*re.findall(r"\w+", code), *re.findall(r"[\w-]+", code)}
+    for line in lines:
+        owner = getattr(compat, "".join(re.findall(r"^compat\.(\w+)\.\w+$", line)), None)
+        is_model = inspect.isclass(owner) and issubclass(owner, compat.Record)
+        names = re.findall(r"[\w-]+", line.rpartition(": ")[2].removeprefix("rule "))
+        if is_model or "exit status" in line or words.issuperset(names):
+            yield line
+
+
 if __name__ == "__main__":
-    print("\n".join(sorted(interface())))
+    print("\n".join(sorted(_documented(interface()))))

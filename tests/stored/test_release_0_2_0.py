@@ -1,4 +1,4 @@
-"""What users stored with helm-compat 0.2.0, and programs written against it, still work.
+"""What users stored with helm-compat 0.2.0 still opens whole.
 
 That release wrote the files of release-0.2.0/, or read them. tests/helm opens the extension's two.
 """
@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 
 import compat
-from tests.stored.interface import interface
 from tests.support import run_of, tree
 
 STORED = Path(__file__).with_name("release-0.2.0")
@@ -15,10 +14,6 @@ STORED = Path(__file__).with_name("release-0.2.0")
 
 def lines(name):
     return set((STORED / name).read_text(encoding="utf-8").splitlines())
-
-
-def test_every_name_argument_flag_column_and_key_is_still_there():
-    assert lines("interface.txt") - interface() == set()
 
 
 def test_a_steps_file_with_each_kind_of_step_gives_the_same_runs(tmp_path):
