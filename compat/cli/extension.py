@@ -3,14 +3,14 @@
 import click
 
 from compat.cli.output import format_option, print_json, print_line
-from compat.helm import activation, patches, patching
+from compat.helm import activation, patches
 
 
 @click.command()
 @format_option()
 def enable(output_format: str) -> None:
     """Give every HELM command of this environment Instance.data and custom adapters."""
-    patching.check_helm(patches.PATCHES)
+    activation.check_helm(patches.PATCHES)
     hook, changed = activation.enable()
     if output_format == "json":
         print_json({"enabled": True, "changed": changed, "files": [str(hook)]})

@@ -24,9 +24,7 @@ _AROUND_A_CHANGE = 60
 
 @click.command()
 @click.argument("entries", nargs=-1, metavar="ENTRY...")
-@click.option(
-    "-c", "--conf-paths", "--conf", multiple=True, metavar="FILE", help="A conf file of entries."
-)
+@click.option("-c", "--conf-paths", multiple=True, metavar="FILE", help="A conf file of entries.")
 @click.option(
     "--model", "models", multiple=True, metavar="NAME", help="Use this model in every entry."
 )
@@ -59,19 +57,16 @@ def preview(
     ENTRY is as for helm-run, or a .conf file. This needs no account and writes no run.
     """
     try:
-        result = previews.preview(*entries, try_metrics=False, **options)
-        # Importing HELM's metrics takes longer than all the rest, so the prompts come first.
-        if output_format == "text":
-            _print_runs(result, _SHOWN if limit is None else limit)
-        result.try_metrics()
+        result = previews.preview(*entries, **options)
     except Exception as error:
-        if isinstance(error, BrokenPipeError) or not is_in_authors_code(error):
+        if not is_in_authors_code(error):
             raise
         traceback.print_exc()
         raise click.exceptions.Exit(2) from None
     if output_format == "json":
         print_json(result.to_json(limit))
         return
+    _print_runs(result, _SHOWN if limit is None else limit)
     if not activation.hook_files():
         result.notes.add("helm-run needs `helm-compat enable` for the keys that this tool adds")
     for note in result.notes.as_list():
@@ -82,13 +77,15 @@ def preview(
 
 def _totals(requests: int, tokens: int | None, estimated: bool) -> str:
     amount = "uncounted prompt tokens" if tokens is None else counted(tokens, "prompt token")
-    return f"{counted(requests, 'request')}, {'about ' * bool(estimated and tokens)}{amount}"
+    if estimated and tokens:
+        amount = f"about {amount}"
+    return f"{counted(requests, 'request')}, {amount}"
 
 
 def _print_runs(result: Preview, limit: int) -> None:
     first_of_scenario: dict[Any, tuple[int, PlannedRun]] = {}
     for number, run in enumerate(result.runs, 1):
-        totals = _totals(len(run.requests), run.num_prompt_tokens, result.tokens_are_estimated)
+        totals = _totals(run.num_requests, run.num_prompt_tokens, result.tokens_are_estimated)
         print_line(f"Run {number}: {run.spec.name}")
         if len(result.runs) > 1:
             print_line(totals)
@@ -96,14 +93,14 @@ def _print_runs(result: Preview, limit: int) -> None:
         if first is not run and _instance_ids(first) == _instance_ids(run):
             lines = _differences(first_number, first, run, limit)
         else:
-            lines = (line for each in run.requests[:limit] for line in _whole(each))
+            lines = (line for planned in run.requests[:limit] for line in _whole(planned))
         for line in lines:
             print_line(line)
         print_line()
 
 
 def _instance_ids(run: PlannedRun) -> list[str | None]:
-    return [each.instance and each.instance.id for each in run.requests]
+    return [planned.instance and planned.instance.id for planned in run.requests]
 
 
 def _whole(planned: PlannedRequest) -> Iterator[str]:
@@ -113,7 +110,11 @@ def _whole(planned: PlannedRequest) -> Iterator[str]:
 
 def _differences(number: int, first: PlannedRun, run: PlannedRun, limit: int) -> Iterator[str]:
     pairs = zip(first.requests, run.requests, strict=True)
-    differing = [(one, other) for one, other in pairs if one.request != other.request]
+    differing = [
+        (one, other)
+        for one, other in pairs
+        if one.request != other.request or one.answer != other.answer
+    ]
     if not differing:
         yield f"Every request is the same as in run {number}."
         return
@@ -135,7 +136,9 @@ def _near_change(line: str, other: str) -> str:
     start = _shared_length(line, other) - _AROUND_A_CHANGE
     end = _shared_length(line[::-1], other[::-1]) - _AROUND_A_CHANGE
     kept = line[max(start, 0) : max(len(line) - max(end, 0), start + _AROUND_A_CHANGE)]
-    return f"{'| ...' * (start > 0)}{kept}{'...' * (not line.endswith(kept))}"
+    before = "| ..." if start > 0 else ""
+    after = "" if line.endswith(kept) else "..."
+    return before + kept + after
 
 
 def _shared_length(one: str, other: str) -> int:
@@ -153,7 +156,7 @@ def _title(planned: PlannedRequest) -> str:
 def _lines(planned: PlannedRequest) -> list[str]:
     """A request's text, its settings that are not HELM's defaults, and its instance's data."""
     request = planned.request
-    texts = [(f"{each.get('role')}:", each.get("content")) for each in request.messages or ()]
+    texts = [(f"{turn.get('role')}:", turn.get("content")) for turn in request.messages or ()]
     for part in request.multimodal_prompt.media_objects if request.multimodal_prompt else ():
         texts.append((f"{part.content_type}:", part.text or part.location))
     lines = []
@@ -163,14 +166,17 @@ def _lines(planned: PlannedRequest) -> list[str]:
     default = type(request)()
     settings = [
         f"{name}={_shown(getattr(request, name))}"
-        for name in (each.name for each in fields(request))
+        for name in (field.name for field in fields(request))
         if name not in ("prompt", "messages", "multimodal_prompt")
         if name != "model_deployment" or request.model_deployment != request.model
         if name in _ALWAYS_SHOWN or getattr(request, name) != getattr(default, name)
     ]
+    lines.append(" ".join(settings))
+    if planned.answer is not None:
+        lines.append(f"answered without being sent: {_shown(planned.answer)}")
     data = planned.instance and planned.instance.data
     leaves = flatten({"data": data} if data else {})
-    return [*lines, " ".join(settings), *(f"{path}: {_shown(leaves[path])}" for path in leaves)]
+    return [*lines, *(f"{path}: {_shown(leaves[path])}" for path in leaves)]
 
 
 def _shown(value: Any) -> str:

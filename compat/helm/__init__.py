@@ -3,8 +3,8 @@
 Importing this package neither imports nor changes HELM.
 """
 
-from compat.helm import patches, patching
-from compat.helm.adapting.model_calls import call_model
+from compat.helm import activation, patches
+from compat.helm.active_run import call_model
 from compat.helm.previews import preview
 
 __all__ = ["call_model", "install", "preview"]
@@ -15,4 +15,4 @@ def install() -> None:
 
     Raises ``CompatError``, and changes nothing, if HELM is absent or lacks something to patch.
     """
-    patching.install(patches.PATCHES)
+    activation.install(patches.PATCHES)

@@ -1,17 +1,18 @@
-"""How a run spec asks for lifted data and for scores by category.
+"""``lift_data`` and ``score_by``: data for built-in scenarios, and scores by category.
 
 Both are entries of ``RunSpec.metric_specs``, which every reader of run files keeps, so they need
 no new field. Run files name these classes, so they must stay in this module.
 """
 
+import copy
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from compat.errors import CompatError
-from compat.helm.active_run import Evaluation, current_run
+from compat.helm.active_run import ACTIVE_RUN, Evaluation
 from compat.model.notes import did_you_mean, some_of
 from compat.paths import flatten
 
@@ -49,8 +50,14 @@ class ScoreBy:
     def evaluate(self, scenario_state: Any, *_: Any) -> Any:
         from helm.benchmark.metrics.metric import MetricResult
 
-        evaluations = [e for e in current_run().evaluations if e.scenario_state is scenario_state]
-        return MetricResult(_category_stats(self.metric, self.path, evaluations), [])
+        if (run := ACTIVE_RUN.get()) is None:
+            raise CompatError("this metric works only in HELM's runner, after `helm-compat enable`")
+        evaluations = [done for done in run.evaluations if done.scenario_state is scenario_state]
+        try:
+            return MetricResult(_category_stats(self.metric, self.path, evaluations), [])
+        except CompatError as error:
+            run.refusals.append(error.reason)
+            return MetricResult([], [])
 
     def get_metadata(self) -> list[Any]:
         return []
@@ -70,7 +77,59 @@ def class_name(cls: type) -> str:
 def asked_of(run_spec: Any, cls: Any) -> list[Any]:
     """An object for each entry of the run's metric specs that names ``cls``."""
     specs = run_spec.metric_specs
-    return [cls(**each.args) for each in specs if each.class_name == class_name(cls)]
+    return [cls(**spec.args) for spec in specs if spec.class_name == class_name(cls)]
+
+
+def layout_of(run_spec: Any) -> Any:
+    """The layout that the run asks to lift data by, or None."""
+    if not (asked := asked_of(run_spec, LiftData)):
+        return None
+    from compat.steps.helm_layouts import BUILT_IN_LAYOUTS
+    from compat.steps.layouts import read_layouts
+
+    file, scenario = asked[-1].layouts, run_spec.scenario_spec.class_name
+    layouts = BUILT_IN_LAYOUTS | (read_layouts(file) if file else {})
+    if scenario not in layouts:
+        known = ", ".join(sorted(name.rpartition(".")[2] for name in layouts))
+        raise CompatError(
+            f"lift_data does not know where {scenario} keeps its metadata. It knows {known}. "
+            "Remove lift_data, or describe the layout in a file and give lift_data=layouts.toml"
+        )
+    return layouts[scenario]
+
+
+def lift_before_perturbing(
+    preprocess: Any, preprocessor: Any, instances: list[Any], *args: Any, **kwargs: Any
+) -> Any:
+    """Lift after the instance cache, which other runs share and so must not hold the data."""
+    run = ACTIVE_RUN.get()
+    layout = layout_of(run.spec) if run else None
+    return preprocess(
+        preprocessor, _lifted(instances, layout) if layout else instances, *args, **kwargs
+    )
+
+
+def _lifted(instances: list[Any], layout: Any) -> list[Any]:
+    from helm.common.general import asdict_without_nones
+    from helm.common.hierarchical_logger import hwarn
+
+    from compat.steps.edits import Add, Note
+    from compat.steps.lift import lift_step
+
+    step = lift_step(layout, lambda: map(asdict_without_nones, instances))
+    lifted, notes = [], Counter[str]()
+    for instance in instances:
+        for edit in step.edits(asdict_without_nones(instance)):
+            if isinstance(edit, Add):
+                # `replace` would call a subclass's constructor, which may take other arguments.
+                instance = copy.copy(instance)
+                object.__setattr__(instance, "data", edit.value)
+            elif isinstance(edit, Note):
+                notes[f"{'.'.join(map(str, edit.keys))}: {edit.text}"] += 1
+        lifted.append(instance)
+    for note, count in notes.items():
+        hwarn(f"lift_data, in {count} of {len(instances)} instances: {note}")
+    return lifted
 
 
 def stat_prefix(metric: str, path: str) -> str:
@@ -82,10 +141,10 @@ def check_path(path: str, instances: list[Any]) -> None:
     """Refuse a path that no instance has. This runs before the model is called."""
     from helm.common.hierarchical_logger import hwarn
 
-    leaves = [_leaves(instance) for instance in instances]
-    lacking = sum(path not in each for each in leaves)
+    leaves_by_instance = [_leaves(instance) for instance in instances]
+    lacking = sum(path not in leaves for leaves in leaves_by_instance)
     if instances and lacking == len(instances):
-        paths = list(dict.fromkeys(key for each in leaves for key in each))
+        paths = list(dict.fromkeys(key for leaves in leaves_by_instance for key in leaves))
         advice = (
             f"use one of {some_of(paths, 20)}{did_you_mean(path, paths)}" if paths else _NO_DATA
         )
@@ -100,21 +159,58 @@ def _leaves(instance: Any) -> dict[str, Any]:
 
 
 def _category_stats(metric: str, path: str, evaluations: list[Evaluation]) -> list[Any]:
-    from helm.common.hierarchical_logger import hwarn
-
-    sources = [e for e in evaluations if _named(metric, e.result.aggregated_stats)]
+    sources = [done for done in evaluations if _named(metric, done.result.aggregated_stats)]
     if not sources:
-        # The model has been called by now, and an error would throw the whole run away.
-        names = sorted({s.name.name for e in evaluations for s in e.result.aggregated_stats})
-        hwarn(f"score_by.{metric} is ignored: this run's metrics are {', '.join(names)}")
-        return []
+        stats = (stat for done in evaluations for stat in done.result.aggregated_stats)
+        names = sorted({stat.name.name for stat in stats if stat.count})
+        raise CompatError(
+            f"score_by.{metric} names no metric of the run; "
+            f"its metrics are {some_of(names, 40)}{did_you_mean(metric, names)}"
+        )
     found = {}
     for source in sources:
-        by_instance = any(_named(metric, each.stats) for each in source.result.per_instance_stats)
-        for category, stat in (_averaged if by_instance else _recomputed)(metric, path, source):
+        if any(_named(metric, entry.stats) for entry in source.result.per_instance_stats):
+            _refuse_corpus_metric(metric, source.result)
+            by_category = _averaged(metric, path, source)
+        else:
+            by_category = _recomputed(metric, path, source)
+        for category, stat in by_category:
             name = replace(stat.name, name=f"{stat_prefix(metric, path)}{category}]")
             found[name] = replace(stat, name=name)
     return list(found.values())
+
+
+def _refuse_corpus_metric(metric: str, result: Any) -> None:
+    """Refuse a metric whose score for the run is not the mean of its instances' scores."""
+    from compat.records.metrics import same_mean
+
+    scored = [
+        (entry.train_trial_index, stat)
+        for entry in result.per_instance_stats
+        for stat in _named(metric, entry.stats)
+        if entry.perturbation is None and stat.name.perturbation is None
+    ]
+    for whole in _named(metric, result.aggregated_stats):
+        if whole.name.perturbation is not None or not scored:
+            continue
+        # A metric of one's own may give the run a single score for all splits.
+        of_instances = _mean([pair for pair in scored if pair[1].name == whole.name] or scored)
+        if not (same_mean(of_instances, whole.mean) or same_mean(_mean(scored), whole.mean)):
+            raise CompatError(
+                f"score_by.{metric} is refused: {metric} is computed over the whole run, and is "
+                f"not a mean of its instances' scores (they average {of_instances:.4g}, and the "
+                f"run has {whole.mean:.4g}); make a run of each category instead"
+            )
+
+
+def _mean(scored: list[tuple[int, Any]]) -> float:
+    """The mean over trials of each trial's mean, from pairs of a trial and a stat."""
+    sums: dict[int, float] = defaultdict(float)
+    counts: dict[int, int] = defaultdict(int)
+    for trial, stat in scored:
+        sums[trial] += stat.sum
+        counts[trial] += stat.count
+    return sum(sums[trial] / counts[trial] for trial in sums) / len(sums)
 
 
 def _named(metric: str, among: list[Any]) -> list[Any]:
@@ -122,8 +218,8 @@ def _named(metric: str, among: list[Any]) -> list[Any]:
 
 
 def _categories(path: str, source: Evaluation) -> dict[Any, str]:
-    leaves = {instance: _leaves(instance) for instance in source.scenario_state.instances}
-    return {instance: shown(each[path]) for instance, each in leaves.items() if path in each}
+    pairs = ((instance, _leaves(instance)) for instance in source.scenario_state.instances)
+    return {instance: shown(leaves[path]) for instance, leaves in pairs if path in leaves}
 
 
 def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str, Any]]:
@@ -133,7 +229,7 @@ def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str,
     categories = defaultdict(set)
     for instance, category in _categories(path, source).items():
         categories[instance.id, instance.perturbation].add(category)
-    if any(len(each) > 1 for each in categories.values()):
+    if any(len(of_one_id) > 1 for of_one_id in categories.values()):
         # Scores name their instance by id, and instances of two categories share one.
         yield from _recomputed(metric, path, source)
         return

@@ -10,7 +10,7 @@ from compat.errors import CompatError
 
 _NOT_THE_AUTHORS = {"", "compat", "helm", *sys.stdlib_module_names}
 _HELM_RUN = "helm.benchmark.run"
-# HELM goes on after a run fails, and its last words name only the run.
+# The messages of the runs that failed. HELM goes on, and its final error only names the runs.
 _FAILURES: list[str] = []
 
 
@@ -65,7 +65,7 @@ def _hook_into_exit() -> None:
 
     def report(kind: Any, error: BaseException, start: TracebackType | None) -> None:
         if messages := _messages(error):
-            print(*(f"helm-run: {each}" for each in messages), sep="\n", file=sys.stderr)
+            print(*(f"helm-run: {message}" for message in messages), sep="\n", file=sys.stderr)
         else:
             earlier(kind, error, start)
 
@@ -75,7 +75,8 @@ def _hook_into_exit() -> None:
 def _messages(error: BaseException) -> list[str]:
     """What to say in place of the traceback of an error that ends ``helm-run``, if anything."""
     links = _links(error.__traceback__)
-    mains = [e for e in links if _module(e) == _HELM_RUN and e.tb_frame.f_code.co_name == "main"]
+    in_helm_run = [link for link in links if _module(link) == _HELM_RUN]
+    mains = [link for link in in_helm_run if link.tb_frame.f_code.co_name == "main"]
     if not mains or is_in_authors_code(error, mains[0]):
         return []
     if type(error).__name__ == "RunnerError" and _FAILURES:

@@ -1,12 +1,22 @@
-"""Everything that the extension changes in HELM, in the order it is applied."""
+"""Everything that the extension changes in HELM, with the reason, in the order it is applied.
 
-from compat.helm import mistakes
-from compat.helm.adapting import building, built_in, model_calls
-from compat.helm.entries import expansion, syntax
-from compat.helm.objects import codec, descriptions, fields, instance_cache, subclasses
-from compat.helm.page import category_tables, rows, run_page
-from compat.helm.patching import SUMMARIZER, Patch
-from compat.helm.running import lifting, run_names, runners
+A ``Wrap`` has calls go through a function of ours. A ``Patch`` replaces an object.
+"""
+
+from compat.helm import (
+    active_run,
+    adapters,
+    checks,
+    entries,
+    entry_syntax,
+    fields,
+    metrics,
+    mistakes,
+    page,
+    runners,
+    subclasses,
+)
+from compat.helm.activation import SUMMARIZER, Patch, Wrap
 
 _RUNNER = "helm.benchmark.runner"
 _REEVAL_RUNNER = "helm.benchmark.reeval_runner"
@@ -17,19 +27,19 @@ _DISPLAY = "helm.benchmark.presentation.run_display"
 def _runner_patches(module: str, runner: str) -> list[Patch]:
     """The REEval runner repeats the body of ``Runner.run_one``, so it needs the same patches."""
     return [
-        Patch(
+        Wrap(
             module,
             f"{runner}.run_one",
             runners.check_run_first,
             "Refuse a bad method, bad args or a taken name before the scenario loads.",
         ),
-        Patch(
+        Wrap(
             module,
             "asdict_without_nones",
             runners.adjust_written_json,
             "Write args as text for the run page, the calls to the model, and instances' classes.",
         ),
-        Patch(
+        Wrap(
             module,
             "create_metric",
             runners.observe_metrics,
@@ -38,7 +48,7 @@ def _runner_patches(module: str, runner: str) -> list[Patch]:
         Patch(
             module,
             "dacite",
-            instance_cache.read_with_classes,
+            subclasses.read_with_classes,
             "The instance cache reads every subclass as its base class.",
         ),
     ]
@@ -56,7 +66,7 @@ PATCHES = [
     Patch(
         "helm.common.codec",
         "_converter",
-        codec.rebuild,
+        fields.rebuild_converter,
         "Keep the new fields, args as text, and the fields of subclasses and perturbations.",
     ),
     Patch(
@@ -66,34 +76,46 @@ PATCHES = [
         "Perturbations build a plain Input and Output, whatever class the original had.",
     ),
     # From run entries to run specs
-    Patch(
+    Wrap(
         "helm.common.object_spec",
         "parse_object_spec",
-        syntax.keep_args_as_text,
+        entry_syntax.keep_args_as_text,
         "It splits JSON at its commas, and takes text such as 007 for a number.",
     ),
-    Patch(
+    Wrap(
+        "helm.benchmark.presentation.run_entry",
+        "read_run_entries",
+        entries.read_conf_as_utf8,
+        "It refuses a conf file with a byte-order mark, and does not name a bad one.",
+    ),
+    Wrap(
         "helm.benchmark.run_spec",
         "get_run_spec_function",
-        runners.find_more_functions,
-        "Add from_file. Releases before 0.5.12 load no plugins.",
+        entries.find_more_functions,
+        "Add from_file. HELM versions before 0.5.12 load no plugins.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.run_spec_factory",
         "construct_run_specs",
-        expansion.expand_entry,
+        entries.expand_entry,
         "Take adapter, args, lift_data and score_by from the entry, and record behaves_like.",
     ),
-    Patch(
+    Wrap(
+        _EXPANDERS,
+        "InstructionsRunExpander.expand",
+        entries.take_text_as_instructions,
+        "It takes no text, and its error does not say what it takes.",
+    ),
+    Wrap(
         _EXPANDERS,
         "FollowFormatInstructionsRunExpander.expand",
-        built_in.show_to_expander,
+        adapters.show_to_expander,
         "It refuses every method but generation.",
     ),
-    Patch(
+    Wrap(
         _EXPANDERS,
         "OutputFormatInstructions.expand",
-        built_in.show_to_expander,
+        adapters.show_to_expander,
         "It crashes on a method that it does not know.",
     ),
     # Running
@@ -103,13 +125,13 @@ PATCHES = [
         mistakes.shorten_tracebacks,
         "A mistake in a run entry would be the last line of a long traceback.",
     ),
-    Patch(
+    Wrap(
         _RUNNER,
         "Runner.run_all",
         runners.check_all_first,
-        "Refuse a bad method or a shared name before the first run starts.",
+        "Refuse a bad method, a bad metric or a shared name before the first run starts.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.slurm_runner",
         "SlurmRunner.run_all",
         runners.check_before_hand_off,
@@ -117,99 +139,111 @@ PATCHES = [
     ),
     *_runner_patches(_RUNNER, "Runner"),
     *_runner_patches(_REEVAL_RUNNER, "REEvalRunner"),
-    Patch(
+    Wrap(
         "helm.benchmark.data_preprocessor",
         "DataPreprocessor.preprocess",
-        lifting.lift_before_perturbing,
+        metrics.lift_before_perturbing,
         "Fill in data for lift_data, while the references are still as the scenario made them.",
     ),
     Patch(
         "helm.benchmark.adaptation.adapters.adapter_factory",
         "AdapterFactory.get_adapter",
-        building.build_by_class_name,
+        checks.build_by_class_name,
         "Build the class that method names, and check what adapters hand on.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.executor",
         "Executor.process",
-        model_calls.send_once,
-        "It would send again a request that call_model has answered.",
+        active_run.keep_results,
+        "It would send a request that the adapter has answered, and overwrite the result.",
     ),
-    Patch(
+    Wrap(
+        "helm.benchmark.adaptation.adapters.in_context_learning_adapter",
+        "InContextLearningAdapter._add_trials",
+        active_run.ask_again_in_trials,
+        "Each further trial would keep the answer to the first.",
+    ),
+    Wrap(
+        "helm.clients.simple_client",
+        "SimpleClient.make_request",
+        active_run.answer_chats,
+        "It ignores messages, and gives a chat request no completion.",
+    ),
+    Wrap(
         "helm.benchmark.metrics.dry_run_metrics",
         "DryRunMetric.evaluate",
-        model_calls.count_in_estimate,
-        "The estimate would omit the requests of call_model.",
+        active_run.count_in_estimate,
+        "The estimate would omit the requests of call_model, and count answered ones.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.annotation_executor",
         "AnnotationExecutor.execute",
         runners.keep_adapter_annotations,
         "Annotators replace what the adapter put in annotations.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.annotation_executor",
         "AnnotationExecutor.process",
-        model_calls.serve_annotators,
+        active_run.serve_annotators,
         "Let an annotator, such as a judge, use call_model for the instance at hand.",
     ),
     # Summarizing
-    Patch(
+    Wrap(
         SUMMARIZER,
         "Summarizer.read_run",
-        run_page.read_run_for_page,
+        page.read_run_for_page,
         "Name the file of a bad value, and rewrite args that would blank the run page.",
     ),
-    Patch(
+    Wrap(
         SUMMARIZER,
         "Summarizer.read_runs",
-        run_names.refuse_across_suites,
+        page.refuse_across_suites,
         "A release finds its runs by name alone.",
     ),
-    Patch(
+    Wrap(
         SUMMARIZER,
         "Summarizer.create_group_table",
-        rows.split_rows,
-        "Runs that differ in method or args would be averaged.",
+        page.split_rows,
+        "Runs that differ in method, args or the version of their file would be averaged.",
     ),
-    Patch(
+    Wrap(
         SUMMARIZER,
         "Summarizer.check_metrics_defined",
-        category_tables.describe_categories,
+        page.describe_categories,
         "No schema can list the stats of score_by, since the data decides the categories.",
     ),
     *(
-        Patch(
+        Wrap(
             SUMMARIZER,
             f"Summarizer.create_group_tables_by_{layout}",
-            category_tables.add_tables,
+            page.add_tables,
             "Add a table for each score_by.",
         )
         for layout in ("subgroup", "metric_group")
     ),
-    Patch(SUMMARIZER, "unique_simplification", rows.label_rows, "Say how the split rows differ."),
-    Patch(
+    Wrap(SUMMARIZER, "unique_simplification", page.label_rows, "Say how the split rows differ."),
+    Wrap(
         SUMMARIZER,
         "get_unique_stat_by_matcher",
-        descriptions.merge_in_cells,
+        subclasses.merge_in_cells,
         "A cell needs one stat, so merge those of perturbations that differ only in kept fields.",
     ),
-    Patch(
+    Wrap(
         _DISPLAY,
         "write_run_display_json",
-        built_in.show_to_display,
+        adapters.show_to_display,
         "It chooses which requests to show by the name of the method.",
     ),
-    Patch(
+    Wrap(
         _DISPLAY,
         "_read_scenario_state",
-        lambda read: built_in.show_unsent(run_page.list_data_as_annotations(read)),
+        page.list_data_as_annotations,
         "The page hides fields that it does not know, but lists annotations by JSON path.",
     ),
-    Patch(
+    Wrap(
         "helm.benchmark.presentation.schema",
         "get_adapter_fields",
-        run_page.describe_new_fields,
+        page.describe_new_fields,
         "Tooltips come from HELM's source, which lacks the new fields.",
     ),
 ]

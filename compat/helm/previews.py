@@ -1,38 +1,46 @@
 """Builds the requests of run entries as ``helm-run`` would, and sends none of them."""
 
 import importlib
+import logging
 import os
 import re
+import socket
+import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 from compat.errors import CompatError, in_file
-from compat.helm import patches, patching
-from compat.helm.active_run import ActiveRun, running
-from compat.helm.adapting import methods, model_calls
-from compat.helm.adapting.tokens import TokenCounter
-from compat.helm.entries.syntax import FROM_FILE
+from compat.helm import activation, active_run, adapters, checks, patches, runners
+from compat.helm.active_run import ActiveRun, TokenCounter, running
+from compat.helm.entry_syntax import FROM_FILE
 from compat.helm.mistakes import in_a_line, is_in_authors_code
-from compat.helm.running import run_names, runners
 from compat.model.notes import Notes
 from compat.paths import flatten
 
 DEFAULT_MODEL = "simple/model1"
+# About as long as the tokens of today's models.
+_PIECE = re.compile(r" ?[A-Za-z]{1,7}| ?[0-9]{1,3}| ?\S|\s+")
 
 
 class PlannedRequest(NamedTuple):
-    """A request that a run would send. ``caller`` is the class that gives it to ``call_model``."""
+    """A request of a run. ``caller`` is the class that gives it to ``call_model``.
+
+    One that the adapter or the file answers is never sent, and has that ``answer``.
+    """
 
     request: Any
     instance: Any
     num_prompt_tokens: int | None
     caller: str | None = None
+    answer: str | None = None
 
 
 @dataclass
@@ -41,12 +49,15 @@ class PlannedRun:
 
     spec: Any
     requests: list[PlannedRequest]
-    # None if the adapter made its instances of placeholder answers.
-    states: list[Any] | None = field(repr=False)
+
+    @property
+    def num_requests(self) -> int:
+        """How many of the requests would be sent."""
+        return sum(planned.answer is None for planned in self.requests)
 
     @property
     def num_prompt_tokens(self) -> int | None:
-        return _total(each.num_prompt_tokens for each in self.requests)
+        return _total(planned.num_prompt_tokens for planned in self.requests)
 
 
 @dataclass
@@ -59,55 +70,46 @@ class Preview:
 
     @property
     def num_requests(self) -> int:
-        return sum(len(run.requests) for run in self.runs)
+        return sum(run.num_requests for run in self.runs)
 
     @property
     def num_prompt_tokens(self) -> int | None:
         return _total(run.num_prompt_tokens for run in self.runs)
 
-    def try_metrics(self) -> None:
-        """Raise ``CompatError`` if the metrics of a run would fail on its requests."""
-        from compat.helm.adapting import metric_trial
-
-        with _quietly(self.notes):
-            for run in self.runs:
-                metric_trial.check_specs(run.spec, dry_run=True)
-                if run.states is None:
-                    self.notes.add("the instances rest on answers, so no metric was tried")
-                elif untried := metric_trial.try_metrics(run.spec, run.states, dry_run=True):
-                    names = (each.rpartition(".")[2] for each in untried)
-                    self.notes.add("these metrics cannot be tried without a real run", *names)
-
     def to_json(self, limit: int | None = None) -> dict[str, Any]:
         """With ``limit``, the lists hold only that many of each run. The totals count them all."""
-        from helm.common.general import asdict_without_nones
-
-        def listed(run: PlannedRun, calls: bool) -> list[dict[str, Any]]:
-            return [
-                {
-                    "run": run.spec.name,
-                    "instance_id": each.instance and each.instance.id,
-                    "request": asdict_without_nones(each.request),
-                    "data": flatten(each.instance and each.instance.data),
-                }
-                | ({"caller": each.caller} if calls else {})
-                for each in [each for each in run.requests if bool(each.caller) == calls][:limit]
-            ]
-
-        def totals(requests: int, tokens: int | None) -> dict[str, Any]:
-            return {"num_requests": requests, "num_prompt_tokens": tokens}
-
+        requests: list[dict[str, Any]] = []
+        calls: list[dict[str, Any]] = []
+        for run in self.runs:
+            own = [planned for planned in run.requests if planned.caller is None]
+            called = [planned for planned in run.requests if planned.caller is not None]
+            requests += [_request_json(run, planned) for planned in own[:limit]]
+            calls += [_request_json(run, planned) for planned in called[:limit]]
         return {
-            "runs": [
-                {"name": run.spec.name} | totals(len(run.requests), run.num_prompt_tokens)
-                for run in self.runs
-            ],
-            "requests": [each for run in self.runs for each in listed(run, calls=False)],
-            "model_calls": [each for run in self.runs for each in listed(run, calls=True)],
-            **totals(self.num_requests, self.num_prompt_tokens),
+            "runs": [{"name": run.spec.name} | _totals_json(run) for run in self.runs],
+            "requests": requests,
+            "model_calls": calls,
+            **_totals_json(self),
             "tokens_are_estimated": self.tokens_are_estimated,
             "notes": self.notes.as_list(),
         }
+
+
+def _request_json(run: PlannedRun, planned: PlannedRequest) -> dict[str, Any]:
+    from helm.common.general import asdict_without_nones
+
+    optional = {"caller": planned.caller, "answer": planned.answer}
+    return {
+        "run": run.spec.name,
+        "instance_id": planned.instance and planned.instance.id,
+        "request": asdict_without_nones(planned.request),
+        "data": flatten(planned.instance and planned.instance.data),
+        **{key: value for key, value in optional.items() if value is not None},
+    }
+
+
+def _totals_json(runs: PlannedRun | Preview) -> dict[str, Any]:
+    return {"num_requests": runs.num_requests, "num_prompt_tokens": runs.num_prompt_tokens}
 
 
 def _total(counts: Iterable[int | None]) -> int | None:
@@ -123,7 +125,6 @@ def preview(
     plugins: Sequence[str] = (),
     local_path: str = "prod_env",
     output_path: str = "benchmark_output",
-    try_metrics: bool = True,
 ) -> Preview:
     """Build the requests of run ``entries``, and of those in ``conf_paths``, without sending any.
 
@@ -136,11 +137,9 @@ def preview(
         result = preview("simple_mcqa:adapter=hints.Suggest,args.letter=A+B")
         print(result.runs[0].requests[0].request.prompt, result.num_prompt_tokens)
     """
-    patching.install(patches.PATCHES)
+    activation.install(patches.PATCHES)
     from helm.benchmark.config_registry import register_configs_from_directory
     from helm.benchmark.runner import set_benchmark_output_path
-
-    from compat.helm.adapting.stand_in_services import LocalTokenizers, captured_log
 
     notes, tokenizers = Notes(), LocalTokenizers()
     with _quietly(notes):
@@ -158,16 +157,12 @@ def preview(
             "tokenizers need a download or an account",
             *tokenizers.estimated,
         )
-    result = Preview(runs, notes, bool(tokenizers.estimated))
-    if try_metrics:
-        result.try_metrics()
-    return result
+    return Preview(runs, notes, bool(tokenizers.estimated))
 
 
 @contextmanager
 def _quietly(notes: Notes) -> Iterator[None]:
     """HELM's warnings become notes, and a failure within HELM becomes one message."""
-    from compat.helm.adapting.stand_in_services import captured_log
 
     try:
         with captured_log() as warnings, redirect_stdout(sys.stderr):
@@ -182,8 +177,6 @@ def _quietly(notes: Notes) -> Iterator[None]:
 
 def register_built_in_models() -> None:
     """Register HELM's own models, unless this process has."""
-    from unittest.mock import patch
-
     import yaml
     from helm.benchmark.config_registry import register_builtin_configs_from_helm_package
     from helm.benchmark.model_deployment_registry import DEPLOYMENT_NAME_TO_MODEL_DEPLOYMENT
@@ -207,24 +200,15 @@ def _load_plugins(plugins: Sequence[str], notes: Notes) -> None:
                 file = Path(plugin).resolve(strict=True)
             sys.path.append(str(file.parent))
             plugin = file.stem
-        methods.import_module(plugin)
+        adapters.import_module(plugin)
 
 
 def _read_entries(entries: Sequence[str], conf_paths: Sequence[str]) -> list[Any]:
     from helm.benchmark.presentation.run_entry import RunEntry, read_run_entries
 
-    def is_conf(entry: str) -> bool:
-        return entry.endswith(".conf") and "=" not in entry
-
-    found = []
-    for path in [*conf_paths, *filter(is_conf, entries)]:
-        with in_file(path):
-            Path(path).read_bytes()
-            try:
-                found += read_run_entries([path]).entries
-            except Exception as error:  # From the parser of HOCON, or from dacite.
-                raise CompatError(f"not a conf file of run entries: {error}") from None
-    found += [RunEntry(each, priority=1, groups=None) for each in entries if not is_conf(each)]
+    confs = [entry for entry in entries if entry.endswith(".conf") and "=" not in entry]
+    found: list[Any] = read_run_entries([*conf_paths, *confs]).entries
+    found += [RunEntry(entry, priority=1, groups=None) for entry in entries if entry not in confs]
     if not found:
         raise CompatError("give a run entry, such as simple_mcqa, or a conf file that has some")
     return found
@@ -236,7 +220,10 @@ def _with_models(entries: list[Any], models: Sequence[str], notes: Notes) -> lis
     named = []
     for entry in entries:
         given, chosen = parse_object_spec(entry.description).args, models
-        if not chosen and ("/" in str(given.get("model")) or "model_deployment" in given):
+        # Stored answers need the name of their own system, and no default could stand for it.
+        has_answers = entry.description.startswith(f"{FROM_FILE}:") and "answer" in given
+        names_model = "/" in str(given.get("model")) or "model_deployment" in given
+        if not chosen and (names_model or has_answers):
             named.append(entry)
             continue
         if not chosen:  # It names no model, or a whole group such as `text`.
@@ -254,14 +241,14 @@ def _run_specs(entries: list[Any], max_eval_instances: int | None) -> list[Any]:
     with _importing_only({entry.description.partition(":")[0] for entry in entries}):
         specs = run_entries_to_run_specs(entries, max_eval_instances=max_eval_instances)
     specs = [runners.checked_spec(spec) for spec in specs]
-    run_names.refuse_shared(specs)
+    runners.refuse_shared(specs)
+    for spec in specs:
+        checks.check_metrics(spec.metric_specs, import_helms=False)
     return [spec for number, spec in enumerate(specs) if spec not in specs[:number]]
 
 
 def _importing_only(names: set[str]) -> Any:
-    """HELM imports every run spec function to find one, which takes most of a second."""
-    from unittest.mock import patch
-
+    """Import only the run spec functions named. HELM imports all, which takes most of a second."""
     from helm.benchmark import run_spec, run_specs
 
     def missing() -> set[str]:
@@ -281,9 +268,9 @@ def _plan(spec: Any, tokenizers: Any, output_path: str, notes: Notes) -> Planned
     from helm.benchmark.window_services.tokenizer_service import TokenizerService
 
     service = TokenizerService(tokenizers)
-    calls = model_calls.ModelCalls(None, service)
+    calls = active_run.ModelCalls(None, service)
     run = ActiveRun(spec, calls)
-    with model_calls.recording(calls, service), running(run):
+    with running(run, service):
         instances = _instances(spec, output_path)
         instances = DataPreprocessor(spec.data_augmenter_spec).preprocess(instances, 1)
         states = AdapterFactory.get_adapter(spec.adapter_spec, service).adapt(instances, 1)
@@ -296,13 +283,22 @@ def _plan(spec: Any, tokenizers: Any, output_path: str, notes: Notes) -> Planned
 
     def calls_for(position: int | None, instance: Any) -> list[PlannedRequest]:
         made = calls_at.get(position, ())
-        return [PlannedRequest(c.request, instance, count(c.request), c.caller) for c in made]
+        return [
+            PlannedRequest(call.request, instance, count(call.request), call.caller)
+            for call in made
+        ]
 
     requests = calls_for(None, None)
     for position, state in enumerate(states):
         requests += calls_for(position, state.instance)
-        requests.append(PlannedRequest(state.request, state.instance, count(state.request)))
-    return PlannedRun(spec, requests, None if run.rests_on_placeholders else states)
+        if position in calls.never_sent:
+            # A result that rests on empty answers has been dropped.
+            outputs = state.result.completions if state.result else []
+            answer = outputs[0].text if outputs else ""
+            requests.append(PlannedRequest(state.request, state.instance, 0, answer=answer))
+        else:
+            requests.append(PlannedRequest(state.request, state.instance, count(state.request)))
+    return PlannedRun(spec, requests)
 
 
 def _instances(spec: Any, output_path: str) -> Any:
@@ -311,16 +307,123 @@ def _instances(spec: Any, output_path: str) -> Any:
 
     scenario = create_scenario(spec.scenario_spec)
     folder = Path(output_path, "scenarios", scenario.name)
-    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         instances = scenario.get_instances(str(folder))
     finally:
-        for each in new_folders:
+        for path in new_folders:
             with suppress(OSError):  # It holds the scenario's download.
-                each.rmdir()
+                path.rmdir()
     if any(instance.id is None for instance in instances):
         instances = with_instance_ids(instances)
     if (most := spec.adapter_spec.max_eval_instances) is None:
         return instances
     return downsample_eval_instances(instances, most, spec.adapter_spec.eval_splits or EVAL_SPLITS)
+
+
+class _WentOnline(BaseException):
+    """A tokenizer tried to connect. This is no ``Exception``, so that nothing retries."""
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Raise ``_WentOnline`` where this thread would open a connection or start a program."""
+    thread = threading.get_ident()
+
+    def guarded(function: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() == thread:
+                raise _WentOnline
+            return function(*args, **kwargs)
+
+        return call
+
+    with ExitStack() as stack:
+        for owner, name in (
+            (socket, "getaddrinfo"),
+            (socket.socket, "connect"),
+            (socket.socket, "connect_ex"),
+            (subprocess.Popen, "_execute_child"),
+        ):
+            stack.enter_context(patch.object(owner, name, guarded(getattr(owner, name))))
+        yield
+
+
+@contextmanager
+def captured_log() -> Iterator[list[str]]:
+    """Hold back HELM's log and progress bars, and give its warnings."""
+    warnings: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage().strip().removeprefix("WARNING: "))
+        return False
+
+    logger = logging.getLogger("helm")
+    with (
+        patch.object(logger, "filters", [keep]),
+        patch("helm.common.general.tqdm", lambda items, **_: items),
+    ):
+        yield warnings
+
+
+class EstimatingTokenizer:
+    """Cuts text into pieces of about a token's length. It stands where HELM has a ``Context``."""
+
+    def tokenize(self, request: Any) -> Any:
+        from helm.common.tokenization_request import TokenizationRequestResult, TokenizationToken
+
+        pieces = _PIECE.findall(request.text)[: request.max_length if request.truncation else None]
+        tokens = list(map(TokenizationToken, pieces))
+        return TokenizationRequestResult(True, False, request.text, tokens)
+
+    def decode(self, request: Any) -> Any:
+        from helm.common.tokenization_request import DecodeRequestResult
+
+        return DecodeRequestResult(success=True, cached=False, text="".join(request.tokens))
+
+
+class LocalTokenizers:
+    """Each model's own tokenizer where it works on this machine alone, and an estimate otherwise.
+
+    ``estimated`` names the tokenizers that did not.
+    """
+
+    def __init__(self) -> None:
+        self.estimated: list[str] = []
+        self._chosen: dict[str, Any] = {}
+
+    def tokenize(self, request: Any) -> Any:
+        return self._tokenizer(request.tokenizer).tokenize(request)
+
+    def decode(self, request: Any) -> Any:
+        return self._tokenizer(request.tokenizer).decode(request)
+
+    def _tokenizer(self, name: str) -> Any:
+        if name not in self._chosen:
+            own = _local_tokenizer(name)
+            self._chosen[name] = own or EstimatingTokenizer()
+            self.estimated += [] if own else [name]
+        return self._chosen[name]
+
+
+def _local_tokenizer(name: str) -> Any:
+    from helm.benchmark.tokenizer_config_registry import get_tokenizer_config
+    from helm.common.cache_backend_config import BlackHoleCacheBackendConfig
+    from helm.common.object_spec import get_class_by_name
+    from helm.common.tokenization_request import TokenizationRequest
+    from helm.tokenizers.auto_tokenizer import AutoTokenizer
+
+    try:
+        class_name = get_tokenizer_config(name).tokenizer_spec.class_name
+        # Google's is a service that connects from native code, where `_offline` would not see it.
+        if "vertexai" in class_name:
+            return None
+        get_class_by_name(class_name)  # Importing a library may start a program.
+        with _offline(), captured_log():
+            tokenizer = AutoTokenizer({}, BlackHoleCacheBackendConfig())._get_tokenizer(name)
+            works = tokenizer.tokenize(TokenizationRequest("A test", name, encode=True)).success
+    except (Exception, _WentOnline):  # It needs a download, an account or a missing package.
+        return None
+    return tokenizer if works else None

@@ -6,10 +6,12 @@ Unlike the rest of this package, this module imports HELM.
 import hashlib
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from helm.benchmark import model_deployment_registry as deployments
 from helm.benchmark.adaptation.adapter_spec import AdapterSpec
 from helm.benchmark.metrics.common_metric_specs import get_basic_metric_specs
+from helm.benchmark.metrics.metric import MetricSpec
 from helm.benchmark.run_spec import RunSpec
 from helm.benchmark.scenarios.scenario import (
     CORRECT_TAG,
@@ -23,10 +25,18 @@ from helm.benchmark.scenarios.scenario import (
 from helm.common import hierarchical_logger
 
 from compat.errors import CompatError, in_file
-from compat.helm.entries.file_questions import Columns, read_questions
-from compat.helm.entries.names import extended_name, key_name
-from compat.helm.entries.syntax import FROM_FILE, read_name, read_names
-from compat.labels.excerpts import digest
+from compat.helm import questions
+from compat.helm.active_run import ACTIVE_RUN
+from compat.helm.entry_syntax import (
+    FROM_FILE,
+    extended_name,
+    key_name,
+    read_decimal_mark,
+    read_name,
+    read_names,
+)
+from compat.helm.questions import Columns, Question
+from compat.naming.values import digest
 from compat.values import exact_text
 
 _MOST_EXAMPLES = 5
@@ -48,21 +58,34 @@ class FileScenario(Scenario):  # type: ignore[misc]
         self.columns = Columns(**columns)
 
     def get_instances(self, output_path: str) -> list[Any]:
+        # The column of answers is no arg of the scenario, so that two systems whose answers are
+        # in one file have the same task, and can be compared.
+        run = ACTIVE_RUN.get()
+        answer = questions.answer_column(run.spec) if run else None
         with in_file(self.path):
             content = Path(self.path).expanduser().read_bytes()
             if hashlib.sha256(content).hexdigest() != self.sha256:
                 raise CompatError("the file has changed since the run entry was read; start again")
-            questions, _ = read_questions(self.path, content, self.columns)
-        return [
-            Instance(
-                Input(each.input),
-                [Reference(Output(text), [CORRECT_TAG] * right) for text, right in each.references],
-                split=each.split,
-                id=each.id,
-                data=each.data or None,
-            )
-            for each in questions
-        ]
+            sheet = questions.open_sheet(self.path, content, self.columns, answer)
+            rows = questions.read_questions(sheet, self.columns, answer)
+        if run and answer is not None:
+            # HELM numbers instances in this way if they have no ids.
+            run.stored_answers = {row.id or f"id{n}": row.answer for n, row in enumerate(rows)}
+        return [_instance(row) for row in rows]
+
+
+def _instance(question: Question) -> Any:
+    references = [
+        Reference(Output(text), [CORRECT_TAG] if is_correct else [])
+        for text, is_correct in question.references
+    ]
+    return Instance(
+        Input(question.input),
+        references,
+        split=question.split,
+        id=question.id,
+        data=question.data or None,
+    )
 
 
 def from_file(
@@ -78,44 +101,101 @@ def from_file(
     ignore: str | None = None,
     metrics: str | None = None,
     max_tokens: int | None = None,
+    answer: str | None = None,
+    decimal: str | None = None,
 ) -> Any:
     """The run spec function. It reads the whole file, so that a bad row stops every run at once."""
     one = {"input": input, "reference": reference, "id": id, "split": split}
     several = {"choices": choices, "numbers": numbers, "json": json, "text": text, "ignore": ignore}
-    columns: dict[str, Any] = {k: read_name(v) for k, v in one.items() if v is not None}
-    columns |= {k: read_names(v) for k, v in several.items() if v is not None}
+    columns: dict[str, Any] = {key: read_name(one[key]) for key in one if one[key] is not None}
+    columns |= {key: read_names(several[key]) for key in several if several[key] is not None}
+    if decimal is not None:
+        columns["decimal"] = read_decimal_mark(decimal)
     if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 1):
         raise CompatError(f"max_tokens is {max_tokens!r}; expected a whole number from 1 up")
     if choices and reference is None:
         raise CompatError("choices= needs reference=, the column that says which one is correct")
+    answer = None if answer is None else read_name(answer)
+
     file = Path(read_name(path))
     with in_file(file):
         content = file.expanduser().read_bytes()
-        questions, notes = read_questions(file.name, content, Columns(**columns))
-    if reference is None:
+        sheet = questions.open_sheet(file.name, content, Columns(**columns), answer)
+        if questions.is_export(sheet):
+            columns["export"] = True
+        questions.refuse_two_readings(sheet, Columns(**columns))
+        rows = questions.read_questions(sheet, Columns(**columns), answer)
+    names = list(dict.fromkeys(read_names(metrics or "exact_match")))
+    classes = [name for name in names if "." in name]
+    notes = list(sheet.notes)
+    if reference is None and not classes:
         notes.append("the run entry has no reference=, so the answers will not be scored")
     for note in notes:
         hierarchical_logger.hwarn(f"{file}: {note}")
 
     args = {"path": file.as_posix(), "sha256": hashlib.sha256(content).hexdigest(), **columns}
-    names = read_names(metrics or "exact_match")
     settings = [f"file={key_name(file.name)}", f"digest={digest(exact_text(args))}"]
+    settings += [f"answer={key_name(answer)}"] if answer is not None else []
     settings += [f"metrics={key_name('-'.join(names))}"] if metrics else []
     settings += [f"max_tokens={max_tokens}"] if max_tokens else []
-    one_line = not any("\n" in answer for each in questions for answer, _ in each.references)
+    scores = [name for name in names if name not in classes]
     return RunSpec(
         name=extended_name(FROM_FILE, settings),
-        scenario_spec=ScenarioSpec(f"{__name__}.{FileScenario.__name__}", args),
-        adapter_spec=AdapterSpec(
-            method="multiple_choice_joint" if choices else "generation",
-            input_prefix="",
-            output_prefix="Answer: " if choices else "",
-            max_train_instances=min(sum(q.split == "train" for q in questions), _MOST_EXAMPLES),
-            num_outputs=1,
-            temperature=0.0,
-            max_tokens=max_tokens or (5 if choices else 100),
-            stop_sequences=["\n"] if choices or (reference and one_line) else [],
-        ),
-        metric_specs=get_basic_metric_specs(names),
+        scenario_spec=ScenarioSpec(questions.FILE_SCENARIO, args),
+        adapter_spec=_adapter_spec(rows, Columns(**columns), max_tokens, answer),
+        metric_specs=get_basic_metric_specs(scores) + [MetricSpec(name, {}) for name in classes],
         groups=[re.sub(r"\W+", "_", file.name.partition(".")[0]) or FROM_FILE],
     )
+
+
+def _adapter_spec(
+    rows: list[Question], columns: Columns, max_tokens: int | None, answer: str | None
+) -> Any:
+    one_line = not any("\n" in text for row in rows for text, _ in row.references)
+    stops_at_line_end = columns.choices or (columns.reference and one_line)
+    return AdapterSpec(
+        method="multiple_choice_joint" if columns.choices else "generation",
+        input_prefix="",
+        output_prefix="Answer: " if columns.choices else "",
+        max_train_instances=min(sum(row.split == "train" for row in rows), _MOST_EXAMPLES),
+        num_outputs=1,
+        temperature=0.0,
+        max_tokens=max_tokens or (5 if columns.choices else 100),
+        stop_sequences=["\n"] if stops_at_line_end else [],
+        args=None if answer is None else {"answer": answer},
+        model_deployment="" if answer is None else questions.ANSWERS_HOST,
+    )
+
+
+def register_deployment(adapter_spec: Any) -> None:
+    """Give a run of stored answers the deployment that HELM's adapters and metrics look up.
+
+    ``register_model_deployment`` would also make it the default of a real model of that name.
+    """
+    name = adapter_spec.model_deployment
+    deployments.DEPLOYMENT_NAME_TO_MODEL_DEPLOYMENT[name] = deployments.ModelDeployment(
+        name,
+        deployments.ClientSpec(f"{__name__}.{NoClient.__name__}"),
+        model_name=adapter_spec.model,
+        window_service_spec=deployments.WindowServiceSpec(f"{__name__}.{NoWindow.__name__}"),
+    )
+
+
+class NoWindow:
+    """The window service of stored answers. Every prompt fits, and none costs a token."""
+
+    def fits_within_context_window(self, text: str, *_: Any, **__: Any) -> bool:
+        return True
+
+    def truncate_from_right(self, text: str, *_: Any, **__: Any) -> str:
+        return text
+
+    def get_num_tokens(self, text: str) -> int:
+        return 0
+
+
+class NoClient:
+    """The client of stored answers, which only a metric that asks the run's model can reach."""
+
+    def __new__(cls) -> NoReturn:
+        raise CompatError("the answers of this run come from a file, so it has no model to ask")

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from compat.errors import CompatError, describe
-from compat.helm import install
+from compat.helm import active_run, adapters, checks, install
 from compat.helm.active_run import ActiveRun, running
-from compat.helm.adapting import building, methods, metric_trial, model_calls
-from compat.helm.adapting.stand_in_services import captured_log
-from compat.helm.previews import DEFAULT_MODEL, register_built_in_models
+from compat.helm.declared_args import args_in_effect
+from compat.helm.previews import DEFAULT_MODEL, captured_log, register_built_in_models
 from compat.model.notes import did_you_mean, warn
 
 __all__ = ["adapt"]
@@ -32,7 +31,7 @@ def adapt(
     ``adapter`` is the class, or its dotted name, and ``args`` are its args. An instance without an
     id is numbered, and one without a split is in ``test``. ``model`` takes each ``Request`` of
     ``call_model`` and returns the answer's text; without it, every answer is empty.
-    ``metric_specs`` are tried as a run tries its own. Other keywords set fields of the
+    ``metric_specs`` must be metrics that can be built. Other keywords set fields of the
     ``AdapterSpec``. Its model is ``simple/model1``, and each character is one token.
 
     Raises ``CompatError`` for whatever would stop a run before its requests. The run's warnings
@@ -51,25 +50,21 @@ def adapt(
         assert model is not None
         if not isinstance(text := model(state.request), str):
             raise CompatError(f"model returned {describe(text)}; return the answer's text")
-        return replace(state, result=model_calls.result_with(text, state.request))
-
-    def try_metrics(run: ActiveRun, states: list[Any]) -> None:
-        if run.spec.metric_specs and not run.rests_on_placeholders:
-            metric_trial.check_specs(run.spec, dry_run=True)
-            metric_trial.try_metrics(run.spec, states, dry_run=True)
+        return replace(state, result=active_run.result_with(text, state.request))
 
     with captured_log() as warnings:
         register_built_in_models()
         prepared = _prepared(list(instances))
         cls, spec = _class_and_spec(adapter, prepared, settings | {"args": args})
         service = TokenizerService(SimpleTokenizer())
-        calls = model_calls.ModelCalls(answer if model else None, service)
+        calls = active_run.ModelCalls(answer if model else None, service)
         run_spec = RunSpec("test", ScenarioSpec("test"), spec, list(metric_specs))
-        run = ActiveRun(run_spec, calls, before_requests=try_metrics, has_adapter=True)
-        with model_calls.recording(calls, service), running(run):
-            built = building.build(cls, spec, service)
-            model_calls.connect(built, calls)
-            states: list[Any] = building.checked(built.adapt, run)(prepared, 1)
+        checks.check_metrics(run_spec.metric_specs, import_helms=False)
+        run = ActiveRun(run_spec, calls, has_adapter=True)
+        with running(run, service):
+            built = checks.build(cls, spec, service)
+            active_run.connect(built, calls)
+            states: list[Any] = checks.checked(built.adapt, run)(prepared, 1)
     for warning in warnings:
         warn(warning)
     return states
@@ -78,14 +73,17 @@ def adapt(
 def _prepared(instances: list[Any]) -> list[Any]:
     from helm.benchmark.scenarios.scenario import Instance, with_instance_ids
 
-    for each in instances:
-        if not isinstance(each, Instance):
+    for instance in instances:
+        if not isinstance(instance, Instance):
             raise CompatError(
-                f"instances has {describe(each)} of {type(each).__module__}; "
+                f"instances has {describe(instance)} of {type(instance).__module__}; "
                 "give objects of helm.benchmark.scenarios.scenario.Instance"
             )
-    instances = [each if each.split else replace(each, split="test") for each in instances]
-    if any(each.id is None for each in instances):
+    instances = [
+        replace(instance, split="test") if not instance.split else instance
+        for instance in instances
+    ]
+    if any(instance.id is None for instance in instances):
         instances = with_instance_ids(instances)
     return instances
 
@@ -97,10 +95,10 @@ def _class_and_spec(
     from helm.benchmark.model_deployment_registry import get_model_deployment
 
     if isinstance(adapter, str):
-        method, cls = adapter, methods.adapter_class(adapter)
+        method, cls = adapter, adapters.adapter_class(adapter)
     else:
         method = f"{adapter.__module__}.{getattr(adapter, '__name__', adapter)}"
-        cls = methods.checked_class(adapter, method)
+        cls = adapters.checked_class(adapter, method)
     for key in settings.keys() - AdapterSpec.__dataclass_fields__.keys():
         advice = did_you_mean(key, AdapterSpec.__dataclass_fields__) or "; put it in args"
         raise CompatError(f"AdapterSpec has no field {key}{advice}")
@@ -109,7 +107,8 @@ def _class_and_spec(
         "model": deployment.model_name,
         "model_deployment": deployment.name,
         "num_outputs": 1,
-        "max_train_instances": sum(each.split == "train" for each in instances),
+        "max_train_instances": sum(instance.split == "train" for instance in instances),
     }
     spec = AdapterSpec(**defaults | settings | {"method": method})
-    return cls, replace(spec, behaves_like=methods.behaves_like(cls, spec))
+    args = args_in_effect(cls, spec.args)
+    return cls, replace(spec, args=args, behaves_like=adapters.behaves_like(cls, spec))

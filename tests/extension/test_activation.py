@@ -6,8 +6,8 @@ import sys
 from click.testing import CliRunner
 
 from compat.cli.main import main
+from compat.helm.activation import SUMMARIZER
 from compat.helm.patches import PATCHES
-from compat.helm.patching import SUMMARIZER
 
 HAS_DATA = (
     "from helm.benchmark.scenarios.scenario import Instance; print(hasattr(Instance, 'data'))"
@@ -67,7 +67,7 @@ def test_a_module_whose_import_sets_off_the_hook_is_patched_when_it_is_whole(san
     """HELM's codec is outside ``helm.benchmark``, and imports it before it defines anything."""
     half_imported = sandbox.source("helm.common.half")
     (sandbox.packages / "early.py").write_text(
-        "from compat.helm.patching import Patch, install\n"
+        "from compat.helm.activation import Patch, install\n"
         "install([Patch('helm.common.half', name, str, '') for name in ('first', 'second')])\n"
     )
     half_imported.write_text("import early\nfirst = 1\nsecond = 2\n")

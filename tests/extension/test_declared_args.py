@@ -2,13 +2,14 @@
 
 import datetime
 import enum
+import json
 from dataclasses import dataclass, field, make_dataclass
 from typing import Any, Literal
 
 import pytest
 
 from compat.errors import CompatError
-from compat.helm.adapting.declared_args import declared_args
+from compat.helm.declared_args import args_in_effect, declared_args
 
 
 class Side(enum.Enum):
@@ -90,3 +91,42 @@ def test_a_type_that_cannot_be_checked_is_refused(hint, message):
 
 def test_an_adapter_that_declares_nothing_takes_any_args():
     assert declared_args(object, {"anything": 1}) is None
+
+
+def adapter_with(*fields):
+    return type("Adapter", (), {"Args": make_dataclass("Args", fields)})
+
+
+def test_the_args_in_effect_have_every_default_and_read_back_the_same():
+    adapter = adapter_with(
+        ("judges", list[Judge]),
+        ("share", float, 0.5),
+        ("side", Side, Side.TAIL),
+        ("span", tuple[int, int], (1, 2)),
+        ("name", str, None),
+        ("points", Any, field(default_factory=lambda: {1: (2,)})),
+        ("chair", Judge, field(default_factory=lambda: Judge("c"))),
+    )
+    given = {"judges": [{"model": "m"}], "share": 1}
+
+    args = args_in_effect(adapter, given)
+
+    assert json.dumps(args) == json.dumps(
+        {
+            "judges": [{"model": "m", "votes": 1}],
+            "share": 1,
+            "side": "tail",
+            "span": [1, 2],
+            "name": None,
+            "points": {"1": [2]},
+            "chair": {"model": "c", "votes": 1},
+        }
+    )
+    assert declared_args(adapter, args) == declared_args(adapter, given)
+    assert args_in_effect(adapter, args) == args
+
+
+@pytest.mark.parametrize("default", [float("inf"), datetime.date.min])
+def test_a_default_that_no_file_can_record_is_refused(default):
+    with pytest.raises(CompatError, match=r"the default of args\.limit is .*such as None"):
+        args_in_effect(adapter_with(("limit", Any, default)), None)

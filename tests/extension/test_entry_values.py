@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -9,14 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat.errors import CompatError
-from compat.helm.entries.names import extended_name, value_name
-from compat.helm.entries.syntax import (
+from compat.helm.entry_syntax import (
     FileValue,
     Numeral,
+    extended_name,
     keep_args_as_text,
     read_name,
     read_names,
     read_values,
+    value_name,
 )
 from compat.helm.metrics import shown
 from compat.values import identical
@@ -33,10 +35,12 @@ values = leaves | st.lists(leaves, max_size=2) | st.dictionaries(st.text(), leav
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 
-@keep_args_as_text
-def parse(description):
+def helms_parse(description):
     name, _, rest = description.partition(":")
     return SimpleNamespace(name=name, args=dict([rest.split("=", 1)] if rest else []))
+
+
+parse = partial(keep_args_as_text, helms_parse)
 
 
 def undeclared(text):

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import json
+from dataclasses import replace
 
 import pyarrow
 import pyarrow.parquet
@@ -12,16 +13,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat.errors import CompatError
-from compat.helm.entries.file_questions import Columns, read_questions
+from compat.helm.questions import (
+    Columns,
+    is_export,
+    open_sheet,
+    read_questions,
+    refuse_two_readings,
+)
 from compat.values import check_data, identical
 
 CLEAN = 'id,q,a,team\n007,"One, two\nthree?",é,app\n8,Four?,no,\n'
 quick = settings(derandomize=True, deadline=None, max_examples=300)
 
 
-def read(content, name="f.csv", **columns):
+def read(content, name="f.csv", answer=None, **columns):
     content = content.encode() if isinstance(content, str) else content
-    return read_questions(name, content, Columns(**{"input": "q", "reference": "a"} | columns))[0]
+    columns = Columns(**{"input": "q", "reference": "a"} | columns)
+    sheet = open_sheet(name, content, columns, answer)
+    columns = replace(columns, export=is_export(sheet))
+    refuse_two_readings(sheet, columns)
+    return read_questions(sheet, columns, answer)
 
 
 def lines(*rows):
@@ -36,8 +47,8 @@ def parquet(*rows):
 
 def test_other_columns_become_data_as_text_and_an_empty_cell_is_no_key():
     assert read(CLEAN) == [
-        (None, "test", "One, two\nthree?", [("é", True)], {"id": "007", "team": "app"}),
-        (None, "test", "Four?", [("no", True)], {"id": "8"}),
+        (None, "test", "One, two\nthree?", [("é", True)], {"id": "007", "team": "app"}, None),
+        (None, "test", "Four?", [("no", True)], {"id": "8"}, None),
     ]
 
 
@@ -59,7 +70,7 @@ def test_a_file_as_people_save_it_gives_the_same_questions(saved):
 
 
 def test_lines_above_the_header_are_pointed_out():
-    _, notes = read_questions("f.csv", f"Tickets\n{CLEAN}".encode(), Columns("q"))
+    notes = open_sheet("f.csv", f"Tickets\n{CLEAN}".encode(), Columns("q")).notes
 
     assert notes == ["the header is on line 2, and what is above it is not read"]
 
@@ -75,6 +86,52 @@ def test_the_entry_says_which_columns_are_numbers_json_or_not_wanted():
 
     assert (question.id, question.split) == ("01", "valid")
     assert identical(question.data, {"n": 7, "m": 1.5, "j": {"k": [1.5, "2"]}})
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "numbers"),
+    [
+        ("1.000 12.500 950", ",", [1000, 12500, 950]),
+        ("1.000 12.500 950", ".", [1.0, 12.5, 950]),
+        ("1.000 0,5", None, [1000, 0.5]),
+        ("1.000 0.5", None, [1.0, 0.5]),
+    ],
+)
+def test_the_entry_or_the_columns_other_cells_give_the_decimal_mark(cells, decimal, numbers):
+    text = "q;a;n\n" + "".join(f"Q;A;{cell}\n" for cell in cells.split())
+
+    questions = read(text, numbers=["n"], decimal=decimal)
+
+    assert identical([question.data["n"] for question in questions], numbers)
+
+
+def test_a_quote_in_a_tsv_is_text():
+    questions = read('q\ta\n"Why\tA\nNot\tB\n12"\tC\n', "f.tsv")
+
+    assert [question.input for question in questions] == ['"Why', "Not", '12"']
+
+
+def test_a_stored_answer_is_the_text_that_the_file_has_and_is_no_data():
+    said = ['" yes\\n"', "3.10", "true", "null", "NaN", '""']
+    text = "".join(f'{{"q": "Q", "a": "A", "s": {cell}}}\n' for cell in said)
+
+    questions = read(text, "f.jsonl", answer="s")
+
+    texts = [question.answer.text for question in questions]
+    assert texts == [" yes\n", "3.10", "true", "", "", ""]
+    assert not any(question.data for question in questions)
+
+
+@pytest.mark.parametrize(
+    ("reference", "said", "choice"),
+    [("no", "no", "no"), ("no", " C", "no"), ("no", "y", "no"), ("no", "B", None)],
+)
+def test_a_stored_answer_names_a_choice_as_a_reference_may(reference, said, choice):
+    text = f"q,a,x,e,y,s\nQ,{reference},yes,,no,{said}\n"
+
+    (question,) = read(text, choices=["x", "e", "y"], answer="s")
+
+    assert question.answer == (said, choice)
 
 
 @pytest.mark.parametrize(("write", "name"), [(lines, "f.jsonl"), (parquet, "f.parquet")])
@@ -136,7 +193,14 @@ def test_the_correct_choice_is_named_by_its_text_its_column_or_its_letter(text, 
         ('q,a\n"1,2\n3,4\n', {}, "line 2 is not valid CSV"),
         (CLEAN.encode("cp1252"), {}, "not UTF-8 text at byte"),
         ("q,a\nQ, \n", {}, "line 2, column a: the cell is empty"),
-        ('q,a,n\nQ,A,"1,5"\n', {"numbers": ["n"]}, 'line 2, column n: "1,5" is not a number'),
+        ("q,a,n\nQ,A,1 kg\n", {"numbers": ["n"]}, 'line 2, column n: "1 kg" is not a number'),
+        ("q;a;n\nQ;A;950\nR;B;1.000\n", {"numbers": ["n"]}, "line 3, column n: .*decimal=comma"),
+        ('q,a,n\nQ,A,"1,000"\n', {"numbers": ["n"]}, "line 2, column n: .*decimal=comma"),
+        ("q;a;n\nQ;A;1,5\nR;B;2.5\n", {"numbers": ["n"]}, '"1,5" is not a number'),
+        ("q;a;n\nQ;A;1.5\n", {"numbers": ["n"], "decimal": ","}, '"1.5" is not a number'),
+        (CLEAN, {"answer": "said"}, "answer=said names no column"),
+        (CLEAN, {"answer": "team", "ignore": ["team"]}, "take it out of ignore="),
+        (lines({"s": ["x"]}), {"name": "f.jsonl", "answer": "s"}, "column s: expected text"),
         (CLEAN, {"json": ["team"]}, "line 2, column team: not valid JSON"),
         (CLEAN, {"split": "team"}, '"app" is no split'),
         ("q,a,s\nQ,A,train\n", {"split": "s"}, "every row is in the split train"),

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.labels.excerpts import excerpts
-from compat.labels.variants import Variant, divide_rows, labels
+from compat import ScenarioSpec
+from compat.naming.runs import Variant, divide_rows, labels
+from compat.naming.values import excerpts
 
 GROUPS = ["first", "second"]
 
@@ -27,7 +28,7 @@ runs = st.builds(
     run_spec=st.builds(
         SimpleNamespace,
         groups=st.lists(st.sampled_from(GROUPS), min_size=1, unique=True),
-        scenario_spec=st.sampled_from(["s", "t"]),
+        scenario_spec=st.sampled_from([ScenarioSpec("s"), ScenarioSpec("t")]),
         adapter_spec=st.builds(
             SimpleNamespace,
             method=st.sampled_from(["generation", "chat", "a.Adapter", "b.Adapter"]),

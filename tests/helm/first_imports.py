@@ -13,7 +13,7 @@ import nltk  # noqa: F401
 import spacy  # noqa: F401
 
 from compat.helm.patches import PATCHES
-from compat.helm.patching import Patch
+from compat.helm.activation import Patch
 
 
 def try_first(name):

@@ -1,7 +1,6 @@
 """A scenario, a model and adapters that let tests see what HELM did."""
 
 import socket
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -221,6 +220,30 @@ class Asking(GenerationAdapter):
         return [replace(state, result=call_model(self, state.request), annotations=annotations)]
 
 
+class Replaying(GenerationAdapter):
+    """Answers "kept" itself, after asking the model ``args["votes"]`` times."""
+
+    def generate_requests(self, *arguments):
+        (state,) = super().generate_requests(*arguments)
+        for number in range(self.adapter_spec.args["votes"]):
+            call_model(self, replace(state.request, random=str(number)))
+        result = RequestResult(True, [], [GeneratedOutput("kept", 0, [])], cached=False)
+        return [replace(state, result=result)]
+
+
+class TwoTurns(GenerationAdapter):
+    """A chat whose last request does not repeat the instance's input."""
+
+    def generate_requests(self, instance, *arguments):
+        (state,) = super().generate_requests(instance, *arguments)
+
+        def chat(text):
+            return replace(state.request, prompt="", messages=[{"role": "user", "content": text}])
+
+        call_model(self, chat(instance.input.text))
+        return [replace(state, request=chat("Sure? Say yes"))]
+
+
 class Chatting(GenerationAdapter):
     """Asks in ``adapt``, where a call does not say which instance it is for unless it is told."""
 
@@ -261,24 +284,25 @@ class Misdeclared(GenerationAdapter):
     behaves_like = "generate"
 
 
-class Scripted(Metric):
-    """Takes the answer for a number, which no placeholder is, after a step that a test chooses."""
-
-    def __init__(self, step, port=None):
-        self.step, self.port = step, port
+class Length(Metric):
+    """The number of characters in the answer."""
 
     def evaluate_generation(self, adapter_spec, state, metric_service, eval_cache_path):
-        if self.step == "data":
-            return state.instance.data["absent"]
-        if self.step == "connect":
-            socket.create_connection(("127.0.0.1", self.port)).close()
-        text = None
-        with suppress(BaseException) if self.step == "swallow" else nullcontext():
-            if self.step == "annotation":
-                text = state.annotations["dummy"][0]["all_caps"]
-            else:
-                text = state.result.completions[0].text
-        return [Stat(MetricName("number")).add(int(text))]
+        return [Stat(MetricName("length")).add(len(state.result.completions[0].text))]
+
+
+class Unready(Length):
+    def __init__(self):
+        raise ValueError("no word list")
+
+
+class Cubed(Length):
+    """Like a corpus metric, it gives the run a score that is no mean of the instances' scores."""
+
+    def evaluate(self, *arguments):
+        result = super().evaluate(*arguments)
+        stats = [Stat(stat.name).add(stat.mean**3) for stat in result.aggregated_stats]
+        return replace(result, aggregated_stats=stats)
 
 
 class RemoteTokenizer(SimpleTokenizer):

@@ -1,5 +1,7 @@
 """The run entry ``from_file``, in real runs."""
 
+from dataclasses import replace
+
 import pytest
 
 import compat
@@ -65,6 +67,38 @@ def test_an_edited_file_is_another_task_and_is_not_served_from_the_cache(bench, 
         compat.compare([before], [after, compat.open_run(FIXTURES / "two_turns")], "exact_match")
 
 
+def test_two_versions_of_a_file_never_share_a_cell(bench, tickets):
+    for rows in (ROWS, ROWS.replace("Say no,yes", "Say no,no")):
+        tickets.write_text(rows)
+        bench.run(*(replace(spec, groups=["first"]) for spec in bench.specs(ENTRY)))
+
+    bench.summarize()
+
+    assert sorted(bench.rows().values()) == [[0.5], [1]]
+
+
+@pytest.mark.usefixtures("tickets")
+def test_instructions_go_before_each_question_and_a_sweep_of_them_is_not_averaged(bench):
+    (bench.folder / "long.txt").write_text("Take your time.\n")
+
+    specs = bench.specs(f'{ENTRY},instructions="Be brief, please."+@long.txt,id=id')
+    bench.run(*(replace(spec, groups=["first"]) for spec in specs))
+    bench.summarize()
+
+    assert probes.PROMPTS[::2] == ["Be brief, please.\nSay yes\n", "Take your time.\n\nSay yes\n"]
+    assert len(bench.rows()) == 2
+
+
+@pytest.mark.parametrize("mark", ["comma", ",", '","'])
+def test_decimal_says_how_numbers_are_written(bench, tickets, mark):
+    tickets.write_text("q;a;amount\nSay yes;yes;1.000\n")
+
+    (spec,) = bench.specs(f"{ENTRY},decimal={mark},numbers=amount")
+    bench.run(spec)
+
+    assert instances(bench, spec)[0]["data"] == {"amount": 1000}
+
+
 def test_a_file_that_changes_before_its_run_starts_is_refused(bench, tickets):
     specs = bench.specs(ENTRY)
     tickets.write_text(ROWS + "9,Say more,more,app\n")
@@ -92,6 +126,8 @@ def test_a_file_without_answers_runs_with_a_warning(bench, warnings):
         (ENTRY.replace("reference=a", "choices=a+team"), "choices= needs reference="),
         (f"{ENTRY},max_tokens=0", "max_tokens is 0"),
         (f"{ENTRY},metrics=exact_mtch", "no score 'exact_mtch'"),
+        (f"{ENTRY},decimal=german", "expected decimal=point or decimal=comma"),
+        (f"{ENTRY},metrics=tests.helm.probes.Unready", "cannot be built: no word list"),
         (ENTRY.replace("from_file", "from_fil"), "did you mean from_file"),
     ],
 )

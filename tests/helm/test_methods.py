@@ -58,7 +58,7 @@ def test_the_run_records_what_the_adapter_behaves_like(bench, method, recorded):
 def test_each_built_in_class_behaves_like_its_own_method(bench, method):
     from helm.benchmark.adaptation.adapters.adapter_factory import AdapterFactory
 
-    from compat.helm.adapting.methods import with_behaves_like
+    from compat.helm.adapters import with_behaves_like
 
     cls = type(AdapterFactory.get_adapter(spec("run", method).adapter_spec, None))
 

@@ -11,6 +11,8 @@ from helm.benchmark.augmentations.perturbation_description import PerturbationDe
 from helm.benchmark.augmentations.typos_perturbation import TyposPerturbation
 from helm.common.codec import from_json, to_json
 
+from compat.errors import CompatError
+from tests.helm import probes
 from tests.helm.probes import DATA, Accent, spec
 
 pytestmark = pytest.mark.usefixtures("extended")
@@ -64,3 +66,27 @@ def test_two_perturbations_of_one_name_stay_apart_and_share_a_cell(bench):
     }
     assert scores == {None: "yes", "fr": "yes", "de": "nein"}
     assert bench.rows() == {"probe/one": [0.5]}
+
+
+def perturbed(run_spec, language_code):
+    accent = PerturbationSpec("tests.helm.probes.Accent", {"language_code": language_code})
+    augmenter = DataAugmenterSpec(
+        [accent], should_augment_eval_instances=True, should_include_original_eval=True
+    )
+    return replace(run_spec, data_augmenter_spec=augmenter)
+
+
+def test_a_changed_input_that_reaches_no_request_stops_the_run(bench):
+    with pytest.raises(CompatError, match=r"accent changed the input of instance q, but .*Suffix"):
+        bench.run(perturbed(spec("run", "Suffix"), "de"))
+
+    assert probes.PROMPTS == []
+
+
+@pytest.mark.parametrize(
+    ("adapter", "language_code"), [("Suffix", "fr"), ("Letter", "de"), ("TwoTurns", "de")]
+)
+def test_an_unchanged_input_or_any_changed_request_is_fine(bench, adapter, language_code):
+    bench.run(perturbed(spec("run", adapter), language_code))
+
+    assert len(bench.read("run", "scenario_state.json")["request_states"]) == 2

@@ -97,7 +97,7 @@ def test_a_sweep_from_a_conf_file_shows_what_differs(preview, folder):
     words = f'args.word="{long}a {long}"+"{long}b {long}"'
     entries = [f"{FILE},{SUFFIX},{words}", f"{FILE},{SUFFIX},{words.split('+')[0]},args.unread=1"]
     conf = [{"description": each, "priority": 1} for each in entries]
-    (folder / "entries.conf").write_text(json.dumps({"entries": conf}))
+    (folder / "entries.conf").write_text(json.dumps({"entries": conf}), encoding="utf-8-sig")
 
     result = preview("entries.conf", "--limit", 1)
 
@@ -122,10 +122,17 @@ def test_calls_to_the_model_are_shown_and_counted(preview):
     assert "No instance, through call_model\n  user:\n  | Hello\n" in preview(entry).stdout
 
 
+def test_an_answered_request_is_shown_with_its_answer_and_not_counted(preview):
+    result = preview(f"{FILE},answer=a,model=my/system", "--limit", 1)
+
+    assert '  answered without being sent: "yes"\n' in result.stdout
+    assert result.stdout.endswith("1 run: 0 requests, 0 prompt tokens.\n")
+
+
 def test_what_cannot_be_known_is_said(folder):
     notes = compat.helm.preview("two_turns", "examiner").notes.as_list()
 
-    for part in ("annotators", "empty answers", "no metric was tried", "real run: RatingMetric"):
+    for part in ("annotators", "empty answers"):
         assert any(part in note for note in notes)
 
 
@@ -151,13 +158,18 @@ def test_a_tokenizer_that_is_a_service_is_not_reached(preview):
     ("arguments", "message"),
     [
         ([], "give a run entry"),
-        (["--conf", "absent.conf"], "absent.conf: no such file"),
-        (["--conf", "rows.jsonl"], "rows.jsonl: not a conf file"),
+        (["--conf-paths", "absent.conf"], "absent.conf: no such file"),
+        (["--conf-paths", "rows.jsonl"], "rows.jsonl: not a conf file"),
         ([FILE, "--plugins", "./absent.py"], "absent.py: no such file"),
         ([f"{FILE},max_tokens=3000"], "leaves no room for a prompt in the 2048 tokens"),
         ([f"{FILE},adapter=absent.Adapter"], "cannot import absent.Adapter"),
         ([f"{FILE},score_by.exact_match=deep.m[0]"], "did you mean data.deep.n[0]"),
-        ([f"{FILE},score_by.exact_mach=deep.n[0]"], "did you mean exact_match"),
+        ([f"{FILE},metrics=exact_mach"], "did you mean exact_match"),
+        ([f"{FILE},metrics=absent.Metric"], "the metric absent.Metric cannot be built"),
+        ([f"{FILE},instructions=Be brief"], 'as in instructions="Be brief"'),
+        ([f"{FILE},instructions=Be brief, please"], 'instructions="a, b"'),
+        (['simple_mcqa:instructions="Be brief"'], "Only from_file takes text"),
+        ([f"{FILE},answer=a"], "as in model=my/system"),
     ],
 )
 def test_a_mistake_is_one_line(preview, arguments, message):
@@ -184,6 +196,15 @@ def test_it_needs_no_enable_and_no_nltk_data(folder):
     assert result.stdout.splitlines()[-1].startswith("Nothing was sent. 1 run: 2 requests")
     assert "nltk" not in result.stderr
     assert "helm-compat enable" in result.stderr
+
+
+def test_it_imports_none_of_the_libraries_that_make_helm_slow_to_start(folder):
+    code = f"import sys, compat.helm; compat.helm.preview({FILE!r}); print(*sys.modules)"
+
+    imported = STOCK.run_python("-c", code, cwd=folder).stdout.split()
+
+    assert "helm.benchmark.runner" in imported
+    assert not {"nltk", "spacy", "torch", "transformers"} & set(imported)
 
 
 class TestHelmRun:

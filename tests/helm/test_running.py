@@ -1,12 +1,14 @@
 """From a run spec to the files of a run."""
 
 import json
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import pytest
 from helm.benchmark.adaptation.adapters.adapter_factory import AdapterFactory
 from helm.benchmark.annotation.annotator import AnnotatorSpec
 from helm.benchmark.executor import ExecutorError
+from helm.benchmark.metrics.common_metric_specs import get_basic_generation_metric_specs
+from helm.benchmark.metrics.metric import MetricSpec
 from helm.common.reeval_parameters import REEvalParameters
 
 import compat
@@ -61,6 +63,43 @@ def test_what_would_fail_after_the_model_calls_fails_before(bench, method, optio
     assert probes.PROMPTS == []
 
 
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (MetricSpec("tests.helm.probes.Absent"), r"probes\.Absent cannot be built"),
+        (MetricSpec("tests.helm.probes.Length", {"unit": 1}), "cannot be built: .*'unit'"),
+        (MetricSpec("tests.helm.probes.Unready"), "cannot be built: no word list"),
+        (MetricSpec("tests.helm.probes.Suffix"), "make it a class that extends .*Metric"),
+        (MetricSpec("helm.benchmark.metrics.basic_metrics.Basic"), "basic_metrics.Basic "),
+        (*get_basic_generation_metric_specs(["f1_scor"]), "did you mean f1_score"),
+    ],
+)
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_metric_that_cannot_be_built_stops_every_run_at_once(bench, metric, message, dry_run):
+    faulty = replace(spec("run", "Asking", {"first": "Say first"}), metric_specs=[metric])
+
+    with pytest.raises(CompatError, match=message):
+        bench.run(spec("plain"), faulty, dry_run=dry_run)
+
+    assert (probes.LOADS, probes.PROMPTS) == ([], [])
+
+
+@pytest.mark.parametrize("votes", [0, 3])
+class TestOwnResults:
+    def test_a_run_keeps_it_and_sends_only_the_calls(self, bench, votes):
+        bench.run(spec("run", "Replaying", {"votes": votes}), disable_cache=True)
+
+        assert first_state(bench)["result"]["completions"][0]["text"] == "kept"
+        assert len(probes.PROMPTS) == len(first_state(bench).get("model_calls", ())) == votes
+
+    def test_a_dry_run_counts_only_the_calls(self, bench, votes):
+        bench.run(spec("run", "Replaying", {"votes": votes}), dry_run=True)
+
+        assert bench.stat("run", "num_requests")["sum"] == votes
+        # A result that rests on a dry run's empty answers is in no file.
+        assert ("result" in first_state(bench)) == (votes == 0)
+
+
 class TestRunNames:
     @pytest.mark.parametrize(
         "second",
@@ -86,6 +125,18 @@ class TestRunNames:
             bench.run(spec("run", "Suffix", {"n": True}), skip_completed_runs=skip_completed_runs)
 
         assert bench.read("run", "run_spec.json")["adapter_spec"]["args"] == '{"n": 1}'
+
+    def test_an_edited_default_does_not_overwrite_the_earlier_run(self, bench, monkeypatch):
+        bench.run(spec("run", "Letter"))
+        bench.run(spec("run", "Letter"))
+        edited = make_dataclass("Args", [("letter", str, "B"), ("budget", int, 0)])
+        monkeypatch.setattr(probes.Letter, "Args", edited)
+
+        with pytest.raises(CompatError, match=r'holds a run with .*"A".* which one with .*"B"'):
+            bench.run(spec("run", "Letter"))
+
+        stored = compat.open_run(bench.suite / "run").spec.adapter_spec.args
+        assert stored == {"letter": "A", "budget": 0}
 
     def test_the_same_run_and_ordinary_runs_may_be_repeated(self, bench):
         same = spec("run", "Suffix", {"b": 1, "a": 2})
@@ -179,6 +230,14 @@ class TestCallModel:
 
         (call,) = first_state(bench)["model_calls"]
         assert list(call) == ["format", "caller", "request", "num_prompt_tokens"]
+
+    def test_the_simple_model_answers_a_chat(self, bench):
+        bench.run(spec("run", "TwoTurns", model="simple/model1"))
+
+        state = first_state(bench)
+        assert state["model_calls"][0]["result"]["completions"][0]["text"] == "yes"
+        assert (state["request"]["prompt"], len(state["request"]["messages"])) == ("", 1)
+        assert bench.stat("run", "exact_match")["mean"] == 1
 
     def test_outside_a_run_it_says_so(self, bench):
         adapter = AdapterFactory.get_adapter(self.asking().adapter_spec, None)

@@ -83,17 +83,22 @@ def test_a_path_that_no_instance_has_stops_the_run_before_any_request(bench, dat
     assert probes.PROMPTS == []
 
 
-def test_a_misspelt_metric_is_refused_if_that_can_be_known_in_time(bench, warnings):
-    run_spec = scored(quiz("run", [question("7", data={"kind": "a"})]), "data.kind", metric="exact")
-    with pytest.raises(CompatError, match=r"score_by\.exact names no metric.*exact_match"):
-        bench.run(run_spec)
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        ("exact_mach", r"score_by\.exact_mach names no metric.*did you mean exact_match"),
+        ("length", r"length is computed over the whole run.*average 2\.5, and the run has 15\.6"),
+    ],
+)
+def test_a_misspelt_or_corpus_metric_is_refused_and_the_answers_are_kept(bench, metric, message):
+    spec = quiz("run", [question(reply, data={"kind": "all"}) for reply in ("yes", "no")])
+    cubed = replace(spec, metric_specs=[*spec.metric_specs, MetricSpec("tests.helm.probes.Cubed")])
 
-    needs_answers = MetricSpec("tests.helm.probes.Scripted", {"step": "answer"})
-    bench.run(replace(run_spec, metric_specs=[needs_answers, *run_spec.metric_specs]))
+    with pytest.raises(CompatError, match=message):
+        bench.run(scored(cubed, metric=metric))
 
-    assert bench.stat("run", "number")["mean"] == 7
-    assert "score_by.exact is ignored" in warnings[0]
-    assert "exact_match" in warnings[0]
+    assert bench.stat("run", "exact_match")["mean"] == 0.5
+    assert category_stats(bench, "run") == {}
 
 
 def test_an_entry_may_cut_several_metrics_by_several_paths(bench):

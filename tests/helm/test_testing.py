@@ -1,12 +1,14 @@
 """``compat.helm.testing.adapt``, on each example adapter and on wrong ones."""
 
 import copy
+import re
 from dataclasses import replace
 
 import pytest
 from helm.benchmark.metrics.common_metric_specs import get_exact_match_metric_specs
+from helm.benchmark.metrics.metric import MetricSpec
 from helm.benchmark.scenarios.scenario import Input, Instance
-from helm_example_adapters import examiner, minimal_pairs, record_questions, two_turns
+from helm_example_adapters import examiner, minimal_pairs, record_questions, same_topic, two_turns
 
 import compat
 from compat.helm.testing import adapt
@@ -58,6 +60,18 @@ def test_the_examiners_questions_become_the_instances():
     assert [s.instance.references[0].output.text for s in states] == ["0", "1"]
 
 
+def test_the_examples_are_the_first_of_the_instances_own_topic():
+    topics = ["law"] * 6 + ["art", "art", "art"]
+    pool = [question(n, split="train", data={"topic": topic}) for n, topic in enumerate(topics)]
+    asked = question("it", data={"topic": "art"})
+
+    (state,) = adapt(
+        same_topic.SameTopicAdapter, [*pool, asked], args={"shots": 2}, max_train_instances=1
+    )
+
+    assert re.findall(r"Say (\w+)", state.request.prompt) == ["6", "7", "it"]
+
+
 def test_a_class_that_cannot_be_imported_may_be_tested_and_warnings_are_given():
     class Local(probes.Letter):
         pass
@@ -83,6 +97,11 @@ class Forgetful(probes.Suffix):
         super().adapt(instances, parallelism)
 
 
+class Blunt(probes.Suffix):
+    def generate_requests(self, *arguments):
+        return [replace(state, result="yes") for state in super().generate_requests(*arguments)]
+
+
 class Prompting(probes.Suffix):
     def adapt(self, instances, parallelism):
         compat.helm.call_model(self, "a prompt")
@@ -97,13 +116,14 @@ class Prompting(probes.Suffix):
         (probes.Abstract, {}, "abstract; define adapt"),
         (probes.Misdeclared, {}, "did you mean generation"),
         (Forgetful, {}, "returned null; return a list of RequestState"),
+        (Blunt, {}, 'gave "yes" as a result; give a RequestResult'),
         (Prompting, {}, 'takes a HELM Request, not "a prompt"'),
         (probes.Suffix, {"max_token": 1}, "no field max_token; did you mean max_tokens"),
         (probes.Asking, {"args": {"first": "?"}, "model": id}, "return the answer's text"),
         (
             probes.Suffix,
-            {"num_trials": 2, "metric_specs": get_exact_match_metric_specs()},
-            "BasicGenerationMetric fails",
+            {"metric_specs": [MetricSpec("tests.helm.probes.Unready")]},
+            "cannot be built: no word list",
         ),
     ],
 )

@@ -25,7 +25,6 @@ URL = "https://example.invalid/" + "W" * 156
 SYSTEM = "You are a careful geography teacher, who says so when unsure. Answer in one "
 DATA = {"number": 0, "text": "0", "empty": "", "url": URL, "K" * 180: 1, "ka": "ღ" * 50}
 DATA |= {"digits": "0" * 24, "one": "a b", "two": "a  b"}
-OVERFLOW = "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
 TOPIC = "Questions about the history of "
 
 
@@ -44,7 +43,6 @@ def run_pages():
     plain = [question("yes", data={"k": 1})]
     return [
         page("values", [question("yes", data=DATA), *plain], "Suffix", {"url": URL}),
-        page("narrow", [question("yes", data=DATA)]),
         page("extra", extra),
         page("typed", [typed_question()]),
         page("trials", plain, num_train_trials=3),
@@ -85,7 +83,7 @@ def categories():
         scored(quiz("perturbed", instances, args={"s": "a b"}, group="third")),
         data_augmenter_spec=augmenter,
     )
-    others = [{"s": "a  b"}, {"s": "a b", "rules": [f"rule {n} " * 9 for n in range(30)]}]
+    others = [{"s": "a c"}, {"s": "a b", "rules": [f"rule {n} " * 9 for n in range(30)]}]
     return [cut] + [
         quiz(f"whole{number}", instances, args=args, group="third")
         for number, args in enumerate(others)
@@ -126,13 +124,13 @@ def test_extra_data_shows_in_a_run_with_no_data(browser, address):
     assert "View instance data" not in page
 
 
-def test_values_stay_in_their_box_and_text_is_told_from_numbers(browser, address, output):
+def test_text_is_stored_and_shown_as_it_is(browser, address, output):
     pairs = open_run(browser, address, "values")
 
-    assert (pairs["number"], pairs["text"], pairs["empty"]) == ("0", '"0"', '""')
-    assert pairs["url"] == URL
-    assert (pairs["one"], pairs["two"]) == ("a b", "a␣␣b")
-    assert browser.execute_script(OVERFLOW) == 0
+    assert (pairs["number"], pairs["text"], pairs["url"]) == ("0", "0", URL)
+    prediction, _ = read(output / "runs/suite/values/display_predictions.json")
+    stored = prediction["annotations"]["instance data"]
+    assert stored == {key: str(value) for key, value in DATA.items()}
     assert read(output / "runs/suite/values/instances.json")[0]["data"] == DATA
 
 
@@ -192,29 +190,17 @@ def test_a_group_page_has_a_score_for_each_category(browser, address):
     assert [cell.text for cell in table_row(browser, "Simple Model 1")][1:] == ["1"]
 
 
-@pytest.mark.parametrize("width", [375, 700])
-def test_no_word_of_data_widens_a_narrow_page(browser, address, width):
-    screen = {"width": width, "height": 1760, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    try:
-        open_run(browser, address, "narrow")
-        assert browser.execute_script(OVERFLOW) == 0
-    finally:
-        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-
-
 def test_labels_are_not_counted_as_models(browser, address):
     assert re.search(r"(\d+) models", visit(browser, address, "", " models"))[1] == "2"
 
 
-def test_labels_are_short_and_tell_repeated_spaces_apart(browser, address):
+def test_labels_are_short_and_differ(browser, address):
     visit(browser, address, "groups/third", "exact_match by data.kind")
 
     labels = [cell.text for cell in browser.find_elements(By.CSS_SELECTOR, "tbody td:first-child")]
 
     assert len(set(labels)) == 3
     assert max(map(len, labels)) < 150
-    assert sum("a␣␣b" in label for label in labels) == 1
 
 
 def test_the_categories_of_one_perturbed_run_among_others(browser, address):
@@ -231,8 +217,8 @@ def test_the_categories_of_one_perturbed_run_among_others(browser, address):
     assert dict(zip(headers[1:], scores, strict=True)) == {
         "Question…ry of Ghana": "0",
         "Question…ry of Rome": "1",
-        "a␣␣b": "0",
-        "a b": "1",
+        "(3) a b": "0",
+        "(4) a b": "1",
     }
 
 

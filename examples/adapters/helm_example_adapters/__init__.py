@@ -1,1 +1,1 @@
-"""Four HELM adapters that live outside HELM. All their data is invented."""
+"""HELM adapters that live outside HELM. All their data is invented."""

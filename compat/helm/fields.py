@@ -1,4 +1,7 @@
-"""Adds fields to HELM's dataclasses in place, since other modules may already hold the classes."""
+"""The fields that the extension adds to HELM's dataclasses, and a codec that keeps them.
+
+The classes are changed in place, since other modules may already hold them.
+"""
 
 import dataclasses
 import inspect
@@ -9,8 +12,9 @@ from functools import wraps
 from typing import Any, Dict, Optional  # noqa: UP035
 
 from compat.errors import CompatError, mismatch
+from compat.helm import subclasses
 from compat.paths import flatten
-from compat.values import check_args, check_data, copy_json, identical
+from compat.values import check_args, check_data, copy_json, identical, parse_args_text
 
 # HELM's codec omits a None only from fields that are declared with `typing.Optional`.
 _JSON_OBJECT: Any = Optional[Dict[str, Any]]  # noqa: UP006, UP045
@@ -106,7 +110,9 @@ def _accepting(name: str, init: Any) -> Any:
     if name in signature.parameters:
         return init
     added = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-    parameters = sorted([*signature.parameters.values(), added], key=lambda each: each.kind)
+    parameters = sorted(
+        [*signature.parameters.values(), added], key=lambda parameter: parameter.kind
+    )
     vars(accept)["__signature__"] = signature.replace(parameters=parameters)
     return accept
 
@@ -130,7 +136,7 @@ def _comparing_args(equal: Any) -> Any:
 
 
 def _clear_converter_caches() -> None:
-    """A converter that has met a class goes on dropping the fields added since."""
+    """Make cattrs and dacite forget the classes, or they go on dropping the new fields."""
     if cattrs := sys.modules.get("cattrs"):
         # Registering any hook is the public way to empty the caches.
         cattrs.global_converter.register_structure_hook_func(lambda _: False, None)
@@ -141,3 +147,58 @@ def _clear_converter_caches() -> None:
             for member in vars(module).values():
                 if hasattr(member, "cache_clear"):
                     member.cache_clear()
+
+
+def rebuild_converter(stale_converter: Any) -> Any:
+    """HELM's cattrs converter, made to keep the new fields and the fields of subclasses."""
+    from helm.benchmark.adaptation.adapter_spec import AdapterSpec
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+    from helm.common import codec
+
+    # A new hook would displace HELM's handling of None, so each hands over to a second converter.
+    converter, stock = codec._build_converter(), codec._build_converter()
+
+    def read_adapter_spec(raw: dict[str, Any], cls: Any) -> Any:
+        for key in ("class_name", "custom_adapter_spec"):
+            if raw.get(key) is not None:
+                reason = "HELM would drop this key; run `helm-compat migrate` on the run first"
+                raise CompatError(reason, keys=("adapter_spec", key))
+        if isinstance(raw.get("args"), str):
+            raw = {**raw, "args": parse_args_text(raw["args"])}
+        return stock.structure(raw, cls)
+
+    def read_perturbation(raw: dict[str, Any], cls: Any) -> Any:
+        known = codec.PERTURBATION_NAME_TO_DESCRIPTION.get(raw["name"], PerturbationDescription)
+        if raw.keys() <= known.__dataclass_fields__.keys():
+            return stock.structure(raw, cls)
+        return subclasses.read_description(raw)
+
+    converter.register_structure_hook(AdapterSpec, read_adapter_spec)
+    converter.register_structure_hook(PerturbationDescription, read_perturbation)
+    for base in subclasses.base_classes():
+        _keep_added_fields(converter, base)
+    return converter
+
+
+def _keep_added_fields(converter: Any, base: Any) -> None:
+    from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
+
+    read_known = make_dict_structure_fn(base, converter)
+    write_known = make_dict_unstructure_fn(base, converter)
+    optional = {field.name for field in dataclasses.fields(base) if field.default is None}
+
+    def read(raw: dict[str, Any], _: Any) -> Any:
+        return subclasses.with_unknown_keys(read_known(raw, base), raw)
+
+    def write(part: Any) -> dict[str, Any]:
+        known = {
+            name: value
+            for name, value in write_known(part).items()
+            if value is not None or name not in optional
+        }
+        added = subclasses.added_fields(part)
+        return known | {name: converter.unstructure(value) for name, value in added.items()}
+
+    # A caller who names a subclass gets HELM's own reading of that class.
+    converter.register_structure_hook_func(lambda cls: cls is base, read)
+    converter.register_unstructure_hook(base, write)

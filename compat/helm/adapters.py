@@ -1,9 +1,13 @@
-"""From ``AdapterSpec.method`` to an adapter class, and to the built-in method it behaves like."""
+"""Custom adapters: from ``AdapterSpec.method`` to a class, and the built-in method it acts as.
+
+HELM's metrics, run expanders and display files go by the method's name, so they are shown that one.
+"""
 
 import importlib
 import inspect
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -26,14 +30,12 @@ _METHOD_OF_HELM_CLASS = {
     "MultipleChoiceJointMultimodalAdapter": "multiple_choice_joint_multimodal",
     "MultipleChoiceSeparateAdapter": "multiple_choice_separate_original",
 }
-_ASK_FOR_ONE_REPLY = {
-    *("chat", "ehr_instruction", "generation", "generation_multimodal", "multiple_choice_joint"),
-    *("multiple_choice_joint_chain_of_thought", "multiple_choice_joint_multimodal"),
-}
 ASK_FOR_LIKELIHOODS = {
-    *("language_modeling", "multiple_choice_separate_calibrated"),
+    "language_modeling",
+    "multiple_choice_separate_calibrated",
     "multiple_choice_separate_original",
 }
+_ASK_FOR_ONE_REPLY = set(_METHOD_OF_HELM_CLASS.values()) - ASK_FOR_LIKELIHOODS - {"ranking_binary"}
 
 
 def with_behaves_like(run_spec: Any) -> Any:
@@ -69,7 +71,10 @@ def with_adapter(run_spec: Any, method: str) -> Any:
 
 
 def _with_settings_for(run_spec: Any, kind: str, chosen: str | None) -> Any:
-    """A scenario that is scored by likelihood asks for no tokens, and lays out no question."""
+    """Give an adapter that asks for replies the settings that it needs.
+
+    A scenario that is scored by likelihood asks for no tokens, and lays out no question.
+    """
     from helm.common.hierarchical_logger import hwarn
 
     spec = run_spec.adapter_spec
@@ -137,7 +142,7 @@ def checked_class(cls: Any, method: str) -> Any:
 
 
 def import_module(module_name: str) -> Any:
-    """Unlike `python`, `helm-run` does not look for modules in the current folder."""
+    """Import a user's module, also from the current folder, where ``helm-run`` does not look."""
     top = module_name.partition(".")[0]
     if top not in sys.modules and not find_spec(top) and PathFinder.find_spec(top, [os.getcwd()]):
         sys.path.append(os.getcwd())
@@ -167,3 +172,66 @@ def _check_built_in(field: str, method: Any, advice: str) -> None:
 
 def _refusal(reason: str, field: str = "method") -> CompatError:
     return CompatError(reason, keys=("adapter_spec", field))
+
+
+def _is_custom(holder: Any) -> bool:
+    return is_class_name(holder.adapter_spec.method)
+
+
+def _with_method(holder: Any, method: str) -> Any:
+    return replace(holder, adapter_spec=replace(holder.adapter_spec, method=method))
+
+
+def _as_built_in(holder: Any, request_states: Iterable[Any] = ()) -> Any:
+    """Copy a run spec or scenario state, with ``behaves_like`` or a guess as its method."""
+    return _with_method(holder, holder.adapter_spec.behaves_like or _method_of(request_states))
+
+
+def _method_of(request_states: Iterable[Any]) -> str:
+    modes = {state.request_mode for state in request_states if state.reference_index is not None}
+    if "calibration" in modes:
+        return "multiple_choice_separate_calibrated"
+    return "multiple_choice_separate_original" if modes else "generation"
+
+
+def complete(run_spec: Any) -> Any:
+    """Do for a custom adapter what HELM does for built-in ones once a run entry is expanded."""
+    return _stop_without_newlines(with_behaves_like(run_spec)) if _is_custom(run_spec) else run_spec
+
+
+def _stop_without_newlines(run_spec: Any) -> Any:
+    from helm.benchmark.model_metadata_registry import NO_NEWLINES_TAG, model_has_tag
+    from helm.benchmark.run_expander import StopRunExpander
+
+    spec = _as_built_in(run_spec).adapter_spec
+    generates = spec.method in ("generation", "multiple_choice_joint")
+    if generates and model_has_tag(spec.model, NO_NEWLINES_TAG):
+        (run_spec,) = StopRunExpander("hash").expand(run_spec)
+    return run_spec
+
+
+def show_to_expander(expand: Any, expander: Any, run_spec: Any) -> Any:
+    if not _is_custom(run_spec):
+        return expand(expander, run_spec)
+    expanded = expand(expander, _as_built_in(with_behaves_like(run_spec)))
+    return [_with_method(child, run_spec.adapter_spec.method) for child in expanded]
+
+
+def for_metrics(scenario_state: Any) -> Any:
+    """The scenario state with the built-in method that its adapter behaves like."""
+    if not _is_custom(scenario_state):
+        return scenario_state
+    return _as_built_in(scenario_state, scenario_state.request_states)
+
+
+def show_to_display(
+    write_display: Any, run_path: str, run_spec: Any, *args: Any, **kwargs: Any
+) -> Any:
+    from helm.benchmark.presentation.run_display import _read_scenario_state
+
+    if _is_custom(run_spec):
+        state_file = os.path.join(run_path, "scenario_state.json")
+        must_look = run_spec.adapter_spec.behaves_like is None and os.path.exists(state_file)
+        states = _read_scenario_state(state_file).request_states if must_look else ()
+        run_spec = _as_built_in(run_spec, states)
+    return write_display(run_path, run_spec, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""Reads the values that a run entry gives to ``args`` and to the keys of ``from_file``.
+"""Reads the values of a run entry's args and of ``from_file``, and puts them into run names.
 
 HELM splits an entry at every comma and turns ``007`` into 7, so these values are read here.
 """
@@ -7,24 +7,35 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from functools import wraps
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, in_file
-from compat.values import unique_keys
+from compat.naming.values import digest
+from compat.values import exact_text, unique_keys
 
 FROM_FILE = "from_file"
 
 _ARGS_KEY = re.compile(r"(args\.[^=,]*)=|(args)=(?=[{@])")
-_FILE_KEY = re.compile(r"(path|input|reference|id|split|choices|numbers|json|text|ignore)=")
-_FILE_VALUE = re.compile(r'(?:"[^"]*"|[^,])*')
+_FILE_KEY = re.compile(
+    r"(path|input|reference|answer|id|split|choices|numbers|json|text|ignore|decimal)="
+)
+# A lone comma, as in `decimal=,`, or else all up to a comma that is not in quotes.
+_FILE_VALUE = re.compile(r',(?=,|\Z)|(?:"[^"]*"|[^,])*')
+# Quoted text or a file's name. A bare word is one of HELM's own values.
+_INSTRUCTIONS_KEY = re.compile(r'(instructions)=(?=["@])')
+_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _NUMBER = re.compile(r"-?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?(?=[+,]|\Z)")
 _LONGEST_NUMBER = 400
 _WORD = re.compile(r"[^+,]*")
 _CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None}
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 _QUOTING = 'to give it as text, put it in double quotes, as in args.key="a, b"'
+# A run's name is a folder, and HELM's page puts it in addresses and regular expressions unescaped.
+_SAFE = re.compile(r"[A-Za-z0-9_.-]{1,60}")
+_LONGEST_HINT = 24
+# File systems allow 255 bytes, and HELM may still add the entry's groups.
+_LONGEST_NAME = 230
 
 
 class Numeral(NamedTuple):
@@ -39,7 +50,7 @@ class Numeral(NamedTuple):
         return self.number if json.dumps(self.number) == self.text else self.text
 
 
-def read_numeral(text: str) -> Numeral | None:
+def _read_numeral(text: str) -> Numeral | None:
     """The finite number that all of ``text`` spells, if it spells one."""
     found = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
     if found is None:
@@ -54,46 +65,53 @@ class FileValue(NamedTuple):
     path: str
 
     def read(self) -> Any:
+        """The file's text, or its value if its name ends with ``.json``."""
+        text = read_text(self.path)
+        if not self.path.lower().endswith(".json"):
+            return text
         with in_file(self.path):
             try:
-                text = Path(self.path).read_text(encoding="utf-8-sig")
-                return _DECODER.decode(text) if self.path.lower().endswith(".json") else text
-            except UnicodeDecodeError:
-                raise CompatError("this file is not UTF-8 text; save it as UTF-8") from None
+                return _DECODER.decode(text)
             except CompatError:
                 raise
             except (ValueError, RecursionError) as error:
                 raise CompatError(f"this file is not valid JSON: {error}") from None
 
 
-def keep_args_as_text(parse: Any) -> Any:
+def read_text(path: str) -> str:
+    with in_file(path):
+        try:
+            return Path(path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise CompatError("this file is not UTF-8 text; save it as UTF-8") from None
+        except ValueError as error:
+            raise CompatError(f"no file can have this name: {error}") from None
+
+
+def keep_args_as_text(parse: Any, description: str) -> Any:
     """Have HELM parse the rest of an entry, and leave the values of args as they were typed."""
-
-    @wraps(parse)
-    def parse_object_spec(description: str) -> Any:
-        name, _, settings = description.partition(":")
-        if not (_ARGS_KEY.search(settings) or (settings and name == FROM_FILE)):
-            try:
-                return parse(description)
-            except ValueError as error:
-                raise CompatError(f"{error}, in the run entry {description}") from None
-        values: dict[str, Any] = {}
-        for key, text in _settings(settings, name == FROM_FILE):
-            if key in values:
-                raise CompatError(f"the run entry gives {key} twice; to try both, join them with +")
-            values |= {key: text} if key else parse(f"{name}:{text}").args
-        spec = parse(name)
-        spec.args.update(values)
-        return spec
-
-    return parse_object_spec
+    name, _, settings = description.partition(":")
+    has_text = _ARGS_KEY.search(settings) or _INSTRUCTIONS_KEY.search(settings)
+    if not (has_text or (settings and name == FROM_FILE)):
+        try:
+            return parse(description)
+        except ValueError as error:
+            raise CompatError(f"{error}, in the run entry {description}") from None
+    values: dict[str, Any] = {}
+    for key, text in _settings(settings, name == FROM_FILE):
+        if key in values:
+            raise CompatError(f"the run entry gives {key} twice; to try both, join them with +")
+        values |= {key: text} if key else parse(f"{name}:{text}").args
+    spec = parse(name)
+    spec.args.update(values)
+    return spec
 
 
 def _settings(text: str, from_file: bool) -> Iterator[tuple[str | None, str]]:
     """Yield the key and value of each setting of ours, and None and the whole of each other one."""
     start = 0
     while start <= len(text):
-        if found := _ARGS_KEY.match(text, start):
+        if found := _ARGS_KEY.match(text, start) or _INSTRUCTIONS_KEY.match(text, start):
             key = found[1] or found[2]
             _, end = _read_values(key, text, found.end())
             yield key, text[found.end() : end]
@@ -104,8 +122,9 @@ def _settings(text: str, from_file: bool) -> Iterator[tuple[str | None, str]]:
             end = (text + ",").index(",", start)
             if "=" not in text[start:end]:
                 raise CompatError(
-                    f"expected key=value in the run entry, found {text[start:end]!r}; "
-                    f"if it is part of a value that has a comma: {_QUOTING}"
+                    f"expected key=value in the run entry, found {text[start:end]!r}; put a value "
+                    'that has a comma in double quotes, as in args.key="a, b" or '
+                    'instructions="a, b", and in a shell put the whole entry in single quotes'
                 )
             yield None, text[start:end]
         start = end + 1
@@ -119,7 +138,13 @@ def read_name(given: Any) -> str:
 
 def read_names(given: Any) -> list[str]:
     """The names that ``+`` joins. One that has a comma or a ``+`` is in double quotes."""
-    return [read_name(each) for each in re.findall(r'"[^"]*"|[^+]+', str(given))]
+    return [read_name(name) for name in re.findall(r'"[^"]*"|[^+]+', str(given))]
+
+
+def read_decimal_mark(given: Any) -> str:
+    if (mark := _DECIMAL_MARKS.get(read_name(given))) is None:
+        raise CompatError(f"decimal is {given!r}; expected decimal=point or decimal=comma")
+    return mark
 
 
 def read_values(key: str, text: str) -> list[Any]:
@@ -156,9 +181,38 @@ def _read_value(key: str, text: str, start: int) -> tuple[Any, int]:
         except ValueError as error:  # A repeated key, or a number of thousands of digits.
             raise CompatError(f"{key} cannot be read: {error}") from None
     if digits := _NUMBER.match(text, start):
-        return read_numeral(digits[0]) or digits[0], digits.end()
+        return _read_numeral(digits[0]) or digits[0], digits.end()
     word = next(_WORD.finditer(text, start))[0]
     if word in ("", "@"):
         raise CompatError(f"{key} has an empty value (a + separates values); {_QUOTING}")
     value = FileValue(word[1:]) if word.startswith("@") else _CONSTANTS.get(word, word)
     return value, start + len(word)
+
+
+def value_name(value: Any, file: str | None = None) -> str:
+    """The value itself where that is safe, and otherwise a hint of it and a digest."""
+    text = value.replace("/", "_") if isinstance(value, str) else json.dumps(value)
+    # The text "60" must not take the name of the number 60.
+    if _SAFE.fullmatch(text) and type(_read_back(text)) is type(value):
+        return text
+    hint = re.sub(r"[^A-Za-z0-9]+", "_", PurePath(file).stem if file else text)
+    return f"{hint.strip('_')[:_LONGEST_HINT]}-{digest(exact_text(value))}".lstrip("-")
+
+
+def _read_back(text: str) -> Any:
+    (value,) = read_values("", text)
+    return value.value if isinstance(value, Numeral) else value
+
+
+def key_name(key: str) -> str:
+    return key if _SAFE.fullmatch(key) else value_name(key)
+
+
+def extended_name(name: str, settings: list[str]) -> str:
+    """Add ``key=value`` settings to a name, or as many as fit and a digest of them all."""
+    start = name + ("," if ":" in name else ":")
+    kept, mark = list(settings), list[str]()
+    while kept and len((start + ",".join(kept + mark)).encode()) > _LONGEST_NAME:
+        kept.pop()
+        mark = [f"more={digest(','.join(settings))}"]
+    return start + ",".join(kept + mark)

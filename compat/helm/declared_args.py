@@ -14,9 +14,10 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from compat.errors import CompatError, describe
-from compat.model.hints import type_hints
 from compat.model.notes import did_you_mean
+from compat.model.shapes import type_hints
 from compat.paths import Keys, json_path
+from compat.values import identical
 
 _SCALARS = {
     bool: "true or false",
@@ -46,6 +47,64 @@ def declared_args(adapter_class: Any, args: dict[str, Any] | None) -> Any:
         raise CompatError(f"{adapter_class.__name__} cannot run: {error.reason}") from None
 
 
+def args_in_effect(adapter_class: Any, args: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Check ``args``, and add the default of each declared arg that they leave out."""
+    if (read := declared_args(adapter_class, args)) is None:
+        return args
+    return _with_defaults(read, args or {}, ("args",)) or args
+
+
+def _with_defaults(read: Any, given: Any, keys: Keys) -> Any:
+    """``given``, completed wherever it was ``read`` as a dataclass."""
+    if isinstance(given, list) and isinstance(read, (list, tuple)) and len(read) == len(given):
+        return [_with_defaults(read[i], item, (*keys, i)) for i, item in enumerate(given)]
+    if not isinstance(given, dict):
+        return given
+    members = read if isinstance(read, dict) else {}
+    defaults = {}
+    if dataclasses.is_dataclass(read):
+        members = {field.name: getattr(read, field.name) for field in _settable(read)}
+        left_out = (field for field in _settable(read) if field.name not in given)
+        defaults = {field.name: _stored_default(field, keys) for field in left_out}
+    completed = {key: _with_defaults(members.get(key), given[key], (*keys, key)) for key in given}
+    return completed | defaults
+
+
+def _settable(cls_or_object: Any) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(cls_or_object) if field.init]
+
+
+def _has_default(field: dataclasses.Field[Any]) -> bool:
+    missing = dataclasses.MISSING
+    return field.default is not missing or field.default_factory is not missing
+
+
+def _stored_default(field: dataclasses.Field[Any], keys: Keys) -> Any:
+    factory = field.default_factory
+    default = field.default if factory is dataclasses.MISSING else factory()
+    try:
+        return json.loads(json.dumps(default, default=_as_json, allow_nan=False))
+    except (TypeError, ValueError):
+        raise CompatError(
+            f"the default of {_name((*keys, field.name))} is {default!r}, which the run's files "
+            "cannot record; give it a default that JSON can hold, such as None"
+        ) from None
+
+
+def _is_stored_default(field: dataclasses.Field[Any], value: Any) -> bool:
+    try:
+        return _has_default(field) and identical(value, _stored_default(field, ()))
+    except CompatError:
+        return False
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.value
+    # For any other value than a dataclass, this raises the TypeError that `json` expects.
+    return {field.name: getattr(value, field.name) for field in _settable(value)}
+
+
 class DeclaredArg:
     """What an adapter's ``Args`` declares for the arg at ``keys``, which may be nothing."""
 
@@ -61,10 +120,10 @@ class DeclaredArg:
 
     def as_read(self, value: Any) -> Any:
         """The value, but 1.0 for 1 where the adapter would get the same for both."""
-        return next((each for each in self._readings(value) if type(each) is float), value)
+        return next((read for read in self._readings(value) if type(read) is float), value)
 
     def _readings(self, value: Any) -> list[Any]:
-        for hint in sorted(self._hints, key=lambda each: each is not int):
+        for hint in sorted(self._hints, key=lambda hint: hint is not int):
             with suppress(_WrongTypeError, CompatError):
                 return [_read_as(hint, value, ())]
         return []
@@ -92,7 +151,7 @@ def _read(hint: Any, value: Any, keys: Keys) -> Any:
     members = _members(hint)
     faults = []
     # `int` goes first, so that `float | int` leaves a whole number whole.
-    for member in sorted(members, key=lambda each: each is not int):
+    for member in sorted(members, key=lambda hint: hint is not int):
         try:
             return _read_as(member, value, keys)
         except _WrongTypeError:
@@ -115,9 +174,9 @@ def _members(hint: Any) -> tuple[Any, ...]:
 def _choices(hint: Any) -> list[tuple[Any, Any]] | None:
     """For a ``Literal`` or an ``Enum``, each JSON value and what it stands for."""
     if typing.get_origin(hint) is Literal:
-        return [(each, each) for each in typing.get_args(hint)]
+        return [(literal, literal) for literal in typing.get_args(hint)]
     if isinstance(hint, enum.EnumMeta):
-        return [(each.value, each) for each in typing.cast(Any, hint)]
+        return [(member.value, member) for member in typing.cast(Any, hint)]
     return None
 
 
@@ -154,7 +213,7 @@ def _read_as(hint: Any, value: Any, keys: Keys) -> Any:
     elif kind in _OBJECTS:
         if isinstance(value, dict):
             item = inner[1] if inner else Any
-            return {key: _read(item, each, (*keys, key)) for key, each in value.items()}
+            return {key: _read(item, member, (*keys, key)) for key, member in value.items()}
     elif dataclasses.is_dataclass(hint):
         if isinstance(value, dict):
             return _read_dataclass(hint, value, keys)
@@ -167,7 +226,7 @@ def _read_as(hint: Any, value: Any, keys: Keys) -> Any:
 
 
 def _read_dataclass(cls: Any, given: dict[str, Any], keys: Keys) -> Any:
-    fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
+    fields = {field.name: field for field in _settable(cls)}
     try:
         hints = type_hints(cls)
     except NameError as error:
@@ -180,9 +239,14 @@ def _read_dataclass(cls: Any, given: dict[str, Any], keys: Keys) -> Any:
             guess = did_you_mean(key, fields)
             raise CompatError(f"it has no {_name((*keys, key))}; the choices are {choices}{guess}")
     for name, field in fields.items():
-        if name not in given and field.default is field.default_factory:  # Both are MISSING.
+        if name not in given and not _has_default(field):
             raise CompatError(f"it needs {_name((*keys, name))}=... in the run entry")
-    values = {key: _read(hints[key], value, (*keys, key)) for key, value in given.items()}
+    # A stored default stands for the default itself, which JSON may not give back exactly.
+    values = {
+        key: _read(hints[key], value, (*keys, key))
+        for key, value in given.items()
+        if not _is_stored_default(fields[key], value)
+    }
     try:
         return cls(**values)
     except (AssertionError, ValueError) as error:  # From the class's own `__post_init__`.

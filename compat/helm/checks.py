@@ -1,0 +1,285 @@
+"""Builds a run's adapter, and stops a faulty run before its requests are paid for."""
+
+import ast
+import inspect
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache, wraps
+from typing import Any
+
+from compat.errors import CompatError, describe
+from compat.helm import active_run, metrics
+from compat.helm.activation import defined_names, helm_source
+from compat.helm.active_run import ACTIVE_RUN, ActiveRun
+from compat.helm.adapters import ASK_FOR_LIKELIHOODS, adapter_class, import_module
+from compat.helm.declared_args import declared_args
+from compat.helm.questions import answer_column, is_from_file
+from compat.helm.subclasses import check_parts, is_custom, parts_of
+from compat.model.notes import did_you_mean
+from compat.model.specs import is_class_name
+from compat.values import check_data
+
+_BASIC_METRIC = "helm.benchmark.metrics.basic_metrics.BasicGenerationMetric"
+
+
+def build_by_class_name(get_built_in: Any) -> Any:
+    @wraps(get_built_in)
+    def get_adapter(adapter_spec: Any, tokenizer_service: Any) -> Any:
+        # An adapter may build others to help it, but only the first one's requests are the run's.
+        run = ACTIVE_RUN.get()
+        is_the_runs = run is not None and not run.has_adapter
+        if run:
+            run.has_adapter = True
+        if is_class_name(adapter_spec.method):
+            adapter = build(adapter_class(adapter_spec.method), adapter_spec, tokenizer_service)
+        else:
+            adapter = get_built_in(adapter_spec, tokenizer_service)
+        if (calls := active_run.calls_of(tokenizer_service)) is not None:
+            active_run.connect(adapter, calls)
+        if run and is_the_runs:
+            if is_from_file(run.spec) and answer_column(run.spec) is None:
+                _check_room(getattr(adapter, "window_service", None), adapter_spec)
+            adapter.adapt = _without_empty_answers(checked(adapter.adapt, run), run)
+        return adapter
+
+    return staticmethod(get_adapter)
+
+
+def build(cls: Any, adapter_spec: Any, tokenizer_service: Any) -> Any:
+    """An adapter of the class, with ``args`` as an attribute if it declares them."""
+    if (args := declared_args(cls, adapter_spec.args)) is None:
+        return cls(adapter_spec, tokenizer_service)
+    # Set first, so that the adapter's own `__init__` can read them.
+    adapter = cls.__new__(cls)
+    adapter.args = args
+    adapter.__init__(adapter_spec, tokenizer_service)
+    return adapter
+
+
+def checked(adapt: Any, run: ActiveRun) -> Any:
+    """``adapt``, with every check that a run makes of its instances and its request states."""
+    spec = run.spec.adapter_spec
+    custom = is_class_name(spec.method)
+
+    def adapt_and_check(instances: list[Any], parallelism: int) -> Any:
+        _check_data(instances)
+        if custom:
+            _warn_of_stale_cache(instances, run)
+        states = _as_states(adapt(instances, parallelism), spec.method)
+        if run.stored_answers is not None:
+            states = [_answered(state, run.stored_answers) for state in states]
+        run.calls.note_results(states)
+        adapted = list(dict.fromkeys(state.instance for state in states))
+        if custom:
+            _check_data(adapted)
+            _check_ids(states)
+            _check_max_tokens(states, run.spec)
+            _check_perturbations(instances, states, run)
+        check_parts(adapted)
+        for score_by in metrics.asked_of(run.spec, metrics.ScoreBy):
+            metrics.check_path(score_by.path, adapted)
+        return states
+
+    return adapt_and_check
+
+
+def _without_empty_answers(adapt: Any, run: ActiveRun) -> Any:
+    """Drop the results that rest on a dry run's empty answers, so that no file holds them."""
+
+    def adapt_for_run(instances: list[Any], parallelism: int) -> Any:
+        states = adapt(instances, parallelism)
+        if run.calls.gave_empty_answers:
+            return [replace(state, result=None) for state in states]
+        return states
+
+    return adapt_for_run
+
+
+def _answered(state: Any, answers: dict[str, Any]) -> Any:
+    """The request state with the answer that the file has for its instance."""
+    from helm.common.request import GeneratedOutput, RequestResult
+
+    text, choice = answers[state.instance.id]
+    output = GeneratedOutput(text, logprob=0.0, tokens=[])
+    result = RequestResult(success=True, embedding=[], completions=[output], cached=False)
+    if state.output_mapping is None:
+        return replace(state, result=result)
+    # The file may name a choice otherwise than by the letter that HELM gave it.
+    mapping = {
+        label: named for label, named in state.output_mapping.items() if label != text.strip()
+    }
+    if choice is not None:
+        mapping = state.output_mapping | {text.strip(): choice}
+    return replace(state, result=result, output_mapping=mapping)
+
+
+def _check_room(window: Any, spec: Any) -> None:
+    """Refuse a ``max_tokens`` for which HELM would go on shortening the prompt for ever."""
+    too_many = window and spec.max_tokens > window.max_request_length
+    if too_many and not window.fits_within_context_window("", spec.max_tokens):
+        raise CompatError(
+            f"max_tokens={spec.max_tokens} leaves no room for a prompt in the "
+            f"{window.max_request_length} tokens of {spec.model}; set a lower max_tokens"
+        )
+
+
+def _as_states(returned: Any, method: str) -> list[Any]:
+    from helm.benchmark.adaptation.request_state import RequestState
+    from helm.common.request import RequestResult
+
+    states = list(returned) if hasattr(returned, "__iter__") else [returned]
+    for state in states:
+        if not isinstance(state, RequestState):
+            raise CompatError(f"{method} returned {describe(state)}; return a list of RequestState")
+        if not (state.result is None or isinstance(state.result, RequestResult)):
+            raise CompatError(
+                f"{method} gave {describe(state.result)} as a result; "
+                "give a RequestResult, or None to have the request sent"
+            )
+    return states
+
+
+def _check_max_tokens(states: list[Any], run_spec: Any) -> None:
+    """Refuse requests for likelihoods that leave nothing, or the wrong tokens, to score."""
+    spec = run_spec.adapter_spec
+    if spec.behaves_like not in ASK_FOR_LIKELIHOODS:
+        return
+    reads_last_tokens = any(
+        "BasicReferenceMetric" in metric.class_name for metric in run_spec.metric_specs
+    )
+    for request in (state.request for state in states):
+        if request.max_tokens == 0 and not (request.echo_prompt or request.embedding):
+            raise CompatError(
+                f"{spec.method} asks for max_tokens=0 without echo_prompt, so the model would "
+                'return nothing; give the class behaves_like = "generation" if it asks for '
+                "replies, or set echo_prompt=True in its requests if it asks for likelihoods"
+            )
+        if request.max_tokens and request.echo_prompt and reads_last_tokens:
+            raise CompatError(
+                f"{spec.method} asks for likelihoods with max_tokens={request.max_tokens}, so HELM "
+                "would score the model's reply and not the reference; give its requests "
+                "max_tokens=0"
+            )
+
+
+def _check_data(instances: list[Any]) -> None:
+    """Check ``data`` again, since a dict can be changed after the constructor has checked it."""
+    for instance in instances:
+        try:
+            check_data(instance.data)
+        except CompatError as error:
+            raise CompatError(f"{error.reason} (instance {instance.id})", keys=error.keys) from None
+
+
+def _check_ids(states: list[Any]) -> None:
+    """Refuse a missing or shared id, on which metrics would fail after the model has answered."""
+    seen: dict[Any, Any] = {}
+    for state in states:
+        instance = state.instance
+        if instance.id is None:
+            raise CompatError("the adapter made an instance with no id; give each a unique id")
+        key = (instance.id, instance.perturbation, state.train_trial_index)
+        if seen.setdefault(key, instance) is not instance:
+            raise CompatError(
+                f"the adapter returned two Instance objects with the id {instance.id!r}; "
+                "give each new instance a unique id, and use one object for all its requests"
+            )
+
+
+def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun) -> None:
+    """Refuse a perturbed copy that is asked exactly as its original, and would score the same."""
+    if not any(instance.perturbation for instance in instances):
+        return
+    calls = run.calls.by_state(states)
+    requests: dict[Any, list[Any]] = defaultdict(list)
+    for position, state in enumerate(states):
+        for asked in (*calls.get(position, ()), state):
+            key = state.instance.id, state.instance.perturbation
+            requests[key].append(replace(asked.request, random=None))
+    # A call that names no instance may be the one that carries the perturbed text.
+    other_texts = [active_run.prompt_text(call.request) for call in calls.get(None, ())]
+    originals = {instance.id: instance for instance in instances if not instance.perturbation}
+    for copy in instances:
+        original = originals.get(copy.id)
+        if original is None or _contents(copy.input) == _contents(original.input):
+            continue
+        of_copy = requests[copy.id, copy.perturbation]
+        is_asked_alike = of_copy and of_copy == requests[copy.id, None]
+        if is_asked_alike and not any(copy.input.text in text for text in other_texts):
+            raise CompatError(
+                f"the perturbation {copy.perturbation.name} changed the input of instance "
+                f"{copy.id}, but {run.spec.adapter_spec.method} makes the same requests for it, so "
+                "robustness and fairness would be measured on the original. Perturbations do not "
+                "change data: build the prompt from instance.input, or leave out data_augmentation"
+            )
+
+
+def _contents(part: Any) -> tuple[Any, ...]:
+    """What an ``Input`` holds, whatever its class."""
+    return part.text, part.messages, part.multimedia_content
+
+
+def _has_subclass(instances: list[Any]) -> bool:
+    return any(is_custom(part) for _, part in parts_of(instances[0]))
+
+
+def _warn_of_stale_cache(instances: list[Any], run: ActiveRun) -> None:
+    from helm.common.hierarchical_logger import hwarn
+
+    if run.instance_cache is None:
+        return
+    own_scenario = not run.spec.scenario_spec.class_name.startswith(("helm.", "compat."))
+    none_has_data = instances and all(instance.data is None for instance in instances)
+    if own_scenario and none_has_data and not _has_subclass(instances):
+        hwarn(
+            "No instance has data. If the scenario sets data, the cached instances are out of "
+            f"date: delete the scenario's folder in {run.instance_cache}"
+        )
+
+
+def check_metrics(metric_specs: list[Any], *, import_helms: bool) -> None:
+    """Refuse a metric that cannot be built, or that does not know a score that it is to give.
+
+    A user's metric is built. One of HELM's may load a model in its constructor, so it is only
+    imported. Even that takes seconds, so without ``import_helms`` it is looked up in HELM's source.
+    """
+    for spec in metric_specs:
+        module, _, name = spec.class_name.rpartition(".")
+        if import_helms or not module.startswith("helm."):
+            _check_metric_class(spec)
+        elif name not in defined_names(helm_source(module)):
+            raise CompatError(f"the metric {spec.class_name} is not in this version of HELM")
+        if spec.class_name == _BASIC_METRIC:
+            _check_score_names(spec.args.get("names", ()))
+
+
+def _check_metric_class(spec: Any) -> None:
+    module, _, name = spec.class_name.rpartition(".")
+    try:
+        cls = getattr(import_module(module), name)
+        if not (inspect.isclass(cls) and hasattr(cls, "evaluate")):
+            raise TypeError("make it a class that extends helm.benchmark.metrics.metric.Metric")
+        inspect.signature(cls).bind(**spec.args)
+        if not module.startswith("helm."):
+            cls(**spec.args)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise CompatError(f"the metric {spec.class_name} cannot be built: {error}") from error
+
+
+def _check_score_names(names: list[str]) -> None:
+    known = _basic_score_names()
+    for name in names:
+        if known and name not in known:
+            advice = did_you_mean(name, known) or f"; they are {', '.join(known)}"
+            raise CompatError(f"HELM's basic metrics have no score {name!r}{advice}")
+
+
+@cache
+def _basic_score_names() -> list[str]:
+    """The keys of the table of scores, which HELM keeps in a local variable of a function."""
+    for statement in helm_source("helm.benchmark.metrics.evaluate_reference_metrics"):
+        for node in ast.walk(statement):
+            match node:
+                case ast.AnnAssign(target=ast.Name("metric_fn_mapping"), value=ast.Dict(keys)):
+                    return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+    return []

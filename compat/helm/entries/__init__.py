@@ -1,1 +1,0 @@
-"""What a run entry may ask for: an adapter, args, lifted data and scores by category."""

@@ -1,1 +1,0 @@
-"""HELM's dataclasses: the added fields, and keeping subclasses through files and copies."""

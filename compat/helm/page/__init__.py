@@ -1,1 +1,0 @@
-"""What changes in `helm-summarize`, for HELM's web page."""

@@ -1,1 +1,0 @@
-"""What changes while `helm-run` carries out a run."""

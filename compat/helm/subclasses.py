@@ -1,0 +1,371 @@
+"""Keeps subclasses of ``Instance``, ``Input``, ``Reference`` and ``Output``, called parts here.
+
+They survive perturbations, HELM's codec and ``--cache-instances``, as do the subclasses that
+describe perturbations. The cache holds an outline of an instance's classes, under a key that stock
+HELM ignores. Reading imports nothing: it finds a class among the loaded modules, or makes one.
+"""
+
+import copy
+import dataclasses
+import enum
+import json
+import keyword
+import sys
+from collections.abc import Iterator
+from functools import cache, cached_property, partial, reduce, wraps
+from types import SimpleNamespace
+from typing import Any
+
+from compat.errors import CompatError
+from compat.paths import Keys, json_path
+
+_OUTLINE_KEY = "helm_compat_classes"
+_OUTLINE_FORMAT = 1
+# One class for each name and set of keys, so that equal descriptions in two files compare equal.
+_DESCRIPTION_CLASSES: dict[tuple[str, frozenset[str]], Any] = {}
+
+
+def base_classes() -> tuple[Any, ...]:
+    """HELM's four classes. Each comes before the classes that hold it."""
+    from helm.benchmark.scenarios.scenario import Input, Instance, Output, Reference
+
+    return Input, Output, Reference, Instance
+
+
+@cache
+def _base_of(cls: Any) -> Any:
+    return next((base for base in base_classes() if issubclass(cls, base)), None)
+
+
+@cache
+def _added_names(cls: Any) -> list[str]:
+    base = _base_of(cls)
+    fields = dataclasses.fields(cls) if base else ()
+    return [field.name for field in fields if field.name not in base.__dataclass_fields__]
+
+
+def added_fields(part: Any) -> dict[str, Any]:
+    """The fields that the part's class adds to HELM's, without those that are None."""
+    values = {name: getattr(part, name) for name in _added_names(part.__class__)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def is_custom(part: Any) -> bool:
+    """Whether the part is of a subclass, other than one of HELM's own that adds no field."""
+    cls = part.__class__
+    return bool(_base_of(cls) and (_added_names(cls) or not cls.__module__.startswith("helm.")))
+
+
+def parts_of(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """An instance and the parts inside it, each with its place."""
+    if isinstance(value, (list, tuple)):
+        for index, item in enumerate(value):
+            yield from parts_of(item, (*keys, index))
+    elif base := _base_of(value.__class__):
+        yield keys, value
+        for name in base.__dataclass_fields__:
+            yield from parts_of(getattr(value, name), (*keys, name))
+
+
+def unsaved_attributes(obj: Any) -> list[str]:
+    """Attributes that are no dataclass field, and that HELM therefore writes to no file."""
+    names = getattr(obj, "__dict__", {}).keys() - obj.__dataclass_fields__.keys()
+    return sorted(name for name in names if not _is_cached(obj, name))
+
+
+def _is_cached(obj: Any, name: str) -> bool:
+    return isinstance(getattr(obj.__class__, name, None), cached_property)
+
+
+def check_parts(instances: list[Any]) -> None:
+    """Say what will not reach the files, before the model is called."""
+    from helm.common.general import asdict_without_nones
+    from helm.common.hierarchical_logger import hwarn
+
+    unsaved = set()
+    for instance in instances:
+        for keys, part in parts_of(instance):
+            if not is_custom(part):
+                continue
+            unsaved |= {f"{type(part).__name__}.{name}" for name in unsaved_attributes(part)}
+            written = asdict_without_nones(part) if added_fields(part) else {}
+            for name in added_fields(part):
+                try:
+                    json.dumps(written[name])
+                except (TypeError, ValueError) as error:
+                    place = json_path((*keys, name)).removeprefix("$.")
+                    raise CompatError(
+                        f"{place} of instance {instance.id} cannot be written as JSON ({error}); "
+                        "use text, numbers, lists, dicts and dataclasses"
+                    ) from None
+    if unsaved:
+        hwarn(
+            f"{', '.join(sorted(unsaved))} will be in no file, because HELM writes only dataclass "
+            "fields. Declare them as fields, and put @dataclass(frozen=True) above the class."
+        )
+
+
+def with_unknown_keys(part: Any, raw: dict[str, Any]) -> Any:
+    """The part that was read from ``raw``, with an attribute for each key that it lacks."""
+    unknown = {key: value for key, value in raw.items() if key not in part.__dataclass_fields__}
+    for key in [key for key in unknown if not is_field_name(key)]:
+        _warn_of_key(type(part).__name__, key)
+        del unknown[key]
+    return stand_in(type(part), field_values(part) | unknown) if unknown else part
+
+
+@cache
+def _warn_of_key(class_name: str, key: str) -> None:
+    from helm.common.hierarchical_logger import hwarn
+
+    hwarn(f"The key {key!r} of an {class_name} is left out, since no attribute can have that name")
+
+
+def keep_in_perturbations(perturbation_class: Any) -> Any:
+    """Wrap ``apply`` in every perturbation, including those that are yet to be defined."""
+
+    def wrap(cls: Any) -> None:
+        if "apply" in vars(cls):
+            cls.apply = _keeping_classes(cls.apply)
+        for child in cls.__subclasses__():
+            wrap(child)
+
+    def on_subclass(cls: Any, /, **options: Any) -> None:
+        super(perturbation_class, cls).__init_subclass__(**options)
+        wrap(cls)
+
+    for child in perturbation_class.__subclasses__():
+        wrap(child)
+    perturbation_class.__init_subclass__ = classmethod(on_subclass)
+    return perturbation_class
+
+
+def _keeping_classes(apply: Any) -> Any:
+    @wraps(apply)
+    def apply_and_restore(perturbation: Any, instance: Any, *args: Any, **kwargs: Any) -> Any:
+        perturbed = apply(perturbation, instance, *args, **kwargs)
+        if not any(is_custom(part) for _, part in parts_of(instance)):
+            return perturbed
+        # A contrast set's input is the scenario's own, and the original's fields are not its.
+        return _restored(instance, perturbed, {id(part) for _, part in parts_of(instance)})
+
+    return apply_and_restore
+
+
+def _restored(original: Any, perturbed: Any, untouched: set[int]) -> Any:
+    """``perturbed``, with the class and the added fields that it lost from ``original``."""
+    if isinstance(original, list) and isinstance(perturbed, list):
+        if [part.tags for part in original] != [part.tags for part in perturbed]:
+            return perturbed  # These are other references, or in another order.
+        return [_restored(*pair, untouched) for pair in zip(original, perturbed, strict=True)]
+    base = _base_of(original.__class__)
+    if base is None or not isinstance(perturbed, base) or id(perturbed) in untouched:
+        return perturbed
+    restored = copy.copy(original if type(perturbed) is base and is_custom(original) else perturbed)
+    for name in [name for name in vars(restored) if _is_cached(restored, name)]:
+        del vars(restored)[name]  # It was computed from the text before the perturbation.
+    for name in base.__dataclass_fields__:
+        value = getattr(perturbed, name)
+        if name in ("input", "references", "output"):
+            value = _restored(getattr(original, name), value, untouched)
+        object.__setattr__(restored, name, value)
+    return restored
+
+
+def is_field_name(key: str) -> bool:
+    return key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("__")
+
+
+def stand_in(base: Any, values: dict[str, Any]) -> Any:
+    """An object of a subclass of ``base`` that has a field for each of ``values``."""
+    extra = tuple(key for key in values if key not in base.__dataclass_fields__)
+    return _subclass(base, _FieldNames(extra))(**values)
+
+
+class _FieldNames(tuple[str, ...]):
+    """Names in their file's order. Order does not count, so two files give equal objects."""
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple) and set(self) == set(other)
+
+
+@cache
+def _subclass(base: Any, extra: _FieldNames) -> Any:
+    return dataclasses.make_dataclass(
+        f"Extended{base.__name__}",
+        # The values may be lists, and HELM uses some of these objects as dictionary keys.
+        [(key, Any, dataclasses.field(default=None, hash=False, kw_only=True)) for key in extra],
+        bases=(base,),
+        frozen=True,
+        eq=base.__dataclass_params__.eq,
+        namespace={"__reduce__": lambda self: (stand_in, (base, field_values(self)))},
+    )
+
+
+def field_values(obj: Any) -> dict[str, Any]:
+    return {field.name: getattr(obj, field.name) for field in dataclasses.fields(obj)}
+
+
+class UnusableCacheError(Exception):
+    """The cache cannot give the instances back as they were, so the scenario must make them."""
+
+
+def add_outline(instance: Any, raw: dict[str, Any]) -> None:
+    if any(is_custom(part) for _, part in parts_of(instance)):
+        raw[_OUTLINE_KEY] = {"format": _OUTLINE_FORMAT, "outline": _outline(instance)}
+
+
+def _outline(value: Any) -> dict[str, Any]:
+    """What JSON does not say of a value. It is empty for plain JSON."""
+    cls = type(value)
+    name = f"{cls.__module__}:{cls.__qualname__}"
+    if dataclasses.is_dataclass(value):
+        if unsaved_attributes(value):
+            return {"unsaved": name}
+        fields = list(value.__dataclass_fields__)
+        return {"dataclass": name, "fields": fields} | _inner(field_values(value).items())
+    if isinstance(value, enum.Enum):
+        return {"enum": name}
+    if cls in (list, tuple):
+        return ({"tuple": True} if cls is tuple else {}) | _inner(enumerate(value))
+    if cls is dict and all(type(key) is str for key in value):
+        return _inner(value.items())
+    return {"unsaved": name} if isinstance(value, (dict, list, tuple)) else {}
+
+
+def _inner(children: Any) -> dict[str, Any]:
+    inner = {str(key): outline for key, child in children if (outline := _outline(child))}
+    return {"inner": inner} if inner else {}
+
+
+def _rebuild(raw: Any, outline: dict[str, Any]) -> Any:
+    if "unsaved" in outline:
+        raise UnusableCacheError(f"JSON cannot hold all of a {outline['unsaved']} object")
+    if "enum" in outline:
+        return _loaded_class(outline["enum"], lambda cls: issubclass(cls, enum.Enum))(raw)
+    inner = outline.get("inner", {})
+    if isinstance(raw, list):
+        items = [_rebuild(item, inner.get(str(index), {})) for index, item in enumerate(raw)]
+        return tuple(items) if outline.get("tuple") else items
+    if not (outline and isinstance(raw, dict)):
+        return raw
+    values = {key: _rebuild(value, inner.get(key, {})) for key, value in raw.items()}
+    if "dataclass" not in outline:
+        return values
+    cls = _loaded_class(outline["dataclass"], dataclasses.is_dataclass)
+    if not set(cls.__dataclass_fields__) == set(outline["fields"]) >= values.keys():
+        raise UnusableCacheError(f"the fields of {outline['dataclass']} have changed")
+    # A constructor may take other arguments than the fields. HELM writes no field that is None.
+    obj = object.__new__(cls)
+    for field in dataclasses.fields(cls):
+        object.__setattr__(obj, field.name, values.get(field.name))
+    return obj
+
+
+def _loaded_class(name: str, is_of_its_kind: Any) -> Any:
+    module, _, path = name.partition(":")
+    cls = reduce(
+        lambda owner, key: getattr(owner, "__dict__", {}).get(key),
+        path.split("."),
+        sys.modules.get(module),
+    )
+    if not (isinstance(cls, type) and is_of_its_kind(cls)):
+        raise UnusableCacheError(f"the scenario's module does not define or import {name}")
+    return cls
+
+
+@cache
+def _warn_of_lost_classes() -> None:
+    from helm.common.hierarchical_logger import hwarn
+
+    hwarn(
+        "These cached instances were written without their subclasses, so they come back with "
+        "their fields only. To get the classes, delete the scenario's folder in scenario_instances."
+    )
+
+
+def read_with_classes(dacite: Any) -> Any:
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+
+    def without_outline(cls: Any, raw: dict[str, Any]) -> Any:
+        # A hook must not meet its own class again, and parts hold only the classes before them.
+        inner = base_classes()[: base_classes().index(cls)]
+        hooks = {base: partial(without_outline, base) for base in inner}
+        config = dacite.Config(type_hooks=hooks | {PerturbationDescription: read_description})
+        return with_unknown_keys(dacite.from_dict(cls, raw, config), raw)
+
+    def from_dict(cls: Any, raw: Any, *args: Any, **kwargs: Any) -> Any:
+        if cls not in base_classes():
+            return dacite.from_dict(cls, raw, *args, **kwargs)
+        if (classes := raw.pop(_OUTLINE_KEY, None)) is None:
+            instance = without_outline(cls, raw)
+            if any(is_custom(part) for _, part in parts_of(instance)):
+                _warn_of_lost_classes()
+            return instance
+        if classes.get("format") != _OUTLINE_FORMAT:
+            raise UnusableCacheError("a later version of helm-compat wrote it")
+        return _rebuild(raw, classes["outline"])
+
+    return SimpleNamespace(**vars(dacite) | {"from_dict": from_dict})
+
+
+def read_description(raw: dict[str, Any]) -> Any:
+    """Build a ``PerturbationDescription`` that holds every key. Nothing is imported for it."""
+    from helm.benchmark.augmentations.perturbation import Perturbation
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+
+    present = {key: value for key, value in raw.items() if value is not None}
+    extra = frozenset(present.keys() - PerturbationDescription.__dataclass_fields__.keys())
+    if not extra:
+        return PerturbationDescription(**present)
+    for name in extra:
+        if not is_field_name(name):
+            raise CompatError("HELM cannot hold a field of this name", keys=("perturbation", name))
+    key = (raw["name"], extra)
+    if key not in _DESCRIPTION_CLASSES:
+        declared = (
+            cls.Description
+            for cls in _subclasses(Perturbation)
+            if getattr(cls, "name", None) == raw["name"] and hasattr(cls, "Description")
+        )
+        fitting = (cls for cls in declared if _fits(cls, PerturbationDescription, extra))
+        _DESCRIPTION_CLASSES.setdefault(key, next(fitting, None))
+    cls = _DESCRIPTION_CLASSES[key]
+    return cls(**present) if cls else stand_in(PerturbationDescription, present)
+
+
+def _subclasses(cls: Any) -> Iterator[Any]:
+    for child in cls.__subclasses__():
+        yield child
+        yield from _subclasses(child)
+
+
+def _fits(cls: Any, base: Any, extra: frozenset[str]) -> bool:
+    """Whether the class holds these keys without inventing a value or turning a list to a tuple."""
+    own = [
+        field for field in dataclasses.fields(cls) if field.name not in base.__dataclass_fields__
+    ]
+    scalars = {field.name for field in own if field.type in (str, int, float, bool)}
+    return extra == scalars and len(own) == len(scalars)
+
+
+def merge_in_cells(get_unique_stat: Any, stats: list[Any], matcher: Any) -> Any:
+    """Show HELM's tables each perturbation without the fields that stock HELM drops."""
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+    from helm.common.codec import PERTURBATION_NAME_TO_DESCRIPTION
+
+    def as_stock_reads_it(stat: Any) -> Any:
+        full = stat.name.perturbation
+        if full is None:
+            return stat
+        cls = PERTURBATION_NAME_TO_DESCRIPTION.get(full.name, PerturbationDescription)
+        known = {key: value for key, value in vars(full).items() if key in cls.__dataclass_fields__}
+        name = dataclasses.replace(stat.name, perturbation=cls(**known))
+        return dataclasses.replace(stat, name=name)
+
+    if matcher.perturbation_name is not None:
+        stats = [as_stock_reads_it(stat) for stat in stats]
+    return get_unique_stat(stats, matcher)
