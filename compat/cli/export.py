@@ -6,12 +6,17 @@ import click
 
 from compat.cli.output import format_option, print_json, print_line
 from compat.cli.progress import shown_progress, worker_options
-from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.slice_options import where_option
+from compat.cli.run_options import (
+    filter_options,
+    labels_option,
+    lift_options,
+    paths_argument,
+    where_option,
+)
 from compat.errors import CompatError
 from compat.model.notes import counted
 from compat.tables import export as exporting
-from compat.tables.request import TABLES
+from compat.tables.rows import TABLES
 from compat.tables.selection import split_names
 
 
@@ -26,8 +31,15 @@ from compat.tables.selection import split_names
     help="Only these columns, separated by commas, such as instance_id,data.*,stats.exact_match.",
 )
 @where_option
-@click.option("--lift-data", is_flag=True, help="Fill data from references, as migrate does.")
-@click.option("--layouts", metavar="FILE", help="Your scenarios' layouts. Implies --lift-data.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    multiple=True,
+    help="Add this metric's column. MODULE:FUNCTION scores each record with your function, as "
+    "stats.FUNCTION. May be repeated.",
+)
+@labels_option
+@lift_options
 @filter_options
 @worker_options
 @format_option()
@@ -38,12 +50,14 @@ def export(
 
     Each value in data, extra_data and args becomes a column, named by its JSON path.
     """
-    names = [name for each in columns for name in split_names(each)] if columns else None
+    names = [name for text in columns for name in split_names(text)] if columns else None
     errors: list[CompatError] = []
     with shown_progress("Exporting"):
         report = exporting.export(paths, columns=names, on_error=errors.append, **options)
     if output_format == "json":
-        failed = [{"file": each.file, "path": each.path, "message": each.reason} for each in errors]
+        failed = [
+            {"file": error.file, "path": error.path, "message": error.reason} for error in errors
+        ]
         print_json(report.as_json() | {"errors": failed})
     else:
         _print_text(report, errors)

@@ -1,4 +1,4 @@
-"""The choice that a model's answer stands for, such as "Boston" for "A"."""
+"""What a model's answer amounts to: the choice that it stands for, or why there is none."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from compat.errors import describe
-from compat.records.views import StateView
+from compat.records.decode import StateView
 
 # The pattern comes from a file, and a search with it could take years.
 SECONDS_PER_SEARCH = 1.0
@@ -14,6 +14,42 @@ _LONGEST_PATTERN = 1000
 # `regex` writes out each counted repeat when it compiles a pattern, and that has no time limit.
 _COUNT = re.compile(r"\{(\d+)")
 _MOST_REPEATS = 100_000
+
+# Why a request got no proper answer, in the words that complete "3 requests ...".
+PROBLEMS = {
+    "failed": "failed",
+    "blocked": "were blocked",
+    "token_limit": "hit the token limit",
+    "empty": "came back empty",
+}
+
+# HELM's clients pass on their providers' own words, in the error or the finish reason.
+_BLOCKED = re.compile(
+    r"blocked|(?<!connection )refus|safety|prohibited|recitation|guidelines|moderation|flagged"
+    r"|content[ _](filter|policy|management)",
+    re.IGNORECASE,
+)
+_TOKEN_LIMIT = {"length", "max_tokens", "max_output_tokens", "maximum_tokens", "model_length"}
+
+
+def problem_of(state: StateView) -> str | None:
+    """A key of ``PROBLEMS``, or None if the request was answered or the files do not say."""
+    result, request = state.result, state.request
+    if result is None:
+        return None
+    first = result.completions[0] if result.completions else None
+    reason = str(first.finish_reason.get("reason")) if first and first.finish_reason else ""
+    if _BLOCKED.search(f"{result.error or ''} {reason}"):
+        return "blocked"
+    if result.success is False:
+        return "failed"
+    if request and (request.echo_prompt or request.embedding or request.max_tokens < 1):
+        return None  # Such a request asks for no text.
+    # A request for one token, such as a choice's letter, always ends at its limit.
+    if reason.lower() in _TOKEN_LIMIT and not (request and request.max_tokens == 1):
+        return "token_limit"
+    has_text = first is not None and isinstance(first.text, str) and first.text.strip()
+    return None if has_text or (first and first.multimodal_content) else "empty"
 
 
 class AnswerMapper:

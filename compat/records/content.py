@@ -2,12 +2,15 @@
 
 import hashlib
 import marshal
+import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from compat.records.views import InputView, MediaView, StateView
+from compat.records.decode import InputView, MediaView, StateView
 from compat.steps.lift import HIDDEN_TEXT
+from compat.storage.locations import is_on_disk, is_within
 
 # Where HELM keeps its downloads differs from one machine to the next.
 _LOCAL_FOLDER = re.compile(r".*[/\\]scenarios[/\\]|scenarios[/\\]", re.DOTALL)
@@ -16,31 +19,88 @@ _LOCAL_FOLDER = re.compile(r".*[/\\]scenarios[/\\]|scenarios[/\\]", re.DOTALL)
 class Content(NamedTuple):
     """Digests of an instance's parts. A part is None if the files do not hold it, or hide it."""
 
-    # The words of the input, and the whole input with its media and messages.
+    # The words of the input with the names of its media, and the whole input with its roles.
     text: bytes | None
     input: bytes | None
-    references: bytes | None
-    prompt: bytes | None
+    references: bytes | None = None
+    prompt: bytes | None = None
     # The first completion, and what display files lack: the others, and a scored text's logprob.
-    completion: bytes | None
-    other_completions: bytes | None
+    completion: bytes | None = None
+    other_completions: bytes | None = None
+    # The bytes of the input's media files. Two instances that both have it and differ in it are
+    # different questions, although their files have the same names.
+    media: bytes | None = None
 
     @classmethod
-    def of(cls, state: StateView, earlier: "Content | None" = None) -> "Content":
-        """``earlier`` is the content of the instance's requests before this one."""
-        prompt, completions = prompt_of(state), completions_of(state)
-        is_whole = completions is not None and state.result and state.result.success is not None
-        rest = _rest(state, completions or []) if is_whole else None
-        sent = prompt, completions and completions[:1], rest
-        if earlier is None:
-            asked = input_text(state.instance.input)
-            text = None if _is_hidden(asked) else asked or None
-            return cls(*map(_digest, (text, input_of(state), references_of(state), *sent)))
-        chained = (
-            None if before is None or part is None else _digest([before, part])
-            for before, part in zip(earlier[3:], sent, strict=True)
+    def of_input(cls, state: StateView, run_path: str = "") -> "Content":
+        """Only ``text``, ``input`` and ``media``. ``run_path`` says where to look for the media."""
+        asked = state.instance.input
+        if asked.multimedia_content is None and not asked.messages:
+            # By far the most common input, so it gets one digest for both.
+            plain = (
+                _digest([str(asked.text)]) if asked.text and not _is_hidden(asked.text) else None
+            )
+            return cls(plain, plain)
+        words = input_text(asked)
+        media = asked.multimedia_content.media_objects if asked.multimedia_content else ()
+        locations = [medium.location for medium in media if medium.location]
+        parts = [*([str(words)] if words else []), *map(_media_name, locations)]
+        files = [_file_digest(location, run_path) for location in locations]
+        return cls(
+            None if _is_hidden(words) else _digest(parts or None),
+            _digest(input_of(state)),
+            media=_digest(files) if files and all(files) else None,
         )
-        return cls(*earlier[:3], *chained)
+
+    @classmethod
+    def of(
+        cls, state: StateView, earlier: "Content | None" = None, run_path: str = ""
+    ) -> "Content":
+        """``earlier`` is the content of the instance's requests before this one."""
+        completions = completions_of(state)
+        is_whole = completions is not None and state.result and state.result.success is not None
+        sent = [
+            prompt_of(state),
+            completions and completions[:1],
+            _rest(state, completions or []) if is_whole else None,
+        ]
+        if earlier is None:
+            asked, references = cls.of_input(state, run_path), _digest(references_of(state))
+        else:
+            asked, references = earlier, earlier.references
+            before = earlier.prompt, earlier.completion, earlier.other_completions
+            sent = [None if None in pair else list(pair) for pair in zip(before, sent, strict=True)]
+        prompt, first, others = map(_digest, sent)
+        return cls(asked.text, asked.input, references, prompt, first, others, asked.media)
+
+
+def _media_name(location: str) -> str:
+    return _LOCAL_FOLDER.sub("", location, count=1)
+
+
+def _file_digest(location: str, run_path: str) -> bytes | None:
+    """Of a media file in the local ``benchmark_output`` that holds the run. No other is opened."""
+    if not (run_path and is_on_disk(run_path) and _LOCAL_FOLDER.match(location)):
+        return None
+    output = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(run_path))))
+    downloads = os.path.join(output, "scenarios")
+    path = os.path.join(downloads, _media_name(location))
+    try:
+        if os.path.isfile(path) and is_within(path, downloads):
+            return _bytes_digest(path, os.stat(path).st_mtime_ns)
+    except (OSError, ValueError):
+        pass
+    return None
+
+
+@lru_cache(maxsize=100_000)
+def _bytes_digest(path: str, modified: int) -> bytes:
+    """The runs of many models show the same files, so each version of one is read once."""
+    digest = hashlib.blake2b(digest_size=12)
+    with open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.digest()
 
 
 def input_text(asked: InputView) -> str | None:
@@ -48,7 +108,7 @@ def input_text(asked: InputView) -> str | None:
     if text := text_among(asked.text, asked.multimedia_content):
         return text
     contents = [message.get("content") for message in asked.messages or ()]
-    return "\n".join(each for each in contents if isinstance(each, str)) or asked.text
+    return "\n".join(content for content in contents if isinstance(content, str)) or asked.text
 
 
 def text_among(text: str | None, media: MediaView | None) -> str | None:
@@ -66,12 +126,12 @@ def references_of(state: StateView) -> list[str] | None:
     if state.instance.input.text is None and not state.instance.references:
         return None  # The run has lost the instance.
     found = []
-    for each in state.instance.references:
-        lines = _lines(each.output.text, each.output.multimedia_content)
+    for reference in state.instance.references:
+        lines = _lines(reference.output.text, reference.output.multimedia_content)
         if lines is None:
             return None
-        if each.tags:
-            lines.append(f"[{', '.join(sorted(map(str, each.tags)))}]")
+        if reference.tags:
+            lines.append(f"[{', '.join(sorted(map(str, reference.tags)))}]")
         found.append(" ".join(lines))
     return found
 
@@ -84,14 +144,15 @@ def prompt_of(state: StateView) -> list[str] | None:
 def completions_of(state: StateView) -> list[str] | None:
     if state.result is None:
         return None
-    found = [_lines(each.text, each.multimodal_content) for each in state.result.completions]
+    outputs = state.result.completions
+    found = [_lines(output.text, output.multimodal_content) for output in outputs]
     return None if None in found else [" ".join(lines or ()) for lines in found]
 
 
 def _rest(state: StateView, completions: list[str]) -> list[Any]:
     """Where the prompt is echoed, the answer is its log probability, and not the text."""
     if state.result and state.request and state.request.echo_prompt:
-        return [f"logprob {each.logprob}" for each in state.result.completions]
+        return [f"logprob {output.logprob}" for output in state.result.completions]
     return completions[1:]
 
 
@@ -114,10 +175,10 @@ def _lines(
     if media is None and not messages:
         return None if _is_hidden(text) else [str(text)] if text else []
     texts, lines = [text], [str(text)] if text else []
-    for each in media.media_objects if media else ():
-        texts.append(each.text)
-        place = _LOCAL_FOLDER.sub("", each.location or "", count=1)
-        lines.append(f"<{each.content_type} {place}>" if place else str(each.text))
+    for medium in media.media_objects if media else ():
+        texts.append(medium.text)
+        place = _media_name(medium.location or "")
+        lines.append(f"<{medium.content_type} {place}>" if place else str(medium.text))
     for message in messages or ():
         texts.append(message.get("content"))
         lines.append(": ".join(str(message[key]) for key in sorted(message, reverse=True)))

@@ -16,7 +16,7 @@ from compat.model import (
     PerturbationDescription,
     SlimPerInstanceStats,
 )
-from compat.records.views import InstanceView, StateView
+from compat.records.decode import InstanceView, StateView
 
 JoinKey = tuple[str, int | None, PerturbationDescription | None]
 # A join key with a number for the perturbation, which is slow to hash. 0 is unperturbed.
@@ -140,7 +140,7 @@ class InstanceIndex:
         """
         found, doubtful = [0] * len(self.keys), []
         shared = {key[:2] for key, number in self.latest.items() if self.occurrences[number]}
-        kinds: dict[Any, dict[int, list[int]]] = {each: defaultdict(list) for each in shared}
+        kinds: dict[Any, dict[int, list[int]]] = {key: defaultdict(list) for key in shared}
         for number, key in enumerate(self.keys if shared else ()):
             if key[:2] in shared:
                 kinds[key[:2]][key[2]].append(number)
@@ -154,7 +154,7 @@ class InstanceIndex:
                         continue
                     owners = self._possible_originals(number, questions)
                     # HELM writes each copy after its original.
-                    owner = max((each for each in owners if each < number), default=owners[0])
+                    owner = max((other for other in owners if other < number), default=owners[0])
                     found[number] = self.occurrences[owner]
                     if len(owners) > 1:
                         doubtful.append(instance_id)
@@ -168,7 +168,8 @@ class InstanceIndex:
     def _possible_originals(self, number: int, questions: list[int]) -> list[int]:
         for part in range(2):
             own = self._traits[number][part]
-            questions = [each for each in questions if self._traits[each][part] == own] or questions
+            alike = [question for question in questions if self._traits[question][part] == own]
+            questions = alike or questions
         return questions
 
     def rows_by_question(self) -> list[list[int]]:
@@ -191,10 +192,10 @@ def _content(instance: InstanceView) -> tuple[Any, tuple[int, int]]:
         or asked.unknown_fields
     ):
         media = asked.multimedia_content.media_objects if asked.multimedia_content else ()
-        places = [(each.text, each.location) for each in media]
+        places = [(medium.text, medium.location) for medium in media]
         content = dumps([content, asked.messages, asked.unknown_fields or None, places], _MARSHAL)
     kept: Any = instance.split, instance.sub_split
     if instance.data or instance.extra_data or instance.sub_split != instance.sub_split:
         kept = dumps([kept, instance.data, instance.extra_data], _MARSHAL)
-    references = [(each.output.text, each.tags) for each in instance.references]
+    references = [(reference.output.text, reference.tags) for reference in instance.references]
     return content, (hash(kept), hash(dumps(references, _MARSHAL)))

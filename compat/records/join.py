@@ -10,11 +10,10 @@ from compat.codec import collector_paused
 from compat.errors import CompatError
 from compat.model import RequestState, Stat
 from compat.model.notes import warn
-from compat.records.display import PartialRequestState
-from compat.records.identity import InstanceIndex, JoinKey, join_key
-from compat.records.run_files import STATE_FILES, RunFiles
-from compat.records.scores import STATS_FILE, Scores
-from compat.records.states import empty_index, state_views, states_of
+from compat.records.identity import InstanceIndex
+from compat.records.run_files import STATE_FILES, STATS_FILE, RunFiles
+from compat.records.scores import Scores
+from compat.records.states import PartialRequestState, empty_index, state_views, states_of
 
 T = TypeVar("T")
 
@@ -27,24 +26,19 @@ class JoinedRecord:
     """
 
     def __init__(
-        self,
-        request_state: RequestState | PartialRequestState,
-        find_stats: Callable[[JoinKey], list[Stat]],
-        find_occurrence: Callable[[], int] = lambda: 0,
+        self, request_state: RequestState | PartialRequestState, position: int, join: "Join"
     ) -> None:
-        self.request_state = request_state
-        self._find_stats = find_stats
-        self._find_occurrence = find_occurrence
+        self.request_state, self._position, self._join = request_state, position, join
 
     @cached_property
     def stats(self) -> list[Stat]:
         """This instance's stats in ``per_instance_stats.json``, in the order of the file."""
-        return self._find_stats(join_key(self.request_state))
+        return self._join.stats_at(self._position)
 
     @cached_property
     def id_occurrence(self) -> int:
         """0, unless earlier instances of this trial and perturbation have the same id."""
-        return self._find_occurrence()
+        return self._join.occurrence_at(self._position)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("request_state", "stats", "id_occurrence")}
@@ -53,30 +47,36 @@ class JoinedRecord:
         return f"<JoinedRecord of instance {self.request_state.instance.id!r}>"
 
 
+class Join:
+    """What a run's records share. The files are read when the first record asks for its stats."""
+
+    def __init__(self, run: RunFiles) -> None:
+        self._path = run.path
+        self._instances = instances = _Once(partial(_whole_index, run))
+        self._scores = _Once(lambda: _whole_stats(run, instances()))
+
+    def stats_at(self, position: int) -> list[Stat]:
+        return self._scores().stats_of(self._instance_at(position))
+
+    def occurrence_at(self, position: int) -> int:
+        return self._instances().occurrences[self._instance_at(position)]
+
+    def _instance_at(self, position: int) -> int:
+        owners = self._instances().owners
+        if position >= len(owners):
+            raise CompatError("the run's files changed while they were being read", file=self._path)
+        return owners[position]
+
+
 def joined_records(run: RunFiles, *, tokens: bool) -> Iterator[JoinedRecord]:
-    """The stats file is looked for and read when the first record's stats are asked for."""
-    instances = _Once(partial(_whole_index, run))
-    index = _Once(lambda: _whole_stats(run, instances()))
-
-    def owner(position: int) -> int:
-        if position >= len(instances().owners):
-            raise CompatError("the run's files changed while they were being read", file=run.path)
-        return instances().owners[position]
-
-    def record(position: int, state: RequestState | PartialRequestState) -> JoinedRecord:
-        return JoinedRecord(
-            state,
-            lambda _: index().stats_of(owner(position)),
-            lambda: instances().occurrences[owner(position)],
-        )
-
-    return (record(*each) for each in enumerate(states_of(run, tokens=tokens)))
+    states, join = states_of(run, tokens=tokens), Join(run)
+    return (JoinedRecord(state, position, join) for position, state in enumerate(states))
 
 
 def count_unmatched_stats(run: RunFiles) -> int:
     """How many entries of ``per_instance_stats.json`` match no instance of the run."""
     listings = (*STATE_FILES, "display_predictions.json", "display_requests.json")
-    if STATS_FILE not in run.files or not any(name in run.files for name in listings):
+    if STATS_FILE not in run.files or not run.first_of(listings):
         return 0
     instances = empty_index(run)
     for state in state_views(run):

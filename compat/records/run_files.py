@@ -15,9 +15,10 @@ from compat.model import AdapterSpec, RunSpec, Scenario, ScenarioSpec, Stat
 from compat.model.file_types import FILES_OF_A_RUN, FileContent
 from compat.model.notes import warn
 from compat.paths import ABSENT, Keys, json_path, value_at
+from compat.records.spellings import require_same_content
 from compat.storage.decoding import Advance
-from compat.storage.documents import Document, Part, open_document, read_json
 from compat.storage.fetching import is_remote
+from compat.storage.json_stream import Document, Part, open_document, read_json
 from compat.storage.locations import Entry, absolute, canonical, join, name_of
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")
@@ -30,6 +31,9 @@ RECORD_FILES = (
     "per_instance_stats_slim.json",
     "instances.json",
 )
+STATS_FILE = "per_instance_stats.json"
+# The other two hold only the mean of each stat, and the last only the stats that HELM's page shows.
+SCORE_FILES = (STATS_FILE, "per_instance_stats_slim.json", "display_predictions.json")
 NO_CLASS_NAME = "run_spec.json has no class_name for its scenario"  # MOVED: unused, delete
 
 # The settings in a run's name that are not arguments of its scenario.
@@ -49,10 +53,7 @@ class RunFiles:
         self.path = path
         # These still lead to the files after a change of the working directory.
         self._canonical_path = canonical(path)
-        self._entries = {
-            name: entry._replace(location=absolute(entry.location))
-            for name, entry in entries.items()
-        }
+        self._entries = {name: _absolute(entry) for name, entry in entries.items()}
 
     @property
     def files(self) -> list[str]:
@@ -71,6 +72,11 @@ class RunFiles:
     def has_records(self) -> bool:
         """Whether the run has a file that ``records`` can work from."""
         return self.first_of(RECORD_FILES) is not None
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the run has scores, of the whole or of its instances."""
+        return "stats.json" in self.files or self.first_of(SCORE_FILES) is not None
 
     def first_of(self, names: Iterable[str]) -> str | None:
         """The first of these files that the run has."""
@@ -161,6 +167,7 @@ class RunFiles:
         """The path or URL of one of the run's files, which may be stored under another name."""
         if name not in self._entries:
             raise CompatError("the run has no such file", file=join(self.path, str(name)))
+        require_same_content(self._entries[name])
         return self._entries[name].location
 
     @cached_property
@@ -235,6 +242,11 @@ def spec_from_name(name: str) -> RunSpec:
     )
     args = {key: value for key, value in settings.items() if key not in _NOT_SCENARIO_ARGS}
     return RunSpec(name, ScenarioSpec("", args), adapter, [])
+
+
+def _absolute(entry: Entry) -> Entry:
+    others = tuple(map(_absolute, entry.other_spellings))
+    return entry._replace(location=absolute(entry.location), other_spellings=others)
 
 
 def _missing_keys(spec: Any) -> list[Keys]:

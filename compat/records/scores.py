@@ -1,48 +1,100 @@
-"""The index of a run's per-instance stats, which records, tables and comparisons all ask."""
+"""The per-instance stats of a run, and whether they average to those of its ``stats.json``."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
-from compat.codec import collector_paused, read_items, read_part
+from compat.codec import collector_paused, read_part
+from compat.errors import CompatError
 from compat.model import (
     DisplayPrediction,
     MetricName,
-    PerInstanceStats,
     PerturbationDescription,
     SlimPerInstanceStats,
     SlimStat,
     Stat,
 )
-from compat.records.cross_check import CrossCheck
-from compat.records.identity import InstanceIndex, join_key
-from compat.records.metrics import Metric, as_score, metric_label
-from compat.records.run_files import RunFiles
-from compat.records.score_owners import Matching, StatsEntry
-from compat.records.struct_decoding import decode_per_instance_stats, decoded_items
+from compat.records.decode import decode_per_instance_stats, decoded_items
+from compat.records.identity import InstanceIndex, Splits, join_key
+from compat.records.matching import Matching, StatsEntry
+from compat.records.metrics import Metric, as_score, metric_label, same_mean
+from compat.records.run_files import SCORE_FILES, STATS_FILE, RunFiles
 from compat.storage.decoding import Advance
-from compat.storage.documents import Part
+from compat.storage.json_stream import Part
 from compat.storage.scratch import Scratch
-
-STATS_FILE = "per_instance_stats.json"
-# The other two hold only the mean of each stat, and the last only the stats that HELM's page shows.
-SCORE_FILES = (STATS_FILE, "per_instance_stats_slim.json", "display_predictions.json")
 
 _NO_COUNTS = (
     "some instances have several values for one stat, which are left out: this file lacks the "
     f"counts that merging them needs. {STATS_FILE} has them"
 )
 _TOO_LARGE = "some instances have stats of one name that are too large to average, and are left out"
+# Two runs hardly ever agree on these, so they show a file that is another run's.
+_STATS_THAT_DIFFER_BY_RUN = {"inference_runtime", "num_prompt_tokens"}
+
+
+class Disagreement(NamedTuple):
+    """The mean of a metric's per-instance scores, and its other value in ``stats.json``."""
+
+    of_instances: float
+    of_run: float
+
+
+class MeanCheck:
+    """Averages per-instance scores as HELM does, to compare them with ``stats.json``."""
+
+    def __init__(self) -> None:
+        # The sum and the count for each metric, by splits and trial, or under None if perturbed.
+        self._totals: dict[str, dict[tuple[Splits, int | None] | None, list[float]]] = {}
+
+    def add(
+        self, name: str, group: tuple[Splits, int | None] | None, total: float, count: float = 1
+    ) -> None:
+        """``group`` is the splits and the trial of an unperturbed instance, or else None."""
+        totals = self._totals.setdefault(name, {}).setdefault(group, [0, 0])
+        totals[0] += total
+        totals[1] += count
+
+    def disagreements(self, run: RunFiles) -> dict[str, Disagreement]:
+        """For each metric, the two averages on the first split where they differ."""
+        found: dict[str, Disagreement] = {}
+        # A stats.json that is absent or broken is no evidence, and is reported where it is needed.
+        with suppress(CompatError, OverflowError):
+            for stat in run.load("stats.json") if self._totals else ():
+                name, of_run = stat.name, as_score(stat.mean)
+                if name.name not in self._totals or name.perturbation or of_run is None:
+                    continue
+                mean = self._mean_of_trials(name)
+                if mean is None or same_mean(mean, of_run):
+                    continue
+                # A metric of one's own may average over all splits and perturbations at once.
+                overall = _pooled(self._totals[name.name].values())
+                if overall is None or not same_mean(overall, of_run):
+                    found.setdefault(name.name, Disagreement(mean, of_run))
+        return found
+
+    def _mean_of_trials(self, name: MetricName) -> float | None:
+        """HELM averages over the instances of each trial, and then over the trials."""
+        means = [
+            total / count
+            for group, (total, count) in self._totals[name.name].items()
+            if group and count > 0 and group[0] == (name.split, name.sub_split)
+        ]
+        return as_score(sum(means) / len(means)) if means else None
+
+
+def _pooled(totals: Iterable[list[float]]) -> float | None:
+    total, count = map(sum, zip(*totals, strict=True))
+    return as_score(total / count) if count > 0 else None
 
 
 class Scores:
     """Reads a run's per-instance stats, and says which are those of each of ``instances``.
 
     ``key_of`` takes a metric's name, and gives the key that ``of`` files its mean under, or None
-    to drop it. Of ``metrics``, those with a perturbation are derived as HELM derives them. Those
-    that ``is_checked`` accepts are held against ``stats.json``, in ``cross_check``. With ``whole``,
-    ``stats_of`` gives the stats themselves.
+    to drop it. Of ``metrics``, those with a perturbation are derived as HELM derives them. With
+    ``whole``, ``stats_of`` gives the stats themselves.
 
     Raises ``CompatError`` for a damaged file. ``warnings`` says which scores no instance gets.
     """
@@ -53,28 +105,24 @@ class Scores:
         instances: InstanceIndex,
         key_of: Callable[[str], str | None] = lambda name: None,
         metrics: Sequence[Metric] = (),
-        is_checked: Callable[[str], bool] = lambda name: False,
         *,
         whole: bool = False,
         advance: Advance | None = None,
     ) -> None:
-        name = next((name for name in SCORE_FILES if name in run.files and not whole), STATS_FILE)
+        name = STATS_FILE if whole else run.first_of(SCORE_FILES) or STATS_FILE
         self.location = run.location_of(name)
         self._key_of = key_of
         self._sources = {metric.name for metric in metrics if metric.perturbation}
         self._scratch = Scratch()
         self._entries: list[StatsEntry] = []
-        # For each list of names that an entry has: that list, and the places and keys to keep.
-        self._layouts: dict[tuple[str, ...], tuple[tuple[str, ...], list[int], list[Any]]] = {}
-        self.cross_check = CrossCheck(run, is_checked)
+        self._layouts: dict[tuple[str, ...], _EntryLayout] = {}
+        self._check = MeanCheck()
         with collector_paused():
-            for entry, stored in _entries_of(name, self.location, whole, advance):
-                names = self._add(entry, stored, instances, has_counts=name == STATS_FILE)
-                if name == STATS_FILE:
-                    self.cross_check.add(entry, names)
+            for entry, stored in _entries_of(run, name, whole, advance):
+                self._add(entry, stored, instances, has_counts=name == STATS_FILE)
             self._matching = Matching(instances, self._entries)
         self.unmatched_count = len(self._matching.unmatched)
-        self.warnings = self._matching.warnings or self.cross_check.warnings()
+        self.warnings = self._matching.warnings or self._signs_of_another_run(run)
         self._derived = {
             key: metric.of_instances(instances, self._own_scores(metric.name))
             for metric in metrics
@@ -103,25 +151,43 @@ class Scores:
             stats += [stat for name, stat in named if name not in withheld]
         return stats
 
-    def _add(
-        self, entry: Any, stored: Any, instances: InstanceIndex, *, has_counts: bool
-    ) -> tuple[str, ...]:
+    def _add(self, entry: Any, stored: Any, instances: InstanceIndex, *, has_counts: bool) -> None:
         stats = entry.stats
         names = _stat_names(stats, entry.perturbation)
-        names, places, _ = self._layouts.get(names) or self._new_layout(names)
-        kept = stats if len(places) == len(stats) else [stats[place] for place in places]
-        weights = ([each.count for each in kept], [each.sum for each in kept]) if has_counts else ()
-        values = stored["stats"] if stored else ([each.mean for each in kept], *weights)
-        self._entries.append(StatsEntry.of(entry, instances, names, self._scratch.append(values)))
-        return names
+        layout = self._layouts.get(names) or self._new_layout(names)
+        kept = stats if len(layout.kept) == len(stats) else [stats[place] for place in layout.kept]
+        if stored:
+            values = stored["stats"]
+        elif has_counts:
+            values = (
+                [stat.mean for stat in kept],
+                [stat.count for stat in kept],
+                [stat.sum for stat in kept],
+            )
+        else:
+            values = ([stat.mean for stat in kept],)
+        known = StatsEntry.of(entry, instances, layout.names, self._scratch.append(values))
+        self._entries.append(known)
+        for place in layout.checked if has_counts else ():
+            group = None if entry.perturbation else (known.splits, entry.train_trial_index)
+            if as_score(stats[place].sum) is not None:
+                self._check.add(names[place], group, stats[place].sum, stats[place].count)
+
+    def _signs_of_another_run(self, run: RunFiles) -> list[str]:
+        return [
+            f"its {name} averages {found.of_instances:.6g}, and stats.json has "
+            f"{found.of_run:.6g}. Check that both files are this run's"
+            for name, found in self._check.disagreements(run).items()
+        ][:1]
 
     def _key(self, name: str) -> Any:
         """A stat that is kept only to derive another gets a key that no caller can have chosen."""
         return self._key_of(name) or ((name,) if name in self._sources else None)
 
-    def _new_layout(self, names: tuple[str, ...]) -> tuple[tuple[str, ...], list[int], list[Any]]:
+    def _new_layout(self, names: tuple[str, ...]) -> "_EntryLayout":
         keys = {place: key for place, name in enumerate(names) if (key := self._key(name))}
-        self._layouts[names] = names, list(keys), list(keys.values())
+        checked = [place for place, name in enumerate(names) if name in _STATS_THAT_DIFFER_BY_RUN]
+        self._layouts[names] = _EntryLayout(names, list(keys), list(keys.values()), checked)
         return self._layouts[names]
 
     def _own_scores(self, name: str) -> Callable[[int], float | None]:
@@ -133,7 +199,7 @@ class Scores:
         parts, count = [], 0
         for index in self._matching.owned[number]:
             entry = self._entries[index]
-            keys, values = self._layouts[entry.names][2], self._scratch[entry.values]
+            keys, values = self._layouts[entry.names].keys, self._scratch[entry.values]
             found.update(zip(keys, values[0], strict=True))
             parts.append((keys, values))
             count += len(keys)
@@ -168,6 +234,17 @@ class Scores:
             self.warnings.append(warning)
 
 
+class _EntryLayout(NamedTuple):
+    """What to do with the entries whose stats have these names. A run has few such lists."""
+
+    names: tuple[str, ...]
+    # The places of the stats to keep, and the key of each.
+    kept: list[int]
+    keys: list[Any]
+    # The places of those that are compared with `stats.json`.
+    checked: list[int]
+
+
 def _stat_names(stats: Sequence[Any], own: PerturbationDescription | None) -> tuple[str, ...]:
     """A stat of another perturbation than its instance's says so in its name."""
     return tuple(
@@ -181,28 +258,27 @@ def _stat_names(stats: Sequence[Any], own: PerturbationDescription | None) -> tu
 
 
 def _entries_of(
-    name: str, location: str, whole: bool, advance: Advance | None
+    run: RunFiles, name: str, whole: bool, advance: Advance | None
 ) -> Iterator[tuple[Any, Any]]:
     """Each entry, and with ``whole`` its JSON. No struct that this gives leaves ``Scores``."""
-    hint = list[PerInstanceStats]
     if whole:
-        return read_items(location, hint, advance)
+        return run.items(name, advance)
     entries: Iterable[Any]
     if name == STATS_FILE:
-        entries = decoded_items(location, hint, decode_per_instance_stats, read_part, advance)
+        entries = decoded_items(run.open(name, advance), decode_per_instance_stats, read_part)
     elif name == "per_instance_stats_slim.json":
-        entries = (each for each, _ in read_items(location, list[SlimPerInstanceStats], advance))
+        entries = (entry for entry, _ in run.items(name, advance))
     else:
-        entries = _displayed_entries(location)
+        entries = _displayed_entries(prediction for prediction, _ in run.items(name))
     return zip(entries, repeat(None))
 
 
-def _displayed_entries(location: str) -> Iterator[SlimPerInstanceStats]:
+def _displayed_entries(predictions: Iterable[DisplayPrediction]) -> Iterator[SlimPerInstanceStats]:
     """helm-summarize gives all predictions with one key the same stats."""
     seen = set()
-    for each, _ in read_items(location, list[DisplayPrediction]):
-        if (mark := hash((join_key(each), repr(each.stats)))) not in seen:
+    for shown in predictions:
+        if (mark := hash((join_key(shown), repr(shown.stats)))) not in seen:
             seen.add(mark)
-            stats = [SlimStat(MetricName(stat), mean) for stat, mean in each.stats.items()]
-            trial = each.train_trial_index
-            yield SlimPerInstanceStats(each.instance_id, each.perturbation, trial, stats)
+            stats = [SlimStat(MetricName(stat), mean) for stat, mean in shown.stats.items()]
+            trial = shown.train_trial_index
+            yield SlimPerInstanceStats(shown.instance_id, shown.perturbation, trial, stats)

@@ -13,16 +13,16 @@ from compat.model import AdapterSpec, RunSpec, ScenarioSpec
 from compat.model.notes import Notes
 from compat.progress import current_progress
 from compat.runs.filters import Filters, RunFilter, names_in_spec
-from compat.runs.folder import RunFolder
+from compat.runs.find import Path
+from compat.runs.indexes import folder_name, run_names
+from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
 from compat.runs.names import current_model
-from compat.runs.search import Path
-from compat.runs.suite_file import runs_in_suite_file
+from compat.runs.run import RunFolder, read_runs_file
+from compat.runs.walk import NotStoredError, nothing_found, walk
 from compat.storage.fetching import is_remote
-from compat.storage.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
-from compat.storage.indexes import RELEASES_FOLDER, RUNS_FOLDER, folder_name, run_names
+from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
 from compat.storage.locations import (
     Entry,
-    NotStoredError,
     as_location,
     canonical,
     join,
@@ -30,8 +30,7 @@ from compat.storage.locations import (
     parent_of,
     require,
 )
-from compat.storage.releases import Release, release_in
-from compat.storage.trees import nothing_found, walk, with_files_ahead
+from compat.storage.trees import with_files_ahead
 from compat.values import one_or_many
 
 if TYPE_CHECKING:
@@ -196,7 +195,7 @@ class _Inventory:
             return {}
 
     def _listed(self, runs_file: str) -> Iterator[RunFolder]:
-        for found in runs_in_suite_file(runs_file, checks_stats=False):
+        for found in read_runs_file(runs_file, checks_stats=False):
             if isinstance(found, CompatError):
                 raise found
             yield found

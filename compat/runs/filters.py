@@ -9,14 +9,14 @@ from typing import TypedDict
 from compat.codec import load
 from compat.errors import CompatError, describe
 from compat.model import RunSpec
+from compat.runs.indexes import folder_name
+from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, release_in
 from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder
+from compat.runs.walk import listed_folder
 from compat.storage.fetching import in_order
-from compat.storage.folders import DOWNLOADS_FOLDER, NOT_RUNS, Folder
-from compat.storage.indexes import RELEASES_FOLDER, RUNS_FOLDER, folder_name
+from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
 from compat.storage.locations import Entry, is_url, join, list_folder, name_of, parent_of
-from compat.storage.releases import release_in
-from compat.storage.trees import listed_folder
 from compat.values import exact_text, one_or_many
 
 Patterns = str | Iterable[str] | None
@@ -173,8 +173,10 @@ class FolderFilter:
         if self._specs is None:
             self._specs = _indexed_specs(folder)
         spec = self._specs.get(run.name) or self._spec_in_a_release(folder, run.name)
+        if spec is None:
+            return None
         with suppress(CompatError):
-            return spec and self._wanted.passes_spec(spec, self._scenario_name(spec, run.location))
+            return self._wanted.passes_spec(spec, self._scenario_name(spec, run.location))
         return None
 
     def _spec_in_a_release(self, suite: Folder, run_name: str) -> RunSpec | None:

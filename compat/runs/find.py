@@ -14,24 +14,28 @@ from typing import TYPE_CHECKING, Any
 from compat.errors import CompatError, ErrorHandler, OnError, error_handler
 from compat.model.notes import some_of, warn
 from compat.runs.filters import Filters, FolderFilter, RunFilter
-from compat.runs.run import ListedRun, RunFolder, listed_runs
-from compat.storage.fetching import fetched_ahead, in_order, is_remote
-from compat.storage.folders import Folder, current_name
-from compat.storage.indexes import folder_name, run_names
+from compat.runs.indexes import folder_name, run_names
+from compat.runs.layout import Folder, Release, release_in
+from compat.runs.run import ListedRun, RunFolder, read_runs_file
+from compat.runs.walk import (
+    NotStoredError,
+    listed_folder,
+    listed_runs,
+    nothing_found,
+    require_root,
+    walk,
+)
+from compat.storage.fetching import fetched_ahead
+from compat.storage.file_names import current_name
 from compat.storage.locations import (
     Entry,
-    NotStoredError,
     archive_of,
     as_location,
     canonical,
-    has_listings,
     is_web,
     name_of,
     parent_of,
-    require,
 )
-from compat.storage.releases import Release, release_in
-from compat.storage.trees import listed_folder, nothing_found, walk
 from compat.values import one_or_many
 
 if TYPE_CHECKING:
@@ -51,7 +55,7 @@ _RUNS_ON_THE_WEB = (
     "A web server does not list its folders, so the suite needs the run_specs.json that "
     "helm-summarize writes. Without it, give the URL of each run"
 )
-OTHERS_MAY_EXIST = (
+_OTHERS_MAY_EXIST = (
     "a web server does not list its folders, so these are the runs that the suite's index names. "
     "Others may exist, if they were added after helm-summarize last ran"
 )
@@ -67,7 +71,7 @@ def open_run(path: Path) -> RunFolder:
     'generation'
     """
     location = as_location(path)
-    if require(location).kind != "folder":
+    if require_root(path).kind != "folder":
         raise CompatError("a run is a folder, and this is a file", file=location)
     folder = listed_folder(location)
     if folder.is_run:
@@ -107,6 +111,7 @@ def search_runs(
     on_empty: ErrorHandler = warn,
     *,
     every_copy: bool = False,
+    stats_only: bool = False,
 ) -> Iterator[RunFolder]:
     """Stream the runs that a ``runs`` argument names and that pass the filter.
 
@@ -114,7 +119,8 @@ def search_runs(
     path gave no run. A wrong argument raises ``CompatError`` before any run is read.
 
     Of a run that several suites of a release have, only the last counts. With ``every_copy`` all
-    do, suite by suite, as in HELM's leaderboards.
+    do, suite by suite, as in HELM's leaderboards. With ``stats_only``, the runs on a web server
+    show only their spec and stats, which saves a request for each other file.
     """
     if isinstance(runs, (str, os.PathLike, RunFolder)):
         runs = [runs]
@@ -122,7 +128,7 @@ def search_runs(
         raise _wrong_argument(runs)
 
     def runs_in(are_runs: bool, sources: Iterable[Any]) -> Iterable[RunFolder]:
-        search = _Search(wanted, report, on_empty, every_copy)
+        search = _Search(wanted, report, on_empty, every_copy, stats_only)
         return filter(search.passes, sources) if are_runs else search.runs([*map(_root, sources)])
 
     stretches = groupby(runs, lambda source: isinstance(source, RunFolder))
@@ -134,7 +140,12 @@ def search_runs(
 
 
 def required_runs(
-    runs: Runs, wanted: RunFilter, report: ErrorHandler, *, every_copy: bool = False
+    runs: Runs,
+    wanted: RunFilter,
+    report: ErrorHandler,
+    *,
+    every_copy: bool = False,
+    stats_only: bool = False,
 ) -> list[RunFolder]:
     """As ``search_runs``, for work that needs a run: raises ``CompatError`` if there is none.
 
@@ -142,7 +153,16 @@ def required_runs(
     """
     errors: list[CompatError] = []
     why_empty: list[CompatError] = []
-    found = list(search_runs(runs, wanted, errors.append, why_empty.append, every_copy=every_copy))
+    found = list(
+        search_runs(
+            runs,
+            wanted,
+            errors.append,
+            why_empty.append,
+            every_copy=every_copy,
+            stats_only=stats_only,
+        )
+    )
     if not found and not errors:
         raise why_empty[0] if why_empty else CompatError("no matching run found")
     for error in errors:
@@ -181,7 +201,7 @@ def _wrong_argument(value: object) -> CompatError:
 def _root(path: object) -> Entry:
     if not isinstance(path, (str, os.PathLike)):
         raise _wrong_argument(path)
-    root = require(as_location(path))
+    root = require_root(path)
     if root.kind != "folder" and current_name(root.location) != "runs.json":
         reason = "expected a folder, an archive or a runs.json; for one run, give its folder"
         raise CompatError(reason, file=root.location)
@@ -197,15 +217,16 @@ class _Search:
         report: ErrorHandler,
         on_empty: ErrorHandler,
         every_copy: bool = False,
+        stats_only: bool = False,
     ) -> None:
         self._wanted, self._report, self._on_empty = wanted, report, on_empty
-        self._every_copy = every_copy
+        self._every_copy, self._stats_only = every_copy, stats_only
         self._refused = 0
 
     def runs(self, roots: list[Entry]) -> Iterator[RunFolder]:
         given: set[tuple[str, str]] = set()
         for root in roots:
-            tree = _Tree(root, FolderFilter(self._wanted), self._every_copy)
+            tree = _Tree(root, FolderFilter(self._wanted), self._every_copy, self._stats_only)
             for run in self._passing(tree):
                 if (place := (run.suite, canonical(run.path))) not in given:
                     given.add(place)
@@ -233,7 +254,7 @@ class _Search:
 
     def _passing(self, tree: "_Tree") -> Iterable[RunFolder]:
         def passing(stream: Iterator[_RunOrError]) -> Iterator[RunFolder]:
-            for found in fetched_ahead(stream, self._files_to_read):
+            for found in fetched_ahead(stream, self._files_to_read, may_read=_remote_files):
                 if self.passes(found) and isinstance(found, RunFolder):
                     yield found
 
@@ -245,11 +266,19 @@ class _Search:
         return found.remote_files(self._wanted.files_read) if isinstance(found, RunFolder) else []
 
 
+def _remote_files(found: _RunOrError) -> list[Entry]:
+    """All that the caller's loop may read of a run."""
+    return found.remote_files(found.files) if isinstance(found, RunFolder) else []
+
+
 class _Tree:
     """The runs at or under one path: those with folders, and then those of ``runs.json``."""
 
-    def __init__(self, root: Entry, folder_filter: FolderFilter, every_copy: bool) -> None:
+    def __init__(
+        self, root: Entry, folder_filter: FolderFilter, every_copy: bool, stats_only: bool
+    ) -> None:
         self._root, self.folder_filter, self._every_copy = root, folder_filter, every_copy
+        self._stats_only = stats_only
         self._errors: list[CompatError] = []
         self._has_runs = False
         self._other_files: set[str] = set()
@@ -322,7 +351,9 @@ class _Tree:
         return self._has_runs or bool(self.folder_filter.refused)
 
     def _folders(self) -> Iterator[Folder]:
-        yield from walk(self._root.location, self._handle, self.folder_filter.enter)
+        yield from walk(
+            self._root.location, self._handle, self.folder_filter.enter, stats_only=self._stats_only
+        )
         if self._every_copy and self._release and self._has_runs and len(self._release.suites) > 1:
             names = {name for names in self._present.values() for name in names}
             earlier = [
@@ -330,7 +361,7 @@ class _Tree:
                 for copy in self._release.copies_of(names)
                 if copy.name not in self._present[parent_of(copy.location)]
             ]
-            yield from (in_order if is_remote(self._root.location) else map)(listed_folder, earlier)
+            yield from listed_runs(earlier, self._handle, stats_only=self._stats_only)
 
     def _add_run(self, folder: Folder) -> RunFolder:
         run, name = RunFolder(folder), name_of(folder.location)
@@ -347,8 +378,8 @@ class _Tree:
             self._summarized.append(folder)
         if not folder.names:
             self._release = release_in(folder)
-            if not (self._release or has_listings(folder.location)) and "run_specs.json" in files:
-                warn(f"{folder.location}: {OTHERS_MAY_EXIST}")
+        if folder.is_from_index:
+            warn(f"{folder.location}: {_OTHERS_MAY_EXIST}")
 
     def _missing_from_suite(self, suite: Folder) -> Iterator[_RunOrError]:
         files = {name: entry.location for name, entry in suite.run_files().items()}
@@ -358,7 +389,7 @@ class _Tree:
             return
         # The smaller index usually shows that no run is missing.
         with suppress(CompatError):
-            named = run_names(files) if has_listings(suite.location) else self._absent
+            named = self._absent if suite.is_from_index else run_names(files)
             if named is not None and present.issuperset(named):
                 return
         missing = []
@@ -384,7 +415,7 @@ class _Tree:
 
     def _listed(self, runs_file: str) -> Iterator[ListedRun | CompatError]:
         names = set()
-        for found in listed_runs(runs_file):
+        for found in read_runs_file(runs_file):
             if isinstance(found, ListedRun):
                 self._has_runs = True
                 names.add(name_of(found.path))

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from compat.convert.fast import unstructure
-from compat.labels.excerpts import digest
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec
 from compat.model.shapes import Items, Leaf, Nested, Shape, field_rules
+from compat.naming.values import digest
 from compat.steps.class_names import CLASS_NAME_STEPS
 from compat.steps.deployments import deployment_of
 from compat.steps.driver import Migrator

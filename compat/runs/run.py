@@ -12,10 +12,10 @@ from compat.errors import CompatError, in_file
 from compat.model import Run, Stat
 from compat.records.join import JoinedRecord, joined_records
 from compat.records.run_files import RunFiles
+from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.storage import secrets
-from compat.storage.documents import Part, open_document
-from compat.storage.folders import Folder
+from compat.storage.json_stream import Part, open_document
 from compat.storage.locations import join, name_of, parent_of
 
 
@@ -116,7 +116,9 @@ class ListedRun(RunFolder):
             yield [Part(stored, list[Stat], (self._index, "stats"), 0)]
 
 
-def listed_runs(location: str, *, checks_stats: bool = True) -> Iterator[ListedRun | CompatError]:
+def read_runs_file(
+    location: str, *, checks_stats: bool = True
+) -> Iterator[ListedRun | CompatError]:
     """The runs of a ``runs.json``. A damaged entry gives its error, and the others go on.
 
     Without ``checks_stats``, which takes most of the time, a damaged stat shows when it is read.

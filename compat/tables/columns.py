@@ -1,21 +1,21 @@
 """What each column holds. Columns come in groups, so that one nobody asked for costs nothing."""
 
-import json
+import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from compat.convert.fast import unstructure
 from compat.model import PerturbationDescription, Stat
-from compat.paths import flatten
+from compat.paths import flatten, parse_path
 from compat.records.answers import AnswerMapper
 from compat.records.content import input_text, text_among
+from compat.records.decode import CallView, CompletionView, MediaView, StateView
 from compat.records.metrics import Metric
-from compat.records.views import CallView, CompletionView, MediaView, StateView
-from compat.runs.folder import RunFolder
-from compat.runs.names import current_model, task_of
-from compat.tables.selection import Row, root_of
+from compat.runs.names import scenario_of
+from compat.runs.run import RunFolder
+
+Row = dict[str, Any]
 
 RUN_ROOTS = (
     *("suite", "run", "path", "fingerprint", "scenario", "model", "model_deployment", "method"),
@@ -25,26 +25,32 @@ _NUMBERS = ("count", "sum", "sum_squared", "min", "max", "mean", "variance", "st
 STAT_ROOTS = ("name", "split", "sub_split", "perturbation", *_NUMBERS)
 
 
+def root_of(name: str) -> str:
+    """The first word of a column's name."""
+    return re.split(r"[.\[]", name, maxsplit=1)[0]
+
+
 def run_columns(run: RunFolder) -> Row:
-    row: Row = dict.fromkeys(RUN_ROOTS[:-2]) | {"suite": run.suite, "path": run.path}
-    if "run_spec.json" in run.files:
-        row["run"] = run.spec.name
-        row["fingerprint"] = run.fingerprint
-        row["scenario"] = run.spec.name.partition(":")[0]
-        row["task"] = task_of(run.spec)
-        row |= _nested(groups=run.spec.groups)
-    if adapter := run.adapter_spec:
-        row["model"] = adapter.model
-        row["model_deployment"] = adapter.model_deployment
-        row["method"] = adapter.method
-        row["current_model"] = current_model(adapter)
-        row |= _nested(args=adapter.args)
-    return row
+    spec, adapter = run.spec, run.spec.adapter_spec
+    # An adapter spec that only the run's name gives has empty texts for what is not known.
+    unknown = None if run.adapter_spec is None else ""
+    return {
+        "suite": run.suite,
+        "run": spec.name,
+        "path": run.path,
+        "fingerprint": run.fingerprint if run.has_spec else None,
+        "scenario": scenario_of(spec),
+        "model": adapter.model or unknown,
+        "model_deployment": adapter.model_deployment or unknown,
+        "method": adapter.method or unknown,
+        "task": run.task,
+        "current_model": run.model or unknown,
+    } | _nested(groups=spec.groups, args=adapter.args)
 
 
 def stored_spec(run: RunFolder) -> dict[str, Any]:
     """The spec's JSON. Without ``run_spec.json``, only the adapter spec that the state holds."""
-    if "run_spec.json" in run.files:
+    if run.has_spec:
         spec: dict[str, Any] = unstructure(run.spec)
         return spec
     return {"adapter_spec": unstructure(run.adapter_spec)} if run.adapter_spec else {}
@@ -67,9 +73,8 @@ def stat_column(metric: str) -> str:
 @lru_cache(maxsize=4096)
 def metric_of(column: str) -> str:
     """The reverse of ``stat_column``. It also takes the spelling ``stats.pass@1``."""
-    with suppress(ValueError, RecursionError):
-        if column.startswith('stats["'):
-            return str(json.loads(column.removeprefix("stats"))[0])
+    if column.startswith("stats[") and (keys := parse_path(column)):
+        return str(keys[1])
     return column.removeprefix("stats.")
 
 
@@ -109,7 +114,7 @@ def stat_columns(stat: Stat) -> Row:
 Adder = Callable[[Row, StateView], None]
 
 
-class _Group(NamedTuple):
+class _ColumnGroup(NamedTuple):
     """Columns of a request state, named by their first words, and what adds them to a row."""
 
     roots: tuple[str, ...]
@@ -130,10 +135,11 @@ def _add_perturbation(row: Row, state: StateView) -> None:
 def _add_input(row: Row, state: StateView) -> None:
     asked = state.instance.input
     row["input"] = input_text(asked)
-    if asked.messages or asked.multimedia_content or asked.unknown_fields:
-        parts = {"messages": asked.messages, "multimedia_content": _media(asked.multimedia_content)}
-        others = {name: value for name, value in parts.items() if value}
-        row |= _nested(input=others | dict(asked.unknown_fields))
+    if asked.messages or asked.unknown_fields:
+        messages = {"messages": asked.messages} if asked.messages else {}
+        row |= _nested(input=messages | dict(asked.unknown_fields))
+    if asked.multimedia_content:
+        row |= _media_columns("input.multimedia_content", asked.multimedia_content)
 
 
 def _add_references(row: Row, state: StateView) -> None:
@@ -141,6 +147,8 @@ def _add_references(row: Row, state: StateView) -> None:
         text, is_correct, tags = _reference_names(index, len(reference.tags))
         output, media = reference.output.text, reference.output.multimedia_content
         row[text] = output if media is None else text_among(output, media)
+        if media is not None:
+            row |= _media_columns(f"references[{index}].multimedia_content", media)
         row[is_correct] = reference.is_correct
         if tags:
             row.update(zip(tags, reference.tags, strict=True))
@@ -179,6 +187,10 @@ def _add_result(row: Row, state: StateView) -> None:
             finish_reason=reason,
             error_flags={name: value for name, value in flags.items() if value is not None},
         )
+    for index, completion in enumerate(completions):
+        if completion.multimodal_content:
+            name = f"other_completions[{index - 1}]" if index else "completion"
+            row |= _media_columns(f"{name}.multimodal_content", completion.multimodal_content)
 
 
 def _add_annotations(row: Row, state: StateView) -> None:
@@ -189,15 +201,15 @@ def _add_annotations(row: Row, state: StateView) -> None:
 def _add_calls(row: Row, state: StateView) -> None:
     if state.model_calls:
         for index, call in enumerate(state.model_calls):
-            row |= {f"model_calls[{index}].{key}": it for key, it in call_columns(call).items()}
+            for name, value in call_columns(call).items():
+                row[f"model_calls[{index}].{name}"] = value
 
 
 def adders(run: RunFolder, roots: set[str], warn: Callable[[str], None]) -> list[Adder]:
     """What fills the columns of the run's records that start with these words."""
     found = [group.add for group in _GROUPS if not roots.isdisjoint(group.roots)]
     if "mapped_output" in roots:
-        pattern = run.adapter_spec.output_mapping_pattern if run.adapter_spec else None
-        mapper = AnswerMapper(pattern, warn)
+        mapper = AnswerMapper(run.spec.adapter_spec.output_mapping_pattern, warn)
         found.append(lambda row, state: row.update(mapped_output=mapper(state)))
     return found
 
@@ -208,24 +220,27 @@ _RESULT_ROOTS = (
     *("other_completions", "error_flags"),
 )
 _INSTANCE_GROUPS = (
-    _Group(("instance_id", "train_trial_index", "split", "sub_split"), _add_identity),
-    _Group(("perturbation",), _add_perturbation),
-    _Group(("input",), _add_input),
-    _Group(("references",), _add_references),
-    _Group(("data", "extra_data"), _add_data),
+    _ColumnGroup(("instance_id", "train_trial_index", "split", "sub_split"), _add_identity),
+    _ColumnGroup(("perturbation",), _add_perturbation),
+    _ColumnGroup(("input",), _add_input),
+    _ColumnGroup(("references",), _add_references),
+    _ColumnGroup(("data", "extra_data"), _add_data),
 )
 _GROUPS = (
     *_INSTANCE_GROUPS,
-    _Group(("reference_index", "request_mode", "prompt", "messages"), _add_request),
-    _Group(_RESULT_ROOTS, _add_result),
-    _Group(("annotations",), _add_annotations),
-    _Group(("model_calls",), _add_calls),
+    _ColumnGroup(("reference_index", "request_mode", "prompt", "messages"), _add_request),
+    _ColumnGroup(_RESULT_ROOTS, _add_result),
+    _ColumnGroup(("annotations",), _add_annotations),
+    _ColumnGroup(("model_calls",), _add_calls),
 )
 IDENTITY_ROOTS = (*_GROUPS[0].roots, "perturbation", "id_occurrence")
-INSTANCE_ROOTS = (*(root for each in _INSTANCE_GROUPS for root in each.roots), "id_occurrence")
+INSTANCE_ROOTS = (
+    *(root for group in _INSTANCE_GROUPS for root in group.roots),
+    *("id_occurrence", "labels", "stats"),
+)
 RECORD_ROOTS = (
-    *(root for each in _GROUPS for root in each.roots),
-    *("mapped_output", "id_occurrence", "stats"),
+    *(root for group in _GROUPS for root in group.roots),
+    *("mapped_output", "id_occurrence", "labels", "stats"),
 )
 CALL_ROOTS = (
     *("caller", "called_model", "prompt", "messages", "completion", "success", "error", "cached"),
@@ -244,13 +259,13 @@ def _completion_text(completion: CompletionView) -> str | None:
     return text_among(completion.text, completion.multimodal_content)
 
 
-def _media(multimedia: MediaView | None) -> Row:
-    names = ("content_type", "text", "location")
-    objects = [
-        {name: value for name in names if (value := getattr(each, name)) is not None}
-        for each in (multimedia.media_objects if multimedia else ())
-    ]
-    return {"media_objects": objects} if objects else {}
+def _media_columns(start: str, media: MediaView) -> Row:
+    return {
+        f"{start}.media_objects[{index}].{name}": value
+        for index, medium in enumerate(media.media_objects)
+        for name in ("content_type", "text", "location")
+        if (value := getattr(medium, name)) is not None
+    }
 
 
 @lru_cache(maxsize=4096)

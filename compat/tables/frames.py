@@ -1,23 +1,40 @@
 """``compat.rows`` and ``compat.frame``: a table as a stream of dicts, or as a pandas frame."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from compat.errors import CompatError, OnError, error_handler
 from compat.model.notes import warn
-from compat.runs.filters import Patterns, RunFilter
-from compat.runs.search import Runs, each_run
-from compat.tables.column_types import column_type, kinds_of
-from compat.tables.gather import gather, workers_for
-from compat.tables.request import Table, TableRequest
-from compat.tables.selection import Row
+from compat.runs.filters import Filters, RunFilter
+from compat.runs.find import Runs, search_runs
+from compat.runs.run import RunFolder
+from compat.storage.fetching import fetched_ahead
+from compat.tables.columns import Row
+from compat.tables.labels import LabelSource
+from compat.tables.metric_sources import MetricError, Metrics
+from compat.tables.rows import Block, Remarks, Table, TableQuery, gather
 from compat.tables.where import Conditions
+from compat.workers import Workers
 
 if TYPE_CHECKING:
     import pandas
+    from typing_extensions import Unpack
 
+ColumnType = Literal["bool", "int", "float", "text", "mixed"]
+
+_EXACT_IN_A_FLOAT = 2**53
+_COLUMN_TYPES: dict[frozenset[str], ColumnType] = {
+    frozenset(): "text",
+    frozenset({"str"}): "text",
+    frozenset({"bool"}): "bool",
+    frozenset({"int"}): "int",
+    frozenset({"long"}): "int",
+    frozenset({"int", "long"}): "int",
+    frozenset({"float"}): "float",
+    frozenset({"float", "int"}): "float",
+}
 # Left to itself, pandas turns whole numbers into floats as soon as one is missing.
 _DTYPES: dict[str, Any] = {"bool": "boolean", "int": "Int64", "float": "float64"}
 
@@ -28,20 +45,19 @@ def rows(
     *,
     columns: Iterable[str] | None = None,
     where: Conditions = None,
-    suite: Patterns = None,
-    model: Patterns = None,
-    scenario: Patterns = None,
-    adapter: Patterns = None,
-    group: Patterns = None,
-    lift_data: bool = False,
+    metric: Metrics = None,
+    labels: "LabelSource | None" = None,
+    lift_data: bool = True,
     layouts: str | os.PathLike[str] | None = None,
     on_error: OnError = "warn",
+    **filters: "Unpack[Filters]",
 ) -> Iterator[Row]:
     """Stream a table as plain dicts. ``runs`` is a path, a URL, a run, or a list of those.
 
     ``columns`` names the columns to keep, such as ``["instance_id", "data.*"]``, and ``where`` the
-    rows, as in ``"split=test"``. The filters are those of ``find_runs``. ``lift_data`` and
-    ``layouts`` fill ``data`` as they do in ``migrate``.
+    rows, as in ``"split=test"``. ``metric`` adds the column ``stats.NAME`` of a function that
+    scores a record, and ``labels`` the columns ``labels.NAME`` of a sheet or frame. The filters
+    are those of ``find_runs``. ``lift_data`` and ``layouts`` fill ``data`` as in ``migrate``.
 
     If a run's files are damaged partway, the rows before the damage come first, and then
     ``on_error`` gets the error. Raises ``CompatError`` for a column that the table cannot have.
@@ -49,23 +65,35 @@ def rows(
     >>> list(rows("fixtures/legacy/0.5.16", "runs", columns=["method"], scenario="qa"))
     [{'method': 'generation'}]
     """
-    request = TableRequest.of(table, columns, lift_data, layouts, where)
-    wanted = RunFilter(suite=suite, model=model, scenario=scenario, adapter=adapter, group=group)
+    wanted = TableQuery.of(
+        table,
+        columns,
+        where,
+        metric=metric,
+        labels=labels,
+        lift_data=lift_data,
+        layouts=layouts,
+        runs=runs,
+    )
     report = error_handler(on_error)
-    found = each_run(runs, wanted, report)
+    found = search_runs(runs, RunFilter(**filters), report)
 
     def stream() -> Iterator[Row]:
-        has_whole_run = has_rows = False
-        for run in found:
+        whole, whole_runs, has_rows = Remarks(), list[RunFolder](), False
+        for run in fetched_ahead(found, lambda run: run.remote_files(wanted.files(run))):
+            remarks = Remarks(tallies=whole.tallies)
             try:
-                for row in request.rows(run, warn):
+                for block in wanted.blocks(run, remarks):
                     has_rows = True
-                    yield row
-                has_whole_run = True
+                    yield from block.rows()
+                whole_runs.append(run)
+            except MetricError:
+                raise
             except CompatError as error:
                 report(error)
-        if has_whole_run and not has_rows:
-            warn(request.why_empty)
+            _warn_of(remarks)
+        wanted.finish(whole, whole_runs, has_rows)
+        _warn_of(whole)
 
     return stream()
 
@@ -76,16 +104,14 @@ def frame(
     *,
     columns: Iterable[str] | None = None,
     where: Conditions = None,
-    suite: Patterns = None,
-    model: Patterns = None,
-    scenario: Patterns = None,
-    adapter: Patterns = None,
-    group: Patterns = None,
-    lift_data: bool = False,
+    metric: Metrics = None,
+    labels: "LabelSource | None" = None,
+    lift_data: bool = True,
     layouts: str | os.PathLike[str] | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
     on_error: OnError = "warn",
+    **filters: "Unpack[Filters]",
 ) -> "pandas.DataFrame":
     """The table that ``rows`` streams, as a frame. A run with a damaged file gives no rows.
 
@@ -100,17 +126,26 @@ def frame(
         import pandas
     except ImportError:
         raise CompatError("frames need pandas: pip install pandas") from None
-    request = TableRequest.of(table, columns, lift_data, layouts, where)
-    wanted = RunFilter(suite=suite, model=model, scenario=scenario, adapter=adapter, group=group)
-    workers, report, sink = workers_for(jobs, scheduler), error_handler(on_error), _ColumnLists()
-    told = gather(each_run(runs, wanted, report), request, workers, sink, report)
+    wanted = TableQuery.of(
+        table,
+        columns,
+        where,
+        metric=metric,
+        labels=labels,
+        lift_data=lift_data,
+        layouts=layouts,
+        runs=runs,
+    )
+    workers, report, sink = Workers(jobs, scheduler), error_handler(on_error), _ColumnLists()
+    found = list(search_runs(runs, RunFilter(**filters), report))
+    remarks = gather(found, wanted, workers, sink, report)
     parts = [sink.runs[index] for index in sorted(sink.runs)]
-    found = dict.fromkeys(name for part in parts for name in part.columns)
-    names, missing = request.selection.final_columns(found)
-    if not any(part.length for part in parts):
-        missing = [request.why_empty] if parts else []
-    for message in (*told.warnings, *told.notes, *missing):
-        warn(message)
+    names, missing = wanted.selection.final_columns(
+        dict.fromkeys(name for part in parts for name in part.columns)
+    )
+    has_rows = any(part.length for part in parts)
+    wanted.finish(remarks, [found[index] for index in sorted(sink.runs)], has_rows, missing)
+    _warn_of(remarks)
     series = {}
     for name in names:
         values: list[Any] = []
@@ -121,25 +156,49 @@ def frame(
     return pandas.DataFrame(series)
 
 
+def _warn_of(remarks: Remarks) -> None:
+    for message in (*remarks.warnings, *remarks.notes):
+        warn(message)
+
+
+def kinds_of(values: Sequence[Any]) -> set[str]:
+    """The types of the values, with ``long`` and ``huge`` for large whole numbers."""
+    types = set(map(type, values))
+    kinds = {kind.__name__ for kind in types - {NoneType}}
+    if int in types:
+        largest = max([abs(value) for value in values if type(value) is int])
+        if largest > _EXACT_IN_A_FLOAT:
+            kinds.add("long" if largest < 2**63 else "huge")
+    return kinds
+
+
+def column_type(kinds: Iterable[str]) -> ColumnType:
+    """The narrowest type that holds every value of these kinds exactly."""
+    return _COLUMN_TYPES.get(frozenset(kinds), "mixed")
+
+
 class _RunColumns(NamedTuple):
     length: int
     columns: dict[str, list[Any]]
 
 
 class _ColumnLists:
-    """Turns rows into columns as they come, while they are still in the processor's cache."""
+    """Collects the values of each run by column."""
+
+    in_memory = True
 
     def __init__(self) -> None:
         self.runs: dict[int, _RunColumns] = {}
 
-    def add(self, index: int, blocks: Iterable[list[Row]]) -> None:
+    def add(self, index: int, blocks: Iterable[Block]) -> None:
         length = 0
         columns: dict[str, list[Any]] = {}
         for block in blocks:
-            for name in dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, block)))):
+            added = block.columns()
+            for name in added:
                 if name not in columns:
                     columns[name] = [None] * length
             for name, values in columns.items():
-                values += map(dict.get, block, repeat(name))
-            length += len(block)
+                values += added.get(name) or [None] * len(block.own)
+            length += len(block.own)
         self.runs[index] = _RunColumns(length, columns)

@@ -1,37 +1,84 @@
-"""The columns that a caller asked for."""
+"""The columns that a user names: to keep in a table, or to slice, filter and score by."""
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from difflib import get_close_matches
 from typing import Any
 
+from compat.convert.fast import unstructure
 from compat.errors import CompatError, describe
-from compat.model.notes import did_you_mean
-from compat.paths import flatten
+from compat.model import AdapterSpec, RunSpec
+from compat.paths import Keys, flatten, grouped_path, json_path, parse_path, walk
+from compat.runs.run import RunFolder
+from compat.tables.columns import RUN_ROOTS, Row, run_columns, stored_spec
+from compat.tables.columns import root_of as root_of  # MOVED
+from compat.values import exact_text
 
-Row = dict[str, Any]
+# The values of each column that has any. A list gives one for each of its items.
+Values = dict[str, tuple[Any, ...]]
 
+SETTING_ROOTS = (*RUN_ROOTS, "spec")
+_ADAPTER_SETTINGS = [field.name for field in fields(AdapterSpec)]
+_SPEC_SETTINGS = [field.name for field in fields(RunSpec)]
 # These are columns themselves, so they do not stand for the columns nested under them.
-_ALSO_A_COLUMN = {"finish_reason", "input", "perturbation"}
+_ALSO_A_COLUMN = {"completion", "finish_reason", "input", "perturbation"}
+
+
+class UnknownColumnError(CompatError):
+    """No table or run has the column ``name``. The message offers the nearest of ``known``."""
+
+    def __init__(self, name: str, known: Iterable[str] = ()) -> None:
+        self.name, self.known = name, list(known)
+        super().__init__(f"there is no column {describe(name)}{nearest_column(name, self.known)}")
+
+
+def nearest_column(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown column. It also looks at the last word of each.
+
+    >>> nearest_column("level", ["model", "data.level"])
+    '; did you mean data.level?'
+    """
+    columns = [column for column in known if column != name]
+    by_last_word = {_last_word(column): column for column in reversed(columns)}
+    if _last_word(name) in by_last_word:
+        return f"; did you mean {by_last_word[_last_word(name)]}?"
+    candidates = by_last_word if name == root_of(name) else {column: column for column in columns}
+    close = get_close_matches(name, list(candidates), n=1, cutoff=0.7)
+    advice = "; the header of `helm-compat export` shows the columns that there are"
+    return f"; did you mean {candidates[close[0]]}?" if close else advice
+
+
+def _last_word(column: str) -> str:
+    return column.removesuffix("[]").rpartition(".")[2]
 
 
 class Selection:
     """Names of columns. ``*`` stands for any text, and ``data`` or ``data.*`` for all of ``data``.
 
-    ``roots`` are the first words of the columns that the table can have.
+    ``names`` is None for every column. ``roots`` are the first words of the columns that the table
+    can have, and ``also`` are further names, which are expected even if ``names`` is None.
     """
 
-    def __init__(self, names: Iterable[str] | str | None, roots: Sequence[str]) -> None:
+    def __init__(
+        self, names: Iterable[str] | str | None, roots: Sequence[str], also: Sequence[str] = ()
+    ) -> None:
         self.names = None if names is None else _checked(names)
-        self._patterns = [_Pattern(name) for name in self.names or ()]
+        expected = dict.fromkeys([*(self.names or ()), *also])
+        self._patterns = {name: _Pattern(name) for name in expected}
         self._places: dict[str, int | None] = {}
-        self.roots = set(roots)
-        if self.names is not None:
-            self.roots = {root for name in self.names for root in _roots_of(name, roots)}
+        named_roots = {root for name in expected for root in _roots_of(name, roots)}
+        self.roots = set(roots) if self.names is None else named_roots
 
     def place(self, column: str) -> int | None:
         """The index of the first name that selects the column, or None if none does."""
         if column not in self._places:
-            found = (i for i, pattern in enumerate(self._patterns) if pattern.fits(column))
+            found = (
+                place
+                for place, pattern in enumerate(self._patterns.values())
+                if pattern.fits(column)
+            )
             self._places[column] = next(found, None)
         return self._places[column]
 
@@ -47,34 +94,22 @@ class Selection:
         return {column: value for column, value in row.items() if places[column] is not None}
 
     def final_columns(self, found: Iterable[str]) -> tuple[list[str], list[str]]:
-        """The table's columns as they were asked for, and a warning for each name with none.
+        """The table's columns as they were asked for, and the names that select none.
 
         Such a name is still a column, an empty one, unless it is a pattern.
         """
         columns = list(found)
-        named = zip(self.names or (), self._patterns, strict=True)
+        named = self._patterns.items()
         missing = [name for name, pattern in named if not any(map(pattern.fits, columns))]
         columns += [name for name in missing if "*" not in name]
-        columns.sort(key=lambda column: self.place(column) or 0)
-        return columns, [f"no row has the column {name}" for name in missing]
+        if self.names is not None:
+            columns.sort(key=lambda column: self.place(column) or 0)
+        return columns, missing
 
 
 def split_names(text: str) -> list[str]:
     """The names in a list such as ``run, data["a,b"]``, where a quoted comma ends none."""
     return [name.strip() for name in re.findall(r'(?:"(?:\\.|[^"\\])*"|[^,])+', text)]
-
-
-def root_of(name: str) -> str:
-    """The first word of a column's name."""
-    return re.split(r"[.\[]", name, maxsplit=1)[0]
-
-
-def unknown_column(name: str, roots: Sequence[str], others: Iterable[str] = ()) -> str:
-    hint = did_you_mean(root_of(name).partition("*")[0], [*roots, *others])
-    return (
-        f"this table has no column {describe(name)}{hint + ' Its' if hint else '; its'} "
-        f"columns start with {', '.join(roots)}"
-    )
 
 
 def _checked(names: Any) -> list[str]:
@@ -102,7 +137,7 @@ class _Pattern:
         if root == "stats" and key:
             # People write stats.exact_match@5, whose column is stats["exact_match@5"].
             spellings += flatten({root: {key: None}})
-        self._pieces = [(each + ending).split("*") for each in spellings for ending in endings]
+        self._pieces = [(start + ending).split("*") for start in spellings for ending in endings]
 
     def fits(self, column: str) -> bool:
         return any(_has_in_order(column, pieces) for pieces in self._pieces)
@@ -128,5 +163,109 @@ def _roots_of(name: str, roots: Sequence[str]) -> list[str]:
     start, star, _ = root_of(name).partition("*")
     found = [root for root in roots if (root.startswith(start) if star else root == start)]
     if not found:
-        raise CompatError(unknown_column(name, roots))
+        raise UnknownColumnError(name, roots)
     return found
+
+
+class Columns:
+    """Columns that a user names: those of a table with these ``roots``, and the run's settings.
+
+    A setting may be written ``temperature``, ``adapter_spec.temperature`` or
+    ``spec.adapter_spec.temperature``, and has one value even if that is a list. Any other list,
+    such as ``data.tags`` or ``data.authors[].name``, gives each of its items. ``data.*`` gives
+    every key of ``data`` under its own name. Raises ``CompatError`` for an unknown name.
+
+    >>> Columns(["data.tags"], ["data"]).of_row({"data.tags[0]": "easy", "data.tags[1]": "new"})
+    {'data.tags': ('easy', 'new')}
+    """
+
+    def __init__(self, names: Iterable[str], roots: Sequence[str]) -> None:
+        self._full_names = {name: _full_name(name, roots) for name in names}
+        self.names = list(self._full_names)
+        self._owners: dict[str, list[str]] = {}
+        self.roots = {root_of(full) for full in self._full_names.values()}
+
+    def under(self, roots: Iterable[str]) -> list[str]:
+        """The names that start with one of these words."""
+        wanted = set(roots)
+        return [name for name, full in self._full_names.items() if root_of(full) in wanted]
+
+    def of_run(self, run: RunFolder) -> Values:
+        if self.roots.isdisjoint(SETTING_ROOTS):
+            return {}
+        settings = _settings(run)
+        whole = {name: settings.get(full) for name, full in self._full_names.items()}
+        found = self.of_row(run_columns(run))
+        return found | {name: (value,) for name, value in whole.items() if value is not None}
+
+    def of_row(self, row: Row) -> Values:
+        found: dict[str, list[Any]] = {}
+        for column, value in row.items():
+            owners = self._owners.get(column)
+            for name in self.owners(column) if owners is None else owners:
+                if value is not None and not isinstance(value, (list, dict)):
+                    found.setdefault(name, []).append(value)
+        return {name: distinct(*values) for name, values in found.items()}
+
+    def owners(self, column: str) -> list[str]:
+        """The names that a column of a flat row gives a value to."""
+        if column not in self._owners:
+            keys = parse_path(column) or (column,)
+            # The items of a list are the values of the list's own name.
+            while isinstance(keys[-1], int):
+                keys = keys[:-1]
+            general = general_name(column)
+            spellings = {column, general, *_spellings(keys), _unquoted(keys, any_index=True)}
+            spellings |= _spellings(parse_path(column) or keys)
+            self._owners[column] = [
+                name if full in spellings else general
+                for name, full in self._full_names.items()
+                if full in spellings or (full == f"{root_of(column)}.*")
+            ]
+        return self._owners[column]
+
+
+def distinct(*values: Any) -> tuple[Any, ...]:
+    """Each value once. ``7``, ``7.0`` and ``"7"`` are three."""
+    if len(values) < 2:
+        return values
+    return tuple({exact_text(value): value for value in values}.values())
+
+
+def general_name(column: str) -> str:
+    """The name that stands for a column and its siblings in a list: ``data.authors[].name``."""
+    keys = parse_path(column) or (column,)
+    while isinstance(keys[-1], int):
+        keys = keys[:-1]
+    return grouped_path(keys).removeprefix("$.")
+
+
+def _spellings(keys: Keys) -> set[str]:
+    return {json_path(keys).removeprefix("$."), _unquoted(keys)}
+
+
+def _unquoted(keys: Keys, *, any_index: bool = False) -> str:
+    """People write ``stats.pass@1`` for ``stats["pass@1"]``, and ``tags[]`` for any index."""
+    parts = (f".{key}" if isinstance(key, str) else f"[{'' if any_index else key}]" for key in keys)
+    return "".join(parts).removeprefix(".")
+
+
+def _full_name(name: str, roots: Sequence[str]) -> str:
+    full, root = name.replace("[*]", "[]").removesuffix("[]"), root_of(name)
+    if root not in (*SETTING_ROOTS, *roots):
+        if root not in (*_ADAPTER_SETTINGS, *_SPEC_SETTINGS):
+            raise UnknownColumnError(name, (*SETTING_ROOTS, *roots, *_ADAPTER_SETTINGS))
+        full = f"spec.{full}" if root in _SPEC_SETTINGS else f"spec.adapter_spec.{full}"
+    return re.sub(r"^spec\.adapter_spec\.(?=args\b)", "", full)
+
+
+def _settings(run: RunFolder) -> dict[str, Any]:
+    """Every value in the spec by its column's name, lists and objects included."""
+    spec = {"scenario_spec": unstructure(run.spec.scenario_spec)} | stored_spec(run)
+    adapter = spec.get("adapter_spec", {})
+    # HELM versions write 0 or 0.0, which is one setting.
+    with suppress(KeyError, OverflowError):
+        adapter["temperature"] = float(adapter["temperature"])
+    values = list(walk({"spec": spec, "args": run.spec.adapter_spec.args}))
+    exact = {json_path(keys).removeprefix("$."): value for keys, value in values}
+    return {_unquoted(keys): value for keys, value in values} | exact

@@ -1,176 +1,130 @@
-"""The value of a named column for a record, which ``--by`` slices by and ``--where`` tests."""
+"""The conditions of ``--where``."""
 
 import json
+import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from compat.errors import CompatError, describe
-from compat.model import AdapterSpec, RunSpec
-from compat.paths import json_path, walk
-from compat.runs.folder import RunFolder
-from compat.tables import columns
-from compat.tables.selection import Row, root_of, unknown_column
-from compat.values import exact_text
+from compat.tables.selection import Columns as Columns  # MOVED
+from compat.tables.selection import Values
+from compat.tables.selection import distinct as distinct  # MOVED
 
 # What a function takes for `where`: "split=test", a list of such texts, or {"split": "test"}.
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
-# The values of each column that has any. A list gives one for each of its items.
-Values = dict[str, tuple[Any, ...]]
 
-_OF_THE_RUN = (*columns.RUN_ROOTS, "spec")
-_QUOTED = r'"(?:\\.|[^"\\])*"'
-_QUOTED_KEY_OR_INDEX = re.compile(rf"\[({_QUOTED})\]|\[\d+\]", re.DOTALL)
-_CONDITION = re.compile(rf'((?:{_QUOTED}|[^="])+)=(.*)', re.DOTALL)
-
-
-class Columns:
-    """Columns that a user names: those of a table with these ``roots``, and the run's settings.
-
-    A setting may be written ``temperature``, ``adapter_spec.temperature`` or
-    ``spec.adapter_spec.temperature``, and has one value even if that is a list. Any other list,
-    such as ``data.tags`` or ``data.authors[].name``, gives each of its items. ``data.*`` gives
-    every key of ``data`` under its own name. Raises ``CompatError`` for an unknown name.
-
-    >>> Columns(["data.tags"], ["data"]).of_row({"data.tags[0]": "easy", "data.tags[1]": "new"})
-    {'data.tags': ('easy', 'new')}
-    """
-
-    def __init__(self, names: Iterable[str], roots: Sequence[str]) -> None:
-        self._full_names = {name: _full_name(name, roots) for name in names}
-        self._owners: dict[str, list[str]] = {}
-        self.roots = {root_of(each) for each in self._full_names.values()}
-
-    def under(self, roots: Iterable[str]) -> list[str]:
-        """The names that start with one of these words."""
-        wanted = set(roots)
-        return [name for name, full in self._full_names.items() if root_of(full) in wanted]
-
-    def of_run(self, run: RunFolder) -> Values:
-        if self.roots.isdisjoint(_OF_THE_RUN):
-            return {}
-        settings = _settings(run)
-        whole = {name: settings.get(full) for name, full in self._full_names.items()}
-        found = self.of_row(columns.run_columns(run))
-        return found | {name: (value,) for name, value in whole.items() if value is not None}
-
-    def of_row(self, row: Row) -> Values:
-        found: dict[str, list[Any]] = {}
-        for column, value in row.items():
-            owners = self._owners.get(column)
-            for name in self.owners(column) if owners is None else owners:
-                if value is not None and not isinstance(value, (list, dict)):
-                    found.setdefault(name, []).append(value)
-        return {name: distinct(*each) for name, each in found.items()}
-
-    def owners(self, column: str) -> list[str]:
-        """The names that a column of a flat row gives a value to."""
-        if column not in self._owners:
-            general = _spelt(column, index="[]").removesuffix("[]")
-            while general.endswith("[]"):
-                general = general.removesuffix("[]")
-            spellings = {column, general, re.sub(r"(\[\d+\])+$", "", column)}
-            spellings |= {_spelt(each, quotes=False) for each in spellings}
-            self._owners[column] = [
-                name if full in spellings else general
-                for name, full in self._full_names.items()
-                if full in spellings or (full == f"{root_of(column)}.*")
-            ]
-        return self._owners[column]
+# The column ends at the first operator that is not inside quotes.
+_CONDITION = re.compile(r'((?:"(?:\\.|[^"\\])*"|[^"])+?)(!=|!~|<=|>=|[=~<>])(.*)', re.DOTALL)
+_ORDERS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def distinct(*values: Any) -> tuple[Any, ...]:
-    """Each value once. ``7``, ``7.0`` and ``"7"`` are three."""
-    return values if len(values) < 2 else tuple({exact_text(it): it for it in values}.values())
+class Condition(NamedTuple):
+    column: str
+    operator: str
+    text: str
 
+    def holds(self, values: Iterable[Any]) -> bool:
+        """Whether one of a column's values meets it, or for ``!=`` and ``!~``, none matches."""
+        if order := _ORDERS.get(self.operator):
+            return any(_is_in_order(value, order, self.text) for value in values)
+        matches = _equals if self.operator.endswith("=") else _fits_glob
+        return any(matches(value, self.text) for value in values) != self.is_negative
 
-def _spelt(column: str, *, index: str | None = None, quotes: bool = True) -> str:
-    """People write ``stats.pass@1`` for ``stats["pass@1"]``, and ``tags[]`` for any index."""
+    @property
+    def is_negative(self) -> bool:
+        return self.operator.startswith("!")
 
-    def respelt(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return index or found[0]
-        return found[0] if quotes else f".{json.loads(found[1])}"
+    @property
+    def is_alternative(self) -> bool:
+        return self.operator in ("=", "~")
 
-    return _QUOTED_KEY_OR_INDEX.sub(respelt, column)
-
-
-def _full_name(name: str, roots: Sequence[str]) -> str:
-    full, known = name.replace("[*]", "[]").removesuffix("[]"), (*_OF_THE_RUN, *roots)
-    if root_of(name) not in known:
-        adapter, spec = ([each.name for each in fields(cls)] for cls in (AdapterSpec, RunSpec))
-        if root_of(name) not in (*adapter, *spec):
-            advice = ". Settings will do too, such as temperature and scenario_spec.args.KEY"
-            raise CompatError(unknown_column(name, known, adapter) + advice)
-        full = f"spec.{full}" if root_of(name) in spec else f"spec.adapter_spec.{full}"
-    return re.sub(r"^spec\.adapter_spec\.(?=args\b)", "", full)
-
-
-def _settings(run: RunFolder) -> dict[str, Any]:
-    """Every value in the spec by its column's name, lists and objects included."""
-    spec = columns.stored_spec(run)
-    adapter = spec.get("adapter_spec", {})
-    # Releases write 0 or 0.0, which is one setting.
-    with suppress(KeyError, OverflowError):
-        adapter["temperature"] = float(adapter["temperature"])
-    nested = {"spec": spec, "args": run.adapter_spec.args if run.adapter_spec else None}
-    paths = {json_path(keys).removeprefix("$."): value for keys, value in walk(nested)}
-    return {_spelt(path, quotes=False): value for path, value in paths.items()} | paths
+    def __str__(self) -> str:
+        return "".join(self)
 
 
 @dataclass(frozen=True)
 class Where:
-    """Conditions on columns. A row must meet one of the values that are given for each column.
+    """Conditions on columns. All must hold, but ``=`` and ``~`` on one column are alternatives.
 
     A value is compared as text, and as a number with a number. An empty value, or None, asks for
-    rows that have none. A list meets a value if one of its items does.
+    rows that have none.
 
-    >>> where = Where.of(["split=test", "perturbation="])
-    >>> where.holds({"split": ("test",)}), where.holds({"split": ("valid",)})
-    (True, False)
+    >>> where = Where.of(["split=test", "split=valid", "data.level>=3"])
+    >>> [where.holds({"split": ("test",), "data.level": (level,)}) for level in (2, 10)]
+    [False, True]
     """
 
-    wanted: dict[str, list[str]]
+    # By column. A column with no condition is one that was given an empty list of values.
+    conditions: dict[str, list[Condition]]
 
     @classmethod
-    def of(cls, conditions: Conditions) -> "Where":
+    def of(cls, given: Conditions) -> "Where":
         """Raises ``CompatError`` for anything that is not of the type ``Conditions``."""
-        wanted: dict[str, list[str]] = {}
-        if isinstance(conditions, Mapping):
-            for name, given in conditions.items():
-                listed = given if isinstance(given, (list, tuple, set)) else [given]
-                if not isinstance(name, str) or not all(map(_is_plain, listed)):
-                    raise _not_a_condition(given if isinstance(name, str) else name)
-                wanted[name] = [_as_text(each) for each in listed]
-        elif conditions is not None:
-            is_many = isinstance(conditions, Iterable) and not isinstance(conditions, str)
-            for text in conditions if is_many else [conditions]:
-                found = _CONDITION.fullmatch(text) if isinstance(text, str) else None
-                if found is None:
-                    raise _not_a_condition(text)
-                wanted.setdefault(found[1].strip(), []).append(found[2])
-        return cls(wanted)
+        by_column: dict[str, list[Condition]] = {}
+        if isinstance(given, Mapping):
+            for name, wanted in given.items():
+                values = wanted if isinstance(wanted, (list, tuple, set)) else [wanted]
+                if not isinstance(name, str) or not all(map(_is_plain, values)):
+                    raise _not_a_condition(wanted if isinstance(name, str) else name)
+                by_column[name] = [Condition(name, "=", _as_text(value)) for value in values]
+        elif given is not None:
+            is_many = isinstance(given, Iterable) and not isinstance(given, str)
+            for condition in map(_parsed, given if is_many else [given]):
+                by_column.setdefault(condition.column, []).append(condition)
+        return cls(by_column)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns that are tested."""
+        return list(self.conditions)
+
+    @property
+    def wanted(self) -> dict[str, list[str]]:  # MOVED: use names or conditions
+        return {name: [c.text for c in listed] for name, listed in self.conditions.items()}
 
     def __bool__(self) -> bool:
-        return bool(self.wanted)
+        return bool(self.conditions)
 
     def __str__(self) -> str:
         return " and ".join(
-            " or ".join(f"{name}={text}" for text in texts) for name, texts in self.wanted.items()
+            " or ".join(map(str, clause)) for name in self.names for clause in self._clauses[name]
         )
 
     def holds(self, values: Values, names: Iterable[str] | None = None) -> bool:
         """Whether the conditions on these ``names`` hold, or else all of them."""
         return all(
-            any(
-                _equals(value, text)
-                for value in values.get(name, (None,))
-                for text in self.wanted[name]
-            )
-            for name in (self.wanted if names is None else names)
+            any(condition.holds(values.get(name, (None,))) for condition in clause)
+            for name in (self.names if names is None else names)
+            for clause in self._clauses[name]
         )
+
+    @cached_property
+    def _clauses(self) -> dict[str, list[list[Condition]]]:
+        """For each column, lists of conditions. One of each list must hold."""
+        clauses = {}
+        for name, conditions in self.conditions.items():
+            alternatives = [condition for condition in conditions if condition.is_alternative]
+            others = [[condition] for condition in conditions if not condition.is_alternative]
+            clauses[name] = [alternatives, *others] if alternatives or not others else others
+        return clauses
+
+
+def _parsed(text: object) -> Condition:
+    found = _CONDITION.fullmatch(text) if isinstance(text, str) else None
+    if found is None or (found[2] in _ORDERS and not found[3].strip()):
+        raise _not_a_condition(text)
+    column, sign, value = found.groups()
+    return Condition(column.strip(), sign, value.strip() if sign in _ORDERS else value)
 
 
 def _is_plain(value: object) -> bool:
@@ -197,9 +151,35 @@ def _equals(value: Any, text: str) -> bool:
     return not isinstance(wanted, bool) and (value == wanted or _as_text(value) == text)
 
 
+def _fits_glob(value: Any, pattern: str) -> bool:
+    return value is not None and fnmatchcase(_as_text(value), pattern)
+
+
+def _is_in_order(value: Any, order: Callable[[Any, Any], bool], text: str) -> bool:
+    """A number is compared with numbers, also those stored as text. Other text goes by letter."""
+    limit = _number(text)
+    if limit is None:
+        return isinstance(value, str) and order(value, text)
+    if isinstance(value, str):
+        value = _number(value) if _NUMBER.fullmatch(value) else None
+    return isinstance(value, (int, float)) and order(value, limit)
+
+
+@lru_cache(maxsize=256)
+def _number(text: str) -> float | None:
+    if not _NUMBER.fullmatch(text):
+        return None
+    # A whole number may have more digits than a float holds.
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
 def _not_a_condition(given: object) -> CompatError:
     shown = describe(given) if _is_plain(given) else f"a value of type {type(given).__name__}"
     return CompatError(
         f"a condition is written COLUMN=VALUE, such as split=test, and not {shown}. "
+        "The other operators are !=, <, <=, >, >=, and ~ and !~ with a glob pattern. "
         "For rows without a value, leave it empty, as in perturbation="
     )

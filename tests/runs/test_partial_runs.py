@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import compat
-from compat.runs.suite_file import runs_in_suite_file
+from compat.runs.run import read_runs_file
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.support import LEGACY, copy_run, read, write
 
@@ -175,7 +175,7 @@ def test_a_suites_runs_json_gives_the_stats_of_its_runs(tmp_path, release):
     suite = LEGACY / release / "runs" / "v1"
     (tmp_path / "runs.json").write_bytes(gzip.compress((suite / "runs.json").read_bytes()))
 
-    listed = pickle.loads(pickle.dumps(list(runs_in_suite_file(str(tmp_path / "runs.json")))))
+    listed = pickle.loads(pickle.dumps(list(read_runs_file(str(tmp_path / "runs.json")))))
 
     folders = {run.spec.name: run for run in compat.find_runs(suite)}
     assert listed
@@ -220,7 +220,7 @@ def test_a_broken_entry_of_runs_json_costs_only_its_run(tmp_path):
     file, errors = write(tmp_path / "runs.json", [good | {"stats": 3}, good]), []
 
     assert len(list(compat.find_runs(file, on_error=errors.append))) == 1
-    errors += runs_in_suite_file(str(write(file, {})))
+    errors += read_runs_file(str(write(file, {})))
     assert [(error.file, error.path) for error in errors] == [
         (str(file), "$[0].stats"),
         (str(file), "$"),

@@ -128,7 +128,7 @@ def test_a_run_without_requests_has_no_records():
 
 def test_a_broken_run_is_reported_and_ends_the_loop_only_if_asked(tmp_path):
     (copy_run("0.5.16", tmp_path / "a") / "run_spec.json").write_text("")
-    (copy_run("0.5.16", tmp_path / "b") / "run_spec.json").write_text("{}")
+    (copy_run("0.5.16", tmp_path / "b") / "run_spec.json").write_text('{"name": 7}')
     copy_run("0.1.0", tmp_path / "c")
     errors = []
 

@@ -182,11 +182,11 @@ class Matching:
         if any(split is None for split, _ in numbers):
             return {}
         entries = {index: self._entries[index] for index in indexes}
-        counts = Counter((each.splits, each.names) for each in entries.values())
+        counts = Counter((entry.splits, entry.names) for entry in entries.values())
         return {
-            index: min(numbers[each.splits])
-            for index, each in entries.items()
-            if len(numbers[each.splits]) == counts[each.splits, each.names] == 1
+            index: min(numbers[entry.splits])
+            for index, entry in entries.items()
+            if len(numbers[entry.splits]) == counts[entry.splits, entry.names] == 1
         }
 
     def _withhold_repeated_stats(self) -> None:
