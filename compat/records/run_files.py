@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 from urllib.parse import unquote
 
 from compat import model
 from compat.codec import load, read_items, read_part
 from compat.convert.fast import unstructure
+from compat.convert.rules import upgrade
 from compat.errors import CompatError, in_file
 from compat.model import AdapterSpec, RunSpec, Scenario, ScenarioSpec, Stat
 from compat.model.file_types import FILES_OF_A_RUN, FileContent
@@ -20,6 +21,7 @@ from compat.storage.decoding import Advance
 from compat.storage.fetching import is_remote
 from compat.storage.json_stream import Document, Part, open_document, read_json
 from compat.storage.locations import Entry, absolute, canonical, join, name_of
+from compat.values import copy_json
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")
 # The files that say which instances a run has, the most complete first.
@@ -44,6 +46,13 @@ _LISTS_OF_CLASSES = (
     ("annotators",),
     ("data_augmenter_spec", "perturbation_specs"),
 )
+
+
+class SpecFile(NamedTuple):
+    """What ``run_spec.json`` holds. It is completed only if required keys are ``missing``."""
+
+    spec: RunSpec
+    missing: list[Keys]
 
 
 class RunFiles:
@@ -95,17 +104,16 @@ class RunFiles:
     @cached_property
     def spec(self) -> RunSpec:
         """From ``run_spec.json``. What that lacks comes from the state and the folder's name."""
-        if not self.has_spec:
-            return self._inferred_spec()
-        stored = self._stored_spec
-        if stored.adapter_spec.model or stored.adapter_spec.model_deployment:
-            return stored
-        return self._completed_spec(read_json(self.location_of("run_spec.json")))
+        if self.has_spec and (missing := self._spec_file.missing):
+            paths = ", ".join(json_path(keys).removeprefix("$.") for keys in missing)
+            location = self.location_of("run_spec.json")
+            warn(f"{location} lacks {paths}, so the run's other files and its name fill the gaps")
+        return self._usable_spec
 
-    @cached_property
+    @property
     def adapter_spec(self) -> AdapterSpec | None:
         """From ``run_spec.json``, or else from the state. None if the run has neither."""
-        return self.spec.adapter_spec if self.has_spec or self.has_state else None
+        return self._usable_spec.adapter_spec if self.has_spec or self.has_state else None
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -171,20 +179,27 @@ class RunFiles:
         return self._entries[name].location
 
     @cached_property
-    def _stored_spec(self) -> RunSpec:
-        """The content of ``run_spec.json``, completed only if it cannot be read as it is."""
+    def _usable_spec(self) -> RunSpec:
+        if not self.has_spec:
+            return self._inferred_spec()
+        spec = self._spec_file.spec
+        if spec.adapter_spec.model or spec.adapter_spec.model_deployment:
+            return spec
+        return self._completed_spec(read_json(self.location_of("run_spec.json")))
+
+    @cached_property
+    def _spec_file(self) -> SpecFile:
         location = self.location_of("run_spec.json")
         stored = read_json(location)
-        if not (missing := _missing_keys(stored)):
-            with in_file(location):
-                whole: RunSpec = read_part(Part(stored, RunSpec))
-            return whole
-        completed = self._completed_spec(stored)
-        paths = ", ".join(json_path(keys).removeprefix("$.") for keys in missing)
-        warn(f"{location} lacks {paths}, so the run's other files and its name fill the gaps")
-        return completed
+        with in_file(location):
+            # The oldest specs have other names for some keys, which the steps know.
+            missing = _missing_keys(stored) and _missing_keys(_upgraded(stored))
+            spec = self._completed_spec(stored) if missing else read_part(Part(stored, RunSpec))
+        return SpecFile(spec, missing)
 
-    def _completed_spec(self, stored: dict[str, Any]) -> RunSpec:
+    def _completed_spec(self, original: dict[str, Any]) -> RunSpec:
+        # The steps give an adapter spec defaults, which must not hide the state's values.
+        stored = _upgraded(original) | {"adapter_spec": original.get("adapter_spec")}
         for keys in _missing_keys(stored):
             if keys[0] != "scenario_spec" and keys[-1] == "class_name":
                 value_at(stored, keys[:-1])["class_name"] = ""
@@ -261,6 +276,11 @@ def _missing_keys(spec: Any) -> list[Keys]:
         for keys in required
         if isinstance(value_at(spec, keys[:-1]), dict) and value_at(spec, keys) in (None, ABSENT)
     ]
+
+
+def _upgraded(spec: dict[str, Any]) -> dict[str, Any]:
+    upgraded: dict[str, Any] = upgrade(copy_json(spec), RunSpec)
+    return upgraded
 
 
 def _without_nulls(stored: dict[str, Any]) -> dict[str, Any]:

@@ -189,7 +189,7 @@ def _best_file(run: RunFiles) -> str:
 def _method(run: RunFiles) -> str | None:
     # A broken spec is reported where it is asked for. The records can do without it.
     with suppress(CompatError):
-        return run.spec.adapter_spec.method
+        return run.adapter_spec.method if run.adapter_spec else None
     return None
 
 

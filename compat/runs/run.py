@@ -11,7 +11,7 @@ from compat.codec import read_part
 from compat.errors import CompatError, in_file
 from compat.model import Run, Stat
 from compat.records.join import JoinedRecord, joined_records
-from compat.records.run_files import RunFiles
+from compat.records.run_files import RunFiles, SpecFile
 from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.storage import secrets
@@ -54,7 +54,7 @@ class RunFolder(RunFiles):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of ``run_spec.json`` that is the same in every HELM version, without its name."""
-        return fingerprint(self._stored_spec)
+        return fingerprint(self._spec_file.spec)
 
     def records(self, *, tokens: bool = True) -> Iterator[JoinedRecord]:
         """Stream the request states with their stats. ``tokens=False`` leaves the tokens out."""
@@ -80,7 +80,7 @@ class ListedRun(RunFolder):
         self.file, self.path = file, join(parent_of(file), name)
         self._index, self._suite = index, parents[-1] if parents else ""
         self._entries = {}
-        self.spec = self._stored_spec = run.run_spec
+        self._usable_spec, self._spec_file = run.run_spec, SpecFile(run.run_spec, [])
         # A release can have thousands of runs with a thousand stats each.
         self._packed_stats = zlib.compress(marshal.dumps(stored_stats), 1)
 
