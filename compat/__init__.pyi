@@ -81,9 +81,9 @@ from compat.report.report import PageReport as PageReport
 from compat.report.report import report as report
 from compat.runs.contents import Contents as Contents
 from compat.runs.contents import list_contents as list_contents
-from compat.runs.folder import RunFolder as RunFolder
-from compat.runs.search import find_runs as find_runs
-from compat.runs.search import open_run as open_run
+from compat.runs.find import find_runs as find_runs
+from compat.runs.find import open_run as open_run
+from compat.runs.run import RunFolder as RunFolder
 from compat.scores.compare import compare as compare
 from compat.scores.comparison import Comparison as Comparison
 from compat.scores.comparison import PairedDifference as PairedDifference

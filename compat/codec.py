@@ -6,7 +6,6 @@ import gzip
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from importlib import import_module
 from typing import Any, Literal, TypeVar, overload
 
@@ -19,7 +18,7 @@ from compat.model.shapes import field_rules
 from compat.paths import Keys
 from compat.storage.atomic import atomic_write
 from compat.storage.decoding import Advance, scan
-from compat.storage.folders import is_known_name, type_of
+from compat.storage.file_names import current_name, is_known_name, type_of
 from compat.storage.json_stream import Document, LongList, Part, open_document, pieces
 from compat.storage.locations import as_location
 
@@ -60,21 +59,21 @@ def load(
     if steps is None and cls in (None, hint):
         with open_document(location, hint) as document:
             return _assemble(document, backend)
-    if steps is None:
-        # The second pass is for what a subclass of the model adds.
-        migrations = [partial(upgrade, hint=hint), partial(upgrade, hint=cls)]
-    else:
-        from compat.steps.fork_steps import read_steps
+    step_run = None
+    if steps is not None:
+        from compat.steps.fork_file import read_steps
+        from compat.steps.fork_run import StepRun
 
-        # Steps name HELM's classes, and only a file's name says which of them it holds.
-        migrations = [
-            partial(step, hint=type_of(location)) for step in read_steps(steps).after_helms()
-        ]
+        step_run = StepRun(read_steps(steps), current_name(location), checked=False)
     with open_document(location, hint) as document, collector_paused():
         value = document.whole()
         with Part(value, hint).locating():
-            for migrate in migrations:
-                value = migrate(value)
+            if step_run:
+                # Steps name HELM's classes, and only a file's name says which of them it holds.
+                value = step_run(step_run.upgrade(value, type_of(location)), type_of(location))
+            else:
+                # The second pass is for what a subclass of the model adds.
+                value = upgrade(upgrade(value, hint), cls)
             return reader(cls or hint, backend)(value)
 
 

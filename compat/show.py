@@ -14,12 +14,12 @@ from compat.records.run_files import STATE_FILES
 from compat.records.states import state_views
 from compat.records.struct_decoding import state_json
 from compat.runs.filters import Patterns, RunFilter
-from compat.runs.folder import RunFolder
+from compat.runs.find import required_runs
 from compat.runs.names import current_model, task_of
-from compat.runs.search import required_runs
+from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
+from compat.scores.leaderboards import scored_runs
 from compat.scores.main_scores import main_scores
-from compat.scores.run_scores import scored_runs
 from compat.scores.schema_files import find_schema, read_schema
 from compat.scores.specs import spec_of
 from compat.storage.locations import archive_of, as_location, canonical

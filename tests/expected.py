@@ -8,10 +8,10 @@ import compat
 from compat.check.check import check_file
 from compat.check.differences import differences
 from compat.paths import grouped_path
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
-from compat.storage import find_files
-from compat.storage.trees import type_of
+from compat.runs.walk import find_files
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Migrator
+from compat.storage.file_names import type_of
 from tests.support import FIXTURES, RELEASES, read
 
 EXPECTED = FIXTURES / "expected"

@@ -9,23 +9,24 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from compat.check.round_trip import BACKENDS, round_trip
-from compat.check.survey import FileToCheck, Survey
+from compat.check.survey import FilesToCheck, FileToCheck
 from compat.codec import AnyPath, collector_paused, require_index_shape
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
 from compat.paths import grouped_path
+from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
 from compat.schemas import eras, predictions
 from compat.schemas.objects import Gathered, MistypedAtPath, gather
 from compat.schemas.releases import newest, release_or_file, releases
 from compat.schemas.snapshot import Snapshot
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS, UNRELEASED_STEPS
+from compat.steps.builtin import STEPS, UNRELEASED_STEPS
+from compat.steps.engine import Migrator
 from compat.storage.decoding import Advance
+from compat.storage.file_names import current_name, type_of
 from compat.storage.json_stream import Part, open_document
 from compat.storage.locations import name_of, parent_of
-from compat.storage.trees import current_name, type_of
 from compat.values import one_or_many
 from compat.workers import Workers
 
@@ -100,7 +101,7 @@ def check(
 ) -> CheckReport:
     """Check that files, runs or trees are read and written back without losing a value.
 
-    ``against`` names a release or a snapshot file, whose reader must be able to read them too.
+    ``against`` names a HELM version or a snapshot file, whose reader must be able to read them too.
     ``jobs`` and ``scheduler`` are as for ``migrate``, and the filters as for ``find_runs``. Raises
     ``CompatError`` if a path holds no run files; a bad file gets its report like any other.
 
@@ -113,9 +114,9 @@ def check(
     reader = release_or_file(against) if against else None
     if reader and not reader.files.keys() & newest().files.keys():
         raise CompatError("this snapshot describes none of HELM's run files", file=against)
-    survey = Survey(one_or_many(paths), RunFilter(**filters))
-    reports = [_unreadable(str(error.file), error) for error in survey.errors]
-    tasks = [(file, file.entry.size) for file in survey.files.values()]
+    found = FilesToCheck(one_or_many(paths), RunFilter(**filters))
+    reports = [_unreadable(str(error.file), error) for error in found.errors]
+    tasks = [(file, file.entry.size) for file in found.files.values()]
     done = workers.run(
         partial(_check_in_run, reader),
         tasks,
@@ -129,9 +130,12 @@ def check(
 def _check_in_run(
     reader: Snapshot | None, file: FileToCheck, advance: Advance | None
 ) -> FileReport:
+    try:
+        require_same_content(file.entry)
+    except CompatError as error:
+        return _unreadable(file.location, error)
     report = check_file(file.location, advance, reader)
-    warnings = (*report.warnings, *file.warnings_of_run())
-    return replace(report, warnings=warnings, notes=(*report.notes, *file.notes))
+    return replace(report, warnings=(*report.warnings, *file.warnings_of_run()))
 
 
 def _unreadable(location: str, error: CompatError) -> FileReport:

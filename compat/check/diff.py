@@ -21,15 +21,19 @@ from compat.convert.fast import unstructure
 from compat.errors import CompatError
 from compat.model import AdapterSpec, parse_args_text
 from compat.model.file_types import LONG_LISTS
-from compat.paths import Keys
+from compat.paths import Keys, value_at
 from compat.progress import current_progress
+from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
-from compat.steps.driver import Migrator
-from compat.steps.edits import Replace, Step
+from compat.runs.walk import require_root
+from compat.steps.engine import Migrator, Replace, Step
+from compat.steps.fork import ForkSteps
+from compat.steps.fork_file import read_steps
+from compat.steps.fork_run import StepRun
 from compat.storage.fetching import fetched_ahead
-from compat.storage.folders import current_name, is_known_name, type_of
-from compat.storage.json_stream import open_document
-from compat.storage.locations import as_location, require
+from compat.storage.file_names import current_name, is_known_name, type_of
+from compat.storage.json_stream import Part, open_document
+from compat.storage.locations import Entry
 from compat.values import exact_text
 
 if TYPE_CHECKING:
@@ -108,14 +112,16 @@ def diff(
     *,
     tolerance: float | None = None,
     limit: int = 100,
+    steps: AnyPath | None = None,
     **filters: "Unpack[Filters]",
 ) -> DiffReport:
     """List the differences between two files, runs or trees, apart from their eras.
 
     Runs are matched by name, and records by instance. Two numbers that are at most ``tolerance``
     apart do not differ. Each file lists its first ``limit`` differences and counts the rest. The
-    filters are those of ``find_runs``. Raises ``CompatError`` if a path holds no run files; a file
-    that cannot be read is in the report.
+    filters are those of ``find_runs``. With ``steps``, a fork's steps file, both sides first go
+    through those steps. Raises ``CompatError`` if a path holds no run files; a file that cannot be
+    read is in the report.
 
     Example::
 
@@ -124,8 +130,8 @@ def diff(
     """
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise CompatError(f"the tolerance must be a finite number, 0 or more, not {tolerance}")
-    wanted = RunFilter(**filters)
-    roots = [require(as_location(path)) for path in (a, b)]
+    wanted, fork_steps = RunFilter(**filters), None if steps is None else read_steps(steps)
+    roots = [require_root(path) for path in (a, b)]
     if (roots[0].kind == "folder") != (roots[1].kind == "folder"):
         raise CompatError("cannot compare a file with a folder; give two files or two folders")
     hint = None
@@ -140,29 +146,60 @@ def diff(
         pairs = [FilePair(name, roots[0], roots[1], name)]
     current_progress().start(sum(pair.a.size + pair.b.size for pair in pairs if pair.a and pair.b))
     fetched = fetched_ahead(pairs, lambda pair: [pair.a, pair.b] if pair.a and pair.b else [])
-    found = [_diff_file(pair, hint, limit, tolerance) for pair in fetched]
+    found = [_diff_file(pair, hint, limit, tolerance, fork_steps) for pair in fetched]
     different = [file for file in found if file.count or file.status != "different"]
     return DiffReport(len(found), different, tolerance)
 
 
-def _diff_file(pair: FilePair, hint: Any, limit: int, tolerance: float | None) -> FileDiff:
+def _diff_file(
+    pair: FilePair, hint: Any, limit: int, tolerance: float | None, steps: ForkSteps | None
+) -> FileDiff:
     if pair.a is None or pair.b is None:
         return FileDiff(pair.name, "only in A" if pair.a else "only in B")
-    found = FileDiff(pair.name, "different")
+    file = FileDiff(pair.name, "different")
     if pair.name_in_b != pair.name:
-        found.name_in_b = pair.name_in_b
-    a, b = pair.a.location, pair.b.location
+        file.name_in_b = pair.name_in_b
     try:
-        for difference in _differences(a, b, hint or type_of(a), tolerance):
-            found.count += 1
-            if found.count <= limit:
-                found.differences.append(difference)
+        hint = hint or type_of(pair.a.location)
+        sides = _Side(pair.a, hint, steps), _Side(pair.b, hint, steps)
+        for difference in _differences(*sides, tolerance):
+            file.count += 1
+            if file.count <= limit:
+                file.differences.append(difference)
     except CompatError as error:
-        found.status, found.error = "unreadable", str(error)
-    return found
+        file.status, file.error = "unreadable", str(error)
+    return file
 
 
-def _differences(a: str, b: str, hint: Any, tolerance: float | None) -> Iterator[TitledDifference]:
+class _Side:
+    """One file's JSON, brought up to date. ``shell`` is set once ``items`` has ended."""
+
+    def __init__(self, entry: Entry, hint: Any, steps: ForkSteps | None) -> None:
+        require_same_content(entry)
+        self.hint, self._location = hint, entry.location
+        self._step_run = steps and StepRun(steps, current_name(entry.location), checked=False)
+        self.shell: Any = None
+
+    def items(self) -> Iterator[Any]:
+        """The items of the file's long list."""
+        with open_document(self._location, self.hint, current_progress().advance) as document:
+            for part in document.parts():
+                value = _one_spelling(self._up_to_date(part), part.hint)
+                if part.start is None:
+                    self.shell = value
+                else:
+                    yield from value
+
+    def _up_to_date(self, part: Part) -> Any:
+        if not self._step_run:
+            return unstructure(read_part(part))
+        # What a fork's steps give need not fit the model, so it is compared as it is.
+        with part.locating():
+            upgraded = self._step_run.upgrade(part.value, part.hint, part.keys)
+            return self._step_run(upgraded, part.hint, part.keys)
+
+
+def _differences(a: _Side, b: _Side, tolerance: float | None) -> Iterator[TitledDifference]:
     def of_pair(
         pair: Pair, identity: Identity | None, keys: Keys, titles: tuple[str, ...]
     ) -> Iterator[TitledDifference]:
@@ -172,28 +209,16 @@ def _differences(a: str, b: str, hint: Any, tolerance: float | None) -> Iterator
             return
         position, value = next(filter(None, pair))
         keys = (*keys, position)
-        if identity:
-            titles = (*titles, identity.title(value))
-        if identity and identity.has_stats and before and after:
+        if identity and (title := identity.title_of(value)):
+            titles = (*titles, title)
+        stat_lists = [value_at(side, (0, "stats")) for side in (before, after)]
+        if identity and identity.has_stats and all(isinstance(stats, list) for stats in stat_lists):
             for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
                 yield from of_pair(stats, STAT, (*keys, "stats"), titles)
         for found in differences(before, after, tolerance):
             yield TitledDifference(found._replace(keys=(*keys, *found.keys[1:])), titles)
 
-    shells: tuple[list[Any], list[Any]] = ([], [])
-    items = _items(a, hint, shells[0]), _items(b, hint, shells[1])
-    identity = IDENTITIES.get(hint)
+    identity, items = IDENTITIES.get(a.hint), (a.items(), b.items())
     for pair in by_identity(*items, identity) if identity else by_position(*items):
-        yield from of_pair(pair, identity, LONG_LISTS.get(hint, ())[:1], ())
-    yield from map(TitledDifference, differences(shells[0][0], shells[1][0], tolerance))
-
-
-def _items(location: str, hint: Any, shell: list[Any]) -> Iterator[Any]:
-    """The items of the file's long list. The rest of it is appended to ``shell`` at the end."""
-    with open_document(location, hint, current_progress().advance) as document:
-        for part in document.parts():
-            value = _one_spelling(unstructure(read_part(part)), part.hint)
-            if part.start is None:
-                shell.append(value)
-            else:
-                yield from value
+        yield from of_pair(pair, identity, LONG_LISTS.get(a.hint, ())[:1], ())
+    yield from map(TitledDifference, differences(a.shell, b.shell, tolerance))

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from compat.errors import describe
-from compat.labels.excerpts import excerpts
+from compat.naming.values import excerpts
 from compat.paths import Keys, json_path
 from compat.values import exact_text
 

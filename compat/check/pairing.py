@@ -1,19 +1,21 @@
-"""Pairing the items of two lists by what they are about, for lists whose order means nothing."""
+"""What ``diff`` compares with what: the files of two trees, and the items of two lists."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from compat import model
-from compat.check.survey import chosen_folders
 from compat.errors import CompatError
 from compat.progress import current_progress
 from compat.runs.filters import RunFilter
-from compat.runs.folder import RunFolder
-from compat.storage.folders import Folder
+from compat.runs.find import chosen_folders
+from compat.runs.layout import Folder
+from compat.runs.run import RunFolder
+from compat.runs.walk import nothing_found
+from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import Entry, name_of
 from compat.storage.scratch import Scratch
-from compat.storage.trees import nothing_found, with_files_ahead
 from compat.values import exact_text
 
 Json = dict[str, Any]
@@ -38,6 +40,18 @@ class Identity(NamedTuple):
     title: Callable[[Json], str]
     # Whether each item has a list of stats under the key `stats`.
     has_stats: bool = False
+
+    def details_of(self, item: Json) -> Hashable:
+        """None if a fork's steps have changed the keys that say it. Such items pair in order."""
+        with suppress(KeyError, TypeError, AttributeError):
+            return self.details(item)
+        return None
+
+    def title_of(self, item: Json) -> str | None:
+        """None in the same case as for ``details_of``."""
+        with suppress(KeyError, TypeError, AttributeError):
+            return self.title(item)
+        return None
 
 
 def _with_qualifiers(subject: str, perturbation: Json | None, **qualifiers: Any) -> str:
@@ -119,7 +133,7 @@ def by_position(a: Iterable[Any], b: Iterable[Any]) -> Iterator[Pair]:
 
 def by_identity(a: Iterable[Json], b: Iterable[Json], identity: Identity) -> Iterator[Pair]:
     """Every item once, with its partner if it has one. Equal items are paired in their order."""
-    return by_keys(a, b, identity.details, identity.title)
+    return by_keys(a, b, identity.details_of, identity.title_of)
 
 
 def by_keys(a: Iterable[Any], b: Iterable[Any], *keys: Callable[[Any], Hashable]) -> Iterator[Pair]:
@@ -185,7 +199,7 @@ class _Tree:
     def __init__(self, root: str, wanted: RunFilter) -> None:
         self.files: dict[_Place, dict[str, Entry]] = {}
         self.runs: list[tuple[_Place, str]] = []
-        for folder in with_files_ahead(chosen_folders(root, wanted), ["run_spec.json"]):
+        for folder in fetched_ahead(chosen_folders(root, wanted), _spec_file):
             if files := folder.run_files():
                 self.files[folder.names] = files
                 current_progress().found(len(files))
@@ -193,6 +207,10 @@ class _Tree:
                     self.runs.append((folder.names, _run_name(folder)))
         if not self.files and not wanted:
             raise nothing_found(root)
+
+
+def _spec_file(folder: Folder) -> list[Entry]:
+    return RunFolder(folder).remote_files(["run_spec.json"]) if folder.is_run else []
 
 
 def _run_name(folder: Folder) -> str:

@@ -4,21 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from compat.codec import AnyPath
-from compat.errors import CompatError, ErrorHandler
+from compat.errors import CompatError
 from compat.model.findings import Finding
 from compat.progress import current_progress
 from compat.records.join import count_unmatched_stats
 from compat.records.run_files import STATE_FILES
 from compat.runs.filters import RunFilter
-from compat.runs.folder import RunFolder, remote_files
-from compat.runs.preselection import Preselection
-from compat.storage.fetching import fetched_ahead
-from compat.storage.folders import NOT_RUNS, Folder
-from compat.storage.locations import Entry, NotStoredError, absolute, as_location, name_of, require
-from compat.storage.trees import nothing_found, walk
+from compat.runs.find import chosen_folders
+from compat.runs.layout import NOT_RUNS, Folder
+from compat.runs.run import RunFolder
+from compat.runs.walk import NotStoredError, nothing_found, require_root
+from compat.storage.locations import Entry, absolute, as_location, name_of
 
 # The kinds of finding that no file shows by itself.
-FOLDER_FINDINGS = ("skip", "unmatched", "absent", "passed-over")
+FOLDER_FINDINGS = ("skip", "unmatched", "absent")
 _NEEDED_TO_SUMMARIZE = ("run_spec.json", "stats.json")
 
 
@@ -30,15 +29,14 @@ class FileToCheck:
     # The same place for a worker that has another working directory.
     location: str
     warnings: list[Finding] = field(default_factory=list)
-    notes: list[Finding] = field(default_factory=list)
     # Set for a per_instance_stats.json, which is then compared with the run's instances.
     run: RunFolder | None = None
 
     def files_read(self) -> list[Entry]:
         if self.run is None:
             return [self.entry]
-        state = remote_files(self.run, STATE_FILES)[:1]
-        return [self.entry, *state, *remote_files(self.run, ("run_spec.json", "stats.json"))]
+        state = self.run.remote_files(STATE_FILES)[:1]
+        return [self.entry, *state, *self.run.remote_files(_NEEDED_TO_SUMMARIZE)]
 
     def warnings_of_run(self) -> Iterator[Finding]:
         yield from self.warnings
@@ -51,7 +49,7 @@ class FileToCheck:
             yield Finding("unmatched", "$[]", message, count)
 
 
-class Survey:
+class FilesToCheck:
     """The ``files`` at or under some paths, and the ``errors`` of what could not be listed."""
 
     def __init__(self, paths: list[AnyPath], wanted: RunFilter) -> None:
@@ -65,7 +63,7 @@ class Survey:
             raise CompatError(f"no matching run found: {cause}")
 
     def _add(self, path: str) -> None:
-        root = require(path)
+        root = require_root(path)
         if root.kind != "folder":
             if self._wanted:
                 raise CompatError("a filter chooses runs, and this is a single file", file=path)
@@ -99,8 +97,6 @@ class Survey:
     def _add_folder(self, folder: Folder) -> dict[str, FileToCheck]:
         files = {name: self._file(entry) for name, entry in folder.run_files().items()}
         current_progress().found(len(files))
-        for read, note in folder.notes_on_newer_spellings():
-            self.files[absolute(read.location)].notes.append(note)
         if folder.is_run:
             if cause := _why_skipped(folder):
                 first = files.get("run_spec.json") or next(iter(files.values()))
@@ -110,30 +106,6 @@ class Survey:
             if "per_instance_stats.json" in files:
                 files["per_instance_stats.json"].run = RunFolder(folder)
         return files
-
-
-def chosen_folders(
-    root: str, wanted: RunFilter, on_error: ErrorHandler | None = None
-) -> Iterator[Folder]:
-    """Every folder of a tree or, with a filter, only those of the runs that pass it."""
-    preselection = Preselection(wanted)
-
-    def files_to_judge_by(folder: Folder) -> list[Entry]:
-        is_in_doubt = wanted and folder.is_run and folder.location not in preselection.accepted
-        return remote_files(RunFolder(folder), wanted.files_read) if is_in_doubt else []
-
-    folders = walk(root, on_error, preselection.enter if wanted else None)
-    for folder in fetched_ahead(folders, files_to_judge_by):
-        try:
-            is_chosen = not wanted or (
-                folder.is_run
-                and (folder.location in preselection.accepted or wanted.passes(RunFolder(folder)))
-            )
-        except CompatError:
-            # It may be a wanted run, and reading it reports the damage.
-            is_chosen = True
-        if is_chosen:
-            yield folder
 
 
 def _why_skipped(run: Folder) -> str | None:

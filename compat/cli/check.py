@@ -15,7 +15,7 @@ from compat.cli.run_options import filter_options, paths_argument
 from compat.model.findings import Finding
 from compat.model.notes import counted
 from compat.schemas.releases import newest, releases
-from compat.storage.folders import is_leaderboard_file
+from compat.storage.file_names import is_leaderboard_file
 from compat.storage.locations import name_of, parent_of
 
 _MOST_ROWS = 30

@@ -12,7 +12,7 @@ from compat.errors import CompatError
 from compat.model.notes import Notes, counted
 from compat.paths import flatten
 from compat.runs.filters import Patterns
-from compat.runs.folder import RunFolder
+from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
 from compat.show import call_views, find_shown, instance_views, overview, token_totals
 from compat.tables.columns import IDENTITY_ROOTS, stored_spec

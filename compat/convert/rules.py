@@ -14,8 +14,8 @@ from compat.model.record import Record
 from compat.model.shapes import TYPE_NAMES, FieldRule, Shape, class_for, field_rules
 from compat.model.specs import AdapterSpec
 from compat.paths import ABSENT
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Migrator
 from compat.values import copy_json, identical, parse_args_text
 
 Convert = Callable[[Any], Any]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from compat.errors import CompatError, in_file
 from compat.paths import ABSENT
 from compat.schemas.types import Type, parse_type
-from compat.storage import read_json
+from compat.storage.json_stream import read_json
 
 FORMAT_KEY = "helm_compat_schema"
 FORMAT = 1

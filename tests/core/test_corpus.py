@@ -20,11 +20,11 @@ from compat.model.shapes import (
     members,
     shape_of,
 )
+from compat.runs.walk import find_files
 from compat.schemas.releases import releases
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
-from compat.storage import find_files
-from compat.storage.trees import current_name, type_of
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Migrator
+from compat.storage.file_names import current_name, type_of
 from tests import expected
 from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
 

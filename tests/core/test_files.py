@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import compat
 from compat.check.check import check_file
-from compat.storage import find_files, scanner
+from compat.runs.walk import find_files
+from compat.storage import scanner
 from tests import strategies
 from tests.support import copy_run, exact, long_state, one_request, read, run_of, write
 

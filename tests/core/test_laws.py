@@ -16,7 +16,7 @@ from compat.convert import cattrs_hooks
 from compat.convert.fast import validator
 from compat.convert.rules import upgrade
 from compat.model.shapes import shape_of
-from compat.storage.writing import indented
+from compat.storage.json_stream import indented
 from compat.values import exact_text, identical
 from tests import strategies
 from tests.support import EDGE, exact, leaves, one_request, read, run_of

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import compat
-from compat.storage import find_files
+from compat.runs.walk import find_files
 from tests.support import EDGE, copy_run, read, write
 
 SUITE = EDGE / "leaderboard"

@@ -24,7 +24,10 @@ def test_a_steps_file_with_each_kind_of_step_gives_the_same_runs(tmp_path):
     report = compat.migrate(tmp_path / "archive", tmp_path / "today", steps=STORED / "steps.toml")
     again = compat.migrate(STORED / "migrated", dry_run=True, steps=STORED / "steps.toml")
 
-    assert report.ok
+    # Its function has no `undo`, so the values that it changes are unchecked.
+    assert {(loss.name, loss.path) for loss in report.losses} == {
+        ("function stored_steps:split_prompt", "$.request_states[].request.prompt")
+    }
     assert tree(tmp_path / "today") == tree(STORED / "migrated")
     assert again.counts == {"unchanged": 2}
 

@@ -5,8 +5,8 @@ from functools import cache
 from compat.check.suite.manifest import select
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
 from compat.schemas.releases import releases
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Migrator
 from tests.suite.validating import errors, shape_key, validator, without_repeats
 from tests.support import CORPORA, LEGACY, read
 
