@@ -147,7 +147,7 @@ def _class_encoder(cls: type) -> Convert:
 
     from compat.convert.spelling import SPELT_ALIKE, spelt
 
-    write = _writers.of_class(cls)
+    write, field_list = _writers.of_class(cls), list(field_rules(cls).values())
     if not _is_own(cls) or issubclass(cls, AdapterSpec):
         return lambda made: spelt(write(made))
     lines = [
@@ -155,7 +155,8 @@ def _class_encoder(cls: type) -> Convert:
         "    return spelt(write(made))",
         *_model_checks(cls),
     ]
-    for name, rule in field_rules(cls).items():
+    for rule in field_list:
+        name = rule.name
         if isinstance(rule.shape, Leaf):
             tests = [
                 f"type(value) is {leaf.__name__} and {SPELT_ALIKE.get(leaf, True)}"
@@ -168,11 +169,9 @@ def _class_encoder(cls: type) -> Convert:
         if rule.optional:
             body = ["if value is not None:", *_indented(body)]
         lines += [f"value = made.{name}", *body, f"{name}_value = value"]
-    lines.append(f"return Struct({', '.join(f'{name}_value' for name in field_rules(cls))})")
+    lines.append(f"return Struct({', '.join(f'{rule.name}_value' for rule in field_list)})")
     # A struct leaves out the fields that have their default.
-    members = [
-        (name, Any, None if rule.optional else ABSENT) for name, rule in field_rules(cls).items()
-    ]
+    members = [(rule.name, Any, None if rule.optional else ABSENT) for rule in field_list]
     struct = msgspec.defstruct(cls.__name__, members, omit_defaults=True, gc=False)
     return _define("made", lines, cls, _encoders, Struct=struct, spelt=spelt, write=write)
 
