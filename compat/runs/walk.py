@@ -16,6 +16,7 @@ from compat.storage.locations import (
     canonical,
     has_listings,
     is_remote,
+    is_url,
     is_within,
     list_folder,
     name_of,
@@ -42,7 +43,12 @@ class NotStoredError(CompatError):
 
 def require_root(path: str | os.PathLike[str]) -> Entry:
     """The file or folder that a user names. Raises ``CompatError`` if it is not there."""
-    entry = require(as_location(path))
+    location = as_location(path)
+    if is_url(location):
+        from compat.storage.retries import forget_outages
+
+        forget_outages()
+    entry = require(location)
     if entry.kind == "folder" and not has_listings(entry.location):
         web.require_folder(entry.location)
     return entry

@@ -8,17 +8,40 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, ReadTimeoutError
 
 from compat.errors import CompatError
 from compat.storage.entries import CHUNK, Chunks, Listed, RefusedError, Transfer
-from compat.storage.http import Headers, Response, after_fault, release, send
+from compat.storage.http import Headers, Response, content_encodings, get, release
+from compat.storage.retries import Tries
 
 CHANGED = "the file changed while it was being read; try again"
 
 
 class _BrokenOff(Exception):
     """The body ended early. The argument is the cause."""
+
+
+class Checksum:
+    """The hash of the bytes so far, if ``expected`` says what it must come to."""
+
+    def __init__(self, expected: Listed) -> None:
+        self._name, self._expected = "MD5", expected.md5
+        self._running: Any = hashlib.md5(usedforsecurity=False)
+        if expected.crc32c:
+            import google_crc32c
+
+            self._name, self._expected = "CRC32C", expected.crc32c
+            self._running = google_crc32c.Checksum()
+
+    def update(self, chunk: bytes) -> None:
+        if self._expected:
+            self._running.update(chunk)
+
+    def verify(self) -> None:
+        if self._expected and base64.b64encode(self._running.digest()).decode() != self._expected:
+            reason = f"what arrived does not match the file's {self._name} checksum; try again"
+            raise CompatError(reason)
 
 
 class Download:
@@ -28,15 +51,14 @@ class Download:
     (``expected``) and how to ask for the rest of them (``rest``).
     """
 
-    def __init__(self, url: str, headers: Headers | None = None) -> None:
-        self.url, self.headers = url, headers or {}
+    def __init__(self, url: str, tries: Tries, headers: Headers | None = None) -> None:
+        self.url, self._tries, self._headers = url, tries, headers or {}
         self.is_gzipped = False
         self.etag = ""
         self.received = 0
         self._size: int | None = None
         self._crc = 0
-        # The name, the running hash, and the value that it must reach.
-        self._checksum: tuple[str, Any, str] | None = None
+        self._checksum = Checksum(Listed())
 
     def start(self) -> Transfer:
         """Wait for the first bytes, since the answer that brings them says how they are packed."""
@@ -62,24 +84,25 @@ class Download:
         return {}
 
     def _chunks(self) -> Chunks:
-        retry, unconfirmed_end = None, None
+        unconfirmed_end = None
         while True:
             try:
                 with self._response() as response:
                     for chunk in self._new_chunks(response):
                         self._add(chunk)
-                        retry = None
+                        self._tries.advanced()
                         yield chunk
                 if self._size is not None and self.received < self._size:
                     raise _BrokenOff("the answer was too short")
             except _BrokenOff as fault:
                 cause = fault.args[0]
-                if self._size is not None:
+                if self._size is not None and not isinstance(cause, ReadTimeoutError):
                     cause = f"only {self.received:,} of {self._size:,} bytes came"
-                retry = after_fault(retry, cause)
+                self._tries.wait_after(cause)
                 if self.received != self._size:
                     continue
             if self._size is not None or response.chunked or self.received == unconfirmed_end:
+                self._tries.succeeded()
                 return self._verify()
             # With no length, a lost connection looks like the end. A second request tells.
             unconfirmed_end = self.received
@@ -88,7 +111,7 @@ class Download:
     def _response(self) -> Iterator[Response]:
         rest = self.rest() if self.received and self._size is not None else {}
         try:
-            response = send(self.url, self.headers | rest)
+            response = get(self.url, self._headers | rest, self._tries)
         except (FileNotFoundError, RefusedError) as error:
             if self.received and getattr(error, "status", 404) in (404, 412, 416):
                 raise CompatError(CHANGED) from None
@@ -105,19 +128,14 @@ class Download:
             release(response)
 
     def _begin(self, response: Response) -> None:
-        encoding = response.headers.get("Content-Encoding", "identity").lower()
-        if encoding not in ("identity", "gzip", "x-gzip"):
+        encodings = content_encodings(response.headers.get("Content-Encoding", ""))
+        if encodings not in ([], ["gzip"]):
+            encoding = ", ".join(encodings)
             raise CompatError(f"the server sent it in the encoding {encoding}, which is not gzip")
-        self.is_gzipped, self.etag = encoding != "identity", response.headers.get("ETag", "")
+        self.is_gzipped, self.etag = bool(encodings), response.headers.get("ETag", "")
         expected = self.expected(response)
         self._size = response.length_remaining if expected.size is None else expected.size
-        self._checksum = None
-        if expected.crc32c:
-            from google_crc32c import Checksum
-
-            self._checksum = "CRC32C", Checksum(), expected.crc32c
-        elif expected.md5:
-            self._checksum = "MD5", hashlib.md5(usedforsecurity=False), expected.md5
+        self._checksum = Checksum(expected)
 
     def _new_chunks(self, response: Response) -> Iterator[bytes]:
         """The body from the first byte that has not been received."""
@@ -137,19 +155,14 @@ class Download:
     def _add(self, chunk: bytes) -> None:
         self.received += len(chunk)
         self._crc = zlib.crc32(chunk, self._crc)
-        if self._checksum:
-            self._checksum[1].update(chunk)
+        self._checksum.update(chunk)
 
     def _verify(self) -> None:
         if self._size not in (None, self.received):
             raise CompatError(CHANGED)
         if self.is_gzipped and not self.received:
             raise CompatError("the server sent damaged gzip data: there is none")
-        if self._checksum:
-            name, running, value = self._checksum
-            if base64.b64encode(running.digest()).decode() != value:
-                reason = f"what arrived does not match the file's {name} checksum; try again"
-                raise CompatError(reason)
+        self._checksum.verify()
 
 
 def _read(response: Response, count: int) -> bytes:
@@ -159,10 +172,14 @@ def _read(response: Response, count: int) -> bytes:
         raise _BrokenOff(error) from None
 
 
+def is_gzipped(response: Response) -> bool:
+    return content_encodings(response.headers.get("Content-Encoding", "")) == ["gzip"]
+
+
 def googles_checksum(response: Response) -> Listed:
     """The hash that Cloud Storage sends with an object, also when it is asked as a web server."""
     hashes = dict(re.findall(r"(\w+)=([\w+/=]+)", response.headers.get("x-goog-hash", "")))
-    sent_as = response.headers.get("Content-Encoding", "identity")
+    sent_as = "gzip" if is_gzipped(response) else "identity"
     # It is of the stored bytes, even if Google has unpacked them.
     if response.headers.get("x-goog-stored-content-encoding") != sent_as:
         return Listed()

@@ -8,6 +8,7 @@ import io
 import os
 import tempfile
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,6 +29,7 @@ from compat.storage.scratch import temporary_folder_error
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
+    from socket import socket
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -46,17 +48,56 @@ _LARGEST_IN_MEMORY = 256 << 10
 _LARGEST_FOR_A_WORKER = 1 << 20
 
 _this_thread = threading.local()
+# Python waits for the pool's threads when it exits, so they must then stop waiting for servers.
+_is_exiting = threading.Event()
+_awaited_sockets: set["socket"] = set()
 
 
 @cache
 def _pool() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
+    # `atexit` comes after the wait for threads. This is the hook that the pool itself uses.
+    threading._register_atexit(_wake_pool_threads)  # type: ignore[attr-defined]
     return ThreadPoolExecutor(CONNECTIONS, "helm-compat", _mark_pool_thread)
 
 
 def _mark_pool_thread() -> None:
     _this_thread.is_in_pool = True
+
+
+def _is_pool_thread() -> bool:
+    return hasattr(_this_thread, "is_in_pool")
+
+
+def _wake_pool_threads() -> None:
+    from socket import SHUT_RDWR
+
+    _is_exiting.set()
+    for awaited in list(_awaited_sockets):
+        # A tunnel through an HTTPS proxy cannot be shut down.
+        with suppress(OSError, AttributeError):
+            awaited.shutdown(SHUT_RDWR)
+
+
+def pause(seconds: float) -> None:
+    """Sleep. On a pool thread, raise ``CompatError`` as soon as Python is exiting."""
+    if not _is_pool_thread():
+        time.sleep(seconds)
+    elif _is_exiting.wait(seconds):
+        raise CompatError("the program is ending")
+
+
+@contextmanager
+def waiting_for(awaited: "socket") -> Iterator[None]:
+    """On a pool thread, have a read from this socket end as soon as Python is exiting."""
+    try:
+        if _is_pool_thread():
+            _awaited_sockets.add(awaited)
+            pause(0)
+        yield
+    finally:
+        _awaited_sockets.discard(awaited)
 
 
 def _submit(work: Callable[..., Result], *arguments: Any) -> "Future[Result]":
@@ -76,7 +117,7 @@ def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result
         while started:
             item, future = started.popleft()
             # A pool thread makes a queued call itself: if all of them waited, none would be free.
-            is_taken_back = hasattr(_this_thread, "is_in_pool") and future.cancel()
+            is_taken_back = _is_pool_thread() and future.cancel()
             yield work(item) if is_taken_back else future.result()
             started += islice(calls, 1)
     finally:
@@ -348,3 +389,4 @@ if hasattr(os, "register_at_fork"):
     # A forked child has none of the threads, so no download that is under way would end.
     os.register_at_fork(after_in_child=_pool.cache_clear)
     os.register_at_fork(after_in_child=prefetched.clear)
+    os.register_at_fork(after_in_child=_awaited_sockets.clear)

@@ -1,6 +1,6 @@
 """Any store that fsspec has a file system for, such as S3 or a private Google bucket."""
 
-import gzip
+import errno
 import os
 import shutil
 import tempfile
@@ -8,29 +8,55 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
 
 import fsspec
 
 from compat.errors import CompatError
-from compat.storage.entries import CHUNK, Chunks, Entry, Listed, Transfer, remote_file
-from compat.storage.http import PASSING_STATUSES, after_fault
+from compat.storage.download import Checksum
+from compat.storage.entries import (
+    CHUNK,
+    Chunks,
+    Entry,
+    Listed,
+    Transfer,
+    remote_file,
+    remote_folder,
+)
+from compat.storage.retries import PASSING_STATUSES, Purpose, Tries
 from compat.storage.secrets import hidden, revealed, without_marks
-from compat.storage.urls import join, name_of, split_tail
+from compat.storage.urls import join, split_tail
+
+T = TypeVar("T")
+# Makes a request, and again after a passing fault.
+_Retrying = Callable[[Callable[[], Any]], Any]
 
 _BLOCK = 8 << 20
-_PART = 16 << 20
+_UPLOAD_PART = 16 << 20
+# Deflate packs at most this many bytes into one.
+_LARGEST_GZIP_RATIO = 1032
 # Hides a name's `::` from fsspec, which would split the URL there.
 _DOUBLE_COLON = "\U0010fffd"
 _PACKAGES = {"gcs": "gcsfs", "gs": "gcsfs", "s3": "s3fs", "s3a": "s3fs"}
+# The S3 buckets for which no credentials were found, and which are read as public ones.
+_anonymous_buckets: set[str] = set()
 
 
 @contextmanager
 def remote(url: str) -> Iterator[tuple[Any, str]]:
     """The file system and path of a URL. Each store has errors of its own; they become ours."""
+    options = {"anon": True} if _bucket_of(url) in _anonymous_buckets else {}
     try:
-        filesystem, path = fsspec.core.url_to_fs(_masked(revealed(url)), use_listings_cache=False)
+        filesystem, path = fsspec.core.url_to_fs(
+            _masked(revealed(url)), use_listings_cache=False, **options
+        )
         yield filesystem, path.replace(_DOUBLE_COLON, "::")
+    except PermissionError as error:
+        if not options:
+            raise
+        reason = f"no AWS credentials were found, and without them the bucket answers: {error}"
+        raise CompatError(reason, file=url) from error
     except (CompatError, OSError, MemoryError):
         raise
     except Exception as error:
@@ -41,19 +67,47 @@ def remote(url: str) -> Iterator[tuple[Any, str]]:
         raise CompatError(hidden(str(error)) or type(error).__name__, file=url) from error
 
 
-def _patiently(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _bucket_of(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.partition('/')[0]}"
+
+
+def _ask(url: str, purpose: Purpose, request: Callable[[Any, str], T]) -> T:
+    """The result of ``request(filesystem, path)``. s3fs asks without an account only if told to."""
+    try:
+        with remote(url) as (filesystem, path):
+            return _with_retries(url, purpose, lambda: request(filesystem, path))
+    except CompatError as error:
+        if type(error.__cause__).__name__ != "NoCredentialsError":
+            raise
+    _anonymous_buckets.add(_bucket_of(url))
+    with remote(url) as (filesystem, path):
+        return _with_retries(url, purpose, lambda: request(filesystem, path))
+
+
+def _with_retries(url: str, purpose: Purpose, request: Callable[[], T]) -> T:
     """Not every file system repeats a request after a passing fault."""
-    retry = None
+    tries = Tries(url, purpose)
     while True:
+        tries.require_server()
         try:
-            return call(*arguments, **options)
+            result = request()
         except Exception as error:
-            status = getattr(error, "code", None) or getattr(error, "status", None)
-            if not (
-                isinstance(error, (ConnectionError, TimeoutError)) or status in PASSING_STATUSES
-            ):
+            if not _is_passing(error):
                 raise
-            retry = after_fault(retry, str(error) or type(error).__name__)
+            tries.wait_after(hidden(str(error)) or type(error).__name__)
+        else:
+            tries.succeeded()
+            return result
+
+
+def _is_passing(error: Exception) -> bool:
+    status = getattr(error, "code", None) or getattr(error, "status", None)
+    # s3fs reports a 503 as a busy device.
+    is_busy = isinstance(error, OSError) and error.errno == errno.EBUSY
+    return (
+        is_busy or status in PASSING_STATUSES or isinstance(error, (ConnectionError, TimeoutError))
+    )
 
 
 def _masked(url: str) -> str:
@@ -69,32 +123,24 @@ def canonical(location: str) -> str:
 
 
 def look_up(location: str) -> Entry:
-    with remote(location) as (filesystem, path):
-        return entry_from(location, _patiently(filesystem.info, path))
+    return entry_from(location, _ask(location, "look-up", lambda store, path: store.info(path)))
 
 
 def list_folder(location: str) -> list[Entry]:
-    with remote(location) as (filesystem, path):
+    def list_entries(filesystem: Any, path: str) -> list[Entry]:
         return [
             entry_from(join(location, info["name"].rstrip("/").rpartition("/")[2]), info)
-            for info in _patiently(filesystem.ls, path, detail=True)
+            for info in filesystem.ls(path, detail=True)
             # Object stores list a folder's marker among its content.
             if info["name"].rstrip("/") != path.rstrip("/")
         ]
 
-
-def files_below(location: str, name: str) -> list[Entry]:
-    with remote(location) as (filesystem, path):
-        return [
-            entry_from(join(location, below.removeprefix(path.rstrip("/") + "/")), info)
-            for below, info in _patiently(filesystem.find, path, detail=True).items()
-            if below.endswith(f"/{name}")
-        ]
+    return _ask(location, "look-up", list_entries)
 
 
 def entry_from(url: str, info: dict[str, Any]) -> Entry:
     if info["type"] == "directory":
-        return Entry(url, "folder", 0, "")
+        return remote_folder(url)
     version = _first(info, "ETag", "etag", "generation", "md5Hash", "mtime", "created")
     modified = _seconds(_first(info, "updated", "LastModified", "mtime", "created"))
     listed = Listed(
@@ -119,74 +165,67 @@ def _seconds(time: object) -> float | None:
 
 
 def transfer(location: str, listed: Listed | None) -> Transfer:
-    chunks = _chunks(location)
-    # Makes the first request, so that a file that cannot be read fails here.
-    next(chunks)
-    return Transfer(chunks)
+    # A listing may not say which objects are gzipped, so the store is asked for this one.
+    return Transfer(_chunks(location, look_up(location).listed or Listed()))
 
 
-def _chunks(url: str) -> Chunks:
+def _chunks(url: str, listed: Listed) -> Chunks:
     with remote(url) as (filesystem, path):
-        # S3's listing does not say which objects are gzipped.
-        listed = entry_from(url, _patiently(filesystem.info, path)).listed or Listed()
-        yield b""
-        if listed.is_gzipped:
-            yield from _transcoded_chunks(filesystem, path, listed.size or 0)
-        else:
-            yield from _ranges(filesystem, path, listed.size)
+        read = _unpacked_by_store if listed.is_gzipped else _in_ranges
+        yield from read(filesystem, path, listed, partial(_with_retries, url, "download"))
 
 
-def _ranges(filesystem: Any, path: str, size: int | None) -> Chunks:
+def _opened(filesystem: Any, path: str, with_retries: _Retrying) -> Any:
+    return with_retries(lambda: filesystem.open(path, "rb", block_size=_BLOCK, cache_type="none"))
+
+
+def _in_ranges(filesystem: Any, path: str, listed: Listed, with_retries: _Retrying) -> Chunks:
     """fsspec's caches would cut a file to its listed size, so each block is one request."""
-    with _patiently(filesystem.open, path, "rb", block_size=_BLOCK, cache_type="none") as stream:
-        received = 0
-        while block := _patiently(stream.read, _BLOCK):
-            if not received and size is not None and _is_unpacked(block, size, name_of(path)):
-                yield from _transcoded_chunks(filesystem, path, size)
-                return
+    received, checksum = 0, Checksum(listed)
+    with _opened(filesystem, path, with_retries) as stream:
+        while block := with_retries(lambda: stream.read(_BLOCK)):
             received += len(block)
+            checksum.update(block)
             yield block
             # A store that ignores ranges would answer the next request with the same bytes.
-            if len(block) < _BLOCK and size is not None:
+            if listed.size is not None and (len(block) < _BLOCK or received >= listed.size):
                 break
-    if size is not None and received != size:
-        raise CompatError(f"the store lists {size:,} bytes and sent {received:,}; try again")
+    if listed.size not in (None, received):
+        raise CompatError(f"the store lists {listed.size:,} bytes and sent {received:,}; try again")
+    checksum.verify()
 
 
-def _is_unpacked(first_block: bytes, size: int, name: str) -> bool:
-    """Whether a store has unpacked a gzipped object without saying so in its listing."""
-    if len(first_block) >= min(size, _BLOCK):
-        return len(first_block) > min(size, _BLOCK)
-    # A tiny file is larger when gzipped. The header may hold the file's name.
-    return size - len(gzip.compress(first_block)) in (0, len(name) + 1)
-
-
-def _transcoded_chunks(filesystem: Any, path: str, size: int) -> Chunks:
-    """The listed size of such an object is the compressed one, and ranges do not apply to it."""
+def _unpacked_by_store(
+    filesystem: Any, path: str, listed: Listed, with_retries: _Retrying
+) -> Chunks:
+    """The listed size of a gzipped object is the compressed one, and ranges do not apply to it."""
     if type(filesystem).__module__.startswith("gcsfs."):
         with tempfile.TemporaryDirectory() as folder:
+            whole = os.path.join(folder, "whole")
             # With `headers`, gcsfs streams one request to disk and does not ask for ranges.
-            filesystem.get_file(path, os.path.join(folder, "whole"), headers={})
-            with open(os.path.join(folder, "whole"), "rb") as stream:
+            with_retries(lambda: filesystem.get_file(path, whole, headers={}))
+            with open(whole, "rb") as stream:
                 yield from iter(lambda: stream.read(CHUNK), b"")
     elif type(filesystem).cat_file is not fsspec.AbstractFileSystem.cat_file:
-        yield _patiently(filesystem.cat_file, path)
+        yield with_retries(lambda: filesystem.cat_file(path))
     else:
-        with _patiently(filesystem.open, path, "rb", cache_type="none") as stream:
-            # Deflate packs at most 1,032 bytes into one. `read()` would stop at the listed size.
-            buffered = isinstance(stream, fsspec.spec.AbstractBufferedFile)
-            yield _patiently(stream.read, 1032 * size if buffered else -1)
+        with _opened(filesystem, path, with_retries) as stream:
+            # fsspec's own `read()` would stop at the listed size.
+            is_fsspecs = isinstance(stream, fsspec.spec.AbstractBufferedFile)
+            count = _LARGEST_GZIP_RATIO * (listed.size or 0) if is_fsspecs else -1
+            yield with_retries(lambda: stream.read(count))
 
 
 def put_object(content: BinaryIO, url: str) -> None:
+    """Upload to an object store, so that a stopped upload leaves nothing behind."""
     # Ctrl-C reaches only the main thread, which can then wait for the request in flight.
     # Otherwise that request could start a multipart upload after the clean-up.
     with remote(url) as (filesystem, path), ThreadPoolExecutor(1) as sender:
         # Committing by hand keeps an interrupted upload from being completed on close.
-        options = {"autocommit": False, "block_size": _PART}
+        options = {"autocommit": False, "block_size": _UPLOAD_PART}
         upload = sender.submit(filesystem.open, path, "wb", **options).result()
         try:
-            while part := content.read(_PART):
+            while part := content.read(_UPLOAD_PART):
                 sender.submit(upload.write, part).result()
             sender.submit(upload.close).result()
             sender.submit(upload.commit).result()
@@ -204,6 +243,7 @@ def _discard(upload: Any) -> None:
 
 
 def put_and_rename(content: BinaryIO, temporary_url: str, url: str) -> None:
+    """As ``put_object``, for a store in which an upload is seen before it is whole."""
     with remote(url) as (filesystem, path), remote(temporary_url) as (_, temporary):
         try:
             with filesystem.open(temporary, "wb") as upload:

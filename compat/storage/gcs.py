@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 
 import fsspec
 
-from compat.errors import CompatError
+from compat.errors import CompatError, describe
 from compat.storage import filesystems
 from compat.storage.download import (
     CHANGED,
@@ -22,13 +22,22 @@ from compat.storage.download import (
     is_page,
     page_error,
 )
-from compat.storage.entries import Entry, Listed, RefusedError, Transfer
+from compat.storage.entries import Entry, Listed, RefusedError, Transfer, remote_folder
 from compat.storage.http import Headers, Response
+from compat.storage.retries import Tries
 from compat.storage.urls import join
 
 T = TypeVar("T")
 
 _GOOGLE = "https://storage.googleapis.com"
+_NOT_CLOUD_STORAGE = "the server does not answer as Cloud Storage does"
+_READERS_PAY = (
+    "this bucket bills its readers (requester pays). To accept that, install gcsfs and set "
+    "FSSPEC_GS_REQUESTER_PAYS to the id of the Google Cloud project that is to pay"
+)
+_PARTS_OF_A_PAGE = {"items", "prefixes", "nextPageToken"}
+# A page may be empty while more are to come, but not this many in a row.
+_MOST_PAGES_WITHOUT_NEWS = 300
 # Endpoints and buckets that have needed an account.
 _private: set[tuple[str, str]] = set()
 
@@ -36,8 +45,10 @@ _private: set[tuple[str, str]] = set()
 class _ObjectDownload(Download):
     """Every request asks for one generation, so a range can never be of another version."""
 
-    def __init__(self, url: str, listed: Listed | None, look_up: Callable[[], Entry]) -> None:
-        super().__init__(url)
+    def __init__(
+        self, url: str, tries: Tries, listed: Listed | None, look_up: Callable[[], Entry]
+    ) -> None:
+        super().__init__(url, tries)
         self._listed, self._look_up = listed, look_up
         self._generation = ""
         self._is_as_stored = False
@@ -87,22 +98,15 @@ class _PublicPath:
                 pass
         pages = self._pages(delimiter="/", maxResults="1")
         if any(page.get("items") or page.get("prefixes") for page in pages) or not self._key:
-            return Entry(self._url, "folder", 0, "")
+            return remote_folder(self._url)
         raise FileNotFoundError
 
     def list_folder(self) -> list[Entry]:
-        return self._entries(delimiter="/")
-
-    def files_below(self, name: str) -> list[Entry]:
-        # An emulator may not know `matchGlob`.
-        return [each for each in self._entries(matchGlob=f"**/{name}") if each.name == name]
-
-    def _entries(self, **query: str) -> list[Entry]:
         entries = []
-        for page in self._pages(**query):
+        for page in self._pages(delimiter="/"):
             for prefix in page.get("prefixes", ()):
                 if name := prefix.removeprefix(self._prefix).removesuffix("/"):
-                    entries.append(Entry(join(self._url, name), "folder", 0, ""))
+                    entries.append(remote_folder(join(self._url, name)))
             for item in page.get("items", ()):
                 # An object named like the folder is only its marker.
                 if name := item["name"].removeprefix(self._prefix):
@@ -113,7 +117,7 @@ class _PublicPath:
     def transfer(self, listed: Listed | None) -> Transfer:
         url = f"{self._endpoint}/download/{self._object}?alt=media"
         try:
-            return _ObjectDownload(url, listed, self.look_up).start()
+            return _ObjectDownload(url, Tries(self._url, "download"), listed, self.look_up).start()
         except FileNotFoundError:
             if listed is None:
                 raise
@@ -125,25 +129,39 @@ class _PublicPath:
 
     def _pages(self, **query: str) -> Iterator[dict[str, Any]]:
         query["prefix"] = self._prefix
+        tokens: set[str] = set()
+        names: set[str] = set()
+        pages_without_news = 0
         while True:
             page = self._json(f"{self._objects}?{urlencode(query, quote_via=quote)}")
+            # Any other object, such as a proxy's message, would pass for an empty last page.
+            if page.get("kind") != "storage#objects" and _PARTS_OF_A_PAGE.isdisjoint(page):
+                raise CompatError(_NOT_CLOUD_STORAGE)
             yield page
-            token = page.get("nextPageToken")
-            if not token:
+            if not (token := page.get("nextPageToken")):
                 return
-            if token == query.get("pageToken"):
-                raise CompatError("the server repeats one page of the listing without end")
+            listed = {*page.get("prefixes", ()), *(item["name"] for item in page.get("items", ()))}
+            pages_without_news = pages_without_news + 1 if listed <= names else 0
+            if token in tokens or pages_without_news > _MOST_PAGES_WITHOUT_NEWS:
+                raise CompatError("the server repeats pages of the listing without end")
+            tokens.add(token)
+            names |= listed
             query["pageToken"] = token
 
     def _json(self, path: str) -> dict[str, Any]:
-        with Download(f"{self._endpoint}/{path}").start().as_file() as stream:
+        download = Download(f"{self._endpoint}/{path}", Tries(self._url, "look-up"))
+        with download.start().as_file() as stream:
             text = stream.read()
         try:
             answer = json.loads(text)
         except (ValueError, RecursionError):
             answer = None
         if not isinstance(answer, dict):
-            raise CompatError("the server does not answer as Cloud Storage does")
+            raise CompatError(_NOT_CLOUD_STORAGE)
+        if "error" in answer:
+            error = answer["error"]
+            message = error.get("message") if isinstance(error, dict) else error
+            raise CompatError(f"the server answered 200 with an error: {describe(message)}")
         return answer
 
 
@@ -176,13 +194,13 @@ def _read(url: str, public: Callable[[_PublicPath], T], with_account: Callable[[
     try:
         return public(path)
     except RefusedError as error:
-        # A bucket whose readers pay for their requests answers 400, and says so.
-        is_paid = error.status == 400 and "requester pays" in error.reason.lower()
-        if error.status not in (401, 403) and not is_paid:
+        if error.status == 400 and "requester pays" in error.reason.lower():
+            raise CompatError(_READERS_PAY) from None
+        if error.status not in (401, 403):
             raise
-        cause = "its readers pay" if is_paid else f"it is not public ({error.answer})"
+        cause = f"it is not public ({error.answer})"
     except (AttributeError, KeyError, TypeError):
-        raise CompatError("the server does not answer as Cloud Storage does") from None
+        raise CompatError(_NOT_CLOUD_STORAGE) from None
     try:
         result = with_account(url)
     except CompatError as error:
@@ -198,14 +216,6 @@ def look_up(location: str) -> Entry:
 
 def list_folder(location: str) -> list[Entry]:
     return _read(location, _PublicPath.list_folder, filesystems.list_folder)
-
-
-def files_below(location: str, name: str) -> list[Entry]:
-    return _read(
-        location,
-        lambda path: path.files_below(name),
-        lambda url: filesystems.files_below(url, name),
-    )
 
 
 def transfer(location: str, listed: Listed | None) -> Transfer:

@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 import compat
-from compat.storage import http
 from tests.storage.outputs import AWKWARD, names_of
 from tests.storage.servers import Answer, WebServer, serving, whole
 
@@ -140,7 +139,6 @@ def test_https_needs_a_known_certificate_for_that_host(address, is_known, tmp_pa
     server.files = {"stats.json": b"[]"}
     if is_known:
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    http._pool.cache_clear()
 
     with serving(server):
         url = f"{server.url.replace('http', 'https')}/stats.json"
