@@ -1,19 +1,23 @@
 """The options and the progress bar of commands that work through many bytes."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 import click
-from rich import filesize, progress
-from rich.console import Console
 
 from compat.cli.output import Command, printable
 from compat.model.notes import counted
 from compat.progress import Progress, reporting_to
 
+if TYPE_CHECKING:
+    import rich.progress
+
 SECONDS_BETWEEN_LINES = 10
+_SECONDS_BEFORE_THE_BAR = 0.5
 
 
 def worker_options(command: Command) -> Command:
@@ -29,22 +33,63 @@ def worker_options(command: Command) -> Command:
 
 
 class _Bar(Progress):
-    def __init__(self, bar: progress.Progress, label: str) -> None:
-        self._bar, self._label, self._files = bar, label, 0
-        self._task = bar.add_task(label, total=None)
+    """For a terminal. Quick work ends before the bar is drawn, and so before rich is imported."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._files = self._done = 0
+        self._total: int | None = None
+        self._bar: rich.progress.Progress | None = None
+        self._timer = threading.Timer(_SECONDS_BEFORE_THE_BAR, self._draw)
+        self._timer.start()
 
     def found(self, count: int) -> None:
         self._files += count
-        self._bar.update(self._task, description=f"Listing: {counted(self._files, 'file')}")
+        self._update()
 
     def start(self, total: int) -> None:
-        self._bar.update(self._task, total=total, description=self._label)
+        self._total = total
+        self._update()
 
     def advance(self, count: int) -> None:
-        self._bar.advance(self._task, count)
+        self._done += count
+        self._update()
 
     def announce(self, text: str) -> None:
-        self._bar.console.out(printable(text), highlight=False)
+        if self._bar:
+            self._bar.console.out(printable(text), highlight=False)
+        else:
+            click.echo(printable(text), err=True)
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._timer.join()
+        if self._bar:
+            self._bar.stop()
+
+    def _draw(self) -> None:
+        from rich import console, progress
+
+        bar = progress.Progress(
+            "{task.description}",
+            progress.BarColumn(),
+            progress.DownloadColumn(),
+            progress.TransferSpeedColumn(),
+            progress.TimeRemainingColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+        )
+        bar.add_task(self._label, total=None)
+        self._bar = bar
+        self._update()
+        bar.start()
+
+    def _update(self) -> None:
+        if self._bar:
+            is_listing = self._files and self._total is None
+            label = f"Listing: {counted(self._files, 'file')}" if is_listing else self._label
+            (task,) = self._bar.task_ids
+            self._bar.update(task, description=label, total=self._total, completed=self._done)
 
 
 class _Lines(Progress):
@@ -66,6 +111,8 @@ class _Lines(Progress):
     def advance(self, count: int) -> None:
         self._done += count
         if self._is_due():
+            from rich import filesize
+
             done, total = filesize.decimal(self._done), filesize.decimal(self._total)
             click.echo(f"{self._label}: {done} of {total}", err=True)
 
@@ -86,16 +133,5 @@ def shown_progress(label: str) -> Iterator[None]:
         with reporting_to(_Lines(label)):
             yield
         return
-    with (
-        progress.Progress(
-            "{task.description}",
-            progress.BarColumn(),
-            progress.DownloadColumn(),
-            progress.TransferSpeedColumn(),
-            progress.TimeRemainingColumn(),
-            console=Console(stderr=True),
-            transient=True,
-        ) as bar,
-        reporting_to(_Bar(bar, label)),
-    ):
+    with closing(_Bar(label)) as bar, reporting_to(bar):
         yield

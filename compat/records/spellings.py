@@ -13,10 +13,10 @@ from compat.convert import fast
 from compat.convert.rules import upgrade
 from compat.errors import CompatError
 from compat.steps.class_names import CLASS_NAME_STEPS
-from compat.steps.driver import Migrator
-from compat.storage.documents import open_document
+from compat.steps.engine import Migrator
 from compat.storage.entries import Entry
 from compat.storage.file_names import type_of
+from compat.storage.json_stream import open_document
 from compat.values import identical
 
 _NO_MORE_VALUES = object()

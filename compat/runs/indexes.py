@@ -11,7 +11,7 @@ from typing import Any
 from compat.errors import CompatError, describe, in_file, mismatch
 from compat.model import RunSpec
 from compat.paths import Key
-from compat.storage.documents import open_document, read_json
+from compat.storage.json_stream import open_document, read_json
 
 # The locations of a suite's or release's files, by name.
 Files = Mapping[str, str]

@@ -16,7 +16,6 @@ from compat.model.file_types import (
 from compat.runs import indexes, web
 from compat.runs.indexes import folder_name as folder_name
 from compat.runs.indexes import run_names as run_names
-from compat.storage.documents import read_json
 from compat.storage.entries import Entry, remote_folder
 from compat.storage.fetching import in_order
 from compat.storage.file_names import (
@@ -26,6 +25,7 @@ from compat.storage.file_names import (
     is_json_name,
     table_type,
 )
+from compat.storage.json_stream import read_json
 from compat.storage.locations import (
     absolute,
     canonical,

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import os
 import posixpath
 import re
@@ -32,6 +33,7 @@ from compat.storage.scratch import is_disk_full, temporary_folder_error
 from compat.storage.urls import join
 
 _ARCHIVES_KEPT_OPEN = 8
+_LARGEST_TAR_RECORD = 1 << 20
 _LONGEST_LINK = 4096
 _MOST_LINKS_IN_A_ROW = 40
 _ZIP_ENCRYPTED, _ZIP_NAME_IS_UTF8 = 0x1, 0x800
@@ -208,6 +210,12 @@ class Archive:
             raise EOFError("it ends before its last member")
         if any(chunk.strip(b"\0") for chunk in iter(lambda: self._stream.read(CHUNK), b"")):
             raise CompatError(_JOINED.format("tar", "unpack it with `tar --ignore-zeros -xf`"))
+        size = self._stream.tell()
+        if not _is_tar_padding(archive.offset, size):
+            raise CompatError(
+                f"the archive is damaged: its last {size - archive.offset:,} bytes are zeros, as "
+                "after a download that stopped. Get it again or, if it is whole, unpack it first"
+            )
 
     def _has_whole_extensions(self, info: tarfile.TarInfo) -> bool:
         """A long or non-ASCII name precedes its header, with no checksum.
@@ -231,6 +239,18 @@ class Archive:
         return True
 
 
+def _is_tar_padding(start: int, size: int) -> bool:
+    """Whether the zeros from ``start`` on are no more than tar writes after the last member.
+
+    That is two blocks, and then up to the end of a record. A record has 10 kB unless ``-b`` chose
+    another size, which is a power of two.
+    """
+    record = tarfile.RECORDSIZE
+    if size % record:
+        record = max(record, math.gcd(size, _LARGEST_TAR_RECORD))
+    return size - start < 2 * tarfile.BLOCKSIZE + record
+
+
 def _are_pax_records(content: bytes) -> bool:
     at = 0
     while record := _PAX_RECORD.match(content, at):
@@ -242,13 +262,14 @@ def _are_pax_records(content: bytes) -> bool:
 
 def _overlap(infos: list[zipfile.ZipInfo], table_start: int) -> bool:
     """Whether the table puts a member where it cannot be, so that no header confirms its name."""
-    spans = sorted((each.header_offset, _ZIP_HEADER_SIZE + each.compress_size) for each in infos)
-    return any(sum(span) > after[0] for span, after in pairwise([*spans, (table_start, 0)]))
+    spans = sorted((info.header_offset, _ZIP_HEADER_SIZE + info.compress_size) for info in infos)
+    pairs = pairwise([*spans, (table_start, 0)])
+    return any(start + size > next_start for (start, size), (next_start, _) in pairs)
 
 
 def _path_of(name: str) -> str:
     """As tar does, drop a leading slash."""
-    return "/".join(each for each in name.split("/") if each not in ("", "."))
+    return "/".join(part for part in name.split("/") if part not in ("", "."))
 
 
 def _is_windows_path(name: str) -> bool:

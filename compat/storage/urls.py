@@ -123,6 +123,6 @@ def absolute(location: str) -> str:
 def names_below(location: str, root: str) -> list[str] | None:
     """The way down from one canonical location to another; None if there is none."""
     (inner, inner_tail), (outer, outer_tail) = split_tail(location), split_tail(root)
-    names, above = (each.replace(os.sep, "/").rstrip("/").split("/") for each in (inner, outer))
+    names, above = (path.replace(os.sep, "/").rstrip("/").split("/") for path in (inner, outer))
     is_below = inner_tail == outer_tail and names[: len(above)] == above
     return [name for name in names[len(above) :] if name] if is_below else None
