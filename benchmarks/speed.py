@@ -52,8 +52,8 @@ decoder = msgspec.json.Decoder(typed(state if path.endswith("state.json") else s
 MSGSPEC_READ = "made = decoder.decode(open(path, 'rb').read())"
 OURS = "from compat import load, migrate, to_json"
 OUR_CHECK = (
-    "from compat.check.check import check_file",
-    "assert not check_file(path).problems",
+    "from compat import check",
+    "assert check(path).ok",
 )
 THREE_STEPS = """
 format = 1

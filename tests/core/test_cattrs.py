@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 
 import compat
-from compat.check.check import check_file
 from compat.model.shapes import shape_of
 from tests import strategies
 from tests.support import run_of
@@ -37,7 +36,7 @@ def functions_run():
     ("work", "directions"),
     [
         (lambda path: compat.load(path, "cattrs"), {"structure"}),
-        (lambda path: check_file(str(path)), {"structure", "unstructure"}),
+        (compat.check, {"structure", "unstructure"}),
         (compat.load, set()),
     ],
     ids=["cattrs", "check", "fast"],

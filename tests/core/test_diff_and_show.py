@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.check.differences import differences
 from compat.check.pairing import Identity, by_identity
 from compat.cli.output import print_table
 from tests.scores.suites import perturbed, stat, write_run
@@ -28,8 +27,15 @@ from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, read, ru
         ({"a": []}, {"a": {}}, "retyped", "$.a"),
     ],
 )
-def test_no_difference_escapes(before, after, kind, path):
-    assert [(each.kind, each.path) for each in differences(before, after)] == [(kind, path)]
+def test_no_difference_escapes(cli, tmp_path, before, after, kind, path):
+    spec = read(run_of("0.5.16") / "run_spec.json")
+    a = write(tmp_path / "a" / "run_spec.json", spec | {"own": before})
+    b = write(tmp_path / "b" / "run_spec.json", spec | {"own": after})
+
+    (file,) = cli("diff", a, b, report=True).report["files"]
+
+    found = [(difference["kind"], difference["path"]) for difference in file["differences"]]
+    assert found == [(kind, path.replace("$", "$.own"))]
 
 
 def test_a_tree_does_not_differ_from_its_migration(cli, tmp_path):

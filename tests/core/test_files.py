@@ -11,8 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.check.check import check_file
-from compat.runs.walk import find_files
 from compat.storage import scanner
 from tests import strategies
 from tests.support import copy_run, exact, long_state, one_request, read, run_of, write
@@ -192,7 +190,7 @@ def test_a_record_is_measured_alike_wherever_its_text_is_cut(value, step):
 @pytest.mark.parametrize(
     "work",
     [
-        lambda run: check_file(str(run / "scenario_state.json")).verdict == "ok",
+        lambda run: compat.check(run / "scenario_state.json").ok,
         lambda run: compat.migrate(run, run.parent / "out").ok,
         lambda run: sum(1 for _ in compat.open_run(run).records()) == 400,
     ],
@@ -238,6 +236,6 @@ def test_a_walk_finds_each_run_file_once_and_nothing_else(tmp_path):
     write(tmp_path / "training" / "metrics.json", {"loss": 1})
     write(run / "stats.json.gz", read(run / "stats.json"))
 
-    found = [entry.location for entry in find_files(tmp_path)]
+    found = [file.file for file in compat.check(tmp_path).files]
 
     assert sorted(found) == sorted(str(run / path.name) for path in run_of("0.5.16").iterdir())

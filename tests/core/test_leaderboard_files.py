@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import compat
-from compat.runs.walk import find_files
 from tests.support import EDGE, copy_run, read, write
 
 SUITE = EDGE / "leaderboard"
@@ -41,7 +40,7 @@ def test_files_of_other_programs_are_not_taken_for_them(tmp_path):
     write(tmp_path / "runs" / "groups" / "notes.json", 1)
     suites = shutil.copy(SUITE / "schema.json", tmp_path / "runs" / "groups")
 
-    assert [entry.location for entry in find_files(tmp_path)] == [str(suites)]
+    assert [file.file for file in compat.check(tmp_path).files] == [str(suites)]
 
 
 def warnings_of(cli, path, kind):

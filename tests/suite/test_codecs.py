@@ -1,14 +1,11 @@
 """The forms that a Python reader may take."""
 
-import multiprocessing
-import os
-import signal
 import sys
 
 import pytest
 
 import compat
-from compat.check.suite.codecs import ask_function, load_codec, serve
+from compat.check.suite.codecs import ask_function, load_codec
 from compat.check.suite.manifest import select
 from tests.suite.readers import failing
 
@@ -116,19 +113,3 @@ def test_a_refusal_names_the_innermost_cause():
 
 def test_an_object_is_no_answer():
     assert ask_function(lambda text, file_name: object(), SPEC).kind == "crashed"
-
-
-@pytest.mark.parametrize(
-    ("name", "kinds"), [("json", ["written", "written"]), ("no_such_reader", ["refused"])]
-)
-def test_the_worker_replies_on_loading_and_for_each_case(module, monkeypatch, name, kinds):
-    monkeypatch.setattr(os, "dup2", lambda *descriptors: None)
-    monkeypatch.setattr(signal, "signal", lambda *handling: None)
-    monkeypatch.setattr(sys, "stdout", sys.stdout)
-    ours, theirs = multiprocessing.Pipe(duplex=False)
-
-    with ours, theirs:
-        serve(name, None, [SPEC], theirs)
-
-        assert [ours.recv().kind for _ in kinds] == kinds
-        assert not ours.poll()

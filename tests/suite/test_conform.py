@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import compat
 from compat.check.suite.manifest import FOLDER, select
 from tests.support import tree
 
@@ -236,3 +237,29 @@ def test_many_faults_are_counted_and_a_readers_words_stay_text(cli):
 
     assert "  and 7 more" in many.stdout
     assert "refused: exit status 1: \\x1b[2J" in words.stdout
+
+
+def test_the_function_gives_the_commands_report(cli):
+    report = compat.conform(codec="json", only=["args", "invalid"], skip="run_spec.json")
+
+    printed = cli(
+        "conform",
+        "--codec",
+        "json",
+        "--only",
+        "args",
+        "--only",
+        "invalid",
+        "--skip",
+        "run_spec.json",
+        report=True,
+    )
+
+    assert not report.ok
+    assert report.as_json() == printed.report
+
+
+@pytest.mark.parametrize("readers", [{}, {"codec": "json", "command": "cat"}])
+def test_the_function_needs_one_reader(readers):
+    with pytest.raises(compat.CompatError, match="give one reader"):
+        compat.conform(**readers)

@@ -15,12 +15,6 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_scoring_node(cli):
-    command, shown = blocks("docs/conformance.md", "console")[0].split("\n", 1)
-
-    assert cli(*shlex.split(command)[2:]).stdout == shown
-
-
 def test_validating_a_file(cli, tmp_path):
     for line in blocks("docs/json-schema.md", "sh")[0].splitlines():
         _, *arguments, _, target = shlex.split(line)
