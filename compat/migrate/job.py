@@ -1,4 +1,4 @@
-"""Carrying out a plan: the files, then the index files and links, then the archive if any."""
+"""Carrying out a plan: deletions, the files, then index files and links, then the archive."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -7,93 +7,117 @@ from dataclasses import replace
 from functools import partial
 
 from compat.errors import CompatError, in_file
-from compat.migrate.journal import Journal
-from compat.migrate.leftovers import LeftoverSearch
-from compat.migrate.one_file import Task, failure, migrate_file, prepare_folder, write_index
-from compat.migrate.packing import pack
+from compat.migrate.archive import pack
+from compat.migrate.copies import Copies, find_copies, with_local_copies
+from compat.migrate.destination import settle
+from compat.migrate.file import (
+    Task,
+    failure,
+    migrate_file,
+    prepare_folder,
+    restore_file,
+    write_index,
+)
 from compat.migrate.plan import Link, Plan
-from compat.migrate.report import FileOutcome
+from compat.migrate.report import OLDER_COPY, FileOutcome
 from compat.model.findings import Finding
 from compat.storage.atomic import remove_abandoned_drafts
-from compat.storage.locations import Entry, look_up, make_folder, name_of, parent_of
+from compat.storage.locations import make_folder, name_of, parent_of
 from compat.workers import Workers
+
+_MAY_HOLD_DROPPED = "it was not written with this --drop, and may hold the dropped fields"
 
 
 class Job:
     """What is left of a plan after earlier migrations. Nothing is written before ``run``.
 
-    ``copies`` has the local copy of each source that is fetched already. With ``archive``, the
-    plan's destination is the folder that is packed into it.
+    ``fetched`` has the local copy of each source that planning has downloaded.
     """
 
-    def __init__(self, plan: Plan, copies: Mapping[str, str], archive: str | None) -> None:
-        self.plan, self._archive = plan, archive
-        self._journal = journal = Journal(archive or plan.target_root, plan.options.steps)
-        self._all_tasks = [*plan.tasks, *(task for task, _ in plan.indexes)]
-        self._done: list[FileOutcome] = []
+    def __init__(self, plan: Plan, workers: Workers, fetched: Mapping[str, str]) -> None:
+        self.plan, self._workers = plan, workers
+        self._options, self._journal = plan.options, plan.journal
+        self._settled = list(plan.settled)
         self.pending: list[Task] = []
-        # With drops, each file is read again, so that the counts and warnings are whole.
-        resumes = not plan.options.drops
-        self._is_packed = resumes and bool(archive) and journal.wrote_archive(self._all_tasks)
-        if archive and look_up(archive) and not journal.wrote_archive():
-            raise CompatError(
-                "it is already there, and nothing is written to an archive that this command did "
-                "not make; remove it, or give another name",
-                file=archive,
-            )
-        for task in () if self._is_packed else plan.tasks:
-            if resumes and (outcome := journal.finished(task)):
-                self._done.append(outcome)
+        # With drops, each file is read again, so that the counts and the search are whole.
+        resumes = not (self._options.drops or self._options.restore)
+        for task in plan.tasks:
+            if resumes and (outcome := self._journal.finished(task)):
+                self._settled.append(outcome)
             else:
-                task = journal.with_ownership(task)
-                self.pending.append(replace(task, copy=copies.get(task.source)))
+                task = self._journal.with_ownership(task)
+                self.pending.append(replace(task, copy=fetched.get(task.source)))
 
-    def run(self, workers: Workers) -> list[FileOutcome]:
-        outcomes = list(self.plan.settled)
-        if self._is_packed:
-            outcomes += map(self._journal.earlier_outcome, self._all_tasks)
-        else:
-            outcomes += [*self._done, *self._write(workers)]
-            if self._archive and not self.plan.options.dry_run:
-                outcomes += self._pack(self._archive, not any(each.error for each in outcomes))
+    def find_copies(self, downloads: str | None) -> Copies:
+        """Search for the dropped values. Remote files are kept in ``downloads``, if given."""
+        if downloads:
+            self.pending = with_local_copies(self.pending, downloads)
+        copies = find_copies(self.pending, self._workers)
+        for location in self.plan.older_copies:
+            copies.notes[location] = (Finding(OLDER_COPY, "$", _MAY_HOLD_DROPPED),)
+        sources = {task.source for task in self.pending}
+        for location, notes in copies.notes.items():
+            self.plan.notes[location] += notes
+            if location not in sources:
+                self._settled.append(FileOutcome(location, "skipped"))
+        for task in self.pending:
+            if error := copies.errors.get(task.source):
+                self._settled.append(_not_searched(task, error))
+        self.pending = [task for task in self.pending if task.source not in copies.errors]
+        return copies
+
+    def unchecked_files(self) -> list[FileOutcome]:
+        """Try the steps on every file, and give those with values that no check can vouch for."""
+        trial = replace(self._options, dry_run=True)
+        sized = [(replace(task, options=trial), task.listed.size) for task in self.pending]
+        results = self._workers.run(migrate_file, sized, failure, files=Task.remote_files)
+        outcomes = (result.outcome for _, result in results)
+        return [file for file in outcomes if any(entry.is_unchecked for entry in file.account)]
+
+    def run(self) -> list[FileOutcome]:
+        outcomes = [*self._settled, *self._write()]
+        is_changed = any(file.status not in ("done", "skipped", "failed") for file in outcomes)
+        if (archive := self.plan.archive) and is_changed and not self._options.dry_run:
+            outcomes += self._pack(archive)
         notes = self.plan.notes
         return [
-            replace(each, notes=(*notes[each.file], *each.notes)) if each.file in notes else each
-            for each in outcomes
+            replace(file, notes=(*notes[file.file], *file.notes)) if file.file in notes else file
+            for file in outcomes
         ]
 
-    def _write(self, workers: Workers) -> Iterator[FileOutcome]:
-        plan, dry_run = self.plan, self.plan.options.dry_run
+    def _write(self) -> Iterator[FileOutcome]:
+        plan, dry_run = self.plan, self._options.dry_run
         if not dry_run:
             with in_file(plan.target_root):
                 make_folder(plan.target_root, like=plan.folders[plan.target_root])
-            _tidy_folders(plan)
-        may_have_drafts = workers.scheduler is not None
+            self._prepare_folders()
+        # Deleting comes first, while the files are still as planning found them.
+        for orphan in plan.orphans:
+            yield from settle(
+                orphan, plan.target_root, delete=self._options.delete, dry_run=dry_run
+            )
+        outcomes = list(self._write_files())
+        yield from outcomes
+        yield from self._write_indexes()
+        for link in plan.links:
+            yield FileOutcome(link.source, "copied") if dry_run else self._make_link(link)
+        may_have_died = self._workers.scheduler or any(file.error for file in outcomes)
+        if may_have_died and not dry_run:
+            # A worker that died on the way has left its draft.
+            self._prepare_folders()
+
+    def _write_files(self) -> Iterator[FileOutcome]:
+        work = restore_file if self._options.restore else migrate_file
         sized = [(task, task.listed.size) for task in self.pending]
-        results = workers.run(migrate_file, sized, failure, files=_to_fetch, rereads=True)
-        leftovers = LeftoverSearch()
+        results = self._workers.run(work, sized, failure, files=Task.remote_files, rereads=True)
         # Thousands of files have the same changes, and share one copy of them.
         seen_changes: dict[tuple[Finding, ...], tuple[Finding, ...]] = {}
         for task, result in results:
-            leftovers.add(task, result)
-            may_have_drafts |= result.outcome.status == "failed"
-            if not dry_run:
-                self._journal.record(task, result)
+            self._journal.record(task, result, self.plan.root_of(task))
             # In place, a file that is no run file and is not gzipped has nothing to report.
-            if plan.out or result.outcome.status != "copied" or plan.notes.get(task.source):
+            if self._options.out or result.outcome.status != "copied":
                 changes = result.outcome.changes
                 yield replace(result.outcome, changes=seen_changes.setdefault(changes, changes))
-        for source, note in leftovers.notes():
-            plan.notes[source].append(note)
-        yield from self._write_indexes()
-        for link in plan.links:
-            if dry_run:
-                yield FileOutcome(link.source, "copied")
-            else:
-                yield _make_link(link, plan.target_root)
-        if may_have_drafts and not dry_run:
-            # A worker that died on the way has left its draft.
-            _tidy_folders(plan)
 
     def _write_indexes(self) -> Iterator[FileOutcome]:
         # Judged before any is written, since one new file would speak for the others.
@@ -101,41 +125,39 @@ class Job:
         for (task, board), is_right in zip(self.plan.indexes, are_right, strict=True):
             task = self._journal.with_ownership(task, of_any_source=True)
             result = write_index(task, partial(board.content, name_of(task.target)), is_right)
-            self._journal.record(task, result)
+            self._journal.record(task, result, self.plan.root_of(task))
             yield result.outcome
 
-    def _pack(self, archive: str, is_whole: bool) -> Iterator[FileOutcome]:
+    def _prepare_folders(self) -> None:
+        for folder, mirrored in self.plan.folders.items():
+            # Each file that belongs in such a folder reports the cause.
+            with suppress(CompatError, OSError):
+                prepare_folder(folder, self.plan.target_root, like=mirrored)
+                remove_abandoned_drafts(folder)
+
+    def _make_link(self, link: Link) -> FileOutcome:
         try:
-            if not is_whole and look_up(archive):
-                raise CompatError("left as it was, since the new one would lack the failed files")
-            pack(self.plan.target_root, archive)
-            self._journal.record_archive(self._all_tasks if is_whole else None)
-        except CompatError as error:
-            yield FileOutcome(archive, "failed", error=Finding.from_error(error))
-
-
-def _to_fetch(task: Task) -> list[Entry]:
-    return [] if task.copy else [task.listed]
-
-
-def _tidy_folders(plan: Plan) -> None:
-    for folder, mirrored in plan.folders.items():
-        # Each file that belongs in such a folder reports the cause.
-        with suppress(CompatError, OSError):
-            prepare_folder(folder, plan.target_root, like=mirrored)
-            remove_abandoned_drafts(folder)
-
-
-def _make_link(link: Link, target_root: str) -> FileOutcome:
-    try:
-        with in_file(link.target):
-            prepare_folder(parent_of(link.target), target_root)
-            try:
+            with in_file(link.target):
+                prepare_folder(parent_of(link.target), self.plan.target_root)
                 os.symlink(link.points_to, link.target)
-            except FileExistsError:
-                if not os.path.islink(link.target) or os.readlink(link.target) != link.points_to:
-                    raise CompatError("already holds something else") from None
+        except CompatError as error:
+            if os.path.islink(link.target) and os.readlink(link.target) == link.points_to:
                 return FileOutcome(link.source, "done")
-    except CompatError as error:
-        return FileOutcome(link.source, "failed", error=Finding("error", "$", str(error)))
-    return FileOutcome(link.source, "copied")
+            advice = "; remove it and run the command again" if os.path.lexists(link.target) else ""
+            return FileOutcome.failed(link.source, f"{error}{advice}")
+        return FileOutcome(link.source, "copied")
+
+    def _pack(self, archive: str) -> Iterator[FileOutcome]:
+        try:
+            pack(self.plan.target_root, archive)
+            self._journal.record_archive(archive)
+        except CompatError as error:
+            yield FileOutcome.failed(archive, error.reason)
+
+
+def _not_searched(task: Task, error: CompatError) -> FileOutcome:
+    """The outcome for each file of a folder in which ``error`` stopped the search for copies."""
+    if error.file in (None, task.source):
+        return failure(task, error).outcome
+    reason = f"not written, since {name_of(error.file or '')} could not be searched for copies"
+    return failure(task, CompatError(reason)).outcome

@@ -1,14 +1,18 @@
-"""A record of finished files, so that a second run does not read them again.
+"""What earlier migrations did, so that a second one does not read finished files again.
 
-It lives in the user's cache folder, which keeps the tree an exact mirror. Losing it costs only
-time: each file is then migrated again and found equal to what is there.
+It lives in the user's cache folder, which keeps the destination an exact mirror. Without it each
+file is migrated again and found equal to what is there, but none is replaced or deleted.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,113 +20,225 @@ import msgspec
 import platformdirs
 
 from compat.errors import CompatError
-from compat.migrate.one_file import Result, Task
+from compat.migrate.content import stored_chunks
+from compat.migrate.file import Result, Task
+from compat.migrate.options import Options
 from compat.migrate.report import FileOutcome
 from compat.model.findings import Finding
-from compat.steps.fork_steps import ForkSteps
-from compat.steps.steps import STEPS
-from compat.storage.locations import canonical, look_up, require
-from compat.storage.secrets import hidden, without_marks
+from compat.steps.builtin import STEPS
+from compat.steps.losses import Entry as AccountEntry
+from compat.storage.atomic import Draft
+from compat.storage.fetching import is_remote
+from compat.storage.file_names import is_known_name, type_of
+from compat.storage.json_stream import stored_parts
+from compat.storage.locations import canonical, join, look_up, parent_of, reading_copies, require
 from compat.version import __version__
 
-# The target of the line for a destination that is an archive.
+# Journals with any other ending are of another format, and are deleted unread.
+_ENDING = ".v2.jsonl"
+# The target of the line about an archive itself.
 _ARCHIVE = ""
+# Another migration to the same place may still be using a copy that this one has no use for.
+_SECONDS_KEPT_UNUSED = 24 * 60 * 60
 
 
-class _Line(msgspec.Struct):
+class Line(msgspec.Struct, omit_defaults=True):
+    """One finished file. ``target`` is its path within the destination."""
+
     target: str
-    source: str
-    # A digest of the source's stamp, the options and the steps.
-    work: str
     stamp: str
-    notes: tuple[Finding, ...]
+    source: str = ""
+    # The path that the command was given, and that led to the source.
+    root: str = ""
+    # A digest of the source's stamp, the options and the steps.
+    work: str = ""
+    drop: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    losses: tuple[AccountEntry, ...] = ()
+    backup_stamp: str | None = None
 
 
 class Journal:
-    """What earlier migrations wrote at ``destination``, which is a folder or an archive."""
+    """What earlier migrations wrote in ``folder``, or in the ``archive`` that it stands for."""
 
-    def __init__(self, destination: str, fork_steps: ForkSteps | None) -> None:
-        self._destination = destination
-        self._path = Path(cache_folder(), "journals", f"{digest(canonical(destination))}.jsonl")
-        self._steps = [
-            __version__,
-            *(step.name for step in STEPS),
-            fork_steps and fork_steps.digest,
-        ]
-        self._lines: dict[str, _Line] = {}
-        with suppress(OSError), self._path.open("rb") as lines:
-            for text in lines:
-                # A kill can tear a line. Its file is then migrated again.
-                with suppress(ValueError, RecursionError, msgspec.ValidationError):
-                    line = msgspec.convert(json.loads(text), _Line)
-                    self._lines[line.target] = line
+    def __init__(self, folder: str, options: Options, archive: str | None = None) -> None:
+        self._folder, self._options, self._archive = folder, options, archive
+        name = _digest(canonical(archive or folder)) + _ENDING
+        self._path = Path(_cache_folder(), "journals", name)
+        self._steps = (
+            [__version__, *(step.name for step in STEPS)],
+            options.steps and options.steps.digest,
+            (options.update_class_names, options.to, options.drop_names),
+        )
+        self._lines: dict[str, Line] = {}
+        self._writes: dict[str, set[tuple[str, str]]] = {}
+        if not options.dry_run:
+            _delete_other_formats(self._path.parent)
+        for line in self._stored_lines():
+            self._lines[line.target] = line
+            if options.restore and line.backup_stamp:
+                self._writes.setdefault(line.target, set()).add((line.stamp, line.backup_stamp))
+
+    def line(self, target: str) -> Line | None:
+        return self._lines.get(self._key(target))
 
     def finished(self, task: Task) -> FileOutcome | None:
         """The outcome, if the task's target is what the same work gave earlier."""
-        line = self._lines.get(_key(task))
+        line = self.line(task.target)
         if line and line.work == self._work(task, task.listed.stamp):
             with suppress(CompatError):
                 target = look_up(task.target)
                 if target and target.stamp == line.stamp:
-                    return self.earlier_outcome(task)
+                    return FileOutcome(task.source, "done", notes=line.notes, account=line.losses)
         return None
-
-    def earlier_outcome(self, task: Task) -> FileOutcome:
-        line = self._lines.get(_key(task))
-        return FileOutcome(task.source, "done", notes=line.notes if line else ())
 
     def with_ownership(self, task: Task, *, of_any_source: bool = False) -> Task:
         """Let the task replace what its source gave earlier, and nothing else."""
-        line = self._lines.get(_key(task))
-        if line and (of_any_source or _is_place_of(line.source, task.source)):
-            return replace(task, own_stamp=line.stamp)
+        line = self.line(task.target)
+        # A source may have been gzipped or renamed since, so its folder is what counts.
+        if line and (of_any_source or parent_of(line.source) == _real_folder(task)):
+            writes = frozenset(self._writes.get(line.target, ()))
+            return replace(task, own_stamp=line.stamp, earlier_writes=writes)
         return task
 
-    def record(self, task: Task, result: Result) -> None:
-        if result.source_stamp is not None and result.target_stamp is not None:
-            work, notes = self._work(task, result.source_stamp), result.outcome.notes
-            self._append(
-                _Line(_key(task), canonical(task.source), work, result.target_stamp, notes)
-            )
+    def record(self, task: Task, result: Result, root: str) -> None:
+        if result.source_stamp is None or result.target_stamp is None or self._options.dry_run:
+            return
+        line = Line(
+            self._key(task.target),
+            result.target_stamp,
+            join(_real_folder(task), task.listed.name),
+            root,
+            self._work(task, result.source_stamp),
+            self._options.drop_names,
+            result.outcome.notes,
+            tuple(entry for entry in result.outcome.account if entry.is_undeclared_loss),
+            result.backup_stamp,
+        )
+        if self._archive:
+            # The line becomes true only when the archive is published.
+            self._lines[line.target] = line
+        else:
+            self._write([line], "a")
 
-    def wrote_archive(self, tasks: Iterable[Task] | None = None) -> bool:
-        """Whether the archive is as a migration left it, and came from ``tasks`` if given."""
-        line, archive = self._lines.get(_ARCHIVE), look_up(self._destination)
-        if not (line and archive and archive.stamp == line.stamp):
-            return False
-        return tasks is None or line.work == self._all_work(tasks)
+    def owns_archive(self) -> bool:
+        """Whether the archive is there, and as a migration left it."""
+        line, archive = self._lines.get(_ARCHIVE), self._archive and look_up(self._archive)
+        return bool(line and archive and archive.stamp == line.stamp)
 
-    def record_archive(self, tasks: Iterable[Task] | None) -> None:
-        """``tasks`` is None if a file is missing from the archive, which is then never finished."""
-        work = self._all_work(tasks) if tasks else ""
-        self._append(_Line(_ARCHIVE, "", work, require(self._destination).stamp, ()))
+    def take_unpacked_files(self) -> None:
+        """Let the lines of an archive speak of its unpacked files, which have new stamps."""
+        lines, self._lines = self._lines, {}
+        for key, line in lines.items():
+            if key != _ARCHIVE and (unpacked := look_up(join(self._folder, key))):
+                self._lines[key] = msgspec.structs.replace(line, stamp=unpacked.stamp)
 
-    def _append(self, line: _Line) -> None:
+    def record_archive(self, archive: str) -> None:
+        self._write([*self._lines.values(), Line(_ARCHIVE, require(archive).stamp)], "w")
+
+    def _stored_lines(self) -> Iterator[Line]:
+        with suppress(OSError), self._path.open("rb") as lines:
+            for text in lines:
+                # A kill can tear a line. Its file is then migrated again.
+                with suppress(ValueError, RecursionError, msgspec.ValidationError):
+                    yield msgspec.convert(json.loads(text), Line)
+
+    def _write(self, lines: Iterable[Line], mode: str) -> None:
         with suppress(OSError):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._path.open("a") as lines:
-                lines.write("\n" + json.dumps(msgspec.to_builtins(line)))
+            with self._path.open(mode) as stream:
+                stream.writelines("\n" + json.dumps(msgspec.to_builtins(line)) for line in lines)
+
+    def _key(self, target: str) -> str:
+        return target.removeprefix(self._folder).lstrip("/")
 
     def _work(self, task: Task, source_stamp: str) -> str:
-        work = (self._steps, canonical(task.source), source_stamp, task.recipe)
-        return digest(repr((work, task.parsed_as) if task.parsed_as else work))
-
-    def _all_work(self, tasks: Iterable[Task]) -> str:
-        return digest(repr([(_key(task), self._work(task, task.listed.stamp)) for task in tasks]))
+        stamps = (source_stamp, *(other.stamp for other in task.listed.other_spellings))
+        treatment = (task.hint is None, task.unzip, task.layout)
+        return _digest(repr((self._steps, canonical(task.source), stamps, treatment)))
 
 
-def cache_folder() -> str:
+class IndexCopies:
+    """Copies of the remote files that planning reads, such as a release's index.
+
+    The migration takes such a file from its copy, and a second migration does not fetch it.
+    ``paths`` has the local copy of each file that was read within ``in_use``.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self.paths: dict[str, str] = {}
+        self._folder = folder
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with reading_copies(self._copy_of):
+            yield
+
+    def _copy_of(self, location: str) -> str:
+        if not (is_remote(location) and is_known_name(location)):
+            return location
+        # Without a folder to keep it in, the file is only fetched once more.
+        with self._locks[location], reading_copies(None), suppress(OSError):
+            if location not in self.paths:
+                self.paths[location] = self._fetch(location)
+        return self.paths.get(location, location)
+
+    def _fetch(self, location: str) -> str:
+        path = os.path.join(self._folder, _digest(canonical(location) + require(location).stamp))
+        if not os.path.exists(path):
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            with Draft(path, like="") as draft:
+                draft.stream.writelines(stored_chunks(location))
+                draft.stream.flush()
+                try:
+                    # A sign-in page must not be kept as if it were the file.
+                    for _ in stored_parts(draft.path, type_of(location)):
+                        pass
+                except CompatError as error:
+                    error.file = location
+                    raise
+                draft.publish()
+        return path
+
+    def remove_unused(self) -> None:
+        used = set(self.paths.values())
+        with suppress(OSError), os.scandir(self._folder) as copies:
+            for copy in copies:
+                is_old = time.time() - copy.stat().st_mtime > _SECONDS_KEPT_UNUSED
+                if is_old and copy.path not in used:
+                    os.unlink(copy.path)
+
+
+@contextmanager
+def index_copies(destination: str | None) -> Iterator[IndexCopies]:
+    """The copies for a migration to ``destination``. With None, they last only for the block."""
+    with ExitStack() as stack:
+        if destination is None:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+        else:
+            folder = os.path.join(_cache_folder(), "indexes", _digest(canonical(destination)))
+        copies = IndexCopies(folder)
+        yield copies
+        copies.remove_unused()
+
+
+def _real_folder(task: Task) -> str:
+    """The folder of the task's source, without links and without a URL's secrets."""
+    return parent_of(join(canonical(parent_of(task.source)), task.listed.name))
+
+
+def _delete_other_formats(journals: Path) -> None:
+    """The first journals held a URL's password, so they must not stay."""
+    with suppress(OSError):
+        for journal in journals.iterdir():
+            if not journal.name.endswith(_ENDING):
+                journal.unlink(missing_ok=True)
+
+
+def _cache_folder() -> str:
     return os.environ.get("HELM_COMPAT_CACHE") or platformdirs.user_cache_dir("helm-compat")
 
 
-def digest(text: str) -> str:
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-def _key(task: Task) -> str:
-    return task.target.removeprefix(task.target_root).lstrip("/")
-
-
-def _is_place_of(recorded: str, source: str) -> bool:
-    """Release 0.2.0 recorded a URL with its password."""
-    return without_marks(hidden(recorded)) == canonical(source)

@@ -1,37 +1,38 @@
-"""From a source tree to the list of things to do. Planning writes nothing."""
+"""From the sources to the list of things to do. Planning writes nothing."""
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from compat.codec import load
 from compat.errors import CompatError
-from compat.migrate.destinations import Mirror
-from compat.migrate.index_copies import copy_specs_ahead
-from compat.migrate.leaderboards import Leaderboard
-from compat.migrate.one_file import Task, older_copy_notes
-from compat.migrate.recipe import Recipe
+from compat.migrate.backups import backups_by_file
+from compat.migrate.destination import Destination, Orphan
+from compat.migrate.file import Task, failure, older_copy_notes
+from compat.migrate.indexes import TABLES, Leaderboard
+from compat.migrate.journal import Journal
+from compat.migrate.options import Options
+from compat.migrate.placement import Mirror, NoMatchError, Selection
 from compat.migrate.report import UNPARSED, FileOutcome
-from compat.migrate.selection import NoMatchError, Selection
 from compat.model import Instance
 from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
 from compat.model.shapes import classes_within, shape_of
 from compat.runs.filters import RunFilter
+from compat.runs.indexes import suites_by_run
+from compat.runs.layout import Folder
+from compat.runs.walk import NotStoredError, listed_folder
 from compat.steps.class_names import moved_name
-from compat.steps.dropping import DroppedField
-from compat.steps.fork_steps import ForkSteps
 from compat.steps.layouts import Layout
 from compat.storage.atomic import TEMPORARY_SUFFIX
-from compat.storage.folders import Folder, current_name, is_leaderboard_file, type_of
+from compat.storage.file_names import current_name, type_of
 from compat.storage.locations import (
     Entry,
-    NotStoredError,
     canonical,
     is_on_disk,
+    is_url,
     join,
-    list_folder,
     parent_of,
     require_writable,
 )
@@ -39,22 +40,15 @@ from compat.storage.locations import (
 _WITH_INSTANCES = {
     name for name, hint in FILE_TYPES.items() if Instance in classes_within(shape_of(hint))
 }
+_SUITES_BY_RUN = "runs_to_run_suites.json"
 _BEHIND_A_LINK = (
     "a symbolic link leads out of the tree, and --in-place changes nothing there; migrate the "
     "link's target by its own path, or use --out"
 )
-
-
-@dataclass(frozen=True)
-class Options:
-    dry_run: bool
-    update_class_names: bool
-    # By scenario class name; None unless data is to be lifted.
-    layouts: dict[str, Layout] | None
-    steps: ForkSteps | None
-    to: str | None
-    drops: tuple[DroppedField, ...] = ()
-    refuses_losses: bool = False
+_SHOWS_SETTINGS = (
+    "left out, since tables show the runs' names and settings; run helm-summarize on the "
+    "destination to rebuild them"
+)
 
 
 class Link(NamedTuple):
@@ -63,130 +57,186 @@ class Link(NamedTuple):
     points_to: str
 
 
-@dataclass
 class Plan:
-    """The tasks, links and folders of one migration. Get one from ``Plan.of``."""
+    """The tasks, links and folders of one migration.
 
-    # None in place.
-    out: str | None
-    options: Options
-    mirror: Mirror
-    # False for a bucket, and for the folder that becomes an archive.
-    holds_links: bool
-    target_root: str = ""
-    tasks: list[Task] = field(default_factory=list)
-    # Index files to write once the runs are there.
-    indexes: list[tuple[Task, Leaderboard]] = field(default_factory=list)
-    # Each folder to write in, with the one that it mirrors.
-    folders: dict[str, str | None] = field(default_factory=dict)
-    links: list[Link] = field(default_factory=list)
-    # Files that need no task, and notes for some that have one.
-    settled: list[FileOutcome] = field(default_factory=list)
-    notes: dict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    runs: set[str] = field(default_factory=set)
-    # In place: the size of the files that only a mirror would read.
-    bytes_left_alone: int = 0
+    With ``archive``, ``options.out`` is the folder that is packed into it, and ``journal`` must be
+    given. Raises ``CompatError`` if there is nothing to migrate, or it cannot all be placed.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         sources: list[Entry],
-        out: str | None,
         options: Options,
         wanted: RunFilter,
-        holds_links: bool,
-    ) -> "Plan":
-        """Raises ``CompatError`` if there is nothing to migrate, or it cannot all go to ``out``."""
-        roots = [source.location for source in sources if source.kind == "folder"]
+        archive: str | None = None,
+        journal: Journal | None = None,
+    ) -> None:
+        self.options, self.archive, self._out = options, archive, options.out
+        self.tasks: list[Task] = []
+        # Index files to write once the runs are there.
+        self.indexes: list[tuple[Task, Leaderboard]] = []
+        # Each folder to write in, with the one that it mirrors.
+        self.folders: dict[str, str | None] = {}
+        self.links: list[Link] = []
+        self.orphans: list[Orphan] = []
+        # With ``--drop``: files of the destination that stay, and may hold what is dropped.
+        self.older_copies: list[str] = []
+        # Files that need no task, and notes for some that have one.
+        self.settled: list[FileOutcome] = []
+        self.notes: dict[str, list[Finding]] = defaultdict(list)
+        self.runs: set[str] = set()
+        # In place: the size of the files that only a mirror would read.
+        self.bytes_left_alone = 0
+        self._holds_links = not (archive or is_url(options.out or ""))
+
+        roots = [source.location for source in sources]
         files = [source for source in sources if source.kind != "folder"]
         selects = bool(wanted) or len(sources) > 1
         if files and selects:
             reason = "a filter or several paths take whole runs; give this file's folder instead"
             raise CompatError(reason, file=files[0].location)
-        mirror = Selection(roots, out, wanted) if selects else Mirror([sources[0].location], out)
-        plan = cls(out, options, mirror, holds_links)
-        if files:
-            plan._plan_single_file(files[0])
-        else:
-            plan._plan_tree()
-        if not options.dry_run:
-            require_writable(join(plan.target_root, ""))
-        return plan
-
-    def _plan_tree(self) -> None:
-        self.mirror.survey()
-        self.target_root = self.mirror.target_root
+        self._mirror = Selection(roots, options, wanted) if selects else Mirror(roots, options)
+        if not files:
+            self._mirror.survey()
+        self.target_root = (
+            parent_of(self._target_of(files[0])) if files else self._mirror.target_root
+        )
         self.folders[self.target_root] = None
-        for error in self.mirror.errors:
-            self._unlistable(error)
-        if self.options.layouts is not None:
-            copy_specs_ahead(folder for folder, _ in self.mirror.folders)
-        for folder, target_folder in self.mirror.folders:
-            self.folders[target_folder] = folder.location
-            self._plan_folder(folder, target_folder)
-            if folder.is_run:
-                self.runs.add(folder.location)
-        for run in self.mirror.out_of_reach:
-            self._skip(run.location, _BEHIND_A_LINK)
-        if isinstance(self.mirror, Selection):
-            for location, reason in self.mirror.left_out.items():
-                self._skip(location, reason)
-            for board in self.mirror.to_rebuild:
-                self._plan_indexes(board)
+        if not options.dry_run:
+            require_writable(join(self.target_root, ""))
+        self.journal = journal or Journal(self.target_root, options)
+        if files:
+            self._plan_single_file(files[0])
+        else:
+            self._plan_tree(wanted if selects else None)
 
-    def _plan_indexes(self, board: Leaderboard) -> None:
-        for location, reason in board.stale_in_destination().items():
+    def root_of(self, task: Task) -> str:
+        """The given path that led to the task's source, in its canonical spelling."""
+        return self._mirror.root_of.get(parent_of(task.source), "")
+
+    def _plan_tree(self, wanted: RunFilter | None) -> None:
+        mirror = self._mirror
+        for folder, target in mirror.folders:
+            self._plan_folder(folder, target)
+        for run in mirror.out_of_reach:
+            self._skip(run.location, _BEHIND_A_LINK)
+        if self._out:
+            destination = Destination(self._out, mirror.roots, self.journal)
+            # A run that could not be listed must not be taken for one that is gone.
+            if all(isinstance(error, NotStoredError) for error in mirror.errors):
+                self.orphans = list(destination.orphans(self.folders, self._targets(), wanted))
+            if isinstance(mirror, Selection):
+                self._plan_leaderboards(mirror, self._out)
+            if self.options.drops:
+                self.older_copies = list(
+                    destination.written_without(self.options.drop_names, self._replaced())
+                )
+        for error in mirror.errors:
+            if isinstance(error, NotStoredError):
+                self._skip(str(error.file), error.reason)
+            elif error.file not in {outcome.file for outcome in self.settled if outcome.error}:
+                failed = FileOutcome(str(error.file), "failed", error=Finding.from_error(error))
+                self.settled.append(failed)
+
+    def _targets(self) -> set[str]:
+        return {task.target for task in (*self.tasks, *(task for task, _ in self.indexes))}
+
+    def _replaced(self) -> set[str]:
+        """The files of the destination that are written or deleted."""
+        orphans = self.orphans if self.options.delete else []
+        return self._targets() | {file for orphan in orphans for file in orphan.ours}
+
+    def _plan_leaderboards(self, selection: Selection, out: str) -> None:
+        deleted = [orphan.location for orphan in self.orphans if orphan.is_run and orphan.ours]
+        planned = len(selection.folders)
+        selection.place_leaderboards(out, deleted if self.options.delete else ())
+        for folder, target in selection.folders[planned:]:
+            self._plan_folder(folder, target)
+        for location, reason in selection.left_out.items():
             self._skip(location, reason)
-        for name, entry in board.to_write().items():
-            target = join(board.target, name)
-            task = Task(entry, target, self.target_root, Recipe(), self.options.dry_run)
-            self.indexes.append((task, board))
+        for board in selection.to_rebuild:
+            for location, reason in board.stale_in_destination().items():
+                self._skip(location, reason)
+            for name, entry in board.to_write().items():
+                task = Task(entry, join(board.target, name), self.target_root, self.options)
+                self.indexes.append((task, board))
 
     def _plan_folder(self, folder: Folder, target_folder: str) -> None:
-        names = {entry.location: name for name, entry in folder.run_files().items()}
-        layout = self._layout(folder) if _WITH_INSTANCES & {*names.values()} else None
-        for read, note in folder.notes_on_newer_spellings():
-            self.notes[read.location].append(note)
-        for entry in folder.entries:
-            if entry.location in self.mirror.passed_over:
+        self.folders[target_folder] = folder.location
+        if folder.is_run:
+            self.runs.add(folder.location)
+        helms_files = folder.run_files()
+        layout = self._layout(folder)
+        backups = backups_by_file(folder.entries) if self.options.restore else {}
+        for name, entry in helms_files.items():
+            if entry.location in self._mirror.passed_over:
                 continue
-            name = names.get(entry.location)
-            if name and not is_leaderboard_file(entry.location):
-                recipe = self._recipe(name, layout)
-            else:
-                is_json = name is not None or entry.name.endswith(".json")
-                recipe = Recipe(unzip=is_json and not folder.holds_downloads)
-            parsed_as = type_of(entry.location) if name and not recipe.hint else None
-            self._add(entry, join(target_folder, name or entry.name), recipe, parsed_as)
+            if self._mirror.drops_settings and (folder.holds_tables or name in TABLES):
+                self._skip(entry.location, _SHOWS_SETTINGS)
+                continue
+            task = self._task(entry, join(target_folder, name), layout)
+            if name == _SUITES_BY_RUN and (error := _error_in_suites_by_run(folder)):
+                self.settled.append(failure(task, error).outcome)
+            elif not self.options.restore:
+                self._add(task)
+            elif name in backups or entry.other_spellings:
+                self._add_to_restore(task, backups.get(name, []))
+        taken = {
+            spelling.location
+            for entry in helms_files.values()
+            for spelling in (entry, *entry.other_spellings)
+        }
+        for entry in () if self.options.restore else folder.entries:
+            if entry.location not in taken and entry.location not in self._mirror.passed_over:
+                unzip = entry.name.endswith(".json") and not folder.holds_downloads
+                target = join(target_folder, entry.name)
+                self._add(Task(entry, target, self.target_root, self.options, unzip=unzip))
 
-    def _plan_single_file(self, entry: Entry) -> None:
-        source, name = entry.location, current_name(entry.location)
-        hint = type_of(source)
-        folder = parent_of(source)
-        if self.out and self.out.endswith(".json"):
-            target = self.out
+    def _target_of(self, file: Entry) -> str:
+        if self._out and self._out.endswith(".json"):
+            target = self._out
         else:
-            target = join(self.out or folder, name)
-        if self.out and canonical(target) == canonical(source):
+            target = join(self._out or parent_of(file.location), current_name(file.location))
+        if self._out and canonical(target) == canonical(file.location):
             raise CompatError("the destination is the source; use --in-place for that")
-        self.target_root = parent_of(target)
-        self.folders[self.target_root] = None
-        layout = None
-        if name in _WITH_INSTANCES and self.options.layouts is not None:
-            entries = [entry]
+        return target
+
+    def _plan_single_file(self, file: Entry) -> None:
+        name, location = current_name(file.location), parent_of(file.location)
+        folder = Folder(location, (), [file])
+        if self.options.layouts is not None or not self._out:
             # A signed URL opens one file only.
             with suppress(CompatError):
-                entries = list_folder(folder)
-            layout = self._layout(Folder(folder, (), entries))
-        recipe = Recipe(unzip=True) if is_leaderboard_file(source) else self._recipe(name, layout)
-        self._add(entry, target, recipe, None if recipe.hint else hint)
+                folder = listed_folder(location)
+        listed = folder.run_files().get(name)
+        if listed and listed.location == file.location:
+            file = listed
+        task = self._task(file, self._target_of(file), self._layout(folder))
+        if self.options.restore:
+            self._add_to_restore(task, backups_by_file(folder.entries).get(name, []))
+        else:
+            self._add(task)
+
+    def _task(self, entry: Entry, target: str, layout: Layout | None) -> Task:
+        """The task for one of HELM's files."""
+        name = current_name(entry.location)
+        return Task(
+            entry,
+            target,
+            self.target_root,
+            self.options,
+            type_of(entry.location),
+            layout=layout if name in _WITH_INSTANCES else None,
+            new_names=self._mirror.new_names if name == _SUITES_BY_RUN else {},
+        )
 
     def _layout(self, folder: Folder) -> Layout | None:
         """The layout of the folder's scenario. If that is not known, its files get a note."""
         layouts = self.options.layouts
-        if layouts is None:
+        files = {} if layouts is None else folder.run_files()
+        if layouts is None or _WITH_INSTANCES.isdisjoint(files):
             return None
-        files = folder.run_files()
         named_in: Any = files.get("run_spec.json") or files.get("scenario.json")
         with suppress(CompatError):
             content: Any = named_in and load(named_in.location)
@@ -198,84 +248,74 @@ class Plan:
             self.notes[files[name].location].append(Finding("lift-data", "$", note))
         return None
 
-    def _recipe(self, name: str, layout: Layout | None) -> Recipe:
-        layout = layout if name in _WITH_INSTANCES else None
-        options = self.options
-        return Recipe(
-            FILE_TYPES[name],
-            False,
-            options.update_class_names,
-            layout,
-            options.steps,
-            options.to,
-            options.drops,
-            options.refuses_losses,
-        )
+    def _add_to_restore(self, task: Task, backups: list[str]) -> None:
+        # A file that got a new name has kept its old one as the backup.
+        backups = [*backups, *(other.location for other in task.listed.other_spellings)]
+        if task.source == task.target and not task.listed.is_link:
+            self.tasks.append(replace(task, backups=tuple(backups)))
 
-    def _add(self, entry: Entry, target: str, recipe: Recipe, parsed_as: Any = None) -> None:
-        is_walked = not entry.is_link or entry.location in self.mirror.followed_links
+    def _add(self, task: Task) -> None:
+        entry = task.listed
+        is_walked = not entry.is_link or entry.location in self._mirror.followed_links
         if entry.name.endswith(TEMPORARY_SUFFIX) or (entry.kind == "folder" and is_walked):
             return
-        if self.options.drops and parsed_as:
-            recipe, parsed_as = Recipe(parsed_as, drops=self.options.drops), None
-        if self.options.drops and not (recipe.hint or self._is_inner_link(entry, target)):
-            note = Finding(UNPARSED, "$", "left out, since --drop cannot look inside it")
-            notes = (note, *older_copy_notes(target))
-            self.settled.append(FileOutcome(entry.location, "skipped", notes=notes))
-            return
-        if entry.is_link and not self._read_through(entry, target, recipe):
-            return
-        if entry.kind != "file":
+        if self.options.drops and not (task.hint or self._is_inner_link(task)):
+            self._skip(entry.location, "left out, since --drop cannot look inside it", UNPARSED)
+        elif entry.is_link and not self._is_read_through(task):
+            self._plan_link(task)
+        elif entry.kind != "file":
             self._skip(entry.location, "not a regular file, or not one that is safe to copy")
-        elif self.out or recipe.hint or recipe.unzip:
-            dry_run, root = self.options.dry_run, self.target_root
-            task = Task(entry, target, root, recipe, dry_run, not self.out, parsed_as=parsed_as)
+        elif self._out or task.hint or task.unzip:
             self.tasks.append(task)
         else:
             self.bytes_left_alone += entry.size
 
-    def _is_inner_link(self, entry: Entry, target: str) -> bool:
-        is_to_folder = entry.is_link and entry.kind == "folder"
-        return is_to_folder and bool(self.mirror.link_text(entry.location, target))
+    def _is_inner_link(self, task: Task) -> bool:
+        is_to_folder = task.listed.is_link and task.listed.kind == "folder"
+        return is_to_folder and bool(self._mirror.link_text(task.source, task.target))
 
-    def _read_through(self, link: Entry, target: str, recipe: Recipe) -> bool:
-        """Deal with a symbolic link, or say that it is to be treated as the file it points to."""
-        if recipe.hint and link.kind == "other":
-            self._unlistable(CompatError("a symbolic link to nothing", file=link.location))
-            self.notes[link.location] += older_copy_notes(target) if self.out else ()
+    def _is_read_through(self, task: Task) -> bool:
+        """Whether a symbolic link is to be treated as the file that it points to."""
+        if not self._out or task.listed.kind != "file":
             return False
-        if self.out and link.kind == "file" and (recipe.hint or not self.holds_links):
-            return True
+        can_be_a_link = is_on_disk(task.source) or self._mirror.link_text(task.source, task.target)
+        return bool(task.hint) or not (self._holds_links and can_be_a_link)
+
+    def _plan_link(self, task: Task) -> None:
+        link = task.listed
+        if task.hint and link.kind == "other":
+            outcome = FileOutcome.failed(link.location, "a symbolic link to nothing")
+            notes = older_copy_notes(task.target) if self._out else ()
+            self.settled.append(replace(outcome, notes=notes))
+            return
         if link.kind == "other" and not is_on_disk(link.location):
             self._skip(link.location, "a symbolic link to something that is not in the archive")
-            return False
+            return
         # A link within the tree must point into the mirror, and any other to where it did.
-        into_mirror = self.mirror.link_text(link.location, target)
-        if not self.out:
-            if not into_mirror and (recipe.hint or link.kind == "folder"):
+        into_mirror = self._mirror.link_text(link.location, task.target)
+        if not self._out:
+            if not into_mirror and (task.hint or link.kind == "folder"):
                 self._skip(link.location, _BEHIND_A_LINK)
-        elif not self.holds_links:
-            self._skip(link.location, "a symbolic link, which the destination cannot hold")
-        elif into_mirror or is_on_disk(link.location):
+        elif self._holds_links and (into_mirror or is_on_disk(link.location)):
             if not into_mirror and link.kind == "folder":
                 note = "a symbolic link that leaves the tree; it stays a link to the same folder"
                 self.notes[link.location].append(Finding("link", "$", note))
-            self.links.append(Link(link.location, target, into_mirror or canonical(link.location)))
+            points_to = into_mirror or canonical(link.location)
+            self.links.append(Link(link.location, task.target, points_to))
         else:
-            return True
-        return False
+            self._skip(link.location, "a symbolic link, which the destination cannot hold")
 
-    def _skip(self, location: str, reason: str) -> None:
-        notes = (Finding("skipped", "$", reason),)
-        self.settled.append(FileOutcome(location, "skipped", notes=notes))
+    def _skip(self, location: str, reason: str, kind: str = "skipped") -> None:
+        self.settled.append(FileOutcome.skipped(location, reason, kind))
 
-    def _unlistable(self, error: CompatError) -> None:
-        if isinstance(error, NotStoredError):
-            self._skip(str(error.file), error.reason)
-        else:
-            self.settled.append(
-                FileOutcome(str(error.file), "failed", error=Finding.from_error(error))
-            )
+
+def _error_in_suites_by_run(folder: Folder) -> CompatError | None:
+    """A server's error message has the shape of this index, so it is read with its neighbours."""
+    try:
+        suites_by_run({name: entry.location for name, entry in folder.run_files().items()})
+    except CompatError as error:
+        return error if current_name(error.file or "") == _SUITES_BY_RUN else None
+    return None
 
 
 def plans_in_place(sources: list[Entry], options: Options, wanted: RunFilter) -> list[Plan]:
@@ -284,7 +324,7 @@ def plans_in_place(sources: list[Entry], options: Options, wanted: RunFilter) ->
     planned: set[str] = set()
     for source in sources:
         try:
-            plans.append(plan := Plan.of([source], None, options, wanted, holds_links=True))
+            plans.append(plan := Plan([source], options, wanted))
         except NoMatchError as error:
             refusals.append(error)
             continue

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from compat.model.findings import Finding
-from compat.steps.dropping.dropper import LEFT_OUT
-from compat.steps.fork_steps.account import Entry, added_up
+from compat.steps.drop import LEFT_OUT
+from compat.steps.losses import Entry, added_up
 
-Status = Literal["migrated", "unchanged", "copied", "done", "skipped", "failed"]
-# The kinds of note that a report leads with: a step's undeclared loss, and a dropped text that
-# still occurs.
-LOSS, LEFTOVER = "loss", "leftover"
-# The kind of note on a file that ``drop`` leaves out, since it cannot tell what the file holds.
+Status = Literal[
+    "migrated", "unchanged", "copied", "done", "skipped", "deleted", "restored", "failed"
+]
+# The kinds of note that the command prints apart from the others.
+# A dropped value that its record still holds.
+COPY = "leftover"
+# A file of the destination that this migration could not bring up to date.
+OLDER_COPY = "stale"
+# A file that ``drop`` leaves out, since it cannot tell what the file holds.
 UNPARSED = "unparsed"
+# A run or file of the destination that the source does not have.
+NOT_IN_SOURCE = "not-in-source"
 
 
 @dataclass(frozen=True)
@@ -28,20 +34,28 @@ class FileOutcome:
     # What a fork's steps did to its values, or would have done to those of a failed file.
     account: tuple[Entry, ...] = ()
 
+    @classmethod
+    def skipped(cls, file: str, reason: str, kind: str = "skipped") -> "FileOutcome":
+        return cls(file, "skipped", notes=(Finding(kind, "$", reason),))
+
+    @classmethod
+    def failed(cls, file: str, reason: str) -> "FileOutcome":
+        return cls(file, "failed", error=Finding("error", "$", reason))
+
     def as_json(self) -> dict[str, Any]:
         return {
             "file": self.file,
             "status": self.status,
-            "changes": [each.as_json() for each in self.changes],
-            "notes": [each.as_json() for each in self.notes],
+            "changes": [change.as_json() for change in self.changes],
+            "notes": [note.as_json() for note in self.notes],
             "error": self.error and self.error.as_json(),
-            "account": [each.as_json() for each in self.account],
+            "account": [entry.as_json() for entry in self.account],
         }
 
 
 @dataclass(frozen=True)
 class MigrationReport:
-    """What ``migrate`` did to each file. ``ok`` is False if any failed."""
+    """What ``migrate`` did to each file. ``ok`` says that the command would exit with 0."""
 
     files: tuple[FileOutcome, ...]
     dry_run: bool
@@ -50,10 +64,16 @@ class MigrationReport:
     bytes_to_read: int = 0
     # The names that were given to ``drop``.
     drop: tuple[str, ...] = ()
+    # The other fields that hold a dropped value, and how many values were too short to look for.
+    copies: tuple[str, ...] = ()
+    not_checked: int = 0
+    # Why nothing at all was written. ``files`` then has only those that stood in the way.
+    refusal: str | None = None
 
     @property
     def ok(self) -> bool:
-        return all(file.error is None for file in self.files)
+        """False if a file failed, or a step lost values without declaring it."""
+        return all(file.error is None for file in self.files) and not self.losses
 
     @property
     def counts(self) -> Counter[str]:
@@ -67,7 +87,7 @@ class MigrationReport:
 
     @property
     def losses(self) -> list[Entry]:
-        """The entries of ``account`` for values that a step loses without declaring it."""
+        """The entries of ``account`` for values that a step loses, or may lose, undeclared."""
         return [entry for entry in self.account if entry.is_undeclared_loss]
 
     @property
@@ -88,6 +108,9 @@ class MigrationReport:
             "losses": [entry.as_json() for entry in self.losses],
             "account": [entry.as_json() for entry in self.account],
             "dropped": self.dropped,
+            "copies": list(self.copies),
+            "not_checked": self.not_checked,
+            "refusal": self.refusal,
             "dry_run": self.dry_run,
             "runs": self.runs,
             "bytes_to_read": self.bytes_to_read,

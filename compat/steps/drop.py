@@ -19,11 +19,10 @@ from compat.paths import (
     parse_path,
     value_at,
 )
-from compat.steps.driver import Migrator, NewPlace
 from compat.steps.drop_copies import DroppedValues, leaves_to_find
 from compat.steps.drop_fields import DroppedField, parse_drops
-from compat.steps.edits import Edit, Remove, Replace, Step, edited
-from compat.steps.fork_steps.paths import places, shape_at
+from compat.steps.engine import Edit, Migrator, NewPlace, Remove, Replace, Step, edited
+from compat.steps.step_paths import places, shape_at
 from compat.values import identical, parse_args_text
 
 __all__ = ["LEFT_OUT", "DroppedField", "Dropper", "parse_drops"]

@@ -8,7 +8,7 @@ from compat import model
 from compat.errors import CompatError, mismatch
 from compat.model.shapes import FieldRule, Free, Items, Leaf, Nested, Nullable, Shape, field_rules
 from compat.paths import ABSENT, Keys
-from compat.steps.fork_steps.paths import parse_path, shape_at
+from compat.steps.step_paths import parse_step_path, shape_at
 
 _ANSWER: Keys = ("result", "completions", 0)
 _REFERENCE_TEXT: Keys = ("instance", "references", 0, "output", "text")
@@ -116,7 +116,7 @@ def parse_drops(names: str | Iterable[str]) -> tuple[DroppedField, ...]:
     fields = []
     for name in dict.fromkeys([names] if isinstance(names, str) else names):
         try:
-            cls, keys = parse_path(name)
+            cls, keys = parse_step_path(name)
             while keys[-1:] == (0,):
                 keys = keys[:-1]
             if not keys:

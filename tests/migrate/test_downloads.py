@@ -1,5 +1,6 @@
 """From a bucket or the web, each wanted file is fetched once and published only if it is whole."""
 
+import gzip
 import json
 import resource
 import subprocess
@@ -11,7 +12,7 @@ import compat
 from compat.progress import Progress, reporting_to
 from tests.migrate.project import listed_in, runs_in
 from tests.storage.servers import whole
-from tests.support import COMMAND, long_state, tree, write
+from tests.support import COMMAND, long_state, run_of, tree, write
 
 on_the_web = pytest.mark.parametrize("remote", ["web"], indirect=True)
 
@@ -53,7 +54,9 @@ def test_a_filter_fetches_nothing_of_other_runs(path, remote, tmp_path):
     assert compat.migrate(f"{remote.root}/{path}", out, model="c", scenario="winds").ok
 
     assert runs_in(out) == listed_in(out / path) == ["v2/winds:model=c"]
-    assert {name.split("/")[2] for name in remote.downloaded() if ":" in name} == {"winds:model=c"}
+    others = [name for name in remote.downloaded() if ":" in name and "winds:model=c" not in name]
+    # Only this file has the name that another scenario gives itself.
+    assert [name.rpartition("/")[2] for name in others] == ["scenario.json"] * 2
     assert not [name for name in remote.downloaded() if name.endswith(("/runs.json", "tides.json"))]
 
 
@@ -67,6 +70,12 @@ def test_the_releases_speak_for_suites_that_have_no_index(remote, tmp_path):
     chosen = ["v1/winds:model=a", "v2/winds:model=c"]
     assert runs_in(tmp_path) == listed_in(tmp_path / "releases/r2") == chosen
     assert {name[5:].rpartition("/")[0] for name in remote.downloaded() if ":" in name} == {*chosen}
+
+
+def test_with_drop_each_file_is_fetched_once(remote, tmp_path):
+    assert compat.migrate(f"{remote.root}/releases/r1", tmp_path, drop="Token.top_logprobs").ok
+
+    assert set(Counter(remote.downloaded()).values()) == {1}
 
 
 def test_a_changed_index_is_fetched_again(remote, tmp_path):
@@ -164,16 +173,61 @@ def test_no_secret_is_in_the_report_or_the_cache(remote, tmp_path, cli, monkeypa
 
 
 @on_the_web
-def test_a_journal_that_holds_a_password_still_owns_its_files(remote, tmp_path, monkeypatch):
-    monkeypatch.setenv("HELM_COMPAT_CACHE", str(tmp_path / "cache"))
-    source = remote.root.replace("//", "//ann:hunter2@") + "/runs/v1/tides:model=a"
-    compat.migrate(source, tmp_path / "out")
-    (journal,) = (tmp_path / "cache" / "journals").iterdir()
-    journal.write_text(journal.read_text().replace("http://", "http://ann:hunter2@"))
-    remote.files["runs/v1/tides:model=a/stats.json"] = b"[]"
+@pytest.mark.parametrize(
+    "name", ["schema.json", "groups_metadata.json", "costs.json", "runs_to_run_suites.json"]
+)
+def test_an_error_message_does_not_replace_a_good_index(name, remote, tmp_path):
+    source, index = f"{remote.root}/runs/v2", f"runs/v2/{name}"
+    compat.migrate(source, tmp_path)
+    good, remote.files[index] = remote.files[index], b'{"message": "API rate limit exceeded"}'
 
-    assert compat.migrate(source, tmp_path / "out").ok
-    assert (tmp_path / "out" / "stats.json").read_text() == "[]"
+    assert name in errors_of(compat.migrate(source, tmp_path, delete=True))
+
+    assert (tmp_path / name).read_bytes() == good
+    assert len(list(tmp_path.glob("*/run_spec.json"))) == 6
+
+
+@on_the_web
+@pytest.mark.parametrize("lost", ["run_spec.json", "stats.json"])
+def test_a_listed_run_that_lacks_its_spec_or_stats_fails(lost, remote, tmp_path, cli):
+    for name in [name for name in remote.files if f"v2/tides:model=c/{lost}" in name]:
+        del remote.files[name]
+
+    result = cli("migrate", f"{remote.root}/runs/v2", "--out", tmp_path)
+
+    assert result.exit_code == 1
+    assert f"tides:model=c/{lost}" in result.stdout
+
+
+@on_the_web
+def test_from_the_web_a_gzipped_state_is_copied_and_missing_media_are_named(remote, tmp_path):
+    state = (run_of("0.5.16", "media") / "scenario_state.json").read_bytes()
+    del remote.files["runs/v2/tides:model=c/scenario_state.json"]
+    remote.files["runs/v2/tides:model=c/scenario_state.json.gz"] = gzip.compress(state)
+
+    reports = [compat.migrate(f"{remote.root}/runs/v2", tmp_path) for _ in range(2)]
+
+    assert (tmp_path / "tides:model=c/scenario_state.json").read_bytes() == state
+    for report in reports:
+        lacking = {
+            file.file for file in report.files for note in file.notes if note.kind == "media"
+        }
+        assert report.ok
+        assert [file.rpartition("/")[2] for file in lacking] == ["scenario_state.json.gz"]
+
+
+def test_a_run_that_a_server_has_lost_is_deleted(remote, tmp_path):
+    source = remote.root.replace("http://", "http://ann:hunter2@") + "/releases/r1"
+    compat.migrate(source, tmp_path)
+    for name in [name for name in remote.files if "tides:model=a" in name]:
+        del remote.files[name]
+    index = json.loads(remote.files["releases/r1/runs_to_run_suites.json"])
+    del index["tides:model=a"]
+    remote.files["releases/r1/runs_to_run_suites.json"] = json.dumps(index).encode()
+
+    assert compat.migrate(source, tmp_path, delete=True).ok
+
+    assert runs_in(tmp_path) == sorted(f"v1/{name}" for name in index)
 
 
 def test_a_full_temporary_folder_is_not_blamed_on_the_destination(tmp_path, monkeypatch):

@@ -3,14 +3,14 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 import compat
-from compat.steps.dropping import Dropper, parse_drops
-from compat.steps.dropping.leftovers import MOST_TEXTS, DroppedTexts
+from tests.migrate.project import listed_in, runs_in
 from tests.migrate.step_files import steps_file
-from tests.support import FIXTURES, copy_run, read, run_of, tree, write
+from tests.support import FIXTURES, copy_run, one_request, read, run_of, tree, write
 
 NAME = "Zelda Quimby"
 CATEGORY = f"exact_match[data.patient={NAME}]"
@@ -104,40 +104,51 @@ def test_the_report_counts_what_went_each_time(tmp_path):
     ] * 2
 
 
-def test_a_migration_without_drop_is_not_taken_for_one_with_it(cli, suite, tmp_path):
-    compat.migrate(suite, tmp_path / "out")
+def test_a_destination_with_older_copies_is_refused(cli, suite, tmp_path):
+    out = tmp_path / "out"
+    compat.migrate(suite, out)
+    before = tree(out)
+    command = ["migrate", suite, "--out", out, "--drop", "Instance.data"]
 
-    result = cli(
-        "migrate",
-        suite,
-        "--out",
-        tmp_path / "out",
-        "--drop",
-        "Instance.data",
-        "--drop",
-        "Instance.nickname",
-    )
+    refused = cli(*command)
+    assert (refused.exit_code, tree(out)) == (1, before)
+    assert "helm.log" in refused.stdout
 
-    assert b"Quimby" not in (tmp_path / "out/runs/v1/qa/instances.json").read_bytes()
-    assert result.stdout.startswith("warning: no file has Instance.nickname")
-    assert "and 3 more: the destination still holds an older copy" in result.stdout
+    allowed = cli(*command, "--drop", "Instance.nickname", "--allow-copies")
+    assert allowed.exit_code == 0
+    assert b"Quimby" not in (out / "runs/v1/qa/instances.json").read_bytes()
+    assert allowed.stdout.startswith("warning: no file has Instance.nickname")
 
 
+@pytest.mark.parametrize("out", ["out", "out.zip"])
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_a_dropped_text_that_occurs_elsewhere_is_a_warning(suite, tmp_path, dry_run):
-    run = suite / "runs/v1/qa"
+def test_nothing_is_written_while_a_record_holds_a_dropped_value(suite, tmp_path, out, dry_run):
+    run, out = suite / "runs/v1/qa", tmp_path / out
     requests = read(run / "display_requests.json")
     requests[-1]["request"]["prompt"] = f"How is {NAME.upper()}'s knee?"
     write(run / "display_requests.json", requests)
-    write(suite / "runs/v1/groups.json", [table(f"About {NAME}")])
+    options = {"drop": ["Instance.data.patient"], "dry_run": dry_run}
 
-    report = compat.migrate(suite, tmp_path / "out", drop="Instance.data.patient", dry_run=dry_run)
+    report = compat.migrate(suite, out, **options)
 
-    assert leftovers(report) == {
-        ("display_requests.json", "$[].request.prompt"),
-        ("groups.json", "$[].title"),
-    }
+    assert (report.ok, out.exists(), report.copies) == (False, False, ("Request.prompt",))
+    assert leftovers(report) == {("display_requests.json", "$[].request.prompt")}
+    assert "--drop Request.prompt" in report.refusal
     assert "Quimby" not in json.dumps(report.as_json())
+    assert compat.migrate(suite, out, drop=[*options["drop"], *report.copies], dry_run=True).ok
+    allowed = compat.migrate(suite, out, allow_copies=True, **options)
+    assert (allowed.ok, out.exists()) == (True, not dry_run)
+    assert leftovers(allowed) == leftovers(report)
+
+
+def test_a_run_with_a_file_that_cannot_be_searched_is_not_written(suite, tmp_path):
+    shutil.copytree(suite / "runs/v1/qa", suite / "runs/v1/whole")
+    (suite / "runs/v1/qa/instances.json").write_text("[")
+
+    report = compat.migrate(suite, tmp_path / "out", drop="Instance.data")
+
+    assert (report.ok, tree(tmp_path / "out/runs/v1/qa")) == (False, {})
+    assert "stats.json" in tree(tmp_path / "out/runs/v1/whole")
 
 
 def test_a_dropped_placeholder_is_found_beside_its_key(tmp_path):
@@ -145,7 +156,7 @@ def test_a_dropped_placeholder_is_found_beside_its_key(tmp_path):
     write(run / "instances.json", [{"input": {"text": "[encrypted_text_7]"}, "references": []}])
     write(
         run / "encryption_data.json",
-        {"[encrypted_text_7]": dict.fromkeys(("ciphertext", "key", "iv", "tag"), "")},
+        {"[encrypted_text_7]": dict.fromkeys(("ciphertext", "key", "iv", "tag"), "AA==")},
     )
 
     assert ("encryption_data.json", "$") in leftovers(
@@ -153,36 +164,138 @@ def test_a_dropped_placeholder_is_found_beside_its_key(tmp_path):
     )
 
 
+def state_of(folder, *records):
+    """A state with a request for each pair of an instance's data and its prompt."""
+    state, request = one_request()
+    state["request_states"] = [
+        request
+        | {"instance": request["instance"] | {"id": f"id{number}", "data": data}}
+        | {"request": request["request"] | {"prompt": prompt}}
+        for number, (data, prompt) in enumerate(records)
+    ]
+    return write(folder / "scenario_state.json", state)
+
+
 @pytest.mark.parametrize(
-    ("dropped", "value", "is_found"),
+    ("dropped", "prompt", "verdict"),
     [
-        ("Ann", "Annual", False),
-        ("Ann", "for ann.", True),
-        ("no", "no", False),
-        (1234, "1234", False),
-        (7654321, {"id": 7654321}, True),
-        ("\u5f20\u4e09", "\u60a3\u8005\u5f20\u4e09\u7684", True),
-        ("a long name", "a long time", False),
-        ("Quimby", {"tokens": [{"text": "Qui"}, {"text": "mby"}]}, True),
+        ("Ann", "Annual", "clean"),
+        ("Ann", "for ann.", "found"),
+        ("Ann", "scan_ann.png", "found"),
+        (4711, "Bed 4711, next?", "found"),
+        (4711, "Bed 47110 or 1.4711", "clean"),
+        (4711.0, "Bed 4711.", "found"),
+        (9.8, "HbA1c 9.80%", "found"),
+        (9.8, "19.8, 9.81 and 9, 8", "clean"),
+        (100, "max_tokens is a setting", "clean"),
+        ("Zo\u00eb", "Zoe\u0308 is here", "found"),
+        ("\u5f20\u4e09", "\u60a3\u8005\u5f20\u4e09\u7684", "found"),
+        ("a long name", "a long time", "clean"),
+        (" ".join(f"w{n}" for n in range(40)), " ".join(f"w{n}" for n in range(25)), "found"),
+        ("no", "no", "not checked"),
+        (36, "aged 36", "not checked"),
     ],
 )
-def test_what_counts_as_an_occurrence(dropped, value, is_found):
-    texts = DroppedTexts()
+def test_what_counts_as_a_copy(tmp_path, dropped, prompt, verdict):
+    source = state_of(tmp_path, ({"secret": [dropped]}, prompt))
 
-    texts.add([dropped])
+    report = compat.migrate(source, tmp_path / "out", drop="Instance.data")
 
-    assert bool(list(texts.occurrences(value))) is is_found
+    assert (report.ok, report.not_checked) == (verdict != "found", verdict == "not checked")
 
 
-def test_the_report_says_when_not_every_text_was_looked_for(tmp_path):
-    data = {"ids": list(range(10**5, 10**5 + MOST_TEXTS + 1))}
-    source = write(tmp_path / "instances.json", [{"input": {}, "references": [], "data": data}])
+def test_a_value_is_looked_for_in_its_own_record_only(cli, tmp_path):
+    source = state_of(tmp_path, ({"bed": 4711, "age": 36}, "Next?"), ({"bed": 815}, "Take 4711 mg"))
 
-    (file,) = compat.migrate(source, tmp_path / "out", drop="Instance.data").files
+    result = cli("migrate", source, "--out", tmp_path / "out", "--drop", "Instance.data")
 
-    assert [note.message for note in file.notes] == [
-        "only the first 50,000 dropped texts were looked for"
-    ]
+    assert result.exit_code == 0
+    assert "not checked for copies: 1 dropped value " in result.stdout
+
+
+def test_the_field_to_drop_is_named_without_the_value(tmp_path):
+    data = {"name": "Quimby", "notes": [{"text": "saw Quimby"}], "ward": {"Quimby": {"a": NAME}}}
+
+    report = compat.migrate(
+        state_of(tmp_path, (data, "")), tmp_path / "out", drop="Instance.data.name"
+    )
+
+    assert report.copies == ("Instance.data.notes[].text", "Instance.data.ward")
+    assert "Quimby" not in json.dumps(report.as_json())
+
+
+@pytest.mark.parametrize(
+    "name", ["GeneratedOutput.text", "RequestState.result.completions[].text", "Input.text"]
+)
+def test_a_text_takes_what_helm_derives_from_it(tmp_path, name):
+    state, request = one_request()
+    tokens = [{"text": text, "logprob": 0, "top_logprobs": {text: 0}} for text in ("Qui", "mby")]
+    if name == "Input.text":
+        request["instance"]["input"]["text"] = "Who is Quimby?"
+        request["request"] |= {"prompt": "Q: Who is Qui", "messages": [{"content": "Quimby"}]}
+    else:
+        request["result"]["completions"] = [{"text": "Quimby", "logprob": 0, "tokens": tokens}]
+    source = write(tmp_path / "scenario_state.json", state)
+
+    assert compat.migrate(source, tmp_path / "out", drop=name).ok
+
+    assert "Qui" not in (tmp_path / "out" / source.name).read_text()
+
+
+def with_args(output, args_of):
+    """Give each run of the project the args for its name, as the extension would."""
+    for file in sorted(output.rglob("*.json")):
+        text = file.read_text()
+        for model, args in args_of.items():
+            settings = "".join(f",args.{key}={value}" for key, value in args.items())
+            text = text.replace(f':model={model}"', f':model={model}{settings}"')
+            text = text.replace(
+                f'"model": "{model}"', f'"model": "{model}", "args": {json.dumps(args)}'
+            )
+        file.write_text(text)
+    for model, args in args_of.items():
+        for run in list(output.glob(f"runs/*/*:model={model}")):
+            run.rename(f"{run}" + "".join(f",args.{key}={value}" for key, value in args.items()))
+
+
+@pytest.mark.parametrize("filters", [{}, {"model": "[ac]"}], ids=str)
+@pytest.mark.parametrize("path", ["", "releases/r2"])
+def test_dropped_args_leave_the_names_of_runs(output, tmp_path, path, filters):
+    out = tmp_path / "out"
+    with_args(output, {"a": {"client": "AcmeBank", "n": 5}})
+    write(output / "runs/v1/groups/tides.json", [table("About AcmeBank")])
+
+    report = compat.migrate(output / path, out, drop="AdapterSpec.args", **filters)
+
+    assert report.ok
+    assert not any("Acme" in name or b"Acme" in text for name, text in tree(out).items())
+    assert not [folder for folder in out.rglob("*") if "args" in folder.name]
+    assert "v1/tides:model=a" in runs_in(out)
+    assert listed_in(out / "releases/r2") == runs_in(out)
+    assert compat.migrate(output / path, out, drop="AdapterSpec.args", **filters).ok
+
+
+def test_runs_that_only_their_dropped_args_tell_apart_are_refused(output, tmp_path):
+    with_args(output, {"a": {"client": "AcmeBank"}})
+    run = next(output.glob("runs/v1/tides:model=a*"))
+    other = shutil.copytree(run, str(run).replace("Acme", "Zenith"))
+    spec = Path(other, "run_spec.json")
+    spec.write_text(spec.read_text().replace("Acme", "Zenith"))
+
+    with pytest.raises(compat.CompatError, match="would both be written to"):
+        compat.migrate(output, tmp_path / "out", drop="AdapterSpec.args")
+
+
+def test_a_folders_name_that_holds_a_dropped_value_is_refused(tmp_path):
+    run = copy_run("0.5.16", tmp_path / "in" / "for AcmeBank")
+    spec = read(run / "run_spec.json")
+    spec["adapter_spec"]["args"] = json.dumps({"client": "AcmeBank"})
+    write(run / "run_spec.json", spec)
+
+    report = compat.migrate(run.parent, tmp_path / "out", drop="AdapterSpec.args")
+
+    assert (report.ok, (tmp_path / "out").exists()) == (False, False)
+    assert compat.migrate(run, tmp_path / "out", drop="AdapterSpec.args").ok
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.4", "0.5.16"])
@@ -198,7 +311,7 @@ def test_the_report_says_when_not_every_text_was_looked_for(tmp_path):
     ],
 )
 def test_stock_helm_still_reads_the_files(cli, tmp_path, release, name):
-    report = compat.migrate(run_of(release), tmp_path, drop=name)
+    report = compat.migrate(run_of(release), tmp_path, drop=name, allow_copies=True)
 
     assert (report.ok, report.dropped[name] > 0) == (True, True)
     assert cli("check", tmp_path, "--against", "0.5.16").exit_code == 0
@@ -211,6 +324,7 @@ def test_the_pages_copies_of_an_answer_and_the_stored_calls_go_too(tmp_path):
         run,
         tmp_path,
         drop=["GeneratedOutput.text", "RequestState.request.prompt", "ModelCall.request"],
+        allow_copies=True,
     )
 
     (state, *_) = compat.load(tmp_path / "scenario_state.json").request_states
@@ -236,23 +350,25 @@ def test_the_pages_copies_of_an_answer_and_the_stored_calls_go_too(tmp_path):
         ("Instance.nickname", "instance fields", "nickname"),
     ],
 )
-def test_a_panels_path_is_matched_as_the_page_spells_it(name, title, label):
-    prediction = {"annotations": {title: {label: "secret", "other": "kept"}}}
+def test_a_panels_path_is_matched_as_the_page_spells_it(tmp_path, name, title, label):
+    (prediction, *_) = read(run_of("0.5.16") / "display_predictions.json")
+    prediction["annotations"] = {title: {label: "secret", "other": "kept"}}
+    source = write(tmp_path / "display_predictions.json", [prediction])
 
-    drop = Dropper(parse_drops(name))
+    report = compat.migrate(source, tmp_path / "out", drop=name)
 
-    result = drop(prediction, compat.DisplayPrediction)
-
-    assert result == {"annotations": {title: {"other": "kept"}}}
-    assert drop.counts == {name: 1}
+    assert read(tmp_path / "out" / source.name)[0]["annotations"] == {title: {"other": "kept"}}
+    assert report.dropped == {name: 1}
 
 
-def test_a_key_is_dropped_from_args_that_are_text():
-    spec = {"args": '{"key": "secret", "n": 1}'}
+def test_a_key_is_dropped_from_args_that_are_text(tmp_path):
+    spec = read(run_of("0.5.16") / "run_spec.json")
+    spec["adapter_spec"]["args"] = '{"key": "secret", "n": 1}'
+    source = write(tmp_path / "run_spec.json", spec)
 
-    assert Dropper(parse_drops("AdapterSpec.args.key"))(spec, compat.AdapterSpec) == {
-        "args": '{"n": 1}'
-    }
+    compat.migrate(source, tmp_path / "out", drop="AdapterSpec.args.key")
+
+    assert read(tmp_path / "out" / source.name)["adapter_spec"]["args"] == '{"n": 1}'
 
 
 @pytest.mark.parametrize(
@@ -276,7 +392,7 @@ def test_a_field_is_dropped_wherever_the_steps_have_put_it(suite, tmp_path, tabl
 
 
 def test_texts_are_dropped_for_the_first_release_too(tmp_path):
-    compat.migrate(run_of("0.1.0"), tmp_path, to="0.1.0", drop="Input.text")
+    compat.migrate(run_of("0.1.0"), tmp_path, to="0.1.0", drop="Input.text", allow_copies=True)
 
     assert {
         each["instance"]["input"]
@@ -302,6 +418,7 @@ def test_a_filtered_archive_holds_nothing_dropped(suite, tmp_path):
     ("arguments", "message"),
     [
         (["--in-place", "--drop", "Instance.data"], "--drop needs --out"),
+        (["--allow-copies"], "needs --drop"),
         (["--drop", "Instanc.data"], "did you mean Instance?"),
         (["--drop", "Instance.dat"], "did you mean data?"),
         (["--drop", "Instance"], "a class and a key"),

@@ -1,6 +1,5 @@
 """Linked suites, and files that a migration must not pass over in silence."""
 
-import gzip
 import os
 
 import compat
@@ -47,19 +46,3 @@ def test_the_older_copy_of_a_source_that_broke_is_pointed_out(tmp_path):
 
     assert report.counts["failed"] == 3
     assert notes_of(report) == {("stats.json", "stale"), ("scenario.json", "stale")}
-
-
-def test_a_newer_gzip_beside_a_migrated_file_gets_a_note(tmp_path, cli):
-    run = copy_run("0.5.16", tmp_path / "qa")
-    packed = run / "stats.json.gz"
-    packed.write_bytes(gzip.compress((run / "stats.json").read_bytes()))
-    (run / "stats.json").unlink()
-    compat.migrate(run, in_place=True)
-    assert notes_of(compat.migrate(run, in_place=True)) == set()
-
-    later = (run / "stats.json").stat().st_mtime + 60
-    os.utime(packed, (later, later))
-
-    assert notes_of(compat.migrate(run, in_place=True)) == {("stats.json", "passed-over")}
-    assert notes_of(compat.migrate(run, tmp_path / "out")) == {("stats.json", "passed-over")}
-    assert "stats.json.gz beside it is newer" in cli("check", run).stdout

@@ -123,7 +123,8 @@ def test_the_draft_of_a_live_writer_is_not_swept_away(tmp_path):
     with Draft(str(run / "other.json"), like=str(run / "stats.json")) as draft:
         compat.migrate(run, in_place=True)
 
-        assert [str(path) for path in drafts(tmp_path)] == [draft.path]
+        assert os.path.exists(draft.path)
+        assert not (run / f".dead{TEMPORARY_SUFFIX}").exists()
 
 
 def test_in_place_no_link_leads_a_write_out_of_the_tree(tmp_path):

@@ -8,10 +8,9 @@ import pytest
 
 import compat
 from compat.migrate import content as mirror_content
-from compat.migrate import journal, recipe
-from compat.steps.driver import Migrator
-from compat.steps.edits import Add, Move, Step
-from compat.steps.steps import STEPS
+from compat.migrate import journal, pipeline
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Add, Migrator, Move, Step
 from tests.support import long_state, run_of, tree, write
 
 KEYS = ("adapter_spec", "request_states", "fork")
@@ -19,7 +18,7 @@ KEYS = ("adapter_spec", "request_states", "fork")
 
 def with_step(monkeypatch, edits):
     steps = (*STEPS, Step("new", compat.ScenarioState, edits))
-    for module in recipe, journal:
+    for module in pipeline, journal:
         monkeypatch.setattr(module, "STEPS", steps)
     return steps
 
@@ -68,7 +67,7 @@ def test_the_journal_is_good_only_for_the_steps_that_it_was_written_for(tmp_path
         lambda line: b"\xff\0",
         lambda line: b"[" * 100_000,
         lambda line: b'{"target": "scenario_state.json"}',
-        lambda line: line.replace(b'"notes": []', b'"notes": [{"kind": 1}]'),
+        lambda line: line.replace(b'"work"', b'"notes": [{"kind": 1}], "work"'),
         lambda line: line.replace(b'"scenario_state.json"', b"[]", 1),
     ],
 )
@@ -98,3 +97,20 @@ def test_a_short_file_is_read_once_and_comes_out_as_if_streamed(release, tmp_pat
     assert len(sources) == len(set(sources)) < opened.call_count - len(sources)
     assert kept.files == streamed.files
     assert tree(tmp_path / "kept") == tree(tmp_path / "streamed")
+
+
+@pytest.mark.parametrize("records", [1, 300])
+@pytest.mark.parametrize("place", ["spec", "last record"])
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("release", ["0.2.4", "0.5.16"])
+def test_no_number_is_rounded(release, dry_run, place, records, tmp_path):
+    state = long_state(release, records)
+    holder = state["adapter_spec"] if place == "spec" else state["request_states"][-1]
+    holder["amount"] = "NUMBER"
+    source = tmp_path / "scenario_state.json"
+    source.write_text(json.dumps(state, indent=2).replace('"NUMBER"', "12345678901234567.89"))
+
+    (file,) = compat.migrate(source, tmp_path / "out", dry_run=dry_run).files
+
+    assert file.status == ("unchanged" if release == "0.5.16" else "failed")
+    assert file.error is None or file.error.path.endswith(".amount")

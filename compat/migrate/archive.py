@@ -1,4 +1,7 @@
-"""A destination that is a zip or tar archive: the files go to a hidden folder, which is packed."""
+"""A destination that is a zip or tar archive.
+
+The archive is unpacked into a hidden folder, which is migrated to like any other and then packed.
+"""
 
 import os
 import shutil
@@ -10,17 +13,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 from compat.errors import CompatError, in_file
-from compat.storage.atomic import TEMPORARY_SUFFIX, Draft, remove_abandoned_drafts
-from compat.storage.locations import (
-    absolute,
-    as_location,
-    is_url,
-    look_up,
-    parent_of,
-)
+from compat.migrate.content import stored_chunks
+from compat.storage.atomic import TEMPORARY_SUFFIX, Draft, locked, remove_abandoned_drafts
+from compat.storage.locations import absolute, as_location, is_url, join, list_folder, look_up
 from compat.storage.urls import ARCHIVE_SUFFIX, split_tail
 
-_FILES_SUFFIX = f".files{TEMPORARY_SUFFIX}"
 # The default of zip and of the gzip command. Python's 9 takes three times as long for JSON.
 _GZIP_LEVEL = 6
 _TAR_OPTIONS: dict[str, dict[str, Any]] = {
@@ -49,26 +46,36 @@ def staging_folder(archive: str, dry_run: bool) -> Iterator[str]:
 
     It lies beside the archive, since the temporary folder is often too small for a suite.
     """
-    beside = tempfile.gettempdir() if dry_run or is_url(archive) else parent_of(archive)
+    if dry_run or is_url(archive):
+        with tempfile.TemporaryDirectory() as folder:
+            yield folder
+        return
+    parent, name = os.path.split(archive)
+    folder = os.path.join(parent, f".{name}{TEMPORARY_SUFFIX}")
     with ExitStack() as stack:
-        with in_file(beside):
-            os.makedirs(beside, exist_ok=True)
-            _remove_abandoned(beside)
-            # The lock of this draft shows that the folder's owner is still alive.
-            owner = stack.enter_context(Draft(os.path.join(beside, "owner"), like=""))
-            folder = owner.path.removesuffix(TEMPORARY_SUFFIX) + _FILES_SUFFIX
+        with in_file(archive):
+            os.makedirs(parent, exist_ok=True)
+            # Of two migrations at once, the later one would discard the runs of the other.
+            stack.enter_context(locked(archive))
+            # A migration that was killed has left these.
+            remove_abandoned_drafts(parent)
+            shutil.rmtree(folder, ignore_errors=True)
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             os.mkdir(folder, 0o700)
         yield folder
 
 
-def _remove_abandoned(parent: str) -> None:
-    remove_abandoned_drafts(parent)
-    for name in os.listdir(parent):
-        path = os.path.join(parent, name)
-        owner = path.removesuffix(_FILES_SUFFIX) + TEMPORARY_SUFFIX
-        if name.endswith(_FILES_SUFFIX) and not os.path.exists(owner):
-            shutil.rmtree(path, ignore_errors=True)
+def unpack(archive: str, folder: str) -> None:
+    """Copy what an archive, or a folder within one, holds to an empty folder."""
+    for entry in list_folder(join(archive, "")):
+        target = os.path.join(folder, entry.name)
+        with in_file(target):
+            if entry.kind == "folder":
+                os.mkdir(target)
+                unpack(entry.location, target)
+            else:
+                with open(target, "wb") as stream:
+                    stream.writelines(stored_chunks(entry.location))
 
 
 def pack(folder: str, archive: str) -> None:

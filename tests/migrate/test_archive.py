@@ -4,12 +4,12 @@ import os
 import shutil
 import subprocess
 import time
+import zipfile
 
 import fsspec
 import pytest
 
 import compat
-from compat.migrate import packing
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
 
@@ -38,15 +38,28 @@ def test_the_archive_holds_what_the_folder_would(suffix, run, tmp_path, cli):
     assert [each.spec for each in compat.find_runs(archive)] == [compat.open_run(run).spec]
 
 
-def test_an_archive_is_replaced_only_when_its_content_would_change(output, tmp_path):
-    archive = tmp_path / "new" / "runs.zip"
+@pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
+def test_an_archive_gains_runs_as_a_folder_does(suffix, output, tmp_path):
+    archive = tmp_path / "new" / f"runs.{suffix}"
     compat.migrate(output, archive, model="a")
     first = archive.stat()
 
     assert set(compat.migrate(output, archive, model="a").counts) == {"done", "skipped"}
     assert archive.stat().st_ino == first.st_ino
     assert compat.migrate(output, archive, model="c").ok
-    assert {run.spec.adapter_spec.model for run in compat.find_runs(archive)} == {"c"}
+
+    for model in "ac":
+        compat.migrate(output, tmp_path / "folder", model=model)
+    assert unpacked(archive) == tree(tmp_path / "folder")
+
+
+def test_an_archive_with_runs_that_kept_a_field_takes_no_drop_of_it(output, tmp_path):
+    archive = tmp_path / "runs.zip"
+    compat.migrate(output, archive, model="a")
+    before = archive.read_bytes()
+
+    assert not compat.migrate(output, archive, model="c", drop="GeneratedOutput.tokens").ok
+    assert archive.read_bytes() == before
 
 
 def test_a_folder_of_that_name_stays_a_folder(run, tmp_path):
@@ -79,7 +92,7 @@ def test_a_failed_file_does_not_cost_the_earlier_archive(run, tmp_path):
     whole = archive.read_bytes()
     (run / "stats.json").write_text("[")
 
-    assert compat.migrate(run, archive).counts["failed"] == 2
+    assert compat.migrate(run, archive).counts["failed"] == 1
     assert archive.read_bytes() == whole
     archive.unlink()
     for _ in range(2):
@@ -88,11 +101,10 @@ def test_a_failed_file_does_not_cost_the_earlier_archive(run, tmp_path):
 
 
 def test_an_interrupted_packing_leaves_nothing(run, tmp_path, monkeypatch):
-    def interrupted(folder, stream):
-        stream.write(b"PK")
+    def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(packing, "_write_zip", interrupted)
+    monkeypatch.setattr(zipfile.ZipFile, "write", interrupted)
 
     with pytest.raises(KeyboardInterrupt):
         compat.migrate(run, tmp_path / "new" / "runs.zip")
@@ -111,6 +123,15 @@ def test_after_a_kill_the_next_migration_removes_the_leftovers(run, tmp_path):
 
     assert compat.migrate(run, folder / "runs.zip").ok
     assert os.listdir(folder) == ["runs.zip"]
+
+
+def test_two_migrations_at_once_both_add_their_runs(output, tmp_path):
+    command = [*COMMAND, "migrate", output, "--out", tmp_path / "runs.zip", "--model"]
+
+    processes = [subprocess.Popen([*command, model]) for model in "ac"]
+
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(list(compat.find_runs(tmp_path / "runs.zip"))) == 6
 
 
 def test_links_are_read_through_or_named(run, tmp_path):

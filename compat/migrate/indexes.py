@@ -12,10 +12,10 @@ from typing import Any
 
 from compat.errors import CompatError
 from compat.model.file_types import TABLES_FOLDER
+from compat.runs.layout import NOT_RUNS, Folder, release_in
 from compat.storage import indexes
-from compat.storage.documents import read_json
-from compat.storage.folders import NOT_RUNS, Folder, current_name
-from compat.storage.indexes import RUNS_FOLDER
+from compat.storage.file_names import RUNS_FOLDER, current_name
+from compat.storage.json_stream import LongList, read_json
 from compat.storage.locations import (
     Entry,
     canonical,
@@ -26,12 +26,10 @@ from compat.storage.locations import (
     name_of,
     parent_of,
 )
-from compat.storage.releases import release_in
-from compat.storage.writing import LongList
 
 _LISTS_OF_RUNS = ("run_specs.json", "runs.json", "runs_to_run_suites.json")
 # Their numbers, such as a mean win rate, depend on which runs there are.
-_TABLES = (TABLES_FOLDER, "groups.json", "costs.json")
+TABLES = (TABLES_FOLDER, "groups.json", "costs.json")
 _TRUE_OF_ANY_RUNS = ("schema.json", "groups_metadata.json", "summary.json")
 
 
@@ -51,28 +49,42 @@ class Leaderboard:
     _summary: Any = None
 
     def add_source(self, folder: Folder | None) -> None:
-        if folder and not any(each is folder or _is_same(each, folder) for each in self.sources):
+        if folder and not any(known is folder or _is_same(known, folder) for known in self.sources):
             self.sources.append(folder)
 
-    def find_runs(self, taken: Mapping[str, set[str]], out: str) -> bool:
-        """Work out its runs from those ``taken`` for each suite; False if none of them is its."""
+    def find_runs(
+        self,
+        out: str,
+        taken: Mapping[str, set[str]],
+        deleted: set[tuple[str, str]],
+        new_names: Mapping[str, str],
+    ) -> bool:
+        """Work out its runs, and say whether this migration concerns any of them.
+
+        ``taken`` has the folder names of the runs to write, by suite. ``deleted`` has the suite and
+        name of those that ``--delete`` removes, and ``new_names`` the folders that are renamed.
+        """
         own_name = name_of(self.target)
         if self.is_release:
             listed = [run for source in self.sources for run in _runs_of_release(source)]
             suites = dict.fromkeys(suite for suite, _ in listed)
         else:
-            listed = [(own_name, name) for each in self.sources for name in _runs_of_suite(each)]
+            listed = [
+                (own_name, name) for source in self.sources for name in _runs_of_suite(source)
+            ]
             suites = {own_name: None}
+        listed = [(suite, new_names.get(name, name)) for suite, name in listed]
         # An earlier migration may have put others there.
         there = {
             (suite, name)
             for suite in suites
             for name in (*taken.get(suite, ()), *_subfolders(join(out, RUNS_FOLDER, suite)))
-        }
+        } - deleted
         self.runs = sorted(there.intersection(listed) if self.is_release else there)
         self.run_names = {name for _, name in self.runs}
         self.is_unchanged = len(self.sources) == 1 and set(listed) == set(self.runs)
         is_wanted = any(name in taken.get(suite, ()) for suite, name in self.runs)
+        is_wanted |= any(suite in suites for suite, _ in deleted) and bool(look_up(self.target))
         if is_wanted and self.is_release:
             self._read_summary()
         return is_wanted
@@ -90,11 +102,12 @@ class Leaderboard:
         if self.is_unchanged:
             return {}
         note = f"left out: these tables and costs are of another set of runs. {self._advice()}"
-        return {each.location: note for each in source.entries if _name(each) in _TABLES}
+        names = {entry.location: current_name(entry.location) for entry in source.entries}
+        return {location: note for location, name in names.items() if name in TABLES}
 
     def stale_in_destination(self) -> dict[str, str]:
         """The same for tables that are in the destination already, which are left alone."""
-        tables = [each for name in _TABLES if look_up(each := join(self.target, name))]
+        tables = [table for name in TABLES if look_up(table := join(self.target, name))]
         if not tables or self.is_listed_rightly():
             return {}
         return dict.fromkeys(tables, f"these tables do not cover the added runs. {self._advice()}")
@@ -168,10 +181,6 @@ class Leaderboard:
                 yield {"run_path": path, "run_spec": spec, "stats": read_json(file)}
 
 
-def _name(entry: Entry) -> str:
-    return current_name(entry.location)
-
-
 def _is_same(one: Folder, other: Folder) -> bool:
     return canonical(one.location) == canonical(other.location)
 
@@ -200,4 +209,6 @@ def _subfolders(suite: str) -> list[str]:
 
 
 def _run_folders(entries: list[Entry]) -> list[str]:
-    return [each.name for each in entries if each.kind == "folder" and each.name not in NOT_RUNS]
+    return [
+        entry.name for entry in entries if entry.kind == "folder" and entry.name not in NOT_RUNS
+    ]
