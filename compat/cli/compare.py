@@ -1,26 +1,26 @@
 """``helm-compat compare``."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from compat.cli import output
 from compat.cli.output import print_line
 from compat.cli.run_options import filter_options
-from compat.cli.slice_options import plot_options, slice_options
-from compat.labels.values import number_text
+from compat.cli.score_options import METRIC_HELP, slice_options, table_options
 from compat.model.notes import counted
-from compat.scores import compare as comparing
-from compat.scores.comparison import Comparison, PairedDifference
 from compat.scores.plot import Order, check_plot
-from compat.tables.render import Heading, ResultTable
+from compat.tables.render import ResultTable
+
+if TYPE_CHECKING:
+    from compat.scores.comparison import Comparison
 
 
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@click.option("--metric", metavar="NAME", required=True, help="The per-instance metric to compare.")
+@click.option("--metric", metavar="NAME", required=True, multiple=True, help=METRIC_HELP)
 @slice_options
 @click.option(
     "--pair-by",
@@ -30,7 +30,7 @@ from compat.tables.render import Heading, ResultTable
     help="What ties an instance of A to one of B. Use input where the ids were shuffled.",
 )
 @click.option(
-    "--ignore-inputs", is_flag=True, help="Pair instances by id even where their texts differ."
+    "--ignore-inputs", is_flag=True, help="Pair instances by id even where their inputs differ."
 )
 @click.option(
     "--ignore-arg",
@@ -45,7 +45,7 @@ from compat.tables.render import Heading, ResultTable
 @click.option(
     "--schema",
     metavar="FILE",
-    help="A HELM schema, for the metric's scale and for --group.  [default: the suite's]",
+    help="A leaderboard schema, for the metric's scale and for --group.  [default: the suite's]",
 )
 @click.option(
     "--limit",
@@ -54,8 +54,7 @@ from compat.tables.render import Heading, ResultTable
     show_default=True,
     help="How many changed scores and settings to list as text. JSON has them all.",
 )
-@plot_options
-@output.format_option("csv", "markdown", "latex")
+@table_options
 def compare(
     limit: int,
     plot: str | None,
@@ -69,15 +68,20 @@ def compare(
 
     A and B are two runs, or two folders of runs, which are paired by task.
     """
+    from compat.scores.compare import compare
+
     if plot:
         check_plot(plot, plot_size, plot_order)
     with output.collected_remarks() as remarks:
-        result = comparing.compare(on_error=remarks.errors.append, **options)
+        result = compare(on_error=remarks.errors.append, **options)
     remarks.notes += result.notes
     if output_format == "json":
         output.print_json(result.as_json() | remarks.as_json())
-    elif output_format == "text":
+    elif output_format == "text" and options["table"] is None:
         _print_text(result, limit)
+        for other in result.others:
+            print_line()
+            _print_text(other, limit)
         remarks.print()
     else:
         tables = [result.flat_table()] if output_format == "csv" else result.tables()
@@ -88,45 +92,31 @@ def compare(
     raise click.exceptions.Exit(int(bool(remarks.errors)))
 
 
-def _print_text(result: Comparison, limit: int) -> None:
-    print_line(f"{result.metric}: A {number_text(result.mean_a)}, B {number_text(result.mean_b)}")
-    print_line(f"B - A: {number_text(result.difference, '+')} (95% interval: {_interval(result)})")
-    paired = f"{counted(result.pairs, 'instance')} in {counted(len(result.runs), 'pair')} of runs"
-    alone = f"{result.unpaired['a']:,} of A and {result.unpaired['b']:,} of B"
-    print_line(f"Paired {paired}; {alone} have no partner.")
-    print_line(result.method)
-    _print_table(_slices_table(result))
+def _print_text(result: "Comparison", limit: int) -> None:
+    for line in result.headline():
+        print_line(line)
+    if result.slices:
+        table = result.difference_table()
+        _print_table(replace(table, title="", caption="", rows=table.rows[:-1]))
     settings = result.settings_table()
     _print_table(settings, limit)
     if not settings.rows:
         print_line()
-        if any(result.differing[each] for each in ("input", "references", "prompt")):
+        if any(result.differing[part] for part in ("input", "references", "prompt")):
             print_line("The run specs are the same, and yet the instances or prompts are not.")
         else:
             print_line("The run specs do not differ.")
+    if not result.pairs:
+        return
     _print_table(result.differing_table())
-    rose = sum(each["b"] > each["a"] for each in result.changed)
+    rose = sum(change["b"] > change["a"] for change in result.changed)
     print_line()
     print_line(
         f"{counted(len(result.changed), 'score')} changed: "
         f"{rose:,} higher in B, {len(result.changed) - rose:,} lower."
     )
-    _print_table(replace(result.causes_table(), title=""))
+    _print_table(replace(result.causes_table(), title="", caption=""))
     _print_table(result.changed_table(), limit)
-
-
-def _interval(result: PairedDifference) -> str:
-    if result.interval is None:
-        return "none for one pair" if result.pairs == 1 else "none"
-    return " to ".join(number_text(end, "+") for end in result.interval)
-
-
-def _slices_table(result: Comparison) -> ResultTable:
-    """The first table of the result, with each interval in one cell and no total."""
-    table = result.tables()[0]
-    rows = zip(table.rows, result.slices, strict=False)
-    columns = [*table.columns[:-2], Heading("95% interval")]
-    return ResultTable("", columns, [(*row[:-2], _interval(each)) for row, each in rows])
 
 
 def _print_table(table: ResultTable, limit: int | None = None) -> None:

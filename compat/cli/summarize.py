@@ -6,8 +6,7 @@ import click
 
 from compat.cli import output
 from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.slice_options import plot_options, slice_options
-from compat.scores import summarize as summarizing
+from compat.cli.score_options import METRIC_HELP, slice_options, table_options
 from compat.scores.plot import Order, check_plot
 
 
@@ -16,9 +15,9 @@ from compat.scores.plot import Order, check_plot
 @click.option(
     "--schema",
     metavar="FILE",
-    help="A HELM schema, in YAML or JSON.  [default: the suite's schema.json]",
+    help="A leaderboard schema, in YAML or JSON.  [default: the suite's schema.json]",
 )
-@click.option("--metric", metavar="NAME", help="Show only this metric, as models by tasks.")
+@click.option("--metric", metavar="NAME", multiple=True, help=METRIC_HELP)
 @slice_options
 @click.option("--wide", is_flag=True, help="With --by, give each slice a column.")
 @click.option("--ranks", is_flag=True, help="Rank the models, with ties where the data allows.")
@@ -26,13 +25,16 @@ from compat.scores.plot import Order, check_plot
 @click.option(
     "--check-requests/--no-check-requests",
     default=None,
-    help="Read each run's requests, to count those without a proper answer.  "
-    "[default: if they are local and small]",
+    help="Count the requests without a proper answer.  "
+    "[default: yes, but for leaderboards only if the runs are local and small]",
 )
-@click.option("--own-files", is_flag=True, help="Read each run's own files, and not runs.json.")
+@click.option(
+    "--stats-only",
+    is_flag=True,
+    help="Read only each run's stats.json. It is quick, and gives no counts or intervals.",
+)
 @filter_options
-@plot_options
-@output.format_option("csv", "markdown", "latex")
+@table_options
 def summarize(
     paths: tuple[str, ...],
     plot: str | None,
@@ -42,7 +44,7 @@ def summarize(
     output_format: str,
     **options: Any,
 ) -> None:
-    """Print HELM's leaderboards for the runs under each PATH, or one metric by task, slice or rank.
+    """Print HELM's leaderboards for the runs under each PATH, or metrics by task, slice or rank.
 
     \b
     Examples:
@@ -51,10 +53,12 @@ def summarize(
       helm-compat summarize benchmark_output/runs/v1 --metric exact_match --by data.category
       helm-compat summarize benchmark_output/runs/v1 --metric exact_match --ranks
     """
+    from compat.scores.summarize import summarize
+
     if plot:
         check_plot(plot, plot_size, plot_order)
     with output.collected_remarks() as remarks:
-        summary = summarizing.summarize(paths, on_error=remarks.errors.append, **options)
+        summary = summarize(paths, on_error=remarks.errors.append, **options)
     remarks.notes += summary.notes
     if output_format == "json":
         output.print_json(summary.as_json() | remarks.as_json())

@@ -2,54 +2,60 @@
 
 import os
 from collections import Counter
-from collections.abc import Hashable
-from operator import attrgetter
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
-from compat.errors import CompatError, ErrorHandler, OnError, describe, error_handler
+from compat.codec import collector_paused
+from compat.errors import CompatError, OnError, describe, error_handler
 from compat.model.notes import Notes
 from compat.records.content import texts_of
 from compat.records.states import states_of_instance
 from compat.runs.filters import Patterns, RunFilter
-from compat.runs.folder import RunFolder
-from compat.runs.names import current_model
-from compat.runs.search import Runs
-from compat.scores import request_counts
-from compat.scores.chosen_runs import ChosenRuns, Names, as_names, choose_runs
-from compat.scores.comparison import Comparison, ScorePair, paired_difference
-from compat.scores.instance_pairs import (
+from compat.runs.find import Runs
+from compat.runs.run import RunFolder
+from compat.scores.captions import joined, methods_text
+from compat.scores.comparison import Comparison, PairedDifference
+from compat.scores.differences import (
+    Difference,
+    RunPair,
+    difference_of,
+    scored_questions,
+    slice_differences,
+)
+from compat.scores.pairing import (
     CAUSES,
-    RESPECTS,
+    PARTS,
+    Pair,
     PairBy,
     cause,
-    differing,
+    differing_parts,
     pair_instances,
+    pair_runs,
+    spec_differences,
 )
-from compat.scores.instance_scores import InstanceScore
 from compat.scores.plot import Order, Size, check_plot
-from compat.scores.run_pairs import TaskRun, pair_runs, spec_differences
-from compat.scores.scales import scale_of
-from compat.scores.score_reader import ScoreReader
-from compat.scores.slices import grouped
-from compat.scores.specs import spec_of
-from compat.scores.summarize import check_metric
+from compat.scores.reading import Names, as_names, choose_runs, read_runs
+from compat.scores.rows import latest_runs
+from compat.scores.table import NO_INSTANCE_SCORES, Part, ScoreTable
+from compat.tables.labels import LabelSource
+from compat.tables.metric_sources import Metrics
+from compat.tables.query import Query
+from compat.tables.render import Style
 from compat.tables.where import Conditions
 
 Path = str | os.PathLike[str]
-
-_NOTES_ON_PAIRS = {
-    "input": "some pairs have different inputs, so their scores are not for the same question",
-    "references": "the answer key differs between A and B, so their scores are not for one test",
-}
 
 
 def compare(
     a: Runs,
     b: Runs,
-    metric: str,
+    metric: Metrics,
     *,
     by: Names = None,
     where: Conditions = None,
+    labels: "LabelSource | None" = None,
+    cluster: str | None = None,
     pair_by: PairBy = "id",
     ignore_inputs: bool = False,
     ignore_args: Names = None,
@@ -63,6 +69,11 @@ def compare(
     schema: Path | None = None,
     lift_data: bool = True,
     layouts: Path | None = None,
+    table: str | None = None,
+    digits: int | None = None,
+    percent: bool = False,
+    transpose: bool = False,
+    intervals: bool = False,
     plot: Path | None = None,
     plot_title: str | None = None,
     plot_size: Size = None,
@@ -75,217 +86,252 @@ def compare(
     names scenario arguments that are no part of the task. The filters of ``find_runs`` apply to
     both sides, and ``a_model`` and ``b_model`` to one.
 
-    Instances are paired by id, and must have the same text unless ``ignore_inputs`` is true.
+    Instances are paired by id, and must have the same input unless ``ignore_inputs`` is true.
     ``pair_by="input"`` pairs them by their input alone. ``where`` keeps only some, as in
     ``"split=test"``, and ``by`` names columns to slice by. The other options are ``summarize``'s.
 
     A run that cannot be read goes to ``on_error``. Raises ``CompatError`` if no instance has a
-    partner, or if the metric is not a mean of the instances' scores.
+    partner.
 
     >>> runs = [f"fixtures/extended/record_questions-budget-{size}" for size in (60, 200)]
     >>> result = compare(*runs, "exact_match")
-    >>> result.difference, [each["cause"] for each in result.changed]
+    >>> result.difference, [change["cause"] for change in result.changed]
     (0.5, ['prompt'])
     """
     report, notes, columns = error_handler(on_error), Notes(), as_names(by, "by")
+    style = Style(digits, percent, transpose, intervals)
     if pair_by not in get_args(PairBy):
         raise CompatError(f'instances are paired by "id" or "input", not {describe(pair_by)}')
     if pair_by == "input" and ignore_inputs:
         raise CompatError("--pair-by input and --ignore-inputs contradict each other; give one")
     if plot is not None:
         check_plot(plot, plot_size, plot_order)
-    metric = check_metric(metric)
-    reader = ScoreReader(
+    a = list(a) if isinstance(a, Iterator) else a
+    query = Query.of(
         metric,
-        columns,
-        lift_data,
-        layouts,
-        notes,
-        report,
+        [*columns, *as_names(cluster, "cluster")],
         where,
+        labels=labels,
+        lift_data=lift_data,
+        layouts=layouts,
         contents=True,
-        name_of=attrgetter("path"),
+        runs=a,
     )
-    filters = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
-    side_a = _side(a, a_model, schema, notes, report, group=group, **filters)
-    side_b = _side(b, b_model, schema, notes, report, group=group, **filters)
-    pairing = _Pairing(reader, pair_by, ignore_inputs)
-    for pair in pair_runs(side_a.runs, side_b.runs, as_names(ignore_args, "ignore_args")):
-        pairing.add(*pair)
-    reader.finish()
-    result = pairing.result(side_a if side_a.groups else side_b)
+    if not query.metric_names:
+        raise CompatError("say which metric to compare, with --metric NAME")
+    filters: dict[str, Any] = {"suite": suite, "model": model, "scenario": scenario}
+    side_a, side_b = (
+        choose_runs(side, schema, notes, report, adapter=adapter, group=group, **filters)
+        for side in (a, b)
+    )
+    runs_a = latest_runs(_of_side(side_a.runs, a_model, query), notes)
+    runs_b = latest_runs(_of_side(side_b.runs, b_model, query), notes)
+    specs, partners = pair_runs(runs_a, runs_b, as_names(ignore_args, "ignore_args"))
+    read = read_runs([*runs_a, *runs_b], query, report)
+    with collector_paused():
+        on_tasks = [replace(found, spec=spec) for found, spec in zip(read, specs, strict=True)]
+        groups = side_a.groups or side_b.groups
+        scores = ScoreTable(on_tasks, query, groups, notes, cluster=cluster, keep_reruns=True)
+        run_pairs = [
+            (i, j, pair_instances(read[i].instances, read[j].instances, pair_by, ignore_inputs))
+            for i, j in partners
+        ]
+        settings = {i: spec_differences(read[i], read[j]) for i, j in partners}
+        sides = _Sides(scores, len(runs_a), run_pairs, settings)
+        results = [_comparison(sides, name, columns) for name in query.metric_names]
+    first, *others = (replace(one, notes=notes.as_list(), _style=style) for one in results)
+    result = replace(first, others=others, _table=table)
+    if table is not None:
+        result.tables()  # Refuses an unknown name.
     if plot is not None:
         result.plot(plot, title=plot_title, size=plot_size, order=plot_order)
     return result
 
 
-def _side(
-    runs: Runs,
-    own_model: Patterns,
-    schema: Path | None,
-    notes: Notes,
-    report: ErrorHandler,
-    **filters: Any,
-) -> ChosenRuns:
-    chosen = choose_runs(runs, schema, notes, report, **filters)
-    kept = (
-        list(filter(RunFilter(model=own_model).passes, chosen.runs)) if own_model else chosen.runs
-    )
-    if not kept:
-        models = ", ".join(sorted({current_model(spec_of(r).adapter_spec) for r in chosen.runs}))
-        wanted = " or ".join(as_names(own_model, "model"))
+def _of_side(runs: list[RunFolder], model: Patterns, query: Query) -> list[RunFolder]:
+    """The runs of the side's own model that meet the conditions on settings."""
+    of_model = list(filter(RunFilter(model=model).passes, runs)) if model else runs
+    if not of_model:
+        models = ", ".join(sorted({run.model for run in runs}))
+        wanted = " or ".join(as_names(model, "model"))
         raise CompatError(f"found no run of the model {wanted}. The runs are of {models}")
-    return chosen._replace(runs=kept)
+    if kept := list(filter(query.passes_run, of_model)):
+        return kept
+    raise query.why_no_instances(of_model)
 
 
-class _Example(NamedTuple):
-    pair: ScorePair
-    runs: tuple[RunFolder, RunFolder]
-    has_changed: bool
+class _Sides(NamedTuple):
+    """The runs of A and then of B in one table, and how they are paired."""
+
+    table: ScoreTable
+    runs_of_a: int
+    pairs: list[RunPair]
+    # The settings that differ, by the index of A's run.
+    settings: dict[int, list[dict[str, Any]]]
 
 
-class _Pairing:
-    """Collects the pairs of each pair of runs, and keeps count of what has no partner."""
-
-    def __init__(self, reader: ScoreReader, pair_by: PairBy, ignore_inputs: bool) -> None:
-        self._reader, self._notes, self._metric = reader, reader.notes, reader.metric
-        self._pair_by, self._ignore_inputs = pair_by, ignore_inputs
-        self._pairs: list[ScorePair] = []
-        self._runs: list[dict[str, Any]] = []
-        self._changed: list[dict[str, Any]] = []
-        self._differing = dict.fromkeys((*RESPECTS, "score"), 0)
-        self._examples: dict[str, _Example] = {}
-        self._scored: dict[str, set[Hashable]] = {"a": set(), "b": set()}
-        self._paired: dict[str, set[Hashable]] = {"a": set(), "b": set()}
-
-    def add(self, a: TaskRun | None, b: TaskRun | None) -> None:
-        rows_a, rows_b = self._read("a", a), self._read("b", b)
-        if a and b:
-            self._pair(a, b, rows_a, rows_b)
-        elif alone := a or b:
-            side = "A" if a else "B"
-            self._notes.add(f"runs of {side} without a partner are left out", alone.run.path)
-
-    def result(self, side: ChosenRuns) -> Comparison:
-        metric, notes, pairs, by = self._metric, self._notes, self._pairs, self._reader.by
-        if not pairs:
-            reasons = "".join(f". Note that {note}" for note in notes.as_list())
-            raise CompatError(f"no instance has a score for {metric} in both A and B{reasons}")
-        self._note_what_is_pooled()
-        scores = (row.scores[metric] for pair in pairs for row in (pair.a, pair.b))
-        scale = scale_of(metric, scores, side.groups.schema if side.groups else None, notes)
-        slices = grouped((key, pair) for pair in pairs for key in self._slices(pair)) if by else []
-        causes = Counter(each["cause"] for each in self._changed)
-        examples = {name: self._example(name) for name, count in self._differing.items() if count}
-        return Comparison(
-            **vars(paired_difference(pairs, metric, scale)),
-            metric=metric,
-            unpaired={side: len(self._scored[side] - self._paired[side]) for side in "ab"},
-            slices=[
-                paired_difference(some, metric, scale, dict(zip(by, key, strict=True)))
-                for key, some in slices
-            ],
-            runs=self._runs,
-            changed=sorted(self._changed, key=lambda each: -abs(each["b"] - each["a"])),
-            notes=notes.as_list(),
-            differing=self._differing,
-            examples=examples,
-            causes={name: causes[name] for name in CAUSES},
-            _scale=scale,
+def _comparison(sides: _Sides, metric: str, by: list[str]) -> Comparison:
+    table, notes = sides.table, sides.table.notes
+    sliced = table.parts(metric, notes, by)
+    try:
+        parts = table.parts(metric, Notes())
+    except CompatError:
+        parts = sliced  # There is no main split, so the total is that of the slices.
+    total = difference_of(table, metric, sides.pairs, parts)
+    _note_what_is_left_out(sides, total)
+    if total.reason == NO_INSTANCE_SCORES and not any(
+        metric in found.instance_metrics() for found in table.runs
+    ):
+        raise CompatError(
+            f"there are no per-instance scores for {metric}, so the runs cannot be paired; "
+            f"`helm-compat summarize --metric {metric}` gives its value for each run"
         )
+    if total.difference is None or (by and not total.pairs):
+        why = "".join(f". Note that {note}" for note in notes.as_list())
+        raise CompatError(f"no instance has a score for {metric} in both A and B{why}")
+    slices = slice_differences(table, metric, sides.pairs, by, notes) if by else []
+    changed, differing, examples = _what_differs(sides, metric, total)
+    causes = Counter(change["cause"] for change in changed)
+    return Comparison(
+        **vars(_public(total)),
+        metric=metric,
+        unpaired=_unpaired(sides, metric, parts, total),
+        unscored=total.unscored,
+        failed=total.failed,
+        slices=list(map(_public, slices)),
+        runs=[
+            {
+                "task": table.tasks[a],
+                "a": table.runs[a].run.path,
+                "b": table.runs[b].run.path,
+                "differences": sides.settings[a],
+            }
+            for a, b, _ in sides.pairs
+            if a in total.rows_by_run or not total.pairs
+        ],
+        changed=sorted(changed, key=lambda change: -abs(change["b"] - change["a"])),
+        differing=differing,
+        examples=examples,
+        causes={name: causes[name] for name in CAUSES},
+        interval_method=methods_text(part.method for part in (total, *slices)) or None,
+        reason=total.reason,
+        caption=joined(total.caption, _slices_sentence(total, slices)),
+        notes=[],
+        _scale=table.scale(metric),
+        _task_names=table.task_names,
+    )
 
-    def _read(self, side: str, found: TaskRun | None) -> list[InstanceScore]:
-        if found is None:
-            return []
-        rows, task = self._reader.read(found.run) or [], found.task
-        self._scored[side] |= {row.cluster(task) for row in rows}
-        return rows
 
-    def _pair(
-        self, a: TaskRun, b: TaskRun, rows_a: list[InstanceScore], rows_b: list[InstanceScore]
-    ) -> None:
-        task, task_b, runs = a.task, b.task, (a.run, b.run)
-        model = current_model(a.spec.adapter_spec)
-        found = pair_instances(rows_a, rows_b, self._pair_by, self._ignore_inputs)
-        for row_a, row_b in found.pairs:
-            self._add_pair(ScorePair(task, row_a, row_b), runs, model)
-            self._paired["a"].add(row_a.cluster(task))
-            self._paired["b"].add(row_b.cluster(task_b))
-        for row_a, row_b in found.other_text:
-            self._count("input", _Example(ScorePair(task, row_a, row_b), runs, False))
-        if found.other_text:
+def _public(found: Difference) -> PairedDifference:
+    assert found.difference is not None
+    assert found.mean_a is not None
+    assert found.mean_b is not None
+    means = found.mean_a, found.mean_b
+    return PairedDifference(found.pairs, found.difference, found.interval, *means, found.by)
+
+
+def _slices_sentence(total: Difference, slices: list[Difference]) -> str:
+    others = methods_text({part.method for part in slices} - {total.method})
+    return f"Some slices use {others}." if others else ""
+
+
+def _without_partner(sides: _Sides) -> dict[str, list[int]]:
+    paired = {index for a, b, _ in sides.pairs for index in (a, b)}
+    alone = [index for index in sides.table.counted if index not in paired]
+    return {
+        "a": [index for index in alone if index < sides.runs_of_a],
+        "b": [index for index in alone if index >= sides.runs_of_a],
+    }
+
+
+def _unpaired(sides: _Sides, metric: str, parts: list[Part], total: Difference) -> dict[str, int]:
+    """The instances of the runs that have no partner count too."""
+    counts = dict(total.unpaired)
+    for side, runs in _without_partner(sides).items():
+        alone = [part for part in parts if part.run in runs]
+        counts[side] += len(scored_questions(sides.table, metric, alone))
+    return counts
+
+
+def _note_what_is_left_out(sides: _Sides, total: Difference) -> None:
+    table, notes = sides.table, sides.table.notes
+    for note in (*total.warnings, *total.notes):
+        notes.add(note)
+    for side, runs in _without_partner(sides).items():
+        for index in runs:
+            path = table.runs[index].run.path
+            notes.add(f"runs of {side.upper()} without a partner are left out", path)
+    for side, count in total.unpaired.items():
+        if count:
+            notes.add("instances without a partner are left out", f"{count:,} of {side.upper()}")
+    for a, b, paired in sides.pairs:
+        if paired.other_input:
             sentence = (
                 "rows with the same id and different inputs are not paired; `--pair-by input` "
                 "finds questions whose ids were shuffled, and --ignore-inputs pairs by id alone"
             )
-            self._notes.add(sentence, f"{len(found.other_text):,} on {task}")
-        for run, rows in zip(runs, (rows_a, rows_b), strict=True):
-            if alone := len(rows) - len(found.pairs):
-                self._notes.add("scores without a partner are left out", f"{alone:,} in {run.path}")
-        if task != task_b:
-            self._notes.add("the two runs are on different tasks", task, task_b)
-        if found.pairs:
-            adapter_only = not all("run_spec.json" in run.files for run in runs)
-            differences = spec_differences(spec_of(a.run), spec_of(b.run), adapter_only)
-            paths = {"a": a.run.path, "b": b.run.path}
-            self._runs.append({"task": task, **paths, "differences": differences})
-
-    def _add_pair(self, pair: ScorePair, runs: tuple[RunFolder, RunFolder], model: str) -> None:
-        self._pairs.append(pair)
-        before, after = pair.a.scores[self._metric], pair.b.scores[self._metric]
-        for respect in differing(pair.a, pair.b):
-            self._count(respect, _Example(pair, runs, before != after))
-            if respect in _NOTES_ON_PAIRS:
-                self._notes.add(_NOTES_ON_PAIRS[respect], f"{pair.a.instance_id} on {pair.task}")
-        if before != after:
-            self._count("score", _Example(pair, runs, True))
-            scores = {"a": before, "b": after, "cause": cause(pair.a, pair.b)}
-            self._changed.append({"task": pair.task, "model": model, **_place(pair), **scores})
-
-    def _count(self, respect: str, example: _Example) -> None:
-        """The example is the first pair whose score changed too, or else the first."""
-        self._differing[respect] += 1
-        if example.has_changed > self._examples.setdefault(respect, example).has_changed:
-            self._examples[respect] = example
-
-    def _example(self, respect: str) -> dict[str, Any]:
-        """Only digests were kept of the texts, so the two runs are read again up to the example."""
-        pair, runs, _ = self._examples[respect]
-        sides = {
-            side: row.scores[self._metric]
-            if respect == "score"
-            else texts_of(states_of_instance(run, row.number, row.requests), respect)
-            for side, run, row in zip("ab", runs, (pair.a, pair.b), strict=True)
-        }
-        return {"task": pair.task, **_place(pair), **sides}
-
-    def _slices(self, pair: ScorePair) -> list[tuple[Any, ...]]:
-        """An older run may lack the ``data`` that the newer one has."""
-        in_a, in_b = pair.a.values, pair.b.values
-        for name in self._reader.by:
-            if name in in_a and in_b.get(name, in_a[name]) != in_a[name]:
-                self._notes.add("where A and B differ in a column, slices use A's value", name)
-        return pair.a._replace(values=in_b | in_a).slices(self._reader.by)
-
-    def _note_what_is_pooled(self) -> None:
-        tasks = Counter(each["task"] for each in self._runs)
-        if len(tasks) > 1 and not {"task", "run", "path"}.intersection(self._reader.by):
-            self._notes.add(
-                f"instances of {len(tasks):,} tasks are pooled, so a larger task counts for more; "
-                "`--by task` separates them"
-            )
-        if max(tasks.values()) > 1:
-            self._notes.add("several pairs of runs share a task; each of its instances counts once")
-        sides = {"A": (each.a for each in self._pairs), "B": (each.b for each in self._pairs)}
-        counts = ((side, request_counts.requests_of(rows)) for side, rows in sides.items())
-        request_counts.by_model(counts, self._notes)
+            notes.add(sentence, f"{len(paired.other_input):,} on {table.tasks[a]}")
+        if table.tasks[a] != table.tasks[b]:
+            notes.add("the two runs are on different tasks", table.tasks[a], table.tasks[b])
+    if len({table.tasks[a] for a, _, _ in sides.pairs}) < len(sides.pairs):
+        notes.add("several pairs of runs share a task; each of its instances counts once")
 
 
-def _place(pair: ScorePair) -> dict[str, Any]:
+class _Example(NamedTuple):
+    has_changed: bool
+    runs: tuple[int, int]
+    pair: Pair
+
+
+def _what_differs(
+    sides: _Sides, metric: str, total: Difference
+) -> tuple[list[dict[str, Any]], dict[str, int], dict[str, dict[str, Any]]]:
+    """The scores that changed, how many pairs differ in each part, and an example of each.
+
+    The example is the first pair whose score changed too, or else the first.
+    """
+    table, changed = sides.table, []
+    counts, examples = dict.fromkeys((*PARTS, "score"), 0), dict[str, _Example]()
+
+    def count(part: str, has_changed: bool, runs: tuple[int, int], pair: Pair) -> None:
+        counts[part] += 1
+        if part not in examples or (has_changed and not examples[part].has_changed):
+            examples[part] = _Example(has_changed, runs, pair)
+
+    for run_a, run_b, paired in sides.pairs:
+        runs, whose = (run_a, run_b), {"task": table.tasks[run_a]}
+        whose["model"] = table.runs[run_a].run.model
+        for pair in total.rows_by_run.get(run_a, ()):
+            before, after = pair[0].scores[metric], pair[1].scores[metric]
+            for part in differing_parts(*pair):
+                count(part, before != after, runs, pair)
+            if before != after:
+                count("score", True, runs, pair)
+                scores = {"a": before, "b": after, "cause": cause(*pair)}
+                changed.append(whose | _place(pair) | scores)
+        for pair in paired.other_input:
+            count("input", False, runs, pair)
+    shown = {part: _example(table, metric, part, examples[part]) for part in counts if counts[part]}
+    return changed, counts, shown
+
+
+def _example(table: ScoreTable, metric: str, part: str, example: _Example) -> dict[str, Any]:
+    """Only digests were kept of the texts, so the two runs are read again up to the example."""
+    sides = {
+        side: row.scores[metric]
+        if part == "score"
+        else texts_of(states_of_instance(table.runs[run].run, row.number, row.requests), part)
+        for side, run, row in zip("ab", example.runs, example.pair, strict=True)
+    }
+    return {"task": table.tasks[example.runs[0]]} | _place(example.pair) | sides
+
+
+def _place(pair: Pair) -> dict[str, Any]:
+    a, b = pair
     return {
-        "instance_id": pair.a.instance_id,
-        "instance_id_b": pair.b.instance_id,
-        "id_occurrence": pair.a.id_occurrence,
-        "train_trial_index": pair.a.trial,
-        "perturbation": pair.a.perturbation,
+        "instance_id": a.instance_id,
+        "instance_id_b": b.instance_id,
+        "id_occurrence": a.id_occurrence,
+        "train_trial_index": a.trial,
+        "perturbation": a.perturbation,
     }

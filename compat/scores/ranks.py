@@ -1,208 +1,324 @@
 """Ranks with ties: which models the instances that they share can tell apart."""
 
-import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
-from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from compat.errors import CompatError
-from compat.model.leaderboard_schema import Schema
-from compat.model.notes import Notes, some_of
-from compat.scores.intervals import CONFIDENCE, Interval, Sample
-from compat.scores.scales import Scale, best_first, scale_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-# Means that are added up in another order differ by about this share of their size.
-_ROUNDING = 1e-12
-
-
-class ModelScore(NamedTuple):
-    """One score. Those that agree in the other fields, such as trials, are averaged."""
-
-    model: str
-    task: str
-    instance: Hashable
-    perturbation: Hashable
-    score: float
+from compat.model.notes import Notes, counted, some_of
+from compat.scores.captions import (
+    intervals_sentences,
+    joined,
+    score_intervals_sentences,
+    scores_sentences,
+)
+from compat.scores.intervals import Array, Estimate, Interval, Sample, Scale, holm
+from compat.scores.known_metrics import best_first
+from compat.scores.old_ranks import ModelScore as ModelScore  # MOVED
+from compat.scores.old_ranks import rank_models as rank_models  # MOVED
+from compat.scores.requests import has_failed
+from compat.scores.rows import Row
+from compat.scores.student import ALPHA
+from compat.scores.table import NO_INSTANCE_SCORES, Part, Question, Score, ScoreTable, count_gaps
+from compat.tables.query import InstanceRow
 
 
 @dataclass(frozen=True)
 class Rank:
-    """A model's mean over tasks, its 95% interval, and its best and worst possible ``rank``."""
+    """A model's mean over tasks, its 95% interval, and its best and worst possible ``rank``.
+
+    The other fields are as in a ``Slice``.
+    """
 
     model: str
     score: float
     interval: Interval | None
     rank: tuple[int, int]
+    count: int | None = None
+    unscored: int = 0
+    failed: int = 0
+    reason: str = ""
+    metric: str = ""
 
 
 @dataclass(frozen=True)
 class ModelPair:
     """The score of ``model`` minus that of ``other``, which is listed below it.
 
-    ``interval`` is the paired 95% interval of this difference alone. ``p_value`` allows for the
-    number of pairs, and ``ahead`` says whether it is at most 0.05.
+    ``interval`` is the paired 95% interval of this difference alone. ``p_value`` is corrected for
+    the number of pairs, and ``ahead`` says whether it is at most 0.05. Where the scores allow no
+    test, both the interval and the p-value are None.
     """
 
     model: str
     other: str
     difference: float
     interval: Interval | None
-    p_value: float
+    p_value: float | None
     ahead: bool
+    metric: str = ""
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """The ranks, best first, every pair, and the number of instances of each task they rest on."""
+    """The rows with their scores, best first, and every pair of them.
 
-    ranks: list[Rank]
-    pairs: list[ModelPair]
-    scale: Scale
-    instances: dict[str, int]
-
-
-# For one task: each model's scores, by instance and perturbation.
-_TaskScores = dict[str, dict[tuple[Hashable, Hashable], list[float]]]
-
-
-def rank_models(
-    scores: Iterable[ModelScore], metric: str, schema: Schema | None, notes: Notes
-) -> Ranking:
-    """Rank models by their mean over the tasks and instances that all of them have.
-
-    A model is ahead of another if a paired test over instances says so after Holm's correction
-    for the number of pairs. Among equal models, that happens to any pair at most 1 time in 20.
-    ``notes`` is told what was left out. Raises ``CompatError`` if no instance is left.
-
-    >>> wins = [ModelScore(m, "quiz", n, None, m == "a") for m in "ab" for n in range(9)]
-    >>> [each.rank for each in rank_models(wins, "exact_match", None, Notes()).ranks]
-    [(1, 1), (2, 2)]
+    ``instances`` has the number used of each task that all rows share, out of ``all_tasks``.
     """
-    import numpy
 
-    models, by_task = _shared_scores(scores, notes)
-    tasks = [numpy.array(rows, dtype=float) for rows in by_task.values()]
-    scale = scale_of(
-        metric, (x for rows in by_task.values() for r in rows for x in r), schema, notes
-    )
+    metric: str
+    rows: list[Row]
+    scores: list[Score]
+    pairs: list[ModelPair]
+    instances: dict[str, int]
+    all_tasks: int
+    scale: Scale
+    caption: str
+    pairs_caption: str
+    notes: list[str]
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on who leads."""
+        ranked = zip(self.rows, self.scores, strict=True)
+        *others, last = leaders = [str(row) for row, score in ranked if score.is_best]
+        if len(self.rows) == 1:
+            return f"Only {last} has a score."
+        if not others:
+            is_assumed = self.scale.lower_is_better is None
+            return f"{last} leads{', if a higher score is better' if is_assumed else ''}."
+        names = f"{', '.join(others)} and {last}" if len(others) < 5 else some_of(leaders, 4)
+        if any(pair.p_value is None for pair in self.pairs if pair.model == leaders[0]):
+            return f"No clear leader: the scores allow no test between {names}."
+        return f"No clear leader: {names} are too close to call."
+
+
+class _Entry(NamedTuple):
+    """A row's score on the shared instances. ``sample`` is None if it comes from ``stats.json``."""
+
+    row: Row
+    value: float
+    score: Score
+    sample: Sample | None
+    # For each task, whether none of an instance's requests failed. None if none failed at all.
+    answered: list[Array] | None = None
+
+
+def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Ranking:
+    """Rank the rows by their mean over the tasks and instances that all of them have.
+
+    One row is ahead of another if a paired test over instances says so after Holm's correction for
+    the number of pairs. ``task`` ranks on that task alone. Raises ``CompatError`` if no instance
+    has a score from every row.
+    """
+    notes, scale = Notes(), table.scale(metric)
+    by_task = _parts_by_task(table, metric, task, notes)
+    rows = sorted({row for of_task in by_task.values() for row in of_task})
+    own: dict[Row, list[Part]] = defaultdict(list)
+    shared: dict[Row, list[Part]] = defaultdict(list)
+    counts, reasons = {}, Notes()
+    for name, of_task in by_task.items():
+        if absent := [str(row) for row in rows if row not in of_task]:
+            subject = f"{table.task_names[name]} (not scored for {some_of(absent, 3)})"
+            reasons.add("ranks leave out the tasks that some model lacks", subject)
+        elif kept := _shared_parts(table, metric, of_task, table.task_names[name], reasons):
+            counts[name] = max(len({r.question for r in part.instances}) for part in kept.values())
+            for row in rows:
+                own[row] += of_task[row]
+                shared[row].append(kept[row])
+    if not counts:
+        raise _nothing_shared(metric, rows, reasons)
+    notes.extend(reasons)
     if scale.lower_is_better is None:
         notes.add(f"a higher {metric} is taken as better; a schema's `lower_is_better` decides")
-    samples = [[Sample.of(rows[row]) for rows in by_task.values()] for row in range(len(models))]
-    means = [fmean(task.mean for task in each) for each in samples]
-    order = sorted(
-        range(len(models)), key=lambda row: best_first(means[row], scale.lower_is_better)
+
+    entries = [_entry(table, metric, row, own[row], shared[row]) for row in rows]
+    entries.sort(key=lambda entry: best_first(entry.value, scale.lower_is_better))
+    pairs, estimates = _tested_pairs(entries, metric, scale)
+    scores = _with_ranks(entries, pairs)
+    caption, pairs_caption = _captions(table, metric, scores, estimates, len(counts))
+    return Ranking(
+        metric=metric,
+        rows=[entry.row for entry in entries],
+        scores=scores,
+        pairs=pairs,
+        instances=counts,
+        all_tasks=len(by_task),
+        scale=scale,
+        caption=caption,
+        pairs_caption=pairs_caption,
+        notes=notes.as_list(),
     )
 
-    places = list(combinations(order, 2))
-    tests = [_paired_test(tasks, row, other, scale) for row, other in places]
-    p_values = _holm([p_value for p_value, _ in tests])
-    pairs = [
-        ModelPair(models[a], models[b], means[a] - means[b], interval, p, p <= 1 - CONFIDENCE)
-        for (a, b), (_, interval), p in zip(places, tests, p_values, strict=True)
-    ]
-    best, worst = dict.fromkeys(models, 1), dict.fromkeys(models, len(models))
-    for pair in pairs:
-        best[pair.other] += pair.ahead
-        worst[pair.model] -= pair.ahead
-    ranks = [
-        Rank(name, means[row], scale.interval_over_tasks(samples[row]), (best[name], worst[name]))
-        for row in order
-        for name in [models[row]]
-    ]
-    return Ranking(ranks, pairs, scale, {task: len(rows[0]) for task, rows in by_task.items()})
+
+def _parts_by_task(
+    table: ScoreTable, metric: str, only: str | None, notes: Notes
+) -> dict[str, dict[Row, list[Part]]]:
+    """A run without per-instance scores cannot be paired, and counts as if it were absent."""
+    by_task: dict[str, dict[Row, list[Part]]] = defaultdict(dict)
+    for part in table.parts(metric, notes):
+        if only in (None, task := table.tasks[part.run]):
+            of_task = by_task[task]
+            has_score = part.stats_mean is not None and part.reason != NO_INSTANCE_SCORES
+            if has_score or any(metric in row.scores for row in part.instances):
+                of_task.setdefault(table.rows[part.run], []).append(part)
+            else:
+                sentence = "ranks leave out the runs that have no per-instance scores to pair"
+                notes.add(sentence, table.runs[part.run].run.path)
+    return dict(sorted(by_task.items()))
 
 
-def _shared_scores(
-    scores: Iterable[ModelScore], notes: Notes
-) -> tuple[list[str], dict[str, list[list[float]]]]:
-    """The models, and for each task a row for each model with one score for each instance."""
-    found: dict[str, _TaskScores] = {}
-    for model, task, instance, perturbation, score in scores:
-        of_model = found.setdefault(task, {}).setdefault(model, {})
-        of_model.setdefault((instance, perturbation), []).append(score)
-    models = sorted({model for of_task in found.values() for model in of_task})
-    shared, reasons = {}, Notes()
-    for task, of_task in sorted(found.items()):
-        if absent := [model for model in models if model not in of_task]:
-            sentence = "ranks leave out the tasks that some model lacks"
-            reasons.add(sentence, f"{task} (not run by {some_of(absent, 3)})")
-        elif clusters := _shared_instances(task, of_task, reasons):
-            shared[task] = [
-                [_mean([_mean(of_task[model][key]) for key in keys]) for keys in clusters]
-                for model in models
-            ]
-    if not shared:
-        said = (note for note in notes.as_list() if note.startswith("ranks leave out"))
-        why = "".join(f". Note that {reason}" for reason in (*said, *reasons.as_list()))
-        raise CompatError(
-            f"no instance has a score from every model, so choose some with --model{why}"
-        )
-    notes.extend(reasons)
-    return models, shared
-
-
-def _shared_instances(
-    task: str, scores: _TaskScores, notes: Notes
-) -> list[list[tuple[Hashable, Hashable]]]:
-    """For each instance, the keys of its perturbations that every model has."""
-    fewest = min(scores, key=lambda model: (len(scores[model]), model))
-    shared = set(scores[fewest]).intersection(*scores.values())
-    clusters: dict[Hashable, list[tuple[Hashable, Hashable]]] = {}
-    for key in filter(shared.__contains__, scores[fewest]):
-        clusters.setdefault(key[0], []).append(key)
-    unshared = set[tuple[Hashable, Hashable]]().union(*scores.values()) - shared
-    if lost := len({instance for instance, _ in unshared} - clusters.keys()):
-        count = f"{lost:,} of {lost + len(clusters):,}"
-        subject = f"{count} on {task} ({fewest} has the fewest)"
+def _shared_parts(
+    table: ScoreTable, metric: str, parts: dict[Row, list[Part]], task: str, notes: Notes
+) -> dict[Row, Part]:
+    """Each row's part of one task, cut down to the instances that all have, in one order."""
+    from_stats = {row: own[0] for row, own in parts.items() if own[0].reason}
+    if any(len(parts[row]) > 1 for row in from_stats):
+        notes.add("ranks leave out the tasks whose splits cannot be pooled", task)
+        return {}
+    scored = {
+        row: [one for part in own for one in part.instances if metric in one.scores]
+        for row, own in parts.items()
+        if row not in from_stats
+    }
+    if not scored:
+        return from_stats
+    keys = [{(r.question, r.perturbation_settings) for r in rows} for rows in scored.values()]
+    ambiguous = _ambiguous_ids(one for instances in scored.values() for one in instances)
+    shared = {key for key in set.intersection(*keys) if key[0] not in ambiguous}
+    questions = {question for question, _ in shared}
+    everyone = {question for question, _ in set.union(*keys)}
+    if ambiguous:
+        sentence = "ranks leave out the ids that stand for different inputs in different runs"
+        notes.add(sentence, f"{len(ambiguous):,} on {task}")
+    if lost := len(everyone - questions - ambiguous):
+        fewest = min(scored, key=lambda row: len(scored[row]))
+        subject = f"{lost:,} of {len(everyone):,} on {task} ({fewest} has the fewest)"
         notes.add("ranks leave out the instances that some model lacks", subject)
-    if any(instance in clusters for instance, _ in unshared):
-        notes.add("ranks leave out the perturbations that some model lacks, on", task)
-    return list(clusters.values())
+    if not shared:
+        return {}
+    kept = {}
+    for row, instances in scored.items():
+        chosen = [one for one in instances if (one.question, one.perturbation_settings) in shared]
+        kept[row] = parts[row][0]._replace(instances=sorted(chosen, key=lambda one: one.question))
+    return kept | from_stats
 
 
-def _mean(scores: list[float]) -> float:
-    return scores[0] if len(scores) == 1 else fmean(scores)
+def _ambiguous_ids(instances: Iterable[InstanceRow]) -> set[Question]:
+    """HELM numbers instances by position, so one id can be two questions in two runs."""
+    texts: dict[Hashable, bytes] = {}
+    media: dict[Hashable, bytes] = {}
+    ambiguous = set()
+    for row in instances:
+        if row.content:
+            key = row.question, row.perturbation_settings
+            for seen, digest in (texts, row.content.text), (media, row.content.media):
+                if digest and seen.setdefault(key, digest) != digest:
+                    ambiguous.add(row.question)
+    return ambiguous
 
 
-def _paired_test(
-    tasks: Sequence["NDArray[Any]"], row: int, other: int, scale: Scale
-) -> tuple[float, Interval | None]:
-    """The two-sided p-value and the interval for the difference between two rows.
+def _nothing_shared(metric: str, rows: list[Row], reasons: Notes) -> CompatError:
+    if not rows:
+        return CompatError(
+            f"there are no per-instance scores for {metric}, so the models cannot be ranked; "
+            f"without --ranks, --metric {metric} gives its value for each run"
+        )
+    why = "".join(f". Note that {reason}" for reason in reasons.as_list())
+    return CompatError(
+        f"no instance has a score from every model; choose some with --model or --where{why}"
+    )
 
-    Between equal models, each instance's difference is as likely to have the other sign. This is
-    the normal approximation to flipping those signs, with a continuity correction. For 0/1 scores
-    on one task, it is McNemar's test.
-    """
+
+def _entry(table: ScoreTable, metric: str, row: Row, own: list[Part], shared: list[Part]) -> _Entry:
     import numpy
 
-    # In units of the largest score, so that no square overflows.
-    unit = max(abs(scale.low), abs(scale.high)) or 1.0
-    differences = [task[row] / unit - task[other] / unit for task in tasks]
-    for each in differences:
-        each[abs(each) < _ROUNDING] = 0
-    samples = [
-        Sample(len(each), mean * unit, math.sqrt(((each - mean) ** 2).sum()) * unit)
-        for each in differences
-        for mean in [float(each.mean())]
+    score = table.score(metric, shared, by_task=True)
+    assert score.value is not None
+    if score.n is None:
+        return _Entry(row, score.value, score, None)
+    # What the row itself lacks is counted on all its instances, as in the table by task.
+    unscored, failed = count_gaps(metric, own)
+    sample = table.sample(metric, score.instances.items(), by_task=True)
+    answered = []
+    for part in shared if score.failed else ():
+        lost = {one.question for one in part.instances if has_failed(one)}
+        questions = dict.fromkeys(one.question for one in part.instances)
+        answered.append(numpy.array([question not in lost for question in questions]))
+    counted_score = replace(score, unscored=unscored, failed=failed)
+    return _Entry(row, score.value, counted_score, sample, answered or None)
+
+
+def _tested_pairs(
+    entries: Sequence[_Entry], metric: str, scale: Scale
+) -> tuple[list[ModelPair], list[Estimate]]:
+    candidates = list(combinations(entries, 2))
+    estimates = [_paired_test(upper, lower, scale) for upper, lower in candidates]
+    corrected = holm([1.0 if test.p_value is None else test.p_value for test in estimates])
+    pairs = [
+        ModelPair(
+            model=str(upper.row),
+            other=str(lower.row),
+            difference=upper.value - lower.value,
+            interval=test.interval,
+            p_value=None if test.p_value is None else p_value,
+            ahead=p_value <= ALPHA,
+            metric=metric,
+        )
+        for (upper, lower), test, p_value in zip(candidates, estimates, corrected, strict=True)
     ]
-    weighted = numpy.concatenate([each / len(each) for each in differences])
-    largest = max(float(abs(each).max()) for each in differences) * unit
-    reach = scale.reach(int(numpy.count_nonzero(weighted)), largest)
-    interval = scale.paired_interval_over_tasks(samples, reach)
-    variance = float((weighted**2).sum())
-    if not variance:
-        return 1.0, interval
-    lead = abs(weighted.sum()) - variance / abs(weighted).sum()
-    return math.erfc(max(lead, 0) / math.sqrt(2 * variance)), interval
+    return pairs, estimates
 
 
-def _holm(p_values: Sequence[float]) -> list[float]:
-    adjusted, floor = list(p_values), 0.0
-    for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = floor = min(1.0, max(floor, (len(p_values) - done) * p_values[index]))
-    return adjusted
+def _paired_test(upper: _Entry, lower: _Entry, scale: Scale) -> Estimate:
+    """A failed request says nothing of a model, so a lead must also hold without those."""
+    if upper.sample is None or lower.sample is None:
+        return Estimate(reason=(lower if upper.sample else upper).score.reason)
+    differences = upper.sample.minus(lower.sample)
+    estimate = scale.difference(differences)
+    masks = [entry.answered for entry in (upper, lower) if entry.answered]
+    if not masks or estimate.p_value is None:
+        return estimate
+    answered = differences.subset([a & b for a, b in zip(masks[0], masks[-1], strict=True)])
+    agrees = answered.size and answered.mean * differences.mean > 0
+    p_value = scale.difference(answered).p_value if agrees else None
+    return estimate._replace(p_value=1.0 if p_value is None else max(p_value, estimate.p_value))
+
+
+def _with_ranks(entries: Sequence[_Entry], pairs: list[ModelPair]) -> list[Score]:
+    """The best rank is behind all rows that are ahead, and the worst behind all it is not."""
+    best, worst = [1] * len(entries), [len(entries)] * len(entries)
+    for (upper, lower), pair in zip(combinations(range(len(entries)), 2), pairs, strict=True):
+        if pair.ahead:
+            best[lower] += 1
+            worst[upper] -= 1
+    return [
+        replace(entry.score, rank=(first, last), is_best=first == 1)
+        for entry, first, last in zip(entries, best, worst, strict=True)
+    ]
+
+
+def _captions(
+    table: ScoreTable, metric: str, scores: list[Score], estimates: list[Estimate], tasks: int
+) -> tuple[str, str]:
+    """The captions of the ranks and of the pairs."""
+    mean_of = f"the mean {metric} over"
+    if tasks > 1:
+        mean_of = f"the mean over {counted(tasks, 'task')} of each task's mean {metric}, on"
+    tests = "paired tests at the 5% level, with Holm's correction for the number of pairs"
+    if any(score.failed for score in scores):
+        tests += ", with and without the instances whose request failed"
+    caption = joined(
+        scores_sentences(table, metric, scores, mean_of),
+        score_intervals_sentences(table, metric, scores),
+        f"The ranks come from {tests}.",
+    )
+    methods, reasons = [test.method for test in estimates], [test.reason for test in estimates]
+    pairs_caption = joined(
+        f"Each difference in {metric} is taken instance by instance.",
+        intervals_sentences(table, metric, methods, reasons),
+        f"The p-values come from {tests}; the intervals are not corrected.",
+    )
+    return caption, pairs_caption

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from compat.model.leaderboard_schema import Field, Schema
 from compat.model.notes import Notes
-from compat.scores import intervals
-from compat.scores.intervals import Interval, Sample
+from compat.scores import old_intervals as intervals
+from compat.scores.old_intervals import Interval, Sample
 
 # In all of these, a higher score is better.
 _RANGES = {

@@ -1,215 +1,276 @@
-"""A metric for each model and each value of some columns, with its count and interval."""
+"""The table of scores grouped by task, or by the values of some columns."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain, starmap
-from statistics import fmean
-from types import MappingProxyType
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
-from compat.errors import CompatError, ErrorHandler
-from compat.labels.values import value_labels
-from compat.model import RunSpec
-from compat.model.leaderboard_schema import Schema
-from compat.model.notes import Notes
-from compat.records.content import input_text
-from compat.records.views import StateView
-from compat.runs.folder import RunFolder
-from compat.runs.names import current_model, task_of
-from compat.scores.gaps import note_unequal_counts, note_unequal_tasks
-from compat.scores.instance_scores import InstanceScore, cluster_means
-from compat.scores.intervals import Interval
-from compat.scores.model_rows import ModelRow, labelled, rows_by_model
-from compat.scores.ranks import ModelScore, Ranking, rank_models
-from compat.scores.request_counts import by_model, has_state, requests_of
-from compat.scores.run_pairs import shared_specs
-from compat.scores.scales import Scale, scale_of
-from compat.scores.score_reader import ScoreReader
-from compat.scores.specs import spec_of
-from compat.steps.lift import HIDDEN_TEXT
+from compat.errors import CompatError
+from compat.model.notes import Notes, some_of
+from compat.naming.values import value_labels
+from compat.scores.captions import joined, score_intervals_sentences, scores_sentences
+from compat.scores.intervals import Interval, Scale
+from compat.scores.old_slices import ScoredInstances as ScoredInstances  # MOVED
+from compat.scores.old_slices import ranking_of as ranking_of  # MOVED
+from compat.scores.old_slices import slices_of as slices_of  # MOVED
+from compat.scores.rows import Row
+from compat.scores.table import NO_INSTANCE, Part, Score, ScoreTable
+from compat.tables.columns import RECORD_ROOTS
+from compat.tables.render import mark_best
+from compat.tables.selection import Columns
 from compat.values import exact_text
 
 T = TypeVar("T")
+Key = tuple[Any, ...]
+
+MEAN = "Mean"
+_NO_RUN = "the model has no run"
 
 
 @dataclass(frozen=True)
 class Slice:
     """One model's score on the instances that have the values in ``by``.
 
-    ``count`` is the number of instances. ``interval`` is the 95% interval, or None for just one.
+    ``count`` is the number of instances with a score, or None for a mean from ``stats.json``.
+    ``unscored`` counts the others, and ``failed`` those with a failed request. ``reason`` says why
+    there is no 95% ``interval``.
     """
 
     model: str
     by: dict[str, Any]
     mean: float
-    count: int
+    count: int | None
     interval: Interval | None
+    unscored: int = 0
+    failed: int = 0
+    reason: str = ""
+    metric: str = ""
 
 
-def grouped(items: Iterable[tuple[tuple[Any, ...], T]]) -> list[tuple[tuple[Any, ...], list[T]]]:
+class GridColumn(NamedTuple):
+    """The score of each row on the instances that have the values in ``by``."""
+
+    title: str
+    by: dict[str, Any]
+    cells: list[Score]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One metric, for each row and column. ``basis`` and ``methods`` are its caption."""
+
+    metric: str
+    rows: list[Row]
+    columns: list[GridColumn]
+    scale: Scale
+    basis: str
+    methods: str
+    notes: list[str]
+
+    @property
+    def caption(self) -> str:
+        return joined(self.basis, self.methods)
+
+
+def by_task(table: ScoreTable, metric: str) -> Grid:
+    """A column for each task and split, and for several tasks the mean over their main splits.
+
+    Raises ``CompatError`` if no cell has a value.
+    """
+    notes = Notes()
+    parts = table.parts(metric, notes, every_split=True)
+    rows = sorted({table.rows[part.run] for part in parts})
+    columns = []
+    for (task, split), own in grouped(((table.tasks[p.run], p.split), p) for p in parts):
+        of_row = {table.rows[part.run]: part for part in own}
+        cells = [
+            table.score(metric, [of_row[row]]) if row in of_row else _blank(table, parts, row, task)
+            for row in rows
+        ]
+        columns.append(GridColumn(table.task_names[task], {"task": task, "split": split}, cells))
+    columns = _with_values(table, metric, columns)
+    if len({column.by["split"] for column in columns}) > 1:
+        columns = [
+            column._replace(title=f"{column.title} ({column.by['split'] or 'no split'})")
+            for column in columns
+        ]
+    for column in columns:
+        for row, cell in zip(rows, column.cells, strict=True):
+            if cell.value is None:
+                notes.add(f"cells are blank where {cell.reason}", f"{row} in {column.title}")
+    grid = _grid(table, metric, rows, columns, notes)
+    with suppress(CompatError):  # A task that has no main split leaves the table without a mean.
+        if mean := _mean_column(table, metric, rows):
+            splits = " on their main splits" if len(columns) > len(_tasks_of(columns)) else ""
+            basis = joined(grid.basis, f"{MEAN} is the mean of the tasks' scores{splits}.")
+            return replace(grid, columns=[*grid.columns, _marked(mean, grid.scale)], basis=basis)
+    return grid
+
+
+def _tasks_of(columns: list[GridColumn]) -> set[str]:
+    return {column.by["task"] for column in columns}
+
+
+def _blank(table: ScoreTable, parts: list[Part], row: Row, task: str) -> Score:
+    """The cell of a row that has nothing on one split of the task."""
+    runs = [run for run in table.counted if table.tasks[run] == task and table.rows[run] == row]
+    if not runs:
+        return Score(reason=_NO_RUN)
+    if splits := [part.split or "none" for part in parts if part.run in runs]:
+        return Score(reason=f"the run has no such split [it has {some_of(splits)}]", runs=runs)
+    has_none = table.query.where and not table.runs[runs[0]].instances
+    return Score(reason=NO_INSTANCE if has_none else "the run has no such metric", runs=runs)
+
+
+def _mean_column(table: ScoreTable, metric: str, rows: list[Row]) -> GridColumn | None:
+    """Means over different tasks cannot be compared, so a row that lacks a task has none."""
+    of_row: dict[Row, list[Part]] = defaultdict(list)
+    for part in table.parts(metric, Notes()):
+        of_row[table.rows[part.run]].append(part)
+    tasks = {row: {table.tasks[part.run] for part in of_row[row]} for row in rows}
+    every_task = set[str]().union(*tasks.values())
+    if len(every_task) < 2:
+        return None
+    cells = [
+        table.score(metric, of_row[row], by_task=True)
+        if tasks[row] == every_task
+        else Score(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
+        for row in rows
+    ]
+    return GridColumn(MEAN, {}, cells)
+
+
+def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
+    """A column for each combination of values. Each instance counts once, whatever its task.
+
+    Raises ``CompatError`` for an unknown column, or if no cell has a value.
+    """
+    notes = Notes()
+    parts = table.parts(metric, notes, by)
+    for name in by:
+        table.require_column(name)
+    row_of = {part.run: _without_columns(table.rows[part.run], by) for part in parts}
+    rows = sorted(set(row_of.values()))
+    # A row whose runs cannot be sliced says why in each of its cells.
+    blanks = {row: Score(reason=NO_INSTANCE) for row in rows}
+    pieces: list[tuple[Key, Part]] = []
+    for part in parts:
+        if found := _slices_of(table, part, by):
+            pieces += found
+        else:
+            blanks[row_of[part.run]] = Score(reason=part.reason, runs=[part.run])
+            notes.add(f"runs are left out where {_had(part.reason)}", table.runs[part.run].run.path)
+    columns = []
+    for key, own in grouped(pieces):
+        of_row: dict[Row, list[Part]] = defaultdict(list)
+        for part in own:
+            of_row[row_of[part.run]].append(part)
+        cells = [
+            _pooled(table, metric, of_row[row], notes) if row in of_row else blanks[row]
+            for row in rows
+        ]
+        columns.append(GridColumn("", dict(zip(by, key, strict=True)), cells))
+    if not columns:
+        columns = [GridColumn("", {}, list(blanks.values()))]
+    columns = _with_values(table, metric, columns)
+    titles = slice_titles([column.by for column in columns], table.task_names)
+    columns = [column._replace(title=title) for column, title in zip(columns, titles, strict=True)]
+    for column in columns:
+        tasks = {frozenset(table.tasks[run] for run in c.instances) for c in column.cells if c.n}
+        if len(tasks) > 1:
+            notes.add("scores rest on different tasks, and so cannot be compared, in", column.title)
+    grid = _grid(table, metric, rows, columns, notes)
+    if any(len(cell.instances) > 1 for column in columns for cell in column.cells):
+        return replace(grid, basis=joined(grid.basis, "Instances of several tasks are pooled."))
+    return grid
+
+
+def _had(reason: str) -> str:
+    return f"there are {reason}" if reason.startswith("no ") else reason
+
+
+def _without_columns(row: Row, by: Sequence[str]) -> Row:
+    """A setting that has a column of its own need not be in the row's label too."""
+    names = {name.removeprefix("spec.").removeprefix("adapter_spec.") for name in by}
+    return Row(row.model, tuple(part for part in row.label if part[0] not in names))
+
+
+def _slices_of(table: ScoreTable, part: Part, by: Sequence[str]) -> list[tuple[Key, Part]]:
+    """The part, divided by its values. A mean from ``stats.json`` cannot be divided."""
+    own = {"task": (table.tasks[part.run],), "split": (part.split,)}
+    if not part.reason:
+        keyed = ((key, row) for row in part.instances for key in slice_keys(row.values | own, by))
+        return [(key, part._replace(instances=rows)) for key, rows in grouped(keyed)]
+    columns = Columns(by, RECORD_ROOTS)
+    if set(columns.under(RECORD_ROOTS)) - {"split"}:
+        return []
+    of_run = columns.of_run(table.runs[part.run].run)
+    return [(key, part) for key in slice_keys(of_run | own, by)]
+
+
+def _pooled(table: ScoreTable, metric: str, parts: list[Part], notes: Notes) -> Score:
+    """A mean from ``stats.json`` has no count, so it cannot be pooled with instances."""
+    with_instances = [part for part in parts if not part.reason]
+    for part in parts:
+        if part.reason and with_instances:
+            notes.add(f"runs are left out where {_had(part.reason)}", table.runs[part.run].run.path)
+    return table.score(metric, with_instances or parts)
+
+
+def _with_values(table: ScoreTable, metric: str, columns: list[GridColumn]) -> list[GridColumn]:
+    kept = [column for column in columns if any(cell.value is not None for cell in column.cells)]
+    if not kept:
+        reasons = {cell.reason for column in columns for cell in column.cells if cell.runs}
+        raise CompatError(
+            f"there is no {metric} for these instances, because "
+            f"{' and '.join(map(_had, sorted(reasons)))}; "
+            f"without --by and --where, --metric {metric} gives its value for each run"
+        )
+    return kept
+
+
+def _grid(
+    table: ScoreTable, metric: str, rows: list[Row], columns: list[GridColumn], notes: Notes
+) -> Grid:
+    scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
+    basis = scores_sentences(table, metric, cells, f"the mean {metric} over")
+    methods = score_intervals_sentences(table, metric, cells)
+    columns = [_marked(column, scale) for column in columns]
+    return Grid(metric, rows, columns, scale, basis, methods, notes.as_list())
+
+
+def _marked(column: GridColumn, scale: Scale) -> GridColumn:
+    marks = mark_best([cell.value for cell in column.cells], scale.lower_is_better)
+    cells = [replace(c, is_best=mark.is_best) for c, mark in zip(column.cells, marks, strict=True)]
+    return column._replace(cells=cells)
+
+
+def slice_keys(values: Mapping[str, tuple[Any, ...]], by: Sequence[str]) -> list[Key]:
+    """The values of each slice that an instance counts under: several, if a column is a list."""
+    return list(product(*(values.get(name) or (None,) for name in by)))
+
+
+def slice_titles(slices: Sequence[Mapping[str, Any]], task_names: Mapping[str, str]) -> list[str]:
+    """For each slice, its values as one text."""
+    texts = (
+        value_labels(task_names[by[name]] if name == "task" else by[name] for by in slices)
+        for name in (slices[0] if slices else ())
+    )
+    return list(map(", ".join, zip(*texts, strict=True)))
+
+
+def grouped(items: Iterable[tuple[Key, T]]) -> list[tuple[Key, list[T]]]:
     """The items of each distinct tuple of values, in the order of the values."""
-    groups: dict[str, tuple[tuple[Any, ...], list[T]]] = {}
+    groups: dict[str, tuple[Key, list[T]]] = {}
     for values, item in items:
         groups.setdefault(exact_text(values), (values, []))[1].append(item)
     return sorted(groups.values(), key=lambda group: list(map(_sort_key, group[0])))
 
 
 def _sort_key(value: Any) -> tuple[int, Any]:
+    """Numbers come first, then texts, and then the instances without a value."""
     if isinstance(value, (int, float)) and value == value:
         return 0, value
     return (2, "") if value is None else (1, str(value))
-
-
-class ScoredInstances(NamedTuple):
-    """The instances of one run, with their scores."""
-
-    spec: RunSpec
-    path: str
-    instances: list[InstanceScore]
-    # A hash of each known input by its instance's number, for instances without their `content`.
-    inputs: Mapping[int, int] = MappingProxyType({})
-
-
-def scored_instances(
-    runs: Iterable[RunFolder], reader: ScoreReader, report: ErrorHandler, with_inputs: bool = False
-) -> tuple[list[ScoredInstances], dict[str, dict[str, int]]]:
-    """The runs that have the reader's metric, and each model's requests, scored or not."""
-    scored, requests = [], []
-    for run in runs:
-        inputs: dict[int, int] = {}
-        try:
-            spec = spec_of(run)
-            found = reader.query.read(run, partial(_hash_input, inputs) if with_inputs else None)
-        except CompatError as error:
-            report(error)
-            continue
-        if instances := reader.take(run, found):
-            scored.append(ScoredInstances(spec, run.path, instances, inputs))
-        if found.instances and has_state(run):
-            requests.append((current_model(spec.adapter_spec), requests_of(found.instances)))
-    reader.finish()
-    return scored, by_model(requests, reader.notes)
-
-
-def _hash_input(inputs: dict[int, int], number: int, state: StateView) -> None:
-    """All of ``Content`` would take longer than the ranking."""
-    text = input_text(state.instance.input)
-    if text and isinstance(text, str) and not HIDDEN_TEXT.search(text):
-        inputs[number] = hash(text)
-
-
-def ranking_of(
-    runs: Sequence[ScoredInstances], metric: str, schema: Schema | None, notes: Notes
-) -> Ranking:
-    """Rank the rows of ``rows_by_model(specs, pool_tasks=False)``, as ``rank_models`` does.
-
-    Where the inputs are known, an id that is not one question in all runs on a task is left out.
-    """
-    rows = rows_by_model([run.spec for run in runs], pool_tasks=False)
-    tasks = _tasks(runs, rows)
-    ambiguous = _other_questions(runs, tasks, notes)
-    if len(set(zip(rows, tasks, strict=True))) < len(runs):
-        notes.add("an instance that several runs of one model share gets the mean of their scores")
-    scores = (
-        ModelScore(model, task, each.question, each.perturbation_settings, each.scores[metric])
-        for model, task, run in zip(starmap(labelled, rows), tasks, runs, strict=True)
-        for each in run.instances
-        if not (ambiguous and (task, each.question) in ambiguous)
-    )
-    return rank_models(scores, metric, schema, notes)
-
-
-def _tasks(runs: Sequence[ScoredInstances], rows: Sequence[ModelRow]) -> list[str]:
-    return list(map(task_of, shared_specs([run.spec for run in runs], rows)))
-
-
-def _other_questions(
-    runs: Sequence[ScoredInstances], tasks: Sequence[str], notes: Notes
-) -> set[tuple[str, Hashable]]:
-    """HELM numbers instances by position, so one id can be two questions in two runs."""
-    texts: dict[tuple[str, Hashable], Hashable] = {}
-    found: set[tuple[str, Hashable]] = set()
-    for task, run in zip(tasks, runs, strict=True):
-        for each in run.instances:
-            text = each.content.text if each.content else run.inputs.get(each.number)
-            key = task, each.question
-            if text and not each.perturbation and texts.setdefault(key, text) != text:
-                found.add(key)
-    for task, count in sorted(Counter(task for task, _ in found).items()):
-        sentence = "ranks leave out the ids that stand for different inputs in different runs"
-        notes.add(sentence, f"{count:,} on {task}")
-    return found
-
-
-class _Score(NamedTuple):
-    cluster: Hashable
-    value: float
-    task: str
-    run: ScoredInstances
-
-
-def slices_of(
-    runs: Sequence[ScoredInstances],
-    metric: str,
-    by: Sequence[str],
-    schema: Schema | None,
-    notes: Notes,
-) -> tuple[list[Slice], Scale]:
-    """Each model's slices, and the one scale that all their intervals use. No file is read."""
-    by_row: dict[ModelRow, list[tuple[tuple[Any, ...], _Score]]] = {}
-    rows = rows_by_model([run.spec for run in runs], pool_tasks=True)
-    for row, task, run in zip(rows, _tasks(runs, rows), runs, strict=True):
-        by_row.setdefault(row, []).extend(
-            (values, _Score(each.cluster(task), each.scores[metric], task, run))
-            for each in run.instances
-            for values in each.slices(by)
-        )
-    cells = [
-        # What has a column of its own need not be in the label too.
-        (labelled(row.model, [part for part in row.label if part[0] not in by]), values, scores)
-        for row in sorted(by_row)
-        for values, scores in grouped(by_row[row])
-    ]
-    means = [cluster_means(each[:2] for each in scores) for _, _, scores in cells]
-    scale = scale_of(metric, chain.from_iterable(means), schema, notes)
-    slices = [
-        Slice(
-            model,
-            dict(zip(by, values, strict=True)),
-            fmean(own),
-            len(own),
-            scale.mean_interval(own),
-        )
-        for (model, values, _), own in zip(cells, means, strict=True)
-    ]
-    _note_what_is_pooled(slices, [scores for _, _, scores in cells], notes)
-    return slices, scale
-
-
-def slice_labels(slices: Sequence[Slice]) -> list[str]:
-    """For each slice, its values as one text."""
-    texts = (value_labels(each.by[name] for each in slices) for name in slices[0].by)
-    return list(map(", ".join, zip(*texts, strict=True)))
-
-
-def _note_what_is_pooled(slices: list[Slice], scores: list[list[_Score]], notes: Notes) -> None:
-    tasks: dict[str, dict[str, set[str]]] = {}
-    counts: dict[str, dict[str, int]] = {}
-    for each, label, own in zip(
-        slices, slice_labels(slices) if slices else (), scores, strict=True
-    ):
-        names: dict[str, dict[int, str]] = {}
-        for score in own:
-            names.setdefault(score.task, {})[id(score.run)] = score.run.spec.name
-        if len(names) > 1:
-            notes.add("instances of several tasks are pooled; `--by task` separates them")
-        for of_task in (found for found in names.values() if len(found) > 1):
-            sentence = "several runs of one model on one task are pooled; `--by path` separates"
-            notes.add(sentence, *of_task.values())
-        tasks.setdefault(label, {})[each.model] = set(names)
-        counts.setdefault(label, {})[each.model] = each.count
-    for label in tasks:
-        note_unequal_tasks(tasks[label], label, notes)
-        note_unequal_counts(counts[label], label, notes)

@@ -1,28 +1,31 @@
-"""``compat.summarize``: leaderboards, or one metric by task, by slice or by rank."""
+"""``compat.summarize``: HELM's leaderboards, or metrics by task, by slice or by rank."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from compat.codec import collector_paused
-from compat.errors import CompatError, ErrorHandler, OnError, describe, error_handler
-from compat.model.notes import Notes, some_of
-from compat.records.metrics import Metric
+from compat.errors import CompatError, OnError, error_handler
+from compat.model.leaderboards import Table
+from compat.model.notes import Notes
 from compat.runs.filters import Patterns
-from compat.runs.search import Runs
-from compat.scores.by_task import table_by_task
-from compat.scores.chosen_runs import ChosenRuns, Names, as_names, choose_runs
-from compat.scores.groups import Groups, groups_text
-from compat.scores.leaderboards import leaderboards_of
+from compat.runs.find import Runs
+from compat.scores.leaderboard_views import leaderboard_tables, note_stored_differences
+from compat.scores.leaderboards import leaderboards
 from compat.scores.plot import Order, Size, check_plot
-from compat.scores.request_counts import look_inside
-from compat.scores.run_scores import ScoredRun, scored_runs
-from compat.scores.scales import lower_is_better
-from compat.scores.score_reader import ScoreReader
-from compat.scores.slices import ranking_of, scored_instances, slices_of
-from compat.scores.specs import groups_of, spec_of
-from compat.scores.stored_tables import note_stored_differences
-from compat.scores.summary import Summary, rank_summary, slice_summary, task_summary
-from compat.tables.where import Conditions, Where
+from compat.scores.ranks import rank_rows
+from compat.scores.reading import Names, as_names, choose_runs, read_runs
+from compat.scores.requests import read_requests
+from compat.scores.rows import latest_runs
+from compat.scores.slices import by_columns, by_task
+from compat.scores.summary import Summary, View, rank_view, side_by_side, slice_view, task_view
+from compat.scores.table import ScoreTable
+from compat.tables.labels import LabelSource
+from compat.tables.metric_sources import Metrics
+from compat.tables.query import Query
+from compat.tables.render import ResultTable, Style, pick_table
+from compat.tables.where import Conditions
 
 Path = str | os.PathLike[str]
 
@@ -31,42 +34,51 @@ def summarize(
     runs: Runs,
     schema: Path | None = None,
     *,
-    metric: str | None = None,
+    metric: Metrics = None,
     by: Names = None,
     where: Conditions = None,
+    labels: "LabelSource | None" = None,
+    cluster: str | None = None,
     wide: bool = False,
     ranks: bool = False,
     pairs: bool = False,
+    stats_only: bool = False,
     check_requests: bool | None = None,
     suite: Patterns = None,
     model: Patterns = None,
     scenario: Patterns = None,
     adapter: Patterns = None,
     group: Patterns = None,
-    own_files: bool = False,
     lift_data: bool = True,
     layouts: Path | None = None,
+    table: str | None = None,
+    digits: int | None = None,
+    percent: bool = False,
+    transpose: bool = False,
+    intervals: bool = False,
     plot: Path | None = None,
     plot_title: str | None = None,
     plot_size: Size = None,
     plot_order: Order | None = None,
     on_error: OnError = "warn",
 ) -> Summary:
-    """The leaderboard tables that ``helm-summarize`` gives for the runs, without HELM.
+    """The runs' scores as tables: those of ``helm-summarize``, or a metric for each model.
 
-    ``runs`` is a path, a run, or several. ``schema`` is a HELM schema in YAML or JSON, and
-    defaults to the suite's ``schema.json``. ``metric`` asks instead for a table of models by tasks.
-    ``by`` slices that metric by one or more columns, such as ``"data.category"``, and ``wide``
-    gives each slice a column. ``ranks`` ranks the models, and ``pairs`` adds their differences.
-    ``where`` keeps only some instances for these, as in ``"split=test"`` or ``{"split": "test"}``.
-    For the other tables, ``check_requests`` says whether to read the runs' requests as well, to
-    count those that failed. By default they are read if they are local and small.
+    ``runs`` is a path, a run, or several. ``schema`` is a leaderboard schema in YAML or JSON, and
+    defaults to the suite's ``schema.json``. Without one, or with a ``metric``, the table has models
+    by tasks. A metric is a stat's name, a numeric column, a function of a record or its
+    ``"module:name"``, or a list of these.
 
-    Leaderboards and tables by task come from the ``runs.json`` of a suite or release where there
-    is one, unless ``own_files`` is true.
+    ``by`` slices by one or more columns, such as ``"data.category"``, and ``wide`` gives each slice
+    a column. ``ranks`` ranks the models, and ``pairs`` adds their differences. ``where`` keeps only
+    some instances, as in ``"split=valid"``. ``labels`` is a file or frame whose columns are joined
+    onto the instances, and ``cluster`` a column that says which instances belong together.
+    ``stats_only`` reads no instances. ``check_requests`` says whether to count the requests that
+    got no proper answer, which leaderboards do by default only for small local runs.
 
     The filters are those of ``find_runs``; a schema's ``group`` includes its subgroups. ``data`` is
-    lifted from the references of old runs unless ``lift_data`` is false. ``plot`` and the options
+    lifted from the references of old runs unless ``lift_data`` is false. ``table`` picks one table
+    by name, and the four options after it say how tables are printed. ``plot`` and the options
     after it are passed to ``Summary.plot``.
 
     A run that cannot be read goes to ``on_error``. Raises ``CompatError`` if there is no run, or
@@ -78,99 +90,142 @@ def summarize(
     """
     report, notes = error_handler(on_error), Notes()
     columns, ranks = as_names(by, "by"), ranks or pairs
-    metric = None if metric is None else check_metric(metric)
-    _check_options(bool(columns), wide, ranks, bool(Where.of(where)))
+    style = Style(digits, percent, transpose, intervals)
+    of_instances = {"--ranks": ranks, "--cluster": cluster, "--intervals": intervals}
+    of_instances["--labels"] = labels is not None
+    _check_options(bool(columns), wide, ranks, stats_only, of_instances)
     if plot is not None:
         check_plot(plot, plot_size, plot_order)
+    runs = list(runs) if isinstance(runs, Iterator) else runs
+    query = Query.of(
+        metric or None,
+        [*columns, *as_names(cluster, "cluster")],
+        where,
+        labels=labels,
+        lift_data=lift_data,
+        layouts=layouts,
+        contents="input" if ranks else False,
+        runs=runs,
+    )
+    wants_leaderboards = not (query.metric_names or columns or any(of_instances.values()))
     filters = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
     chosen = choose_runs(
         runs,
         schema,
         notes,
         report,
-        for_leaderboards=metric is None and not columns and not ranks,
-        needs_schema=metric is None,
-        own_files=bool(own_files or columns or ranks or check_requests),
+        every_copy=wants_leaderboards,
+        stats_only=stats_only,
+        needs_schema=not query.metric_names,
         group=group,
         **filters,
     )
-    known = chosen.groups.schema if chosen.groups else None
-
-    if columns or ranks:
-        metric = _main_metric(chosen) if metric is None else metric
-        reader = ScoreReader(metric, columns, lift_data, layouts, notes, report, where)
-        instances, requests = scored_instances(chosen.runs, reader, report, ranks)
-        with collector_paused():
-            if ranks:
-                summary = rank_summary(metric, ranking_of(instances, metric, known, notes), pairs)
-            else:
-                slices, scale = slices_of(instances, metric, columns, known, notes)
-                summary = slice_summary(metric, slices, scale, wide)
-    elif metric is not None:
-        scored = list(scored_runs(chosen.runs, notes, report))
-        name = Metric.named(metric).name
-        requests = look_inside([r for r in scored if name in r.stat_names], check_requests, notes)
-        board = table_by_task(scored, metric, lower_is_better(metric, known), notes)
-        summary = task_summary(metric, board.table)
+    if wants_leaderboards and chosen.groups:
+        boards = leaderboards(
+            chosen.runs, chosen.groups, chosen.group_names, query.where, notes, report
+        )
+        summary = Summary(boards, []) if table is None else _one_leaderboard(boards, table)
+        if not (query.where or any(filters.values())):
+            note_stored_differences(runs, chosen.runs, summary.groups, notes, schema is not None)
+        if check_requests or (check_requests is None and not stats_only):
+            counted = list(filter(query.passes_run, chosen.runs))
+            summary = replace(summary, requests=read_requests(counted, bool(check_requests), notes))
     else:
-        groups, scored = _leaderboard_runs(chosen, notes, report)
-        requests = look_inside([run for run in scored if run.stat_names], check_requests, notes)
+        # Slices by suite or path are there to show each copy of a run.
+        kept = chosen.runs if {"suite", "path"} & {*columns} else latest_runs(chosen.runs, notes)
+        read = read_runs(kept, query, report, stats_only=stats_only)
         with collector_paused():
-            boards = leaderboards_of(scored, groups, chosen.group_names, notes)
-            summary = Summary({name: [b.table for b in each] for name, each in boards.items()}, [])
-            if not any(filters.values()):
-                note_stored_differences(
-                    runs, chosen.runs, summary.groups, notes, schema is not None
-                )
-    summary = replace(summary, notes=notes.as_list(), requests=requests)
+            scores = ScoreTable(
+                read, query, chosen.groups, notes, cluster=cluster, keep_reruns=True
+            )
+            views = _views(scores, columns, wide, ranks, pairs, intervals)
+            summary = _of_views(views, is_one_table=bool(query.metric_names), table=table)
+        if check_requests is not False:
+            summary = replace(summary, requests=scores.requests())
+    summary = replace(summary, notes=notes.as_list(), _style=style)
     if plot is not None:
         summary.plot(plot, title=plot_title, size=plot_size, order=plot_order)
     return summary
 
 
-def _check_options(by: bool, wide: bool, ranks: bool, where: bool) -> None:
-    if where and not (by or ranks):
-        raise CompatError(
-            "--where chooses instances, so it needs --ranks or --by, as in --by task --wide"
-        )
+def _check_options(
+    by: bool, wide: bool, ranks: bool, stats_only: bool, of_instances: dict[str, Any]
+) -> None:
     if by and ranks:
         raise CompatError("--ranks cannot be sliced with --by; choose one slice with --where")
     if wide and not by:
         raise CompatError("--wide lays out slices, so it needs --by COLUMN")
+    for option, is_given in of_instances.items():
+        if is_given and stats_only:
+            raise CompatError(f"{option} needs the instances, which --stats-only does not read")
 
 
-def check_metric(metric: object) -> str:
-    if not isinstance(metric, str):
-        raise CompatError(f"`metric` must be the name of a metric, not {describe(metric)}")
-    return metric
+def _one_leaderboard(boards: dict[str, list[Table]], name: str) -> Summary:
+    """The table with that name or title. Several groups can each have one."""
+    every = [(group, table) for group, tables in boards.items() for table in tables]
+    printed = leaderboard_tables(boards)
+    picked, kept = pick_table(printed, name), dict[str, list[Table]]()
+    for (group, table), shown in zip(every, printed, strict=True):
+        if any(shown is chosen for chosen in picked):
+            kept.setdefault(group, []).append(table)
+    return Summary(kept, [], _flat_table=picked[0] if len(picked) == 1 else None)
 
 
-def _main_metric(chosen: ChosenRuns) -> str:
-    runs, groups, _ = chosen
-    names = {each.name for run in runs if groups for each in groups.main_metrics(groups_of(run))}
-    if len(names) != 1:
-        choice = f". The schema's main metrics are {some_of(sorted(names), 20)}" if names else ""
-        raise CompatError(f"say which metric to use, with --metric NAME{choice}")
-    return names.pop()
+def _views(
+    table: ScoreTable, by: list[str], wide: bool, ranks: bool, pairs: bool, intervals: bool
+) -> list[View]:
+    """A view of each metric. One that was not asked for by name may fail, with a note."""
+    views, errors = [], []
+    for metric in table.metrics():
+        try:
+            if ranks:
+                ranking = rank_rows(table, metric)
+                view, notes = rank_view(ranking, pairs), ranking.notes
+            elif by:
+                grid = by_columns(table, metric, by)
+                view, notes = slice_view(grid, table.task_names, wide, intervals), grid.notes
+            else:
+                grid, run_names = by_task(table, metric), [found.spec.name for found in table.runs]
+                view, notes = task_view(grid, run_names, intervals), grid.notes
+        except CompatError as error:
+            if table.query.metric_names:
+                raise
+            errors.append(error)
+            table.notes.add(f"{metric} has no table: {error}")
+            continue
+        views.append(view)
+        for note in notes:
+            table.notes.add(note)
+    if not views:
+        raise errors[0] if errors else table.why_no_scores(None)
+    return views
 
 
-def _leaderboard_runs(
-    chosen: ChosenRuns, notes: Notes, report: ErrorHandler
-) -> tuple[Groups, list[ScoredRun]]:
-    """The stats of a run that is in none of the schema's groups are not read."""
-    runs, groups, _ = chosen
-    if groups is None:
-        raise CompatError(
-            "the runs have no schema.json beside them. Name a HELM schema with --schema FILE, "
-            "or ask for a table of models by tasks with --metric NAME"
-        )
-    members = [run for run in runs if groups.by_name.keys() & groups_of(run)]
-    if not members:
-        named = groups_text(name for run in runs for name in groups_of(run))
-        raise CompatError(
-            f"no run is in a group of the schema. {named}. Use another --schema, "
-            "or ask for a table of models by tasks with --metric NAME"
-        )
-    strays = (run for run in runs if groups.by_name.keys().isdisjoint(groups_of(run)))
-    others = [ScoredRun.of(spec_of(run), [], run) for run in strays]
-    return groups, [*scored_runs(members, notes, report, groups.matchers_for), *others]
+def _of_views(views: list[View], is_one_table: bool, table: str | None) -> Summary:
+    """With ``is_one_table`` the metrics are printed side by side, but for their pairs."""
+    # The places of the tables that are wanted of each view.
+    places = list(range(len(views[0].printed)))
+    if table is not None and any(view.metric == table for view in views):
+        views = [view for view in views if view.metric == table]
+    elif table is not None:
+        picked = pick_table([shown for view in views for shown in view.printed], table)
+        views = [view for view in views if any(shown in picked for shown in view.printed)]
+        places = [place for place in places if views[0].printed[place] in picked]
+    printed: list[ResultTable] = []
+    for place in places:
+        tables = {view.metric: view.printed[place] for view in views}
+        printed += [side_by_side(tables)] if is_one_table and place == 0 else tables.values()
+    details = views[0].details
+    if len(views) > 1:
+        details = details | {"metrics": {view.metric: view.details for view in views}}
+    return Summary(
+        groups={view.metric: [view.stored[place] for place in places] for view in views},
+        notes=[],
+        slices=[row for view in views for row in view.slices],
+        ranks=[row for view in views for row in view.ranks],
+        pairs=[row for view in views for row in view.pairs],
+        _tables=printed,
+        _flat_table=side_by_side({view.metric: view.flat[places[-1]] for view in views}),
+        _charts=[view.chart for view in views],
+        _details=details,
+    )

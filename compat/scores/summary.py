@@ -1,34 +1,37 @@
-"""The answer of ``compat.summarize``, and the tables and charts that show it."""
+"""The answer of ``compat.summarize``, and how grids and rankings become its tables and charts."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from compat.codec import collector_paused
 from compat.convert.fast import unstructure
 from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import counted
-from compat.scores.gaps import instances_caption
+from compat.scores import leaderboard_views
+from compat.scores.captions import joined, methods_text
+from compat.scores.intervals import Scale
+from compat.scores.known_metrics import best_first
 from compat.scores.plot import Chart, Mark
 from compat.scores.ranks import ModelPair, Rank, Ranking
 from compat.scores.result import Result
-from compat.scores.scales import Scale, best_first
-from compat.scores.slices import Slice, grouped, slice_labels
-from compat.tables.render import Heading, ResultTable
+from compat.scores.slices import Grid, GridColumn, Slice
+from compat.scores.table import Score
+from compat.tables import render
+from compat.tables.render import Heading, ResultTable, Style
 
 _MODEL = Heading("Model")
-_INTERVAL = Heading("95% low", "number"), Heading("95% high", "number")
-_NO_INTERVAL = None, None
+NO_INTERVAL = None, None
 
 
 @dataclass(frozen=True, repr=False)
 class Summary(Result):
-    """The tables of each group, and ``notes`` on what was left out or pooled.
+    """The tables of each group, and ``notes`` on what was left out.
 
-    With a ``metric`` there is one group, named after it. ``slices``, ``ranks`` and ``pairs`` hold
-    the rows of its tables as objects, if they were asked for. ``requests`` counts each model's
-    requests that got no proper answer. In a notebook it shows as a table, and has
-    ``to_frame()`` and ``plot()``.
+    Without a leaderboard schema, each metric is a group. ``slices``, ``ranks`` and ``pairs`` hold
+    the rows of the tables as objects, if they were asked for. ``requests`` counts each model's
+    requests that got no proper answer. In a notebook it shows as a table, and has ``to_frame()``
+    and ``plot()``.
     """
 
     groups: dict[str, list[Table]]
@@ -37,48 +40,37 @@ class Summary(Result):
     ranks: list[Rank] = field(default_factory=list)
     pairs: list[ModelPair] = field(default_factory=list)
     requests: dict[str, dict[str, int]] = field(default_factory=dict)
+    # These three are None for leaderboards, whose tables are made from `groups` when needed.
+    _tables: list[ResultTable] | None = None
+    _flat_table: ResultTable | None = None
+    _charts: list[Chart] | None = None
+    _details: dict[str, Any] = field(default_factory=dict)
+    _style: Style = field(default_factory=Style)
 
     def as_json(self) -> dict[str, Any]:
         """What ``helm-compat summarize --format json`` prints."""
         with collector_paused():
-            groups = {name: list(map(_table_json, each)) for name, each in self.groups.items()}
-        requests = {"requests": self.requests} if self.requests else {}
-        return {"groups": groups, **self._details(), **requests, "notes": self.notes}
-
-    def _details(self) -> dict[str, Any]:
-        return {"slices": list(map(asdict, self.slices))} if self.slices else {}
+            groups = {name: list(map(_table_json, own)) for name, own in self.groups.items()}
+        rows: dict[str, Sequence[Any]] = {
+            "slices": self.slices,
+            "ranks": self.ranks,
+            "pairs": self.pairs,
+        }
+        report = {"groups": groups} | self._details
+        report |= {key: list(map(asdict, items)) for key, items in rows.items() if items}
+        return (
+            report | ({"requests": self.requests} if self.requests else {}) | {"notes": self.notes}
+        )
 
     def tables(self) -> list[ResultTable]:
-        """Each leaderboard, with its best row first."""
-        return [
-            _scores_table(f"{name}: {table.title}", table, _best_first(table))
-            for name, tables in self.groups.items()
-            for table in tables
-        ]
+        tables = self._tables or leaderboard_views.leaderboard_tables(self.groups)
+        return [table.styled(self._style) for table in tables]
 
     def flat_table(self) -> ResultTable:
-        """Leaderboards have many tables with different columns, so each cell gets a row."""
-        names = "group", "table", "title", "model", "column"
-        rows = [
-            (group, table.name, table.title, model.value, header.value, cell.value)
-            for group, tables in self.groups.items()
-            for table in tables
-            for model, *cells in table.rows
-            for header, cell in zip(table.header[1:], cells, strict=True)
-        ]
-        return ResultTable("", [*map(Heading, names), Heading("value", "number")], rows)
+        return (self._flat_table or leaderboard_views.flat_table(self.groups)).styled(self._style)
 
     def charts(self) -> list[Chart]:
-        """For each group, the first column with scores of its first table."""
-        charts = []
-        for name, (table, *_) in self.groups.items():
-            for place, header in enumerate(table.header[1:], 1):
-                scores = ((row[0].value, row[place].value) for row in _best_first(table, place))
-                if marks := [Mark(str(m), "", score) for m, score in scores if score is not None]:
-                    title = f"{name}: {header.value}"
-                    charts.append(Chart(title, marks, "bars", _direction(table, place)))
-                    break
-        return charts
+        return self._charts or leaderboard_views.leaderboard_charts(self.groups)
 
 
 def _table_json(table: Table) -> dict[str, Any]:
@@ -97,158 +89,271 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
     return raw
 
 
-def _direction(table: Table, place: int) -> bool | None:
-    # A mean score has no direction of its own, and shares that of the columns that it averages.
-    is_mean = table.header[place].value == "Mean score"
-    return table.header[-1 if is_mean else place].lower_is_better
+class View(NamedTuple):
+    """One metric's share of a summary. Each table is there as printed, and for CSV and frames."""
+
+    metric: str
+    stored: list[Table]
+    printed: list[ResultTable]
+    flat: list[ResultTable]
+    chart: Chart
+    details: dict[str, Any]
+    slices: Sequence[Slice] = ()
+    ranks: Sequence[Rank] = ()
+    pairs: Sequence[ModelPair] = ()
 
 
-def _best_first(table: Table, place: int = 1) -> list[list[Cell]]:
-    """By one column of scores, if that column has a direction."""
-    direction = _direction(table, place) if place < len(table.header) else None
-    if direction is None:
-        return table.rows
-    return sorted(table.rows, key=lambda row: best_first(row[place].value, direction))
-
-
-def _scores_table(title: str, table: Table, rows: list[list[Cell]]) -> ResultTable:
-    columns = [_MODEL, *(Heading(str(cell.value), "score") for cell in table.header[1:])]
-    values = [[cell.value for cell in row] for row in rows]
-    return ResultTable(title, columns, values, table.description or "")
-
-
-@dataclass(frozen=True, repr=False)
-class MetricSummary(Summary):
-    """A summary of one metric, whose tables and chart are made with it."""
-
-    _tables: Sequence[ResultTable] = ()
-    _charts: Sequence[Chart] = ()
-    _json: dict[str, Any] = field(default_factory=dict)
-
-    def _details(self) -> dict[str, Any]:
-        return super()._details() | self._json
-
-    def tables(self) -> list[ResultTable]:
-        return list(self._tables)
-
-    def flat_table(self) -> ResultTable:
-        return self._tables[-1]
-
-    def charts(self) -> list[Chart]:
-        return list(self._charts)
-
-
-def task_summary(metric: str, table: Table) -> Summary:
-    shown = _scores_table(table.title, table, table.rows)
-    marks = [
-        Mark(task, model, score)
-        for model, *scores in shown.rows
-        for task, score in zip(shown.names[1:], scores, strict=True)
-        if score is not None
-    ]
-    chart = _chart(table.title, marks, _direction(table, 1))
-    return MetricSummary({metric: [table]}, [], _tables=[shown], _charts=[chart])
-
-
-def _chart(title: str, marks: list[Mark], lower_is_better: bool | None) -> Chart:
-    """With one task or slice, each model gets a line of its own, the best first."""
-    if len({mark.category for mark in marks}) != 1:
-        return Chart(title, marks, "bars", lower_is_better)
-    lines = [mark._replace(category=mark.series, series="") for mark in marks]
-    lines.sort(key=lambda mark: best_first(mark.value, lower_is_better))
-    return Chart(title, lines, "bars", lower_is_better, axis=marks[0].category)
-
-
-def slice_summary(metric: str, slices: list[Slice], scale: Scale, wide: bool) -> Summary:
-    by = list(slices[0].by)
-    columns = [_MODEL, *(Heading(name, "value") for name in by), Heading(metric, "score")]
-    long = ResultTable(
-        f"{metric} by {', '.join(by)}",
-        [*columns, Heading("Instances", "count"), *_INTERVAL],
-        [(s.model, *s.by.values(), s.mean, s.count, *(s.interval or _NO_INTERVAL)) for s in slices],
-        scale.describe(),
-    )
-    labels = slice_labels(slices)
-    marks = [Mark(n, s.model, s.mean, s.interval) for n, s in zip(labels, slices, strict=True)]
-    table = _wide_table(long.title, slices, labels) if wide else long
-    return MetricSummary(
-        {metric: [_as_helm_table(metric, table)]},
-        [],
-        slices,
-        _tables=[table],
-        _charts=[_chart(f"{long.title}, with 95% intervals", marks, scale.lower_is_better)],
-        _json=scale.as_json(),
-    )
-
-
-def _wide_table(title: str, slices: list[Slice], labels: list[str]) -> ResultTable:
-    """A row for each model, and a column for each slice."""
-    columns = grouped(
-        (tuple(each.by.values()), (label, each)) for label, each in zip(labels, slices, strict=True)
-    )
-    means = [{each.model: each.mean for _, each in column} for _, column in columns]
-    models = dict.fromkeys(each.model for each in slices)
-    return ResultTable(
-        title,
-        [_MODEL, *(Heading(column[0][0], "score") for _, column in columns)],
-        [(model, *(column.get(model) for column in means)) for model in models],
-        instances_caption([each.count for each in slices]),
-    )
-
-
-def rank_summary(metric: str, ranking: Ranking, with_pairs: bool) -> Summary:
-    scale, tasks = ranking.scale, len(ranking.instances)
-    basis = f"{counted(sum(ranking.instances.values()), 'instance')} of {counted(tasks, 'task')}"
-    rank_columns = Heading("Best rank", "count"), Heading("Worst rank", "count")
-    tables = [
-        ResultTable(
-            f"{metric}: ranks on {basis}",
-            [_MODEL, Heading(metric, "score"), *_INTERVAL, *rank_columns],
-            [(r.model, r.score, *(r.interval or _NO_INTERVAL), *r.rank) for r in ranking.ranks],
-            f"{scale.describe(tasks=tasks)} Ranks: paired tests at 5%, with Holm's correction.",
+def task_view(grid: Grid, run_names: Sequence[str], with_intervals: bool) -> View:
+    """Models by tasks. ``run_names`` has the name of each run of the table."""
+    printed, flat = _wide_tables(grid, grid.metric, with_intervals)
+    direction = grid.scale.lower_is_better
+    header = [
+        HeaderCell(
+            column.title,
+            lower_is_better=direction,
+            metadata={"metric": grid.metric} | {k: v or "" for k, v in column.by.items()},
         )
+        for column in grid.columns
     ]
-    details = {"ranks": list(map(asdict, ranking.ranks)), "instances": ranking.instances}
-    if with_pairs:
-        tables.append(_pairs_table(metric, ranking))
-        details["pairs"] = list(map(asdict, ranking.pairs))
-    marks = [
-        Mark(f"{each.model} ({_rank_text(*each.rank)})", "", each.score, each.interval)
-        for each in ranking.ranks
+    rows = [
+        [Cell(str(row)), *(_stored_cell(column.cells[place], run_names) for column in grid.columns)]
+        for place, row in enumerate(grid.rows)
     ]
-    title = f"{metric}, with ranks and 95% intervals"
-    return MetricSummary(
-        {metric: list(map(_as_helm_table, (metric, "pairs"), tables))},
-        [],
-        ranks=ranking.ranks,
-        pairs=ranking.pairs if with_pairs else [],
-        _tables=tables,
-        _charts=[Chart(title, marks, "points", scale.lower_is_better)],
-        _json=details | scale.as_json(tasks=tasks),
+    stored = Table(
+        grid.metric,
+        [HeaderCell("Model"), *header],
+        rows,
+        name=grid.metric,
+        description=grid.caption,
     )
+    chart = _bar_chart(grid, grid.metric, with_intervals)
+    return View(grid.metric, [stored], [printed], [flat], chart, _details(grid.scale, _cells(grid)))
+
+
+def _stored_cell(score: Score, run_names: Sequence[str]) -> Cell:
+    keys: dict[str, Any] = {"reason": score.reason} if score.reason else {}
+    if score.n is not None:
+        keys |= {"instances": score.n, "unscored": score.unscored, "failed": score.failed}
+        keys["interval"] = score.interval and list(score.interval)
+    names = [run_names[run] for run in score.runs] or None
+    return Cell(score.value, run_spec_names=names, unknown_fields=keys)
+
+
+def slice_view(grid: Grid, task_names: dict[str, str], wide: bool, with_intervals: bool) -> View:
+    """A row for each model and slice, or with ``wide`` a column for each slice."""
+    metric, by = grid.metric, list(grid.columns[0].by)
+    title = f"{metric} by {', '.join(by)}"
+    cells = [
+        (str(row), column.by, column.cells[place])
+        for place, row in enumerate(grid.rows)
+        for column in grid.columns
+        if column.cells[place].value is not None
+    ]
+    if wide:
+        printed, flat = _wide_tables(
+            grid, title, with_intervals, f"Columns are by {', '.join(by)}."
+        )
+    else:
+        names = [_MODEL, *(Heading(name, "value") for name in by)]
+        keys = [[model, *values.values()] for model, values, _ in cells]
+        scores = [score for *_, score in cells]
+        flat = _long_table(title, names, keys, scores, metric, grid.scale, grid.caption)
+        printed = with_short_tasks(flat, task_names)
+    slices = [
+        Slice(model, values, s.value, s.n, s.interval, s.unscored, s.failed, s.reason, metric)
+        for model, values, s in cells
+        if s.value is not None
+    ]
+    chart = _bar_chart(grid, f"{title}, with 95% intervals", with_intervals=True)
+    details = _details(grid.scale, _cells(grid))
+    return View(metric, [_stored_table(flat)], [printed], [flat], chart, details, slices)
+
+
+def rank_view(ranking: Ranking, with_pairs: bool) -> View:
+    metric, scale, scores = ranking.metric, ranking.scale, ranking.scores
+    ranks = [
+        Rank(str(row), s.value, s.interval, s.rank, s.n, s.unscored, s.failed, s.reason, metric)
+        for row, s in zip(ranking.rows, scores, strict=True)
+        if s.value is not None and s.rank
+    ]
+    tasks = counted(ranking.all_tasks, "task")
+    if len(ranking.instances) < ranking.all_tasks:
+        tasks = f"{len(ranking.instances):,} of {tasks}"
+    names = [[rank.model] for rank in ranks]
+    title, caption = f"{metric}: ranks on {tasks}", joined(ranking.caption, ranking.verdict)
+    table = _long_table(title, [_MODEL], names, scores, metric, scale, caption, has_counts=False)
+    table = replace(
+        table,
+        name="ranks",
+        columns=[*table.columns, Heading("Best rank", "count"), Heading("Worst rank", "count")],
+        rows=[[*row, *rank.rank] for row, rank in zip(table.rows, ranks, strict=True)],
+    )
+    tables = [table, _pairs_table(ranking)] if with_pairs else [table]
+    stored = [_stored_table(table), *(_stored_table(pairs, "pairs") for pairs in tables[1:])]
+    marks = [
+        Mark(f"{rank.model} ({_rank_text(*rank.rank)})", "", rank.score, rank.interval)
+        for rank in ranks
+    ]
+    chart = Chart(f"{metric}, with ranks and 95% intervals", marks, "points", scale.lower_is_better)
+    details = {"instances": ranking.instances} | _details(scale, scores)
+    details |= {"pairs": []} if with_pairs else {}
+    pairs = ranking.pairs if with_pairs else []
+    return View(metric, stored, tables, tables, chart, details, ranks=ranks, pairs=pairs)
 
 
 def _rank_text(best: int, worst: int) -> str:
     return f"rank {best}" if best == worst else f"rank {best} to {worst}"
 
 
-def _pairs_table(metric: str, ranking: Ranking) -> ResultTable:
-    changes = (Heading(name, "change") for name in ("Difference", "95% low", "95% high"))
-    return ResultTable(
-        f"{metric}: each model minus those below it",
-        [_MODEL, Heading("Other"), *changes, Heading("p", "number"), Heading("Ahead")],
+def _pairs_table(ranking: Ranking) -> ResultTable:
+    difference = Heading("Difference", "change", is_share=ranking.scale.is_share)
+    headings = [_MODEL, Heading("Other"), difference, *bound_headings(difference)]
+    rows = [
         [
-            (
-                *(each.model, each.other, each.difference, *(each.interval or _NO_INTERVAL)),
-                *(each.p_value, "yes" if each.ahead else "no"),
-            )
-            for each in ranking.pairs
-        ],
-        f"{ranking.scale.describe(paired=True)} Only p allows for the number of pairs.",
-    )
+            pair.model,
+            pair.other,
+            render.Score(pair.difference, pair.interval),
+            *(pair.interval or NO_INTERVAL),
+            pair.p_value,
+            "yes" if pair.ahead else "no",
+        ]
+        for pair in ranking.pairs
+    ]
+    title = f"{ranking.metric}: each model minus those below it"
+    headings += Heading("p", "p"), Heading("Ahead")
+    return ResultTable(title, headings, rows, ranking.pairs_caption, "pairs")
 
 
-def _as_helm_table(name: str, table: ResultTable) -> Table:
-    rows = [list(map(Cell, row)) for row in table.rows]
+def bound_headings(of: Heading) -> list[Heading]:
+    """The two columns for the ends of the intervals of a column."""
+    bound = of._replace(kind="number" if of.kind == "score" else of.kind, is_bound=True)
+    return [bound._replace(name=name) for name in ("95% low", "95% high")]
+
+
+def with_short_tasks(table: ResultTable, task_names: dict[str, str]) -> ResultTable:
+    """The table for people, in which a column of tasks has their short names."""
+    rows = [
+        [
+            task_names.get(cell, cell) if name == "task" else cell
+            for name, cell in zip(table.names, row, strict=True)
+        ]
+        for row in table.rows
+    ]
+    return replace(table, rows=rows)
+
+
+def _long_table(
+    title: str,
+    names: list[Heading],
+    keys: list[list[Any]],
+    scores: list[Score],
+    metric: str,
+    scale: Scale,
+    caption: str,
+    has_counts: bool = True,
+) -> ResultTable:
+    """A row for each score, after the ``keys`` that say whose it is, with counts and interval."""
+    counts: dict[str, list[int | None]] = {"Instances": [s.n for s in scores]} if has_counts else {}
+    gaps = {"Unscored": [s.unscored for s in scores], "Failed": [s.failed for s in scores]}
+    counts |= {name: list(column) for name, column in gaps.items() if any(column)}
+    heading = Heading(metric, "score", is_share=scale.is_share)
+    headings = [*names, heading, *(Heading(name, "count") for name in counts)]
+    rows = [
+        [
+            *key,
+            render.Score(score.value, score.interval, score.is_best),
+            *(column[place] for column in counts.values()),
+            *(score.interval or NO_INTERVAL),
+        ]
+        for place, (key, score) in enumerate(zip(keys, scores, strict=True))
+    ]
+    return ResultTable(title, [*headings, *bound_headings(heading)], rows, caption, metric)
+
+
+def _wide_tables(
+    grid: Grid, title: str, with_intervals: bool, first_sentence: str = ""
+) -> tuple[ResultTable, ResultTable]:
+    """A column for each of the grid's. Counts stand in the printed cells, or else in columns."""
+    headings = [Heading(col.title, "score", is_share=grid.scale.is_share) for col in grid.columns]
+    remarks = [_remarks(column, grid) for column in grid.columns]
+    columns: list[Sequence[Any]] = [list(map(str, grid.rows))]
+    for column, own in zip(grid.columns, remarks, strict=True):
+        cells = zip(column.cells, own, strict=True)
+        columns.append([render.Score(s.value, s.interval, s.is_best, text) for s, text in cells])
+    caption = joined(grid.caption if with_intervals else grid.basis, first_sentence)
+    rows = list(zip(*columns, strict=True))
+    printed = ResultTable(title, [_MODEL, *headings], rows, caption, grid.metric)
+    for column, own in zip(grid.columns, remarks, strict=True):
+        for name in ("n", "unscored", "failed") if any(own) else ():
+            headings.append(Heading(f"{column.title} {name}", "count"))
+            columns.append([None if s.n is None else getattr(s, name) for s in column.cells])
+    rows = list(zip(*columns, strict=True))
+    return printed, replace(printed, columns=[_MODEL, *headings], rows=rows)
+
+
+def _remarks(column: GridColumn, grid: Grid) -> list[str]:
+    """What stands beside each score: whatever sets it apart from a plain mean like the others."""
+    sizes = {score.n for score in column.cells if score.n}
+    has_instances = any(score.n for score in _cells(grid))
+
+    def remark(score: Score) -> str:
+        if score.n is None:
+            return "stats.json" if has_instances and score.value is not None else ""
+        size = f"n = {score.n:,}" if len(sizes) > 1 or score.unscored else ""
+        return ", ".join(filter(None, [size, score.remark]))
+
+    return list(map(remark, column.cells))
+
+
+def _cells(grid: Grid) -> list[Score]:
+    return [score for column in grid.columns for score in column.cells]
+
+
+def _details(scale: Scale, scores: Sequence[Score]) -> dict[str, Any]:
+    method = methods_text(score.method for score in scores)
+    return {"interval_method": method or None, "scale": scale.as_json()}
+
+
+def _stored_table(table: ResultTable, name: str = "") -> Table:
+    def plain(cell: Any) -> Cell:
+        return Cell(cell.value if isinstance(cell, render.Score) else cell)
+
+    rows = [list(map(plain, row)) for row in table.rows]
     header = list(map(HeaderCell, table.names))
-    return Table(table.title, header, rows, name=name, description=table.caption)
+    return Table(table.title, header, rows, name=name or table.name, description=table.caption)
+
+
+def _bar_chart(grid: Grid, title: str, with_intervals: bool) -> Chart:
+    """With one column, each model gets a line of its own, the best first."""
+    direction = grid.scale.lower_is_better
+    marks = [
+        Mark(column.title, str(row), score.value, score.interval if with_intervals else None)
+        for place, row in enumerate(grid.rows)
+        for column in grid.columns
+        if (score := column.cells[place]).value is not None
+    ]
+    if len(grid.columns) > 1:
+        return Chart(title, marks, "bars", direction)
+    lines = [mark._replace(category=mark.series, series="") for mark in marks]
+    lines.sort(key=lambda mark: best_first(mark.value, direction))
+    return Chart(title, lines, "bars", direction, axis=grid.columns[0].title)
+
+
+def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
+    """The tables of several metrics as one, joined on the columns that name their rows."""
+    first, *others = tables.values()
+    if not others:
+        return first
+    keys = next(n for n, column in enumerate(first.columns) if column.kind not in ("text", "value"))
+    headings = list(first.columns[:keys])
+    rows = {repr(row[:keys]): list(row[:keys]) for table in tables.values() for row in table.rows}
+    for metric, table in tables.items():
+        own = table.columns[keys:]
+        headings += (c if c.name == metric else c._replace(name=f"{metric}: {c.name}") for c in own)
+        cells = {repr(row[:keys]): row[keys:] for row in table.rows}
+        for key, row in rows.items():
+            row += cells.get(key, [None] * len(own))
+    sentences = (part for table in tables.values() for part in table.caption.split(". "))
+    caption = ". ".join(dict.fromkeys(part.removesuffix(".") for part in sentences)) + "."
+    title = first.title.replace(next(iter(tables)), ", ".join(tables), 1)
+    return ResultTable(title, headings, list(rows.values()), caption, first.name)

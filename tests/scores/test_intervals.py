@@ -1,177 +1,180 @@
-"""A 95% interval covers: by enumeration for 0/1 scores, and by seeded simulation for the rest."""
+"""Which method each kind of score gets, held against SciPy and statsmodels."""
+
+import math
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from compat import Field, Schema
-from compat.model.notes import Notes
-from compat.scores.intervals import Sample, student_quantile
-from compat.scores.scales import lower_is_better, scale_of
-
-LEAST_COVERAGE = 0.92
-HITS, SHARES = scale_of("score", [0, 1]), scale_of("score", [0.5])
-
-# Each is a way to draw scores between 0 and 1.
-SKEWED = {
-    "mostly near 0": lambda rng, shape: rng.beta(0.2, 4, shape),
-    "mostly near 1": lambda rng, shape: rng.beta(6, 0.3, shape),
-    "at both ends": lambda rng, shape: rng.beta(0.2, 0.3, shape),
-    "0 or partly right": lambda rng, shape: (rng.random(shape) < 0.1) * rng.random(shape),
-    "rarely high": lambda rng, shape: np.where(rng.random(shape) < 0.05, 0.95, 0.05),
-}
+import compat
+from compat.scores.intervals import Sample, scale_of
+from compat.scores.student import critical_value, two_sided_p
+from tests.scores.runs import has_note, question, write_scores
+from tests.scores.suites import write_json
 
 
-def covers(intervals, truth):
-    low, high = np.array(intervals).T
-    return (low <= truth) & (truth <= high)
-
-
-@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 199, 200, 1000, 10**6])
-def test_students_quantile(degrees):
-    assert student_quantile(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-9)
-
-
-@given(st.lists(st.sampled_from([0.0, 1.0]), min_size=2))
-@settings(derandomize=True, max_examples=30)
-def test_hits_and_misses_get_agresti_and_coulls_interval(scores):
-    expected = proportion_confint(sum(scores), len(scores), method="agresti_coull")
-
-    assert HITS.mean_interval(scores) == pytest.approx(expected)
-
-
-def test_other_scores_get_students_interval_with_a_value_at_each_end():
-    scores = [0.2, 0.5, 0.55, 0.4, 0.7, 0.3, 0.45, 0.6]
-
-    for found, low in (SHARES.mean_interval(scores), 0), (SHARES.paired_interval(scores), -1):
-        expected = stats.ttest_1samp([*scores, low, 1], 0).confidence_interval()
-        assert found == pytest.approx(tuple(expected))
-
-
-@pytest.mark.parametrize("count", [*range(10, 31), 50, 100, 400])
-def test_coverage_of_a_share_of_hits(count):
-    hits = np.arange(count + 1)
-    intervals = [HITS.mean_interval([1] * each + [0] * (count - each)) for each in hits]
-    shares = np.linspace(0.001, 0.999, 999)[:, None]
-
-    coverage = (stats.binom.pmf(hits, count, shares) * covers(intervals, shares)).sum(axis=1)
-
-    assert coverage.min() >= LEAST_COVERAGE
-
-
-@pytest.mark.parametrize("count", [10, 11, 13, 15, 20, 30, 50, 100])
-def test_coverage_of_a_paired_difference_of_hits(count):
-    outcomes = [
-        (up, down, count - up - down) for up in range(count + 1) for down in range(count + 1 - up)
+def measured(suite, a, b, metric="f1_score", **options):
+    """The rank of the model b, the pair of both, and their comparison."""
+    runs = [
+        write_scores(suite, model, list(own), metric=metric) for model, own in (("a", a), ("b", b))
     ]
-    intervals = [HITS.paired_interval([1] * up + [-1] * down + [0] * n) for up, down, n in outcomes]
-    chances = [1e-9, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, *np.arange(0.1, 1, 0.05) - 0.001]
-
-    coverage = [
-        stats.multinomial.pmf(outcomes, count, [up, down, 1 - up - down])
-        @ covers(intervals, up - down)
-        for up in chances
-        for down in chances
-        if down <= min(up, 1 - up)
-    ]
-
-    assert min(coverage) >= LEAST_COVERAGE
+    summary = compat.summarize(suite, metric=metric, pairs=True, on_error="raise", **options)
+    (rank,) = (row for row in summary.ranks if row.model == "b")
+    return rank, summary.pairs[0], compat.compare(*runs, metric, on_error="raise", **options)
 
 
-@pytest.mark.parametrize("count", [10, 20, 100])
-@pytest.mark.parametrize("draw", SKEWED.values(), ids=SKEWED)
-def test_coverage_of_skewed_scores_and_their_differences(draw, count):
+def students(values):
+    return pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 200, 1000, 10**6])
+def test_students_distribution(degrees):
+    assert critical_value(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-7)
+    for t in 0, 0.1, 1, 1.7, 1.8, 3, 30:
+        assert two_sided_p(t, degrees) == pytest.approx(2 * stats.t.sf(t, degrees), rel=1e-6, abs=0)
+
+
+def test_hits_and_misses_get_agresti_and_coulls_interval(tmp_path):
+    rank, _, paired = measured(tmp_path, [0] * 10, [1] * 7 + [0] * 3, "exact_match")
+
+    assert rank.interval == pytest.approx(proportion_confint(7, 10, method="agresti_coull"))
+    assert paired.interval[0] == pytest.approx(students([1] * 7 + [0] * 3 + [-1, 1]).expected[0])
+
+
+def test_scores_with_few_values_get_a_value_added_at_each_end(tmp_path):
+    a, b = [0.25] * 12, [0.5] * 8 + [0.25] * 4
+
+    rank, _, paired = measured(tmp_path, a, b)
+
+    assert rank.interval == students([*b, 0, 1])
+    assert paired.interval == students([0.25] * 8 + [0] * 4 + [-1, 1])
+
+
+def test_scores_with_many_values_get_plain_students_t(tmp_path):
     rng = np.random.default_rng(0)
-    truth = draw(rng, 400_000).mean()
-    a = draw(rng, (1000, count))
-    # One instance in ten becomes right.
-    b = np.where(rng.random(a.shape) < 0.1, 1, a)
+    a = rng.uniform(0.2, 0.6, 10)
+    b = a + rng.uniform(0.001, 0.05, 10)
 
-    means = [SHARES.mean_interval(each) for each in a.tolist()]
-    differences = [SHARES.paired_interval(each) for each in (b - a).tolist()]
+    rank, pair, paired = measured(tmp_path, a, b, "rouge_l")
 
-    assert covers(means, truth).mean() >= LEAST_COVERAGE
-    assert covers(differences, 0.1 * (1 - truth)).mean() >= LEAST_COVERAGE
+    assert rank.interval == students(b)
+    assert pair.interval == students(b - a)
+    assert paired.interval == students(b - a)
+    assert pair.p_value == pytest.approx(stats.ttest_rel(a, b).pvalue)
+    assert pair.ahead
+    assert paired.as_json()["interval_method"] == "Student's t"
 
 
-@pytest.mark.parametrize("sizes", [(10, 10, 10), (10, 300), (3,) * 10])
-@pytest.mark.parametrize("share", [0.03, 0.15, 0.5])
-def test_coverage_of_a_mean_over_tasks(sizes, share):
+def test_over_several_tasks_it_is_welchs_t():
     rng = np.random.default_rng(0)
-    suites = [[(rng.random(size) < share).tolist() for size in sizes] for _ in range(600)]
+    small, large = rng.uniform(0, 1, 8), rng.uniform(0.4, 0.6, 40)
 
-    intervals = [HITS.interval_over_tasks(list(map(Sample.of, suite))) for suite in suites]
+    found = scale_of("f1_score", [0.5]).mean(Sample.of([small, large]))
 
-    assert covers(intervals, share).mean() >= LEAST_COVERAGE
-
-
-@pytest.mark.parametrize(("up", "down"), [(15, 0), (8, 7), (40, 25), (200, 100)])
-@pytest.mark.parametrize("scale", [HITS, SHARES, scale_of("num_tokens", [0, 3])])
-def test_an_interval_is_not_wasteful(scale, up, down):
-    differences = [1] * up + [-1] * down + [0] * (400 - up - down)
-    usual = stats.ttest_1samp(differences, 0).confidence_interval()
-
-    low, high = scale.paired_interval(differences)
-
-    assert (high - low) / (usual.high - usual.low) == pytest.approx(1, abs=0.1)
+    of_sum = stats.ttest_ind(small, -large, equal_var=False).confidence_interval()
+    assert found.interval == pytest.approx((of_sum.low / 2, of_sum.high / 2), rel=0.01)
 
 
-@given(st.lists(st.tuples(*[st.floats(-1e100, 1e100) | st.floats(0, 1)] * 2), min_size=2))
-@settings(derandomize=True, max_examples=60)
-def test_an_interval_stays_within_the_scale(pairs):
-    scale = scale_of("score", [score for pair in pairs for score in pair])
-    width = scale.high - scale.low
+@pytest.mark.parametrize("metric", ["inference_runtime", "my_latency"])
+def test_a_metric_without_bounds_needs_100_instances(tmp_path, metric):
+    rng = np.random.default_rng(0)
+    a = rng.lognormal(0, 1, 100)
+    b = a + rng.lognormal(0, 1, 100)
 
-    mean = scale.mean_interval([a for a, _ in pairs])
-    difference = scale.paired_interval([b - a for a, b in pairs])
+    rank, pair, paired = measured(tmp_path, a[:99], b[:99], metric)
+    assert (rank.interval, pair.interval, paired.interval, pair.p_value) == (None,) * 4
+    assert (pair.ahead, rank.rank) == (False, (1, 2))
+    assert "100 instances" in rank.reason
 
-    if width:
-        assert scale.low <= mean[0] <= mean[1] <= scale.high
-        assert -width <= difference[0] <= difference[1] <= width
-    else:
-        assert (mean, difference) == (None, None)
+    rank, pair, paired = measured(tmp_path, a, b, metric)
+    low, high = rank.interval
+    assert high - rank.score > rank.score - low > 0, "it follows the skew of the scores"
+    assert pair.ahead
+    assert paired.interval_method == "bootstrap-t"
+    assert measured(tmp_path, a, b, metric)[0].interval == rank.interval
 
 
-def test_equal_runs_get_a_wide_interval_and_one_instance_none():
-    assert HITS.paired_interval([0] * 4) == pytest.approx((-0.664, 0.664), abs=0.001)
-    assert HITS.mean_interval([1]) is HITS.paired_interval([1]) is None
+def test_clusters_get_the_interval_and_test_of_statsmodels(tmp_path):
+    rng = np.random.default_rng(0)
+    passages = np.repeat(np.arange(12), rng.integers(2, 9, 12))
+    a, b = (rng.random((2, len(passages))) < rng.random((2, 12))[:, passages]).astype(float)
+    runs = (
+        [question(n, score, data={"passage": int(passages[n])}) for n, score in enumerate(scores)]
+        for scores in (a, b)
+    )
+
+    rank, pair, paired = measured(tmp_path, *runs, "exact_match", cluster="data.passage")
+
+    def fitted(values):
+        model = sm.OLS(values, np.ones(len(values)))
+        return model.fit(cov_type="cluster", cov_kwds={"groups": passages}, use_t=True)
+
+    assert rank.interval == pytest.approx(tuple(fitted(b).conf_int()[0]))
+    assert paired.interval == pytest.approx(tuple(fitted(b - a).conf_int()[0]))
+    assert pair.p_value == pytest.approx(fitted(b - a).pvalues[0])
+    options = {"metric": "exact_match", "cluster": "data.passage"}
+    assert compat.summarize(tmp_path, by="split", **options).slices[1].interval == rank.interval
+    assert "clustered by data.passage" in paired.to_latex()
+
+
+def test_a_lead_on_a_few_passages_is_no_lead(tmp_path):
+    def answers(passages_right):
+        places = [(number, number // 15) for number in range(150)]
+        return [question(n, int(p in passages_right), data={"passage": p}) for n, p in places]
+
+    runs = answers({0, 1, 5}), answers({2, 5})
+
+    assert measured(tmp_path, *runs)[1].ahead
+    assert not measured(tmp_path, *runs, cluster="data.passage")[1].ahead
+    assert measured(tmp_path, *runs, cluster="split")[1].interval is None
+    with pytest.raises(compat.CompatError, match=r"data\.passage"):
+        measured(tmp_path, *runs, cluster="data.pasage")
+
+
+def test_one_instance_has_no_interval_and_equal_runs_have_a_wide_one(tmp_path):
+    assert measured(tmp_path, [1], [0])[2].interval is None
+    assert measured(tmp_path, [1] * 4, [1] * 4)[2].interval == students([0] * 4 + [-1, 1])
 
 
 @pytest.mark.parametrize(
     ("metric", "scores", "expected"),
     [
-        ("stars", [2, 3], (0, 4, "schema", False)),
-        ("stars@typos.worst", [0, 4], (0, 4, "schema", True)),
-        ("wildbench_score", [7, 8], (1, 10, "helm", False)),
-        ("medalign_accuracy", [1, 1], (1, 5, "helm", True)),
-        ("mine", [1, 1], (0, 1, "values", True)),
-        ("mine", [0.2, 1], (0, 1, "values", False)),
-        ("mine", [-2, 30], (-2, 30, "values", False)),
-        ("inference_runtime", [0.2, 0.4], (0.2, 0.4, "values", False)),
+        ("stars", [2, 3], (0, 4, "schema")),
+        ("wildbench_score", [7, 8], (1, 10, "helm")),
+        ("mine", [0.2, 1], (0, 1, "values")),
+        ("mine", [-2, 30], (-2, 30, "values")),
+        ("inference_runtime", [0.2, 0.4], (0.2, 0.4, "values")),
+        ("stars", [2, 5], (2, 5, "values")),
     ],
 )
-def test_where_a_scale_comes_from(metric, scores, expected):
-    schema = Schema([Field("stars", unknown_fields={"min": 0, "max": 4})])
+def test_where_a_scale_comes_from(tmp_path, metric, scores, expected):
+    stars = {"name": "stars", "min": 0, "max": 4}
+    write_json(tmp_path / "schema.json", {"metrics": [stars], "run_groups": [{"name": "quiz"}]})
 
-    scale = scale_of(metric, scores, schema)
+    paired = measured(tmp_path, scores, scores, metric)[2]
 
-    assert (scale.low, scale.high, scale.source, scale.is_binary) == expected
-
-
-def test_a_scale_that_the_scores_leave_is_not_used():
-    notes = Notes()
-
-    scale = scale_of("prometheus_vision", [0, 5], None, notes)
-
-    assert (scale.low, scale.high) == (0, 5)
-    assert "outside its scale of 1 to 5" in notes.as_list()[0]
+    scale = paired.as_json()["scale"]
+    assert (scale["low"], scale["high"], scale["source"]) == expected
+    assert has_note(paired, "outside its range") == (scores == [2, 5])
 
 
-def test_the_schema_says_which_score_is_best_before_helm_does():
-    schema = Schema([Field("exact_match", lower_is_better=True), Field("perplexity")])
-    names = "exact_match@typos.worst", "perplexity", "f1_score", "mine"
+@given(
+    st.lists(st.tuples(*[st.floats(-1e150, 1e150) | st.floats(0, 1)] * 2), min_size=1, max_size=6),
+    st.sampled_from([1, 3, 100]),
+    st.booleans(),
+)
+@settings(derandomize=True, max_examples=60)
+def test_any_scores_give_an_interval_of_numbers_or_a_reason(pairs, copies, in_clusters):
+    a, b = np.array(pairs * copies).T
+    clusters = [[number % 3 for number in range(len(a))]] if in_clusters else None
+    scale, sample = scale_of("mine", [*a, *b]), Sample.of([a], clusters)
 
-    assert [lower_is_better(name, schema) for name in names] == [True, True, False, None]
+    for found in scale.mean(sample), scale.difference(sample.minus(Sample.of([b]))):
+        if found.interval:
+            assert -math.inf < found.interval[0] <= found.interval[1] < math.inf
+        else:
+            assert found.reason

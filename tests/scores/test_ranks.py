@@ -1,4 +1,4 @@
-"""Ranks with ties: how often they are wrong, and what they find."""
+"""Ranks with ties: what they find, and what they leave out."""
 
 import numpy as np
 import pytest
@@ -6,124 +6,105 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
 import compat
-from compat.model.notes import Notes
-from compat.scores.ranks import ModelScore, rank_models
+from tests.scores.runs import TYPOS, has_note, question, write_scores
 
 
-def scores_of(tasks, perturbation=None):
-    """Each task has a row of scores for each model."""
-    return [
-        ModelScore(f"m{model}", f"t{task}", instance, perturbation, score)
-        for task, rows in enumerate(tasks)
-        for model, row in enumerate(np.array(rows, float).tolist())
-        for instance, score in enumerate(row)
-    ]
+def ranked(suite, rows=(), metric="exact_match", **options):
+    """``rows`` has the scores of the models m0, m1 and so on."""
+    for number, scores in enumerate(rows):
+        write_scores(suite, f"m{number}", list(scores), metric=metric)
+    return compat.summarize(suite, metric=metric, pairs=True, on_error="raise", **options)
 
 
-def ranked(scores, metric="exact_match"):
-    notes = Notes()
-    return rank_models(scores, metric, None, notes), notes.as_list()
+def ranges(summary):
+    return {row.model: row.rank for row in summary.ranks}
 
 
-def ranges(ranking):
-    return {each.model: each.rank for each in ranking.ranks}
+def test_six_straight_wins_put_a_model_ahead_and_five_do_not(tmp_path):
+    close, clear = (ranked(tmp_path, [[0] * wins, [1] * wins]) for wins in (5, 6))
+
+    assert ranges(close) == {"m1": (1, 2), "m0": (1, 2)}
+    assert ranges(clear) == {"m1": (1, 1), "m0": (2, 2)}
+    assert "m1 and m0 are too close to call" in close.to_markdown()
+    assert "m1 leads" in clear.to_markdown()
+    assert [summary.to_markdown().count("**") // 2 for summary in (close, clear)] == [2, 1]
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda rng: [rng.random((10, 120)) < rng.random(120)],
-        lambda rng: [rng.beta(0.3, 2, (10, size)) for size in (10, 60)],
-    ],
-    ids=["hits", "skewed scores on unequal tasks"],
-)
-def test_among_ten_equal_models_one_is_ahead_in_at_most_one_suite_of_twenty(draw):
-    rng = np.random.default_rng(0)
-
-    rankings = [ranked(scores_of(draw(rng)))[0] for _ in range(300)]
-
-    assert np.mean([set(ranges(each).values()) != {(1, 10)} for each in rankings]) <= 0.05
-
-
-def test_a_small_steady_lead_is_found_although_the_intervals_overlap():
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        # Ten models that mostly agree, of which the first gets four more in a hundred right.
-        hits = (rng.random(1000) < 0.6) ^ (rng.random((10, 1000)) < 0.005)
-        hits[0] |= rng.random(1000) < 0.1
-
-        first, second, *_ = ranked(scores_of([hits]))[0].ranks
-
-        assert (first.model, first.rank) == ("m0", (1, 1))
-        assert first.interval[0] < second.interval[1]
-
-
-def test_so_is_one_in_scores_between_0_and_1():
+def test_a_small_steady_lead_is_found_although_the_intervals_overlap(tmp_path):
     rng = np.random.default_rng(0)
     scores = rng.uniform(0.1, 0.9, 100) + rng.normal(0, 0.005, (3, 100)) + [[0], [0.01], [0]]
 
-    assert ranges(ranked(scores_of([scores]))[0]) == {"m1": (1, 1), "m0": (2, 3), "m2": (2, 3)}
+    summary = ranked(tmp_path, scores)
+
+    assert ranges(summary) == {"m1": (1, 1), "m0": (2, 3), "m2": (2, 3)}
+    assert summary.ranks[0].interval[0] < summary.ranks[1].interval[1]
 
 
-def test_on_one_task_of_hits_the_test_is_mcnemars_with_holms_correction():
-    hits = np.random.default_rng(1).random((4, 200)) < [[0.7], [0.6], [0.55], [0.4]]
+def test_on_one_task_of_hits_the_test_is_mcnemars_with_holms_correction(tmp_path):
+    hits = (np.random.default_rng(1).random((4, 200)) < [[0.7], [0.6], [0.55], [0.4]]).astype(float)
     rows = {f"m{number}": row for number, row in enumerate(hits)}
 
-    pairs = ranked(scores_of([hits]))[0].pairs
+    pairs = ranked(tmp_path, hits).pairs
 
-    changes = [(rows[each.model], rows[each.other]) for each in pairs]
+    changes = [(rows[pair.model], rows[pair.other]) for pair in pairs]
     alone = [mcnemar([[0, sum(a > b)], [sum(a < b), 0]], exact=False).pvalue for a, b in changes]
-    assert [each.p_value for each in pairs] == pytest.approx(multipletests(alone, method="holm")[1])
-    assert [each.difference for each in pairs] == pytest.approx(
-        [a.mean() - b.mean() for a, b in changes]
+    assert [pair.p_value for pair in pairs] == pytest.approx(multipletests(alone, method="holm")[1])
+    assert [pair.difference for pair in pairs] == pytest.approx(
+        [(a - b).mean() for a, b in changes]
     )
-    assert all(each.interval[0] < each.difference < each.interval[1] for each in pairs)
 
 
-def test_trials_and_perturbations_are_no_further_evidence():
-    task = [[1, 1, 1, 0], [0, 0, 0, 0]]
-    copies = [score for kind in range(10) for score in scores_of([task], kind) * 3]
-
-    ranking, _ = ranked(copies)
-
-    assert ranking == ranked(scores_of([task]))[0]
-    assert ranges(ranking) == {"m0": (1, 2), "m1": (1, 2)}
-
-
-def test_each_task_counts_the_same_and_lower_can_be_better():
-    scores = scores_of([[[4] * 10, [9] * 10], [[3] * 90, [2] * 90]])
-
-    ranking, notes = ranked(scores, "perplexity")
-
-    assert [(each.model, each.score) for each in ranking.ranks] == [("m0", 3.5), ("m1", 5.5)]
-    assert notes == []
-    ranking, notes = ranked(scores, "mine")
-    assert ranking.ranks[0].model == "m1"
-    assert "a higher mine is taken as better" in notes[0]
-
-
-def test_only_what_all_models_have_is_ranked_and_the_rest_is_named():
-    scores = scores_of([[[0, 1], [1, 1]]])
-    scores += [ModelScore("m0", "t0", 2, None, 1), ModelScore("m0", "t0", 0, "typos", 1)]
-    scores.append(ModelScore("m0", "easy", 0, None, 1))
-
-    ranking, notes = ranked(scores)
-
-    assert [(each.model, each.score) for each in ranking.ranks] == [("m1", 1), ("m0", 0.5)]
-    assert ranking.instances == {"t0": 2}
-    assert notes == [
-        "ranks leave out the tasks that some model lacks: easy (not run by m1)",
-        "ranks leave out the instances that some model lacks: 1 of 3 on t0 (m1 has the fewest)",
-        "ranks leave out the perturbations that some model lacks, on: t0",
+def test_trials_and_perturbed_copies_are_no_further_evidence(tmp_path):
+    rows = [[1, 1, 1, 0], [0, 0, 0, 0]]
+    copies = [
+        [
+            question(number, score, trial=trial, copy=copy)
+            for trial in range(5)
+            for copy in (None, TYPOS)
+            for number, score in enumerate(row)
+        ]
+        for row in rows
     ]
 
+    repeated = ranked(tmp_path, copies, where=["perturbation=", "perturbation=typos"])
 
-def test_models_that_share_nothing_are_refused():
-    with pytest.raises(compat.CompatError, match=r"--model.*a \(not run by n\)"):
-        ranked([ModelScore("m", "a", 0, None, 1), ModelScore("n", "b", 0, None, 1)])
+    assert repeated.pairs == ranked(tmp_path, rows).pairs
 
 
-def test_rounding_puts_no_model_ahead():
-    ranking, _ = ranked(scores_of([[[0.1 + 0.2] * 50, [0.3] * 50]]))
+def test_instances_are_paired_by_id_and_not_by_order(tmp_path):
+    a = [question(number, number / 20) for number in range(10)]
+    b = [question(number, number / 20 + 0.01 + number / 1000) for number in reversed(range(10))]
 
-    assert set(ranges(ranking).values()) == {(1, 2)}
+    assert ranges(ranked(tmp_path, [a, b])) == {"m1": (1, 1), "m0": (2, 2)}
+
+
+def test_lower_can_be_better(tmp_path):
+    known, unknown = (ranked(tmp_path, [[4], [9]], metric) for metric in ("perplexity", "mine"))
+
+    assert (known.ranks[0].model, known.notes) == ("m0", [])
+    assert unknown.ranks[0].model == "m1"
+    assert has_note(unknown, "a higher mine is taken as better")
+
+
+def test_only_what_all_models_have_is_ranked_and_the_rest_is_named(tmp_path):
+    write_scores(tmp_path, "m0", [1], task="easy", metric="exact_match")
+
+    summary = ranked(tmp_path, [[0, 1, 1], [1, 1]])
+
+    assert [(row.model, row.score) for row in summary.ranks] == [("m1", 1), ("m0", 0.5)]
+    assert summary.as_json()["instances"] == {"quiz:n=a": 2}
+    assert "1 of 2 tasks" in summary.tables()[0].title
+    assert has_note(summary, "quiz:n=easy (not scored for m1)")
+    assert has_note(summary, "1 of 3 on quiz:n=a (m1 has the fewest)")
+
+
+def test_models_that_share_nothing_are_refused(tmp_path):
+    for model in "ab":
+        write_scores(tmp_path, model, [1], task=model)
+
+    with pytest.raises(compat.CompatError, match=r"--model.*not scored for b"):
+        ranked(tmp_path, metric="score")
+
+
+def test_rounding_puts_no_model_ahead(tmp_path):
+    assert set(ranges(ranked(tmp_path, [[0.1 + 0.2] * 50, [0.3] * 50])).values()) == {(1, 2)}

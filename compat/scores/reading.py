@@ -1,0 +1,174 @@
+"""Which runs go into a table of scores, and what is read of each."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from compat.codec import collector_paused
+from compat.errors import CompatError, ErrorHandler
+from compat.model import ModelCall, RunSpec
+from compat.model.notes import Notes
+from compat.records.decode import StateView
+from compat.records.scores import Disagreement
+from compat.runs.filters import Patterns, RunFilter
+from compat.runs.find import Runs, required_runs
+from compat.runs.run import RunFolder
+from compat.scores.groups import Groups, groups_text
+from compat.scores.metrics import StatMeans, stat_means
+from compat.scores.schema_files import find_schema, schema_for
+from compat.storage.decoding import Advance
+from compat.storage.fetching import fetched_ahead
+from compat.storage.locations import Entry
+from compat.tables.query import InstanceRow, MetricError, Query, Tally
+from compat.values import one_or_many
+
+Names = str | Iterable[str] | None
+
+
+def as_names(names: Names, argument: str) -> list[str]:
+    listed = [] if names is None else one_or_many(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise CompatError(f"`{argument}` must be a name or a list of names, not {names!r}")
+    return list(dict.fromkeys(listed))
+
+
+class ChosenRuns(NamedTuple):
+    runs: list[RunFolder]
+    # None without a schema.
+    groups: Groups | None
+    # Those that were asked for, with patterns written out. Empty for all.
+    group_names: list[str]
+
+
+def choose_runs(
+    roots: Runs,
+    schema: str | os.PathLike[str] | None,
+    notes: Notes,
+    report: ErrorHandler,
+    *,
+    every_copy: bool = False,
+    stats_only: bool = False,
+    needs_schema: bool = False,
+    group: Patterns = None,
+    **filters: Patterns,
+) -> ChosenRuns:
+    """The runs that pass the filters, and the groups of ``schema`` or else of the runs' own.
+
+    A schema's ``group`` includes its subgroups. ``every_copy`` takes a release's runs from each
+    suite that has them, and ``stats_only`` spares a web server the questions about other files.
+    A fault in the runs' own schema is a note, unless ``needs_schema`` is true
+    or a group is named. Raises ``CompatError`` if no run is left.
+    """
+    patterns = as_names(group, "group")
+    roots = list(roots) if isinstance(roots, Iterator) else roots
+    runs = required_runs(
+        roots, RunFilter(**filters), report, every_copy=every_copy, stats_only=stats_only
+    )
+    if not runs:
+        raise CompatError("found no HELM run that can be read")
+    if schema is None and (patterns or needs_schema):
+        found = find_schema(roots, runs)
+    else:
+        found = schema_for(roots, runs, schema, notes)
+    groups = Groups(found, notes) if found else None
+    known = list(groups.by_name) if groups else [name for run in runs for name in run.spec.groups]
+    names = list(dict.fromkeys(name for pattern in patterns for name in _fitting(pattern, known)))
+    return ChosenRuns(_in_groups(runs, names, groups) if names else runs, groups, names)
+
+
+def _fitting(pattern: str, known: list[str]) -> list[str]:
+    """A pattern that fits no group stays, to be refused by name."""
+    fitting = [] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
+    return fitting or [pattern]
+
+
+def _in_groups(runs: list[RunFolder], names: list[str], groups: Groups | None) -> list[RunFolder]:
+    wanted = set(names)
+    if groups:
+        wanted = {group.name for top in groups.named(names) for group in groups.with_subgroups(top)}
+    chosen = [run for run in runs if wanted.intersection(run.spec.groups)]
+    if not chosen:
+        named = [name for run in runs for name in run.spec.groups]
+        raise CompatError(f"no run is in the group {' or '.join(names)}. {groups_text(named)}")
+    return chosen
+
+
+@dataclass
+class RunScores:
+    """What was read of one run. It can be sent between processes.
+
+    ``instances`` are those that meet the query's conditions, with or without a score, and
+    ``has_instances`` says whether they were read at all. ``disagreements`` has the metrics whose
+    per-instance scores do not give the mean in ``stats``.
+    """
+
+    run: RunFolder
+    spec: RunSpec
+    has_instances: bool = False
+    instances: list[InstanceRow] = field(default_factory=list)
+    stats: StatMeans = field(default_factory=dict)
+    disagreements: dict[str, Disagreement] = field(default_factory=dict)
+    calls: list[ModelCall] = field(default_factory=list)
+    tally: Tally | None = None
+    notes: Notes = field(default_factory=Notes)
+    errors: list[CompatError] = field(default_factory=list)
+
+    def instance_metrics(self) -> dict[str, None]:
+        """The metrics for which some instance has a score."""
+        return dict.fromkeys(name for row in self.instances for name in row.scores)
+
+
+def read_run(
+    run: RunFolder,
+    query: Query,
+    on_state: Callable[[int, StateView], None] | None = None,
+    advance: Advance | None = None,
+    *,
+    stats_only: bool = False,
+) -> RunScores:
+    """Read the run's instances, and its ``stats.json`` unless those answer the query alone.
+
+    A damaged file goes into ``errors``, and the other file still counts.
+    """
+    found = RunScores(run, run.spec)
+    if not query.passes_run(run):
+        return found
+    if run.has_records and not stats_only:
+        try:
+            read = query.read(run, on_state, advance)
+        except MetricError:
+            raise
+        except CompatError as error:
+            found.errors.append(error)
+        else:
+            found.has_instances, found.instances = True, read.instances
+            found.disagreements, found.notes = read.disagreements, read.notes
+            found.calls, found.tally = read.calls, read.tally
+    names = None if query.metrics.every_stat else {metric.label for metric in query.stat_metrics}
+    is_answered = names is not None and names <= found.instance_metrics().keys()
+    if "stats.json" in run.files and (found.disagreements or query.where or not is_answered):
+        try:
+            found.stats = stat_means(run, names, found.notes)
+        except CompatError as error:
+            found.errors.append(error)
+    return found
+
+
+def read_runs(
+    runs: Sequence[RunFolder], query: Query, report: ErrorHandler, *, stats_only: bool = False
+) -> list[RunScores]:
+    """Read the runs in order, with remote files fetched ahead. Errors go to ``report``."""
+
+    def files_of(run: RunFolder) -> list[Entry]:
+        names = {"stats.json", *(() if stats_only else query.files(run))}
+        return run.remote_files(names) if query.passes_run(run) else []
+
+    read = []
+    for run in fetched_ahead(runs, files_of):
+        with collector_paused():
+            read.append(read_run(run, query, stats_only=stats_only))
+        for error in read[-1].errors:
+            report(error)
+    return read

@@ -1,0 +1,377 @@
+"""The one table of scores. Every table by task, slice or rank, and every comparison, groups it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from statistics import fmean
+from typing import NamedTuple
+
+from compat.errors import CompatError
+from compat.model.notes import Notes, some_of
+from compat.records.metrics import Metric
+from compat.runs.names import short_task_names, task_of
+from compat.scores.groups import Groups
+from compat.scores.intervals import Interval, Sample, Scale, scale_of
+from compat.scores.metrics import SIZE, main_metrics, most_common, unknown_metric
+from compat.scores.reading import RunScores, read_run
+from compat.scores.requests import count_by_model, has_failed, requests_of
+from compat.scores.rows import Row, file_names, replaced_runs, rows_of, shared_specs
+from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS
+from compat.tables.query import InstanceRow, Query
+
+# Why a score has no value, or no interval.
+NO_INSTANCE = "no instance has a score"
+NO_INSTANCE_SCORES = "no per-instance scores"
+NOT_THEIR_MEAN = "the per-instance scores do not give the mean in stats.json"
+UNKNOWN_SIZES = "stats.json does not give the number of instances in each part of the score"
+
+# Any instance may lack a value here, so an empty column is no sign of a misspelling.
+_MAY_BE_EMPTY = {*IDENTITY_ROOTS, "error", "finish_reason"}
+
+# An instance id, and which of the questions with that id. Its trials and perturbed copies share it.
+Question = tuple[str, int]
+# Some rows of the table, by the index of their run.
+Instances = Mapping[int, Sequence[InstanceRow]]
+
+
+class Part(NamedTuple):
+    """What one run holds of one metric on one split.
+
+    That is its ``instances``, scored or not. If ``reason`` says why those cannot be used, it is
+    only ``stats_mean``, where ``stats.json`` has one that applies.
+    """
+
+    run: int
+    split: str | None
+    instances: Sequence[InstanceRow] = ()
+    stats_mean: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Score:
+    """One cell of a table, and the ``runs`` and ``instances`` behind it.
+
+    ``n`` counts the instances that have a score, and is None for a value from ``stats.json``.
+    ``unscored`` counts the others, and ``failed`` those with a failed request. ``reason`` says why
+    there is no ``value`` or no ``interval``. ``rank`` is the best and the worst possible.
+    """
+
+    value: float | None = None
+    interval: Interval | None = None
+    method: str = ""
+    n: int | None = None
+    unscored: int = 0
+    failed: int = 0
+    reason: str = ""
+    runs: Sequence[int] = ()
+    instances: Instances = field(default_factory=dict, repr=False)
+    rank: tuple[int, int] | None = None
+    is_best: bool = False
+
+    @property
+    def remark(self) -> str:
+        """Such as ``"15 unscored, 30 failed"``, or nothing."""
+        counts = {"unscored": self.unscored, "failed": self.failed}
+        return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+
+
+class ScoreTable:
+    """The scores of some runs, and the rules for which of them make a score.
+
+    A run is named by its index in ``runs``, which also indexes ``rows`` and ``tasks``. ``cluster``
+    names a column of the query whose values say which instances belong together. Runs that a later
+    suite has again are ``replaced`` and count for nothing, unless ``keep_reruns`` is true.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[RunScores],
+        query: Query,
+        groups: Groups | None,
+        notes: Notes,
+        *,
+        cluster: str | None = None,
+        keep_reruns: bool = False,
+    ) -> None:
+        self.runs, self.query, self.groups, self.notes = runs, query, groups, notes
+        self.cluster = cluster
+        folders = [found.run for found in runs]
+        self.replaced = set() if keep_reruns else replaced_runs(folders, notes)
+        self.counted = [
+            index
+            for index, run in enumerate(folders)
+            if index not in self.replaced and query.passes_run(run)
+        ]
+        self._specs = shared_specs(
+            [found.spec for found in runs], [run.model for run in folders], self._have_one_source
+        )
+        self.tasks, self.task_names = list(map(task_of, self._specs)), short_task_names(self._specs)
+        self._instance_metrics = [found.instance_metrics() for found in runs]
+        self._scales: dict[str, Scale] = {}
+        self._parts: dict[Hashable, tuple[list[Part], Notes]] = {}
+        for found in runs:
+            notes.extend(found.notes)
+        tallies = [found.tally for found in runs if found.tally]
+        for note in query.check(tallies, folders) if tallies else ():
+            notes.add(note)
+        if cluster:
+            self.require_column(cluster)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The row of each run. A run that does not count divides no model's row."""
+        specs = [self._specs[index] for index in self.counted]
+        found = rows_of(specs, [self.runs[index].run for index in self.counted])
+        by_index = dict(zip(self.counted, found, strict=True))
+        return [by_index.get(index, Row(own.run.model)) for index, own in enumerate(self.runs)]
+
+    @cached_property
+    def has_perturbations(self) -> bool:
+        return any(row.perturbation for row in self._all_instances())
+
+    def metrics(self) -> list[str]:
+        """The metrics that the query names, or else the main ones of the runs."""
+        if self.query.metric_names:
+            return self.query.metric_names
+        of_runs = (
+            main_metrics(self.runs[index].spec, self._metrics_of(index), self.groups)
+            for index in self.counted
+        )
+        return most_common(of_runs, self.notes)
+
+    def requests(self) -> dict[str, dict[str, int]]:
+        """For each model, how many of its requests got no proper answer, by kind."""
+        read = (self.runs[index] for index in self.counted)
+        counts = (
+            (found.run.model, requests_of(found.instances))
+            for found in read
+            if found.instances and found.run.has_state
+        )
+        return count_by_model(counts, self.notes)
+
+    def scale(self, metric: str) -> Scale:
+        """The metric's scale. It rests on all scores, so every view gives the same intervals."""
+        if metric not in self._scales:
+            scores = {row.scores.get(metric) for row in self._all_instances()} - {None}
+            means = (mean for found in self.runs for mean in found.stats.get(metric, {}).values())
+            known = (score for score in scores or means if score is not None)
+            schema = self.groups.schema if self.groups else None
+            self._scales[metric] = scale_of(metric, known, schema, self.notes)
+        return self._scales[metric]
+
+    def parts(
+        self, metric: str, notes: Notes, by: Sequence[str] = (), *, every_split: bool = False
+    ) -> list[Part]:
+        """What counts towards a score: each task's main split, without perturbations.
+
+        The query's conditions, the columns in ``by`` and the metric's name can choose otherwise.
+        ``notes`` is told of runs that give nothing. Raises ``CompatError`` if no run gives
+        anything, or if a task has no main split.
+        """
+        named = [*self.query.where.names, *by]
+        keeps_perturbed = Metric.named(metric).perturbation is not None or any(
+            name.partition(".")[0] == "perturbation" for name in named
+        )
+        every_split = every_split or "split" in named
+        key = metric, keeps_perturbed, every_split
+        if key not in self._parts:
+            own_notes, parts = Notes(), []
+            for index in self.counted:
+                parts += self._parts_of_run(index, metric, keeps_perturbed, own_notes)
+            if not parts:
+                raise self.why_no_scores(metric)
+            self._parts[key] = parts if every_split else self._on_main(metric, parts), own_notes
+        parts, own_notes = self._parts[key]
+        notes.extend(own_notes)
+        return parts
+
+    def score(self, metric: str, parts: Sequence[Part], *, by_task: bool = False) -> Score:
+        """The mean over the parts' instances, or with ``by_task`` the mean of the tasks' means.
+
+        The parts are those of one row, so each run is on another task.
+        """
+        runs = list(dict.fromkeys(part.run for part in parts))
+        if reason := next((part.reason for part in parts if part.reason), ""):
+            if len(parts) > (len(runs) if by_task else 1):
+                return Score(reason=UNKNOWN_SIZES, runs=runs)
+            means = [p.stats_mean if p.reason else self.score(metric, [p]).value for p in parts]
+            known = [mean for mean in means if mean is not None]
+            return Score(fmean(known) if known == means else None, reason=reason, runs=runs)
+        instances: dict[int, list[InstanceRow]] = defaultdict(list)
+        for part in parts:
+            instances[part.run] += part.instances
+        scored = {
+            run: with_score
+            for run, rows in instances.items()
+            if (with_score := [row for row in rows if metric in row.scores])
+        }
+        unscored, failed = count_gaps(metric, parts)
+        if not scored or (by_task and len(scored) < len(runs)):
+            return Score(n=0, unscored=unscored, failed=failed, reason=NO_INSTANCE, runs=runs)
+        sample = self.sample(metric, scored.items(), by_task=by_task)
+        interval, _, method, reason = self.scale(metric).mean(sample)
+        return Score(
+            sample.mean, interval, method, sample.size, unscored, failed, reason, runs, scored
+        )
+
+    def sample(
+        self, metric: str, scored: Iterable[tuple[int, Sequence[InstanceRow]]], *, by_task: bool
+    ) -> Sample:
+        """One value for each question, in the order of the rows, from a run on each task."""
+        means, clusters = [], []
+        for run, rows in scored:
+            means.append(_question_means(rows, metric))
+            if self.cluster:
+                last_rows = {row.question: row for row in rows}.values()
+                clusters.append([self.cluster_of(run, row) for row in last_rows])
+        sample = Sample.of(means, clusters or None)
+        return sample if by_task else sample.pooled()
+
+    def cluster_of(self, run: int, row: InstanceRow) -> Hashable:
+        """An instance without a value in the cluster's column is a cluster of its own."""
+        return repr(row.values.get(self.cluster or "") or (self.tasks[run], row.question))
+
+    def require_column(self, name: str) -> None:
+        """Raise ``CompatError`` for a column in which no instance has a value."""
+        has_rows = any(found.instances for found in self.runs)
+        has_values = any(name in row.values for row in self._all_instances())
+        if has_rows and not has_values and name not in _MAY_BE_EMPTY:
+            raise self.query.unknown_column(name, [found.run for found in self.runs])
+
+    def why_no_scores(self, metric: str | None) -> CompatError:
+        """The error for a metric that gives nothing to average, or for runs that have none."""
+        folders = [found.run for found in self.runs]
+        has_instances = any(found.instances for found in self.runs)
+        in_stats = [name for found in self.runs for name in found.stats]
+        errors = [error for found in self.runs for error in found.errors]
+        if errors and not has_instances and not in_stats:
+            return errors[0]
+        if self.query.where and not has_instances and (metric in (None, *in_stats) or not in_stats):
+            return self.query.why_no_instances(folders)
+        if metric is None:
+            return CompatError("the runs have no scores; name a column or function with --metric")
+        if not self._is_stat(metric):
+            return CompatError(f"no instance has a score for {metric}")
+        known = in_stats or read_run(folders[0], Query.of()).instance_metrics()
+        return unknown_metric(metric, (name for name in known if name != metric))
+
+    def _all_instances(self) -> Iterable[InstanceRow]:
+        return chain.from_iterable(self.runs[index].instances for index in self.counted)
+
+    def _have_one_source(self, indices: list[int]) -> bool:
+        """Whether runs whose scenarios name different paths have read the same data."""
+        runs = [self.runs[index] for index in indices]
+        if len({file_names(found.spec) for found in runs}) == 1:
+            return True
+        inputs = [{row.content.text for row in found.instances if row.content} for found in runs]
+        return bool(set.intersection(*inputs) - {None})
+
+    def _is_stat(self, metric: str) -> bool:
+        """Whether ``stats.json`` could have it, which is not so for a column or a function."""
+        is_named = any(stat.label == metric for stat in self.query.stat_metrics)
+        return is_named or metric not in self.query.metric_names
+
+    def _metrics_of(self, index: int) -> list[str]:
+        in_stats = (name for name, means in self.runs[index].stats.items() if means)
+        return list(dict.fromkeys([*self._instance_metrics[index], *in_stats]))
+
+    def _parts_of_run(
+        self, index: int, metric: str, keeps_perturbed: bool, notes: Notes
+    ) -> list[Part]:
+        found, reason = self.runs[index], NO_INSTANCE_SCORES
+        is_stat = self._is_stat(metric)
+        if is_stat and (means := found.disagreements.get(Metric.named(metric).name)):
+            reason = NOT_THEIR_MEAN
+            figures = f"they average {means.of_instances:.4g}, and it has {means.of_run:.4g}"
+            notes.add(
+                f"{reason}, so they are out of date or {metric} is computed over a whole run",
+                f"{found.run.path} ({figures})",
+            )
+        elif metric in self._instance_metrics[index]:
+            by_split: dict[str | None, list[InstanceRow]] = defaultdict(list)
+            for row in found.instances:
+                if keeps_perturbed or row.perturbation is None:
+                    by_split[row.split].append(row)
+            return [Part(index, split, rows) for split, rows in by_split.items()]
+        if is_stat and found.stats.get(metric):
+            return self._parts_from_stats(index, metric, reason)
+        if found.instances or not self.query.where:
+            notes.add(f"runs without a score for {metric} are left out", found.run.path)
+        return []
+
+    def _parts_from_stats(self, index: int, metric: str, reason: str) -> list[Part]:
+        """The run's means in ``stats.json``. They apply only where whole splits are asked for."""
+        found, where = self.runs[index], self.query.where
+        of_instances = set(self.query.tested.under(RECORD_ROOTS)) - {"split"}
+        conditions = {str(one) for name in of_instances for one in where.conditions[name]}
+        applies = conditions <= {"perturbation="}
+        if not applies and found.has_instances and not found.instances:
+            return []
+        return [
+            Part(
+                index,
+                split,
+                (),
+                mean if applies else None,
+                UNKNOWN_SIZES if mean is None else reason,
+            )
+            for split, mean in found.stats[metric].items()
+            if "split" not in where.names or where.holds({"split": (split,)}, ["split"])
+        ]
+
+    def _on_main(self, metric: str, parts: list[Part]) -> list[Part]:
+        """The parts on each task's main split: the schema's, else test, else the only one."""
+        splits: dict[str, dict[str | None, None]] = defaultdict(dict)
+        preferred: dict[str, list[str]] = defaultdict(list)
+        for part in parts:
+            task, found = self.tasks[part.run], self.runs[part.run]
+            if part.reason or any(metric in row.scores for row in part.instances):
+                splits[task][part.split] = None
+            if self.query.where:
+                # A condition that no test instance meets must not make another split the main one.
+                of_run = found.stats.get(metric) or found.stats.get(SIZE, {})
+                splits[task] |= dict.fromkeys(filter(None, of_run))
+            if self.groups:
+                preferred[task] += (
+                    own.split for own in self.groups.main_metrics(found.spec.groups)
+                )
+        main: dict[str, str | None] = {}
+        for task, names in splits.items():
+            wanted = (name for name in (*preferred[task], "test") if name in names)
+            choices: list[str | None] = [*islice(wanted, 1)] or [*names]
+            if len(choices) > 1:
+                raise CompatError(
+                    f"{self.task_names[task]} has the splits {some_of(map(str, names))}, and none "
+                    "is the main one; choose one with --where split=NAME"
+                )
+            main[task] = choices[0] if choices else None
+        chosen = [part for part in parts if part.split == main.get(self.tasks[part.run])]
+        if not chosen:
+            raise CompatError(
+                f"no unperturbed instance of the main split is left with a score for {metric}; "
+                "choose others with --where split=NAME or --where perturbation=NAME"
+            )
+        return chosen
+
+
+def _question_means(rows: Sequence[InstanceRow], metric: str) -> list[float]:
+    """One value for each question. Its trials and perturbed copies are not independent."""
+    if len({row.question for row in rows}) == len(rows):
+        return [row.scores[metric] for row in rows]
+    scores: dict[Question, list[float]] = defaultdict(list)
+    for row in rows:
+        scores[row.question].append(row.scores[metric])
+    return list(map(fmean, scores.values()))
+
+
+def count_gaps(metric: str, parts: Iterable[Part]) -> tuple[int, int]:
+    """How many instances have no score in any trial, and how many have a failed request."""
+    unscored = failed = 0
+    for part in parts:
+        if lacking := {row.question for row in part.instances if metric not in row.scores}:
+            unscored += len(lacking - {r.question for r in part.instances if metric in r.scores})
+        failed += len({row.question for row in part.instances if row.problems and has_failed(row)})
+    return unscored, failed
