@@ -35,7 +35,9 @@ from compat.scores.leaderboard_cells import (
 )
 from compat.storage.fetching import fetched_ahead
 from compat.tables.columns import RECORD_ROOTS
-from compat.tables.where import Columns, Where
+from compat.tables.query import Query
+from compat.tables.selection import Columns
+from compat.tables.where import Where
 
 # The columns of the records that a stat has too.
 _SPLIT_COLUMNS = "split", "sub_split"
@@ -61,8 +63,6 @@ def leaderboards(
                 f"HELM's leaderboards come from stats.json, which has no {name}. "
                 "To choose instances by it, name a metric with --metric NAME"
             )
-    from compat.tables.query import Query
-
     runs = list(filter(Query.of([], where=where).passes_run, runs))
     if not runs:
         raise CompatError(f"no run has {where}")

@@ -32,7 +32,7 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
-_LONGEST_NUMBER = 400
+_LONGEST_NUMBER = 300
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 

@@ -56,6 +56,7 @@ class Labels:
     """
 
     def __init__(self, sheet: Sheet, source: str | None) -> None:
+        sheet = _renamed(sheet)
         if "instance_id" not in sheet.columns:
             raise CompatError(
                 "labels need a column named instance_id; the columns are "
@@ -85,6 +86,7 @@ class Labels:
         self._values = {
             key: flatten({"labels": merged}) if (merged := _merged(key[0], rows, names)) else {}
             for key, rows in self._rows.items()
+            if key[0]  # A row without an id matches nothing.
         }
         # A column that is still empty is known too. One of lists or objects is known by its paths.
         empty = {name: None for name in names if not any(_has_value(r, name) for r in sheet.rows)}
@@ -107,6 +109,9 @@ class Labels:
                 )
         if None in values.values() or not texts:
             values = {text: text for text in filled}
+        elif any(isinstance(value, float) for value in values.values()):
+            # Otherwise 2 and 2.0 would be two slices.
+            values = {text: float(value) for text, value in values.items()}
         for row in sheet.rows:
             row.cells[name] = values.get(row.cells.get(name, "").strip())
 
@@ -188,6 +193,23 @@ def _sheet_of_frame(frame: Any) -> Sheet:
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     rows = [Row(f"row {number}", cells) for number, cells in enumerate(records, 1)]
     return Sheet(list(frame.columns), rows, [])
+
+
+def _renamed(sheet: Sheet) -> Sheet:
+    """Read ``Instance ID`` as ``instance_id``, and an exported ``labels.x`` as ``x``."""
+    names: dict[str, str] = {}
+    for name in sheet.columns:
+        key = name.lower().replace(" ", "_")
+        plain = key if key in _KEYS else name.removeprefix("labels.")
+        if plain not in sheet.columns and plain not in names.values():
+            names[name] = plain
+    if not names:
+        return sheet
+    rows = [
+        Row(row.place, {names.get(name, name): value for name, value in row.cells.items()})
+        for row in sheet.rows
+    ]
+    return sheet._replace(columns=[names.get(name, name) for name in sheet.columns], rows=rows)
 
 
 def _key_text(value: Any) -> str:

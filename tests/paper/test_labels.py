@@ -49,6 +49,15 @@ def test_unmatched_rows_and_unlabelled_instances_are_counted(suite):
     assert "2 instances had no row" in notes
 
 
+def test_headers_may_be_typed_as_words_and_rows_without_an_id_match_nothing(suite):
+    labels = sheet(suite, "Instance ID,Model,labels.x\nid0,a,easy\nid1,b,hard\n,,sum\n,,mean\n")
+
+    values, notes = joined(suite, labels, **ONE_RUN)
+
+    assert values == ["easy", None, None]
+    assert "3 rows matched nothing" in notes
+
+
 def test_bare_ids_over_several_tasks_are_refused(suite):
     with pytest.raises(compat.CompatError, match=r"line 2 labels id0.*several tasks"):
         joined(suite, sheet(suite, "instance_id,model,x\nid0,a,easy\n"))
@@ -85,12 +94,12 @@ def test_a_sheet_that_cannot_be_meant_is_refused_by_name(suite, text, words):
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["1", "0,5", "NA"], [1, 0.5, None]),
+        (["1", "0,5", "NA"], [1.0, 0.5, None]),
         (["TRUE", "false", ""], [True, False, None]),
         (["007", "12", "13"], ["007", "12", "13"]),
         (["1", "two", " two "], ["1", "two", "two"]),
         (["1.000", "2", "3"], ["1.000", "2", "3"]),
-        (["1.000", "0.5", "3"], [1.0, 0.5, 3]),
+        (["1.000", "0.5", "3"], [1.0, 0.5, 3.0]),
     ],
 )
 def test_a_csv_column_has_one_type(suite, cells, values):
