@@ -4,19 +4,19 @@ A migration in place leaves the old one beside its result, and a later sync may 
 with a newer run. No date can tell which is meant, so the two have to hold the same.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
 from compat.convert import fast
 from compat.convert.rules import upgrade
-from compat.errors import CompatError
+from compat.errors import CompatError, in_file
 from compat.steps.class_names import CLASS_NAME_STEPS
 from compat.steps.engine import Migrator
 from compat.storage.entries import Entry
 from compat.storage.file_names import type_of
-from compat.storage.json_stream import open_document
+from compat.storage.json_stream import Part, stored_parts
 from compat.values import identical
 
 _NO_MORE_VALUES = object()
@@ -40,21 +40,34 @@ def require_same_content(entry: Entry) -> None:
 # The entries have their files' stamps, so a changed file is compared anew.
 @lru_cache(maxsize=256)
 def _hold_the_same(entry: Entry, other: Entry) -> bool:
-    pairs = zip_longest(_migrated(entry), _migrated(other), fillvalue=_NO_MORE_VALUES)
-    return all(identical(_without_lifted_data(new, old), old) for new, old in pairs)
+    def are_identical(migrate: Callable[[Part], Any]) -> bool:
+        values = _values(entry, migrate), _values(other, migrate)
+        pairs = zip_longest(*values, fillvalue=_NO_MORE_VALUES)
+        return all(identical(_without_lifted_data(new, old), old) for new, old in pairs)
+
+    return are_identical(_upgraded) or are_identical(_with_current_class_names)
 
 
-def _migrated(entry: Entry) -> Iterator[Any]:
+def _values(entry: Entry, migrate: Callable[[Part], Any]) -> Iterator[Any]:
     """Each item of the file's long list, and then the rest of the file."""
-    update_class_names = Migrator(CLASS_NAME_STEPS)
-    with open_document(entry.location, type_of(entry.location)) as document:
-        for part in document.parts():
-            with part.locating():
-                value = upgrade(part.value, part.hint)
-                # The steps for class names rely on the types.
-                fast.validator(part.hint)(value)
-                value = update_class_names(value, part.hint, part.keys)
-            yield from [value] if part.start is None else value
+    for part in stored_parts(entry.location, type_of(entry.location)):
+        with in_file(entry.location), part.locating():
+            value = migrate(part)
+        yield from [value] if part.start is None else value
+
+
+def _upgraded(part: Part) -> Any:
+    return upgrade(part.value, part.hint)
+
+
+def _with_current_class_names(part: Part) -> Any:
+    value = _upgraded(part)
+    try:
+        fast.validator(part.hint)(value)
+    except CompatError:
+        # These steps rely on the types, so `migrate` has not taken them either.
+        return value
+    return Migrator(CLASS_NAME_STEPS)(value, part.hint, part.keys)
 
 
 def _without_lifted_data(new: Any, old: Any) -> Any:

@@ -1,4 +1,3 @@
-
 import pytest
 
 from compat.storage import retries
@@ -11,6 +10,8 @@ def no_waiting_and_no_proxy(monkeypatch):
     monkeypatch.setattr(retries.RETRY, "total", 3)
     monkeypatch.setattr(retries.RETRY, "backoff_factor", 0)
     monkeypatch.setenv("no_proxy", "*")
+    yield
+    retries.forget_outages()
 
 
 @pytest.fixture

@@ -24,6 +24,8 @@ class Answer(NamedTuple):
     body: bytes = b""
     # How many bytes are sent before the connection is dropped.
     cut_at: int | None = None
+    # "headers" or "body": from there on, the answer comes a byte at a time and slowly.
+    drips_from: str | None = None
 
 
 def whole(body, headers=None, status=200):
@@ -69,9 +71,18 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             if answer.cut_at is None:
                 self.send_header("Connection", "close")
+        if answer.drips_from == "headers":
+            self.flush_headers()
+            self.drip(b"X-Padding: " + b"x" * 900 + b"\r\n")
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(answer.body[: answer.cut_at])
+            send = self.drip if answer.drips_from == "body" else self.wfile.write
+            send(answer.body[: answer.cut_at])
+
+    def drip(self, content):
+        for byte in content:
+            self.wfile.write(bytes([byte]))
+            time.sleep(0.05)
 
     do_HEAD = do_GET
 
@@ -85,7 +96,7 @@ class Server(ThreadingHTTPServer):
     `delay` is the seconds that each request and each new connection takes.
     """
 
-    request_queue_size = 64
+    request_queue_size = 128
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -168,8 +179,6 @@ class Bucket(Server):
         for name in filter(lambda name: name.startswith(prefix), self.files):
             folder, slash, _ = name.removeprefix(prefix).partition("/")
             found.add(prefix + folder + slash if query.get("delimiter") else name)
-        if "matchGlob" in query:
-            found = {name for name in found if name.endswith(query["matchGlob"].lstrip("*"))}
         start = int(query.get("pageToken", 0))
         end = start + min(int(query.get("maxResults", self.PAGE)), self.PAGE)
         names = sorted(found)[start:end]

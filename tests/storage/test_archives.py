@@ -228,6 +228,28 @@ def test_a_tar_with_a_zeroed_header_is_refused(zeroed, tmp_path):
         list(compat.find_runs(archive))
 
 
+@pytest.mark.parametrize("zeros_from", [512 + 10240, 600 + 10240, 2 * (512 + 10240)])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_tar_whose_second_half_is_zeros_is_refused(zeros_from, pack, tmp_path):
+    members = {f"{run}:/stats.json": b"[]".ljust(10240) for run in "abcd"}
+    archive = tar_of(tmp_path / "old.tar", members)
+    content = archive.read_bytes()
+    archive.write_bytes(pack(content[:zeros_from].ljust(len(content), b"\0")))
+
+    with pytest.raises(compat.CompatError, match=r"damaged: its last [\d,]+ bytes are zeros"):
+        compat.find_runs(archive)
+
+
+@pytest.mark.parametrize("record", [512, 10240, 1 << 16])
+@pytest.mark.parametrize("size", [2, 8704, 9216, 9728])
+def test_the_padding_of_a_tar_is_no_damage(record, size, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(tarfile, "RECORDSIZE", record)
+        archive = tar_of(tmp_path / "old.tar", {"a:/stats.json": b"[]".ljust(size)})
+
+    assert compat.load(archive / "a:" / "stats.json") == []
+
+
 def test_a_zip_whose_table_misnames_a_member_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
         archive.writestr("qa/run_spec.json", SPEC)

@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 from collections import Counter
+from itertools import count, cycle
 
 import fsspec
 import pytest
@@ -13,10 +14,11 @@ import compat
 from compat.cli import progress
 from compat.storage import filesystems, gcs
 from tests.storage.outputs import AWKWARD, names_of
-from tests.storage.servers import Answer, whole
+from tests.storage.servers import Answer, crc32c, whole
 from tests.support import tree
 
 TABLES = "runs/v1/groups.json"
+PAYS = "bills its readers.*FSSPEC_GS_REQUESTER_PAYS"
 
 
 def errors_of(report):
@@ -144,20 +146,48 @@ def test_a_second_migration_downloads_nothing_and_progress_shows(
     [
         (whole(b"", status=404), "no such file or folder"),
         (whole(b"<html>"), "does not answer as Cloud Storage does"),
-        (whole(b'{"nextPageToken": "1"}'), "repeats one page"),
+        (whole(b'{"nextPageToken": "1"}'), "repeats pages"),
         (whole(b"", status=401), "not public.*pip install gcsfs"),
+        (whole(b'{"error": {"message": "A requester pays bucket"}}', status=400), PAYS),
         (whole(b"", status=418), "the server answered 418"),
     ],
 )
 def test_a_bucket_that_cannot_be_listed_says_why(bucket, monkeypatch, answer, message):
-    # An installed gcsfs would go on to search for credentials.
-    monkeypatch.setitem(sys.modules, "gcsfs", None)
-    monkeypatch.delitem(importlib.import_module("fsspec.registry")._registry, "gs", raising=False)
     monkeypatch.setattr(gcs, "_private", set())
     bucket.fault = lambda *_: answer
 
     with pytest.raises(compat.CompatError, match=message):
         compat.find_runs("gs://public/runs/")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"error": {"code": 503, "message": "Backend Error"}}, 'with an error: "Backend Error"'),
+        ({"kind": "storage#objects", "error": "quota"}, 'with an error: "quota"'),
+        ({"message": "API rate limit exceeded"}, "does not answer as Cloud Storage does"),
+        ({}, "does not answer as Cloud Storage does"),
+    ],
+)
+def test_an_error_in_place_of_a_page_is_not_the_end_of_the_listing(bucket, body, message):
+    bucket.fault = lambda request, answer: "pageToken" in request.query and bucket.json(body)
+
+    with pytest.raises(compat.CompatError, match=message):
+        list(compat.find_runs("gs://public/runs/v1", on_error="raise"))
+
+
+@pytest.mark.parametrize("tokens", [cycle("abc"), count()], ids=["cycle", "ever new"])
+def test_a_listing_without_an_end_is_given_up(bucket, tokens, monkeypatch):
+    monkeypatch.setattr(gcs, "_MOST_PAGES_WITHOUT_NEWS", 20)
+
+    def endless(request, answer):
+        return bucket.json({"prefixes": ["runs/v1/"], "nextPageToken": f"0{next(tokens)}"})
+
+    bucket.listing, bucket.fault = lambda query: {}, endless
+
+    with pytest.raises(compat.CompatError, match="repeats pages of the listing without end"):
+        list(compat.find_runs("gs://public/runs/", on_error="raise"))
+    assert len(bucket.requests) < 30
 
 
 class Transcoding(fsspec.AbstractFileSystem):
@@ -198,7 +228,6 @@ def registered(files, monkeypatch):
     [
         ({"contentEncoding": "gzip"}, lambda content, start, end: content),
         ({"contentEncoding": "gzip"}, lambda content, start, end: content[start:end]),
-        ({}, lambda content, start, end: content),
     ],
 )
 def test_no_listed_size_cuts_a_file_of_a_registered_file_system(registered, marks, send, tmp_path):
@@ -223,6 +252,25 @@ def test_a_file_system_is_asked_again_after_a_lost_connection(registered):
 
     assert compat.load("gs://suite/costs.json") == {}
     assert faults == []
+
+
+def test_a_file_that_was_unpacked_without_a_word_is_an_error(registered):
+    registered.marks, registered.send = {}, staticmethod(lambda content, start, end: content)
+
+    with pytest.raises(compat.CompatError, match=r"the store lists \d+ bytes and sent"):
+        compat.load("gs://suite/groups.json")
+
+
+def test_a_file_system_that_lists_a_checksum_is_held_to_it(registered):
+    size = len(gzip.compress(registered.files["suite/groups.json"]))
+    registered.marks = {"crc32c": crc32c(b"[]".ljust(size))}
+
+    registered.send = staticmethod(lambda content, start, end: b"[]".ljust(size))
+    assert compat.load("gs://suite/groups.json") == []
+
+    registered.send = staticmethod(lambda content, start, end: b"[]".rjust(size))
+    with pytest.raises(compat.CompatError, match="CRC32C checksum"):
+        compat.load("gs://suite/groups.json")
 
 
 def test_a_file_system_that_sends_too_little_is_an_error(registered, tmp_path):

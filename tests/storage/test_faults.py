@@ -114,11 +114,11 @@ def test_an_object_that_is_replaced_meanwhile_is_never_spliced(bucket, files):
 
 
 def test_an_object_that_is_replaced_after_its_listing_is_an_error(bucket, files):
-    (run,) = compat.find_runs(f"gs://public/{RUN}")
-    files[STATS] = b"[]"
+    for run in compat.find_runs(f"gs://public/{RUN}"):
+        files[STATS] = b"[]"
+        with pytest.raises(compat.CompatError, match="replaced or deleted after it was listed"):
+            run.load("stats.json")
 
-    with pytest.raises(compat.CompatError, match="replaced or deleted after it was listed"):
-        run.load("stats.json")
     assert compat.load(f"gs://public/{STATS}") == []
 
 
@@ -187,7 +187,7 @@ def test_otherwise_one_note_sums_the_refusals_up(web, cli, tmp_path, refusal, sa
         compat.CompatWarning, match=f"{said}, and never 404.*instances.json"
     ) as notes:
         assert len(list(compat.find_runs(suite))) == 2
-    assert len(notes) == 1
+    assert sum(said in str(note.message) for note in notes) == 1
     with pytest.warns(compat.CompatWarning, match=said):
         assert "instances.json" not in compat.open_run(f"{web.url}/{RUN}").files
     for result in cli("check", suite), cli("migrate", suite, "--out", tmp_path):

@@ -48,7 +48,7 @@ def most_at_once(bucket):
         lambda cli, out: [run.stats for run in compat.find_runs(SUITE)],
         lambda cli, out: list(compat.rows(SUITE, "stats")),
         lambda cli, out: compat.frame(SUITE, "stats"),
-        lambda cli, out: compat.summarize(SUITE, own_files=True),
+        lambda cli, out: compat.summarize(SUITE),
         lambda cli, out: compat.check(SUITE),
         lambda cli, out: compat.check(SUITE, jobs=2),
         lambda cli, out: compat.check(SUITE, model="lab/*"),
@@ -73,6 +73,15 @@ def test_runs_keep_their_order_and_their_own_values(bucket):
     means = [run.stats[0].mean for run in compat.find_runs(SUITE)]
 
     assert means == [number / 1000 for number in range(RUNS)]
+
+
+def test_a_loop_that_stops_reading_a_file_stops_fetching_it(bucket, monkeypatch):
+    monkeypatch.setattr(fetching, "ITEMS_AHEAD", 4)
+
+    means = [run.stats[0].mean for at, run in enumerate(compat.find_runs(SUITE)) if at < 3]
+
+    assert means == [0, 0.001, 0.002]
+    assert 3 < sum(name.endswith("stats.json") for name in bucket.downloaded()) < 10
 
 
 def test_picking_a_few_runs_fetches_no_others(bucket):

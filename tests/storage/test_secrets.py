@@ -134,11 +134,11 @@ def test_any_text_is_a_location_or_an_error(pieces):
 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
 def test_headers_follow_a_redirect_only_on_their_own_server(web, monkeypatch, status):
-    monkeypatch.setitem(fsspec.config.conf, "http", {"headers": {"X-Key": "1"}})
+    monkeypatch.setitem(fsspec.config.conf, "http", {"headers": {"X-Key": "1", "Cookie": "a=b"}})
     seen = []
 
     def note(request, answer):
-        seen.append((request.headers["Authorization"], request.headers["X-Key"]))
+        seen.append([request.headers[name] for name in ("Authorization", "X-Key", "Cookie")])
 
     with serving(WebServer()) as front:
         places = {"stats.json": "/moved", "moved": f"{web.url}/{STATS}"}
@@ -149,7 +149,7 @@ def test_headers_follow_a_redirect_only_on_their_own_server(web, monkeypatch, st
 
         assert compat.load(front.url.replace("//", "//me:hush%401@") + "/stats.json")
 
-    assert seen == [(BASIC, "1"), (BASIC, "1"), (None, None)]
+    assert seen == [[BASIC, "1", "a=b"], [BASIC, "1", "a=b"], [None, None, None]]
 
 
 @pytest.mark.parametrize(
@@ -175,8 +175,17 @@ def test_a_proxy_is_used_unless_the_host_is_exempt(web, files, monkeypatch, vari
         monkeypatch.setenv(variable, proxy.url.replace("//", "//me:hush%401@"))
 
         assert compat.load(f"{web.url}/{STATS}") == []
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        assert compat.load(f"{web.url}/{STATS}") != []
+        for exempt in ("127.0.0.1", "example.org, 127.0.0.0/8"):
+            monkeypatch.setenv("no_proxy", exempt)
+            assert compat.load(f"{web.url}/{STATS}") != []
+        assert len(proxy.requests) == 1
+
+
+def test_the_password_in_the_url_counts_and_not_that_in_netrc(guarded, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login you password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+    assert compat.load(guarded(STATS))
 
 
 def test_a_setting_that_cannot_be_used_is_not_quoted(web, monkeypatch):

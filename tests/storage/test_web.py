@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 import ssl
@@ -8,6 +9,7 @@ import pytest
 import compat
 from tests.storage.outputs import AWKWARD, names_of
 from tests.storage.servers import Answer, WebServer, serving, whole
+from tests.support import tree
 
 STATS = "runs/v1/qa:model=a/stats.json"
 RELEASED = [("v1", "qa:model=a"), ("v2", "qa:model=b"), ("v2", AWKWARD)]
@@ -28,7 +30,7 @@ def test_an_old_suite_has_only_its_specs_and_their_slashes_become_underscores(we
     files["runs/v1/run_specs.json"] = b'[{"name": "qa:model=x/y"}]'
     files["runs/v1/qa:model=x_y/stats.json"] = files[STATS]
 
-    (run,) = compat.find_runs(f"{web.url}/runs/v1")
+    (run,) = compat.find_runs(f"{web.url}/runs/v1", on_error=lambda error: None)
 
     assert (run.path, run.files) == (f"{web.url}/runs/v1/qa:model=x_y", ["stats.json"])
 
@@ -56,6 +58,64 @@ def test_a_run_that_is_not_on_the_server_is_a_warning(web, files, cli, tmp_path)
     assert checked.exit_code == 0
     assert "not there: qa:model=a" in checked.stdout
     assert compat.migrate(suite, tmp_path).counts["skipped"] == 1
+
+
+@pytest.mark.parametrize(
+    "name", [STATS, "runs/v1/qa:model=a/run_spec.json", "runs/v1/groups/latex/tides_all.tex"]
+)
+def test_a_file_that_an_index_promises_and_the_server_lacks_is_named(web, cli, tmp_path, name):
+    del web.files[name]
+
+    for command in (["migrate", "--out", tmp_path], ["check"]):
+        result = cli(*command, f"{web.url}/runs/v1")
+        assert result.exit_code == 1
+        assert name.rpartition("/")[2] in result.output
+        assert "the server answers 404" in result.output
+
+
+@pytest.mark.parametrize("absent", [404, 403])
+def test_files_that_are_stored_as_gz_are_found(web, files, local, tmp_path, absent):
+    for name in [name for name in files if name.endswith(".json")]:
+        web.files[f"{name}.gz"] = gzip.compress(web.files.pop(name))
+    web.fault = lambda request, answer: answer.status == 404 and whole(b"", status=absent)
+    compat.migrate(local / "runs/v1", tmp_path / "expected")
+
+    compat.migrate(f"{web.url}/runs/v1", tmp_path / "out")
+
+    assert tree(tmp_path / "out") == tree(tmp_path / "expected")
+
+
+@pytest.mark.parametrize("lacking", ["summary.json", "run_specs.json"])
+def test_a_message_in_place_of_the_index_is_refused(web, lacking):
+    del web.files[f"runs/v1/{lacking}"]
+    web.files["runs/v1/runs_to_run_suites.json"] = b'{"message": "API rate limit exceeded"}'
+
+    with pytest.raises(compat.CompatError, match=r"runs_to_run_suites\.json: not an index of runs"):
+        list(compat.find_runs(f"{web.url}/runs/v1", on_error="raise"))
+
+
+@pytest.mark.parametrize("refusal", [400, 403, 404])
+def test_a_redirect_may_lead_to_a_url_that_is_signed_for_get(web, refusal):
+    def sign(request, answer):
+        if "sig" not in request.query:
+            return whole(b"", {"Location": f"{request.path}?sig=1"}, 302)
+        return request.command != "GET" and whole(b"", status=refusal)
+
+    web.fault = sign
+
+    assert len(compat.open_run(f"{web.url}/runs/v1/qa:model=a").stats) > 1
+
+
+@pytest.mark.parametrize("encoding", ["", "aws-chunked", "gzip, aws-chunked", "aws-chunked,GZIP"])
+def test_an_encoding_that_s3_keeps_from_the_upload_is_none(web, files, encoding):
+    web.gzipped = "gzip" in encoding.lower()
+    web.fault = lambda request, answer: answer._replace(
+        headers=answer.headers | {"Content-Encoding": encoding}
+    )
+
+    stats = compat.open_run(f"{web.url}/runs/v1/qa:model=a").stats
+
+    assert stats == compat.from_json(files[STATS], list[compat.Stat])
 
 
 def test_a_url_may_be_typed_with_its_spaces_and_percent_signs(web, files):
@@ -125,9 +185,16 @@ def test_a_server_that_is_down_and_a_url_that_is_none(cli):
 
 
 @pytest.mark.parametrize(
-    ("address", "is_known"), [("127.0.0.1", True), ("127.0.0.1", False), ("127.0.0.2", True)]
+    ("address", "variable"),
+    [
+        ("127.0.0.1", "REQUESTS_CA_BUNDLE"),
+        ("127.0.0.1", "CURL_CA_BUNDLE"),
+        ("127.0.0.1", "SSL_CERT_FILE"),
+        ("127.0.0.1", None),
+        ("127.0.0.2", "REQUESTS_CA_BUNDLE"),
+    ],
 )
-def test_https_needs_a_known_certificate_for_that_host(address, is_known, tmp_path, monkeypatch):
+def test_https_needs_a_known_certificate_for_that_host(address, variable, tmp_path, monkeypatch):
     pem = tmp_path / "server.pem"
     make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=a"
     names = ["-addext", f"subjectAltName=IP:{address}", "-keyout", tmp_path / "key", "-out", pem]
@@ -137,12 +204,14 @@ def test_https_needs_a_known_certificate_for_that_host(address, is_known, tmp_pa
     server = WebServer()
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.files = {"stats.json": b"[]"}
-    if is_known:
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    if variable:
+        monkeypatch.setenv(variable, str(pem))
 
     with serving(server):
         url = f"{server.url.replace('http', 'https')}/stats.json"
-        if is_known and address == "127.0.0.1":
+        if variable and address == "127.0.0.1":
             assert compat.load(url) == []
         else:
             with pytest.raises(compat.CompatError, match="certificate is not trusted"):

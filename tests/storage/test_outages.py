@@ -1,0 +1,84 @@
+"""A server that only fails is given up as a whole, however many files there are.
+
+The limits are shortened here from their tens of seconds.
+"""
+
+import time
+
+import pytest
+
+import compat
+from compat.storage import http, retries
+from tests.storage.outputs import many_runs
+from tests.storage.servers import whole
+
+RUNS = 100
+STATS = "runs/v1/quiz:model=lab_m000/stats.json"
+
+
+@pytest.fixture
+def files():
+    return many_runs(RUNS)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(http, "SECONDS_TO_STALL", 1.0)
+    monkeypatch.setattr(retries, "SECONDS_OF_PATIENCE", 1.0)
+
+
+def failures(report):
+    return [file.error.message for file in report.files if file.error]
+
+
+def dripping(answer):
+    return answer._replace(drips_from="body")
+
+
+def unavailable(answer):
+    return whole(b"", {"Retry-After": 1}, 503)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(dripping, "too slow"), (unavailable, "503")])
+def test_most_files_are_not_asked_for_and_each_has_the_cause(
+    bucket, impatient, tmp_path, fault, cause
+):
+    bucket.PAGE, bucket.gzipped = 1000, False
+    bucket.fault = lambda request, answer: ":" in request.name and fault(answer)
+
+    messages = failures(compat.migrate("gs://public/runs/v1", tmp_path))
+
+    assert len(messages) == 2 * RUNS
+    assert all(cause in message for message in messages)
+    assert len({name for name in bucket.downloaded() if ":" in name}) < RUNS
+
+    bucket.fault = lambda request, answer: None
+    assert compat.migrate(f"gs://public/{STATS.rpartition('/')[0]}", tmp_path / "later").ok
+
+
+@pytest.mark.parametrize("start", ["headers", "body"])
+def test_an_answer_that_drips_is_given_up(web, impatient, start):
+    web.fault = lambda request, answer: answer._replace(drips_from=start)
+
+    with pytest.raises(compat.CompatError, match="gave up after .* the server is too slow"):
+        compat.load(f"{web.url}/{STATS}?sig=hush")
+
+
+def test_a_stalled_download_is_tried_again(web, monkeypatch):
+    monkeypatch.setattr(http, "SECONDS_TO_STALL", 0.5)
+    faults = [dripping]
+    web.fault = lambda request, answer: faults and faults.pop()(answer)
+
+    assert compat.load(f"{web.url}/{STATS}")[0].count == 1
+
+
+def test_files_that_fail_do_not_stop_those_that_work(bucket, monkeypatch):
+    monkeypatch.setattr(retries, "SECONDS_OF_PATIENCE", 2.0)
+    bucket.fault = lambda request, answer: request.name == STATS and whole(b"", status=500)
+    until = time.monotonic() + 2.5
+
+    while time.monotonic() < until:
+        with pytest.raises(compat.CompatError, match="gave up after 4 tries"):
+            compat.load(f"gs://public/{STATS}")
+        assert compat.load(f"gs://public/{STATS.replace('m000', 'm001')}")
+        time.sleep(0.2)
