@@ -78,6 +78,30 @@ def test_every_reader_takes_a_url(s3_server, bucket, cli):
     assert "no such file" in cli("check", f"{bucket}/absent").stderr
 
 
+@pytest.fixture
+def drop_credentials(monkeypatch):
+    def drop():
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+        monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+        s3fs.S3FileSystem.clear_instance_cache()
+
+    yield drop
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
+def test_a_public_bucket_needs_no_credentials(s3_server, bucket, drop_credentials):
+    for name, content in tree(run_of("0.1.0")).items():
+        s3_server.pipe_file(f"{bucket}/{RUN}/{name}", content, ACL="public-read")
+    s3_server.pipe_file(f"{bucket}/stats.json", b"[]", ACL="private")
+    drop_credentials()
+
+    (run,) = compat.find_runs(f"{bucket}/runs")
+
+    assert run.stats == compat.open_run(run_of("0.1.0")).stats
+    with pytest.raises(compat.CompatError, match="no AWS credentials were found"):
+        compat.load(f"{bucket}/stats.json")
+
+
 def test_a_name_with_two_colons_is_one_object(s3_server, bucket, tmp_path):
     copy_run("0.5.16", tmp_path / "qa:model=ft:gpt-4o-mini:acme::AbC123")
 

@@ -228,7 +228,7 @@ def test_a_tar_with_a_zeroed_header_is_refused(zeroed, tmp_path):
         list(compat.find_runs(archive))
 
 
-@pytest.mark.parametrize("zeros_from", [512 + 10240, 600 + 10240, 2 * (512 + 10240)])
+@pytest.mark.parametrize("zeros_from", [512 + 10240, 5000, 2 * (512 + 10240)])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_tar_whose_second_half_is_zeros_is_refused(zeros_from, pack, tmp_path):
     members = {f"{run}:/stats.json": b"[]".ljust(10240) for run in "abcd"}
@@ -339,7 +339,7 @@ def test_nothing_is_written_into_an_archive(tmp_path, cli):
     archive = tar_of(tmp_path / "old.tar", {"qa/run_spec.json": SPEC})
 
     assert "to an archive" in cli("migrate", archive, "--in-place").stderr
-    assert "to an archive" in cli("migrate", run_of("0.1.0"), "--out", archive).stderr
+    assert "to an archive" in cli("migrate", run_of("0.1.0"), "--out", archive / "qa").stderr
     assert "no such file" in cli("check", archive / "absent").stderr
     with pytest.raises(compat.CompatError, match="to an archive"):
         compat.dump([], archive / "stats.json")

@@ -60,7 +60,7 @@ def test_most_files_are_not_asked_for_and_each_has_the_cause(
 def test_an_answer_that_drips_is_given_up(web, impatient, start):
     web.fault = lambda request, answer: answer._replace(drips_from=start)
 
-    with pytest.raises(compat.CompatError, match="gave up after .* the server is too slow"):
+    with pytest.raises(compat.CompatError, match=r"gave up after .* the server is too slow"):
         compat.load(f"{web.url}/{STATS}?sig=hush")
 
 
