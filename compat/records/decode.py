@@ -13,6 +13,7 @@ where a model class is expected. Before you add one, check it against the steps.
 import dataclasses
 import json
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache, reduce
@@ -274,7 +275,7 @@ def decode_per_instance_stats(text: str) -> list[Any]:
         + len(perturbations)
         + _colons([unusual, perturbations])
     )
-    if colons != text.count(":") or _may_escape_a_colon(text):
+    if colons != _colons_in(text) or _may_escape_a_colon(text):
         _refuse_repeated_keys(text, entries)
     for holder in (*entries, *[stat.name for stat in unusual]):
         if holder.perturbation is not None:
@@ -284,12 +285,20 @@ def decode_per_instance_stats(text: str) -> list[Any]:
 
 def _refuse_repeated_keys(text: str, decoded: list[Any]) -> None:
     """msgspec keeps the last of a repeated key. Encoded again, the values then lack a colon."""
-    if _colons(decoded) != text.count(":") or _may_escape_a_colon(text):
+    if _colons(decoded) != _colons_in(text) or _may_escape_a_colon(text):
         raise ValueError("a key may be repeated")
 
 
 def _colons(value: Any) -> int:
-    return msgspec.json.encode(value).count(b":")
+    return _colons_in(msgspec.json.encode(value))
+
+
+def _colons_in(text: str | bytes) -> int:
+    """NumPy counts five times as fast, but is not worth importing for that."""
+    data = text.encode() if isinstance(text, str) else text
+    if numpy := sys.modules.get("numpy"):
+        return int(numpy.count_nonzero(numpy.frombuffer(data, "uint8") == ord(":")))
+    return data.count(b":")
 
 
 def _may_escape_a_colon(text: str) -> bool:
@@ -358,9 +367,13 @@ def _struct(cls: type) -> type:
 def _free_form_check(cls: type, names: list[str]) -> Callable[[Any], None]:
     """The model's limits on nesting and on ``data``, which no annotation can state."""
 
+    checks = [
+        (name, check_data if (cls, name) == (Instance, "data") else copy_json) for name in names
+    ]
+
     def check(struct: Any) -> None:
-        for name in names:
+        for name, check_value in checks:
             if (value := getattr(struct, name)) is not None:
-                (check_data if (cls, name) == (Instance, "data") else copy_json)(value)
+                check_value(value)
 
     return check

@@ -5,7 +5,7 @@ A score goes to an instance only where the files show that it is that instance's
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from compat.errors import describe
 from compat.records.identity import InstanceIndex, ShortKey, Splits
@@ -15,21 +15,13 @@ _TOKEN_COST = "estimated_num_tokens_cost"
 _OLD_TOKEN_STATS = {_TOKEN_COST, "num_completions", "max_num_output_tokens"}
 
 
-class StatsEntry(NamedTuple):
-    """What matching needs to know of an entry. ``values`` is its key in a ``Scratch``."""
+@dataclass(slots=True)
+class StatsEntry:
+    """What matching needs to know of an entry. ``names`` are those of its stats."""
 
     key: ShortKey
     names: tuple[str, ...]
     splits: Splits
-    values: int
-
-    @classmethod
-    def of(
-        cls, entry: Any, instances: InstanceIndex, names: tuple[str, ...], values: int
-    ) -> "StatsEntry":
-        key = instances.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
-        name = entry.stats[0].name if names else None
-        return cls(key, names, (name.split, name.sub_split) if name else (None, None), values)
 
 
 class Matching:

@@ -94,7 +94,8 @@ class Scores:
 
     ``key_of`` takes a metric's name, and gives the key that ``of`` files its mean under, or None
     to drop it. Of ``metrics``, those with a perturbation are derived as HELM derives them. With
-    ``whole``, ``stats_of`` gives the stats themselves.
+    ``whole``, ``stats_of`` gives the stats themselves. The values wait in a temporary file, unless
+    ``in_memory``.
 
     Raises ``CompatError`` for a damaged file. ``warnings`` says which scores no instance gets.
     """
@@ -107,19 +108,24 @@ class Scores:
         metrics: Sequence[Metric] = (),
         *,
         whole: bool = False,
+        in_memory: bool = False,
         advance: Advance | None = None,
     ) -> None:
         name = STATS_FILE if whole else run.first_of(SCORE_FILES) or STATS_FILE
         self.location = run.location_of(name)
         self._key_of = key_of
         self._sources = {metric.name for metric in metrics if metric.perturbation}
-        self._scratch = Scratch()
+        # For each entry: its values, what matching needs to know of it, and its values' keys.
+        self._values: Scratch | list[Any] = [] if in_memory else Scratch()
         self._entries: list[StatsEntry] = []
+        self._keys: list[list[Any]] = []
         self._layouts: dict[tuple[str, ...], _EntryLayout] = {}
         self._check = MeanCheck()
+        self._is_checked = name == STATS_FILE and "stats.json" in run.files
         with collector_paused():
+            has_counts = name == STATS_FILE
             for entry, stored in _entries_of(run, name, whole, advance):
-                self._add(entry, stored, instances, has_counts=name == STATS_FILE)
+                self._add(entry, stored, instances, has_counts)
             self._matching = Matching(instances, self._entries)
         self.unmatched_count = len(self._matching.unmatched)
         self.warnings = self._matching.warnings or self._signs_of_another_run(run)
@@ -145,13 +151,13 @@ class Scores:
         """The instance's stats, in the order of the file. This needs ``whole``."""
         withheld = self._matching.withheld.get(number, ())
         stats = []
-        for entry in map(self._entries.__getitem__, self._matching.owned[number]):
-            read = read_part(Part(self._scratch[entry.values], list[Stat]))
-            named = zip(entry.names, read, strict=True)
+        for index in self._matching.owned[number]:
+            read = read_part(Part(self._values[index], list[Stat]))
+            named = zip(self._entries[index].names, read, strict=True)
             stats += [stat for name, stat in named if name not in withheld]
         return stats
 
-    def _add(self, entry: Any, stored: Any, instances: InstanceIndex, *, has_counts: bool) -> None:
+    def _add(self, entry: Any, stored: Any, instances: InstanceIndex, has_counts: bool) -> None:
         stats = entry.stats
         names = _stat_names(stats, entry.perturbation)
         layout = self._layouts.get(names) or self._new_layout(names)
@@ -166,10 +172,13 @@ class Scores:
             )
         else:
             values = ([stat.mean for stat in kept],)
-        known = StatsEntry.of(entry, instances, layout.names, self._scratch.append(values))
-        self._entries.append(known)
-        for place in layout.checked if has_counts else ():
-            group = None if entry.perturbation else (known.splits, entry.train_trial_index)
+        self._values.append(values)
+        key = instances.key(entry.instance_id, entry.train_trial_index, entry.perturbation)
+        splits = (stats[0].name.split, stats[0].name.sub_split) if stats else (None, None)
+        self._entries.append(StatsEntry(key, layout.names, splits))
+        self._keys.append(layout.keys)
+        for place in layout.checked if self._is_checked else ():
+            group = None if entry.perturbation else (splits, entry.train_trial_index)
             if as_score(stats[place].sum) is not None:
                 self._check.add(names[place], group, stats[place].sum, stats[place].count)
 
@@ -196,15 +205,13 @@ class Scores:
 
     def _means(self, number: int) -> dict[Any, Any]:
         found: dict[Any, Any] = {}
-        parts, count = [], 0
-        for index in self._matching.owned[number]:
-            entry = self._entries[index]
-            keys, values = self._layouts[entry.names].keys, self._scratch[entry.values]
-            found.update(zip(keys, values[0], strict=True))
-            parts.append((keys, values))
-            count += len(keys)
+        owned, count = self._matching.owned[number], 0
+        for index in owned:
+            if keys := self._keys[index]:
+                found.update(zip(keys, self._values[index][0], strict=True))
+                count += len(keys)
         if count > len(found):
-            found = self._merged(parts)
+            found = self._merged((self._keys[index], self._values[index]) for index in owned)
         for name in self._matching.withheld.get(number, ()):
             found.pop(self._key(name), None)
         return found

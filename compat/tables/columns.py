@@ -144,14 +144,15 @@ def _add_input(row: Row, state: StateView) -> None:
 
 def _add_references(row: Row, state: StateView) -> None:
     for index, reference in enumerate(state.instance.references):
-        text, is_correct, tags = _reference_names(index, len(reference.tags))
-        output, media = reference.output.text, reference.output.multimedia_content
-        row[text] = output if media is None else text_among(output, media)
-        if media is not None:
-            row |= _media_columns(f"references[{index}].multimedia_content", media)
+        output, tags = reference.output, reference.tags
+        text, is_correct, tag_names = _reference_names(index, len(tags))
+        row[text] = output.text
         row[is_correct] = reference.is_correct
-        if tags:
-            row.update(zip(tags, reference.tags, strict=True))
+        for name, tag in zip(tag_names, tags, strict=True) if tags else ():
+            row[name] = tag
+        if (media := output.multimedia_content) is not None:
+            row[text] = text_among(output.text, media)
+            row |= _media_columns(f"references[{index}].multimedia_content", media)
 
 
 def _add_data(row: Row, state: StateView) -> None:

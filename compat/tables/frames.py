@@ -138,21 +138,22 @@ def frame(
     )
     workers, report, sink = Workers(jobs, scheduler), error_handler(on_error), _ColumnLists()
     found = list(search_runs(runs, RunFilter(**filters), report))
-    remarks = gather(found, wanted, workers, sink, report)
-    parts = [sink.runs[index] for index in sorted(sink.runs)]
-    names, missing = wanted.selection.final_columns(
-        dict.fromkeys(name for part in parts for name in part.columns)
-    )
+    with wanted.query.collector_paused():
+        remarks = gather(found, wanted, workers, sink, report)
+        parts = [sink.runs[index] for index in sorted(sink.runs)]
+        names, missing = wanted.selection.final_columns(
+            dict.fromkeys(name for part in parts for name in part.columns)
+        )
+        series = {}
+        for name in names:
+            values: list[Any] = []
+            for part in parts:
+                values += part.columns.pop(name) if name in part.columns else [None] * part.length
+            dtype = _DTYPES.get(column_type(kinds_of(values)), object)
+            series[name] = pandas.Series(values, dtype=dtype)
     has_rows = any(part.length for part in parts)
     wanted.finish(remarks, [found[index] for index in sorted(sink.runs)], has_rows, missing)
     _warn_of(remarks)
-    series = {}
-    for name in names:
-        values: list[Any] = []
-        for part in parts:
-            values += part.columns.pop(name) if name in part.columns else [None] * part.length
-        dtype = _DTYPES.get(column_type(kinds_of(values)), object)
-        series[name] = pandas.Series(values, dtype=dtype)
     return pandas.DataFrame(series)
 
 

@@ -7,12 +7,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
 from typing import Any, Literal, NamedTuple
 
+from compat.codec import collector_paused
 from compat.convert.fast import unstructure
 from compat.errors import CompatError
 from compat.model import ModelCall, PerturbationDescription
@@ -181,6 +182,10 @@ class Query:
     def has_functions(self) -> bool:
         return bool(self.metrics.functions)
 
+    def collector_paused(self) -> AbstractContextManager[None]:
+        """Reading leaves no cycles to collect, but a user's function may."""
+        return nullcontext() if self.has_functions else collector_paused()
+
     def passes_run(self, run: RunFolder) -> bool:
         """Whether the run meets the conditions on its own columns and settings."""
         values = self.tested.of_run(run)
@@ -214,7 +219,7 @@ class Query:
             builder.add(number, state, meets)
         if self._needs_stats:
             derived = [*self.metrics.stats, *metrics_named(self.columns.under(["stats"]))]
-            reading.read_scores(builder.wants_stat, derived)
+            reading.read_scores(builder.wants_stat, derived, in_memory=True)
         instances = list(builder.rows())
         reading.finish()
         disagreements = builder.check.disagreements(run)
@@ -337,7 +342,9 @@ class RunPass:
     def row_of(self, number: int, state: StateView) -> Row:
         return self._row(self._adders, number, state)
 
-    def read_scores(self, wants: Callable[[str], bool], metrics: Sequence[Metric]) -> None:
+    def read_scores(
+        self, wants: Callable[[str], bool], metrics: Sequence[Metric], *, in_memory: bool
+    ) -> None:
         """Read the ``stats.*`` columns that the caller ``wants``, and those that are tested."""
         of_functions = set(map(stat_column, self._function_scores))
 
@@ -348,7 +355,14 @@ class RunPass:
 
         if self.run.first_of(SCORE_FILES):
             derived = [*metrics, *metrics_named(self._on_scores)]
-            self._scores = Scores(self.run, self.instances, key_of, derived, advance=self._advance)
+            self._scores = Scores(
+                self.run,
+                self.instances,
+                key_of,
+                derived,
+                in_memory=in_memory,
+                advance=self._advance,
+            )
 
     def scores_of(self, number: int) -> Row:
         """An instance's ``stats.*`` columns. That of a function is its mean over the records."""

@@ -23,7 +23,7 @@ class RunReading(RunPass):
         return self.row_of
 
     def scores(self, wants, metrics, is_checked):
-        self.read_scores(wants, metrics)
+        self.read_scores(wants, metrics, in_memory=True)
         return SimpleNamespace(of=self.scores_of, cross_check=SimpleNamespace(disagreements=dict))
 
     def report(self, scores):

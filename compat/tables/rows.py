@@ -5,12 +5,10 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from compat.codec import collector_paused
 from compat.errors import CompatError, ErrorHandler
 from compat.records.run_files import RECORD_FILES, SCORE_FILES
 from compat.runs.find import Runs
@@ -184,9 +182,7 @@ class TableQuery:
             remarks.tallies.append(reading.tally)
             batches = _in_batches(self._unscored_rows(reading, remarks))
             if self._has_stats:
-                yield from self._scored_blocks(
-                    reading, common, batches, [] if in_memory else Scratch()
-                )
+                yield from self._scored_blocks(reading, common, batches, in_memory)
             else:
                 yield from (Block(common, [row for _, row in batch], []) for batch in batches)
 
@@ -248,9 +244,10 @@ class TableQuery:
         reading: RunPass,
         common: Row,
         batches: Iterator[list[tuple[int, Row]]],
-        waiting: Scratch | list[Any],
+        in_memory: bool,
     ) -> Iterator[Block]:
         """Buffer the rows: scores can be matched only after all records are read."""
+        waiting: Scratch | list[Any] = [] if in_memory else Scratch()
         count, damage = 0, None
         try:
             for batch in batches:
@@ -262,7 +259,7 @@ class TableQuery:
             damage = error
             reading.instances.cut_off()
         derived = metrics_named([*(self.selection.names or ()), *self.metric_columns])
-        reading.read_scores(self.selection.wants, derived)
+        reading.read_scores(self.selection.wants, derived, in_memory=in_memory)
         tests_scores = "stats" in self.query.tested.roots
         for batch in map(waiting.__getitem__, range(count)):
             own, stats = (
@@ -369,10 +366,8 @@ def _read(task: _RunTask, sink: Sink, advance: Advance | None) -> Remarks:
             remarks.error = error
             raise
 
-    # The cycles that a user's function leaves behind must still be collected.
-    pausing = nullcontext if task.wanted.query.has_functions else collector_paused
     try:
-        with pausing():
+        with task.wanted.query.collector_paused():
             sink.add(task.place, blocks())
     except CompatError as error:
         # An error of the sink or of a user's function ends the whole work.
