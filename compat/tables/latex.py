@@ -93,7 +93,8 @@ def latex_text(text: object) -> str:
             parts.append(re.sub("-(?=-)", "-{}", escaped))
         else:
             part = "".join(characters)
-            parts.append(rf"\ifdefined\Umathcode{{}}{part}\else{_code_points(part)}\fi{{}}")
+            points = rf"\allowbreak{_code_points(part)}\allowbreak"
+            parts.append(rf"\ifdefined\Umathcode{{}}{part}\else{points}\fi{{}}")
     return "".join(parts)
 
 
@@ -224,8 +225,9 @@ def _foldable(text: str, width: float) -> str:
 
 def _pieces(text: str, width: float) -> Iterator[str]:
     start = 0
-    # LaTeX itself breaks at a space, and after a hyphen that stands alone.
-    for word in re.finditer("(?:--+|[^ -])+-?", text):
+    # A line can already break at a space, after a single hyphen, and between code points.
+    known = "".join(character if _is_known(character) else " " for character in text)
+    for word in re.finditer("(?:--+|[^ -])+-?", known):
         if _width(word[0]) <= width:
             continue
         for part in re.finditer("[^/_.,]+.?|.", word[0]):
