@@ -106,7 +106,7 @@ def _print_text(report: MigrationReport) -> None:
 
 def _losses(report: MigrationReport) -> Iterator[str]:
     for entry in report.losses:
-        yield f"{'unchecked' if entry.is_unchecked else 'loss'}: {entry.path}: {entry}"
+        yield f"{'loss not ruled out' if entry.is_unchecked else 'loss'}: {entry.path}: {entry}"
     for advice in dict.fromkeys(entry.advice for entry in report.losses):
         yield f"Keep the originals, and {advice}."
 

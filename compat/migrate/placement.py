@@ -84,11 +84,7 @@ class Mirror:
             raise CompatError("the destination of a folder must be a folder", file=self._out)
         for root in self.roots:
             self._refuse_overlap(root)
-            found = []
-            for folder in walk(root, self.errors.append, self._enter):
-                self._reached(folder)
-                found.append(folder)
-            self._require_files(root, found)
+            found = self._listed(root)
             locations = (folder.location for folder in found)
             self.root_of = dict.fromkeys(locations, canonical(root)) | self.root_of
             links = {link.location for folder in found for link in folder.entries if link.is_link}
@@ -103,6 +99,21 @@ class Mirror:
             if (names := names_below(real, tree)) is not None:
                 return os.path.relpath(join(tree_target, *names), parent_of(target))
         return None
+
+    def _listed(self, root: str) -> list[Folder]:
+        found = []
+        try:
+            for folder in walk(root, self.errors.append, self._enter):
+                self._reached(folder)
+                found.append(folder)
+        except CompatError as error:
+            if not is_remote(root):
+                raise
+            # The server has the folder, so its bad listing is a failure like that of any file.
+            self.errors.append(error)
+            return []
+        self._require_files(root, found)
+        return found
 
     def _require_files(self, root: str, found: list[Folder]) -> None:
         if not any(folder.run_files() for folder in found):
