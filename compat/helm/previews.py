@@ -206,7 +206,7 @@ def _load_plugins(plugins: Sequence[str], notes: Notes) -> None:
 def _read_entries(entries: Sequence[str], conf_paths: Sequence[str]) -> list[Any]:
     from helm.benchmark.presentation.run_entry import RunEntry, read_run_entries
 
-    confs = [entry for entry in entries if entry.endswith(".conf") and "=" not in entry]
+    confs = [entry for entry in entries if entry.lower().endswith(".conf") and "=" not in entry]
     found: list[Any] = read_run_entries([*conf_paths, *confs]).entries
     found += [RunEntry(entry, priority=1, groups=None) for entry in entries if entry not in confs]
     if not found:

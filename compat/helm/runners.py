@@ -224,7 +224,8 @@ def _refuse_overwriting(run_spec: Any, run_path: str) -> None:
     if are_different_runs(earlier, now):
         raise CompatError(
             f"holds a run with {earlier}, which one with {now} would overwrite; to keep both, "
-            f"give what differs as args.KEY=VALUE, {NAME_ADVICE}, or use another --suite",
+            f"give what differs as args.KEY=VALUE, {NAME_ADVICE}, or use another --suite; "
+            "to replace it, delete that folder",
             file=run_path,
         )
 
