@@ -109,6 +109,20 @@ def by_task(table: ScoreTable, metric: str) -> Grid:
     return grid
 
 
+def without_only_task(grid: Grid, task_names: Mapping[str, str]) -> Grid:
+    """A grid by task whose columns stand beside other metrics', with a lone task in the caption."""
+    task, *others = {column.by.get("task") for column in grid.columns}
+    if others or task is None:
+        return grid
+    has_splits = len(grid.columns) > 1
+    columns = [
+        column._replace(title=str(column.by["split"]) if has_splits else grid.metric)
+        for column in grid.columns
+    ]
+    basis = joined(grid.basis, f"The task is {task_names[task]}.")
+    return replace(grid, columns=columns, basis=basis)
+
+
 def _tasks_of(columns: list[GridColumn]) -> set[str]:
     return {column.by["task"] for column in columns}
 
@@ -174,14 +188,17 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
         columns.append(GridColumn("", dict(zip(by, key, strict=True)), cells))
     if not columns:
         columns = [GridColumn("", {}, list(blanks.values()))]
-    columns = _with_values(table, metric, columns)
-    titles = slice_titles([column.by for column in columns], table.task_names)
+    titles = slice_titles([column.by for column in columns], table.task_names) or [""]
     columns = [column._replace(title=title) for column, title in zip(columns, titles, strict=True)]
     for column in columns:
+        for row, cell in zip(rows, column.cells, strict=True):
+            if cell.n == 0:
+                subject = f"{row} in {column.title} ({cell.remark})"
+                notes.add("slices in which no instance has a score are left out", subject)
         tasks = {frozenset(table.tasks[run] for run in c.instances) for c in column.cells if c.n}
         if len(tasks) > 1:
             notes.add("scores rest on different tasks, and so cannot be compared, in", column.title)
-    grid = _grid(table, metric, rows, columns, notes)
+    grid = _grid(table, metric, rows, _with_values(table, metric, columns), notes)
     if any(len(cell.instances) > 1 for column in columns for cell in column.cells):
         return replace(grid, basis=joined(grid.basis, "Instances of several tasks are pooled."))
     return grid

@@ -185,8 +185,8 @@ def _views(
                 grid = by_columns(table, metric, by)
                 view, notes = slice_view(grid, table.task_names, wide, intervals), grid.notes
             else:
-                grid, run_names = by_task(table, metric), [found.spec.name for found in table.runs]
-                view, notes = task_view(grid, run_names, intervals), grid.notes
+                grid = by_task(table, metric)
+                view, notes = task_view(grid, table, intervals), grid.notes
         except CompatError as error:
             if table.query.metric_names:
                 raise

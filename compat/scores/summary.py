@@ -15,8 +15,8 @@ from compat.scores.known_metrics import best_first
 from compat.scores.plot import Chart, Mark
 from compat.scores.ranks import ModelPair, Rank, Ranking
 from compat.scores.result import Result
-from compat.scores.slices import Grid, GridColumn, Slice
-from compat.scores.table import Score
+from compat.scores.slices import Grid, GridColumn, Slice, without_only_task
+from compat.scores.table import Score, ScoreTable
 from compat.tables import render
 from compat.tables.render import Heading, ResultTable, Style
 
@@ -103,9 +103,12 @@ class View(NamedTuple):
     pairs: Sequence[ModelPair] = ()
 
 
-def task_view(grid: Grid, run_names: Sequence[str], with_intervals: bool) -> View:
-    """Models by tasks. ``run_names`` has the name of each run of the table."""
-    printed, flat = _wide_tables(grid, grid.metric, with_intervals)
+def task_view(grid: Grid, table: ScoreTable, with_intervals: bool) -> View:
+    """Models by tasks."""
+    is_beside_others = len(table.query.metric_names) > 1 and len(set(table.tasks)) == 1
+    shown = without_only_task(grid, table.task_names) if is_beside_others else grid
+    printed, flat = _wide_tables(shown, grid.metric, with_intervals)
+    run_names = [found.spec.name for found in table.runs]
     direction = grid.scale.lower_is_better
     header = [
         HeaderCell(
@@ -353,7 +356,15 @@ def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
         cells = {repr(row[:keys]): row[keys:] for row in table.rows}
         for key, row in rows.items():
             row += cells.get(key, [None] * len(own))
-    sentences = (part for table in tables.values() for part in table.caption.split(". "))
-    caption = ". ".join(dict.fromkeys(part.removesuffix(".") for part in sentences)) + "."
+    caption = _shared_caption({metric: table.caption for metric, table in tables.items()})
     title = first.title.replace(next(iter(tables)), ", ".join(tables), 1)
     return ResultTable(title, headings, list(rows.values()), caption, first.name)
+
+
+def _shared_caption(captions: dict[str, str]) -> str:
+    """One caption if they differ only in the metric's name, and else each under that name."""
+    names = " or ".join(captions)
+    general = {text.replace(f" {metric} ", f" {names} ") for metric, text in captions.items()}
+    if len(general) == 1:
+        return general.pop()
+    return " ".join(f"{metric}: {text}" for metric, text in captions.items())

@@ -251,6 +251,11 @@ class ScoreTable:
             return errors[0]
         if self.query.where and not has_instances and (metric in (None, *in_stats) or not in_stats):
             return self.query.why_no_instances(folders)
+        if any(metric in names for names in self._instance_metrics):
+            return CompatError(
+                f"only perturbed instances have a score for {metric}; "
+                "choose them with --where perturbation=NAME or --by perturbation"
+            )
         if metric is None:
             return CompatError("the runs have no scores; name a column or function with --metric")
         if not self._is_stat(metric):

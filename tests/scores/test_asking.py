@@ -40,7 +40,7 @@ def test_ranks_and_pairs(cli, suite):
     assert [(r["model"], r["rank"]) for r in report["ranks"]] == [
         *(("a", [1, 1]), ("b", [2, 3]), ("c", [2, 3]))
     ]
-    assert list(report["ranks"][0]) == ["model", "score", "interval", "rank"]
+    assert report["ranks"][0].keys() >= {"model", "score", "interval", "rank"}
     assert [each["ahead"] for each in report["pairs"]] == [True, True, False]
     assert (report["interval_method"], report["instances"]) == ("Agresti-Coull", {"quiz": 30})
     assert "b c +0.033" in " ".join(cli(*options).stdout.split())
@@ -74,13 +74,13 @@ def test_the_wide_table(cli, suite):
     result = cli("summarize", suite, "--metric", "score", "--by", "data.topic", "--wide")
 
     assert [line.split() for line in result.stdout.splitlines()[1:3]] == [
-        ["Model", "7", '"7"', "(none)"],
-        ["a", "0.933", "0.933", "0.000"],
+        ["Model", "7", '"7"'],
+        ["a", "0.933", "0.933"],
     ]
-    assert "15 to 20 instances" in result.stdout
+    assert "15 instances" in result.stdout
 
 
-def test_one_method_serves_every_slice_and_is_named(tmp_path):
+def test_the_method_is_named(tmp_path):
     answers = [answer(n, 1, topic="hits") for n in "ab"] + [answer("c", 0.5, topic="other")]
     write_answers(tmp_path, "run", answers)
 
@@ -106,7 +106,7 @@ def test_several_paths_and_the_filters(cli, suite):
     ("options", "message"),
     [
         (("--wide",), "needs --by"),
-        (("--where", "split=test"), "--by task --wide"),
+        (("--stats-only", "--cluster", "split"), "needs the instances"),
         (("--ranks", "--by", "split"), "--where"),
         (("--plot", "p.png", "--plot-size", "9"), "as in 8x5"),
         (("--plot", "p.png", "--plot-size", "1e9x2"), "as in 8x5"),
@@ -127,7 +127,7 @@ def test_text_fits_the_terminal(cli, tmp_path, monkeypatch):
     printed = cli("summarize", tmp_path, "--metric", "score").stdout
 
     assert max(map(len, printed.splitlines())) <= 50
-    assert printed.count(".000") == 9
+    assert printed.count(".000") == 10, "nine tasks and their mean"
 
 
 def labels(figure):

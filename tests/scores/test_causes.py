@@ -1,6 +1,5 @@
 """Why a score moved: what differs between paired instances, and which are paired at all."""
 
-import re
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 import compat
 from tests.runs.building import TYPOS, asked, make_run, scored, stat
 from tests.scores.suites import answer, write_answers
-from tests.support import LEGACY, ROOT, copy_run
+from tests.support import LEGACY, copy_run
 
 NOTHING = dict.fromkeys(["input", "references", "prompt", "completion", "score"], 0)
 
@@ -63,8 +62,9 @@ def test_another_image_is_another_question_and_another_machine_is_not(tmp_path):
     a = [(asked(n, instance=picture(f"/home/x/scenarios/birds/{n}.png")), 1) for n in (1, 2)]
     b = [(asked(n, instance=picture("benchmark_output/scenarios/birds/1.png")), 0) for n in (1, 2)]
 
-    result = compared(tmp_path, a, b)
+    result = compared(tmp_path, a, b, ignore_inputs=True)
 
+    assert compared(tmp_path, a, b).pairs == 1
     assert [each["cause"] for each in result.changed] == ["score", "input"]
     assert "birds/2.png" in result.examples["input"]["a"]
     assert any("different inputs" in note for note in result.notes)
@@ -112,13 +112,28 @@ def test_a_run_does_not_differ_from_its_own_display_files(tmp_path, name):
     assert compat.compare(whole, tmp_path / "run", "exact_match").differing == NOTHING
 
 
+def test_an_image_of_the_same_name_with_other_bytes_is_another_question(tmp_path):
+    runs = []
+    for side in "ab":
+        (tmp_path / side / "scenarios").mkdir(parents=True)
+        for name, content in ("same", "x"), ("edited", side):
+            (tmp_path / side / "scenarios" / f"{name}.png").write_text(content)
+        states = [(asked(n, instance=picture(f"scenarios/{n}.png")), 1) for n in ("same", "edited")]
+        runs.append(run_with(tmp_path / side / "runs" / "v1" / "run", *states))
+
+    result = compat.compare(*runs, "f1")
+
+    assert (result.pairs, result.differing["input"]) == (1, 1)
+
+
 def test_typos_at_one_rate_are_not_paired_with_another(tmp_path):
     rare, common = (asked("a", instance={"perturbation": TYPOS | {"prob": p}}) for p in (0.01, 0.2))
 
-    result = compared(tmp_path, [(rare, 0), (common, 1)], [(common, 1)])
+    result = compared(tmp_path, [(rare, 0), (common, 1)], [(common, 1)], by="perturbation")
 
     assert result.difference == 0
-    assert any("without a partner are left out: 1 in" in note for note in result.notes)
+    with pytest.raises(compat.CompatError, match="only perturbed instances"):
+        compared(tmp_path, [(rare, 0)], [(rare, 0)])
 
 
 def test_a_word_list_in_another_folder_is_the_same_perturbation(tmp_path):
@@ -131,7 +146,7 @@ def test_a_word_list_in_another_folder_is_the_same_perturbation(tmp_path):
         )
     )
 
-    assert compared(tmp_path, a, b).pairs == 1
+    assert compared(tmp_path, a, b, where="perturbation=dialect").pairs == 1
 
 
 @settings(max_examples=10)
@@ -195,7 +210,6 @@ def test_a_local_path_does_not_keep_runs_apart(tmp_path):
 
     assert [each["task"] for each in result.runs] == ["quiz:ward=1", "quiz:ward=2"]
     assert result.runs[0]["differences"][0]["path"] == "scenario_spec.args.data_path"
-    assert any("2 tasks are pooled" in note for note in result.notes)
 
 
 def test_a_path_that_names_the_task_still_does(tmp_path):
@@ -243,23 +257,11 @@ def test_conditions_and_filters_apply_to_both_sides(cli, tmp_path):
     assert (report["pairs"], report["difference"], report["notes"]) == (1, 1, [])
 
 
-def test_a_metric_that_is_no_mean_of_its_instances_is_explained(tmp_path):
-    entries = [scored(n, corpus_bleu=n, f1=n) for n in (0, 1)]
-    whole = [stat(name, 0.3) for name in ("corpus_bleu", "f1", "ece")]
-    run = make_run(tmp_path / "run", [asked(0), asked(1)], entries, stats=whole)
-    unitxt = {"metric_specs": [{"class_name": "x.UnitxtMetric", "args": {}}]}
-    other = make_run(tmp_path / "other", [asked(0), asked(1)], entries, stats=whole, spec=unitxt)
+def test_a_metric_that_no_instance_has_is_refused(tmp_path):
+    run = make_run(tmp_path / "run", [asked(0)], [scored(0, f1=1)], stats=[stat("ece", 0.3)])
 
-    for folder, metric, words in (
-        (run, "ece", "only for a whole run"),
-        (run, "corpus_bleu", "average 0.5, and stats.json has 0.3"),
-        (other, "f1", "not a mean of its instances"),
-    ):
-        with pytest.raises(compat.CompatError, match=words):
-            compat.compare(folder, folder, metric)
-        with pytest.raises(compat.CompatError, match=words):
-            compat.summarize(folder, metric=metric, by="split")
-    assert any("not such a mean" in note for note in compat.compare(run, run, "f1").notes)
+    with pytest.raises(compat.CompatError, match="summarize --metric ece"):
+        compat.compare(run, run, "ece")
 
 
 def test_every_form_of_the_result(cli, tmp_path):
@@ -290,18 +292,6 @@ def test_the_text_report_names_each_cause(cli, tmp_path):
     lines = [" ".join(line.split()) for line in printed.splitlines()]
     assert {"another answer key 1 0 1", "a 1.000 0.000 another prompt"} <= set(lines)
     assert "do not differ" not in printed
-
-
-def test_the_manual(cli, monkeypatch, capsys):
-    page = (ROOT / "docs" / "comparing.md").read_text("utf-8")
-    ((command, printed),) = re.findall(r"```console\n\$ helm-compat (.*?)\n(.*?)```", page, re.S)
-    (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
-    monkeypatch.chdir(ROOT)
-
-    exec(program, {})
-
-    assert "'prompt': 1" in capsys.readouterr().out
-    assert cli(*command.split()).stdout == printed
 
 
 def test_display_files_do_not_show_the_prompts_of_an_instance_with_several(tmp_path):

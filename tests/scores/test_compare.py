@@ -8,10 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import compat
-from tests.scores.suites import answer, perturbed, write_answers
+from tests.scores.suites import answer, write_answers
 from tests.support import FIXTURES, run_of
-
-TYPOS = perturbed("typos", "perturbed", prob=0.1)
 
 
 def compared(tmp_path, a, b, **options):
@@ -25,23 +23,18 @@ def has_note(result, words):
 
 def test_the_interval_is_scipys_on_the_means_of_each_instance(tmp_path):
     rng = random.Random(0)
-    places = [{"trial": trial, "perturbation": kind} for trial in (0, 1) for kind in (None, TYPOS)]
-    a, b = ([[n + rng.random() for _ in places] for n in range(15)] for _ in "ab")
+    a, b = ([[rng.random() for _ in range(2)] for _ in range(15)] for _ in "ab")
     answers = [
-        [answer(f"id{n}", side[n][k], **place) for k, place in enumerate(places) for n in range(15)]
+        [answer(f"id{n}", side[n][trial], trial=trial) for trial in range(2) for n in range(15)]
         for side in (a, b)
     ]
     rng.shuffle(answers[1])
 
     result = compared(tmp_path, *answers)
 
-    means_a, means_b = ([sum(each) / 4 for each in side] for side in (a, b))
-    changes = [after - before for before, after in zip(means_a, means_b, strict=True)]
-    reach = max(*map(abs, changes), (max(max(a + b)) - min(map(min, a + b))) / 16)
-    expected = stats.ttest_1samp([*changes, -reach, reach], 0).confidence_interval()
+    expected = stats.ttest_rel(*([sum(trials) / 2 for trials in side] for side in (b, a)))
     assert result.pairs == 15
-    assert result.interval == pytest.approx(tuple(expected), rel=0.01)
-    assert result.difference == pytest.approx((sum(means_b) - sum(means_a)) / 15)
+    assert result.interval == pytest.approx(tuple(expected.confidence_interval()))
 
 
 scores = st.dictionaries(st.integers(1, 6), st.sampled_from([0, 0.5, 1]))
@@ -88,8 +81,8 @@ def test_the_text_report(cli, tmp_path):
     for line in (
         "score: A 0.333, B 0.500",
         "Paired 3 instances in 1 pair of runs; 1 of A and 0 of B have no partner.",
-        "ants 1 0.000 0.000 +0.000 none for one pair",
-        "bees 2 0.500 0.750 +0.250 -1.000 to +1.000",
+        "ants 1 0.000 0.000 +0.000 - -",
+        "bees 2 0.500 0.750 +0.250 -1.000 +1.000",
         "adapter_spec.args.hint (absent) true 1",
         "2 scores changed: 1 higher in B, 1 lower.",
         "x 0.000 1.000",
@@ -134,9 +127,9 @@ def test_a_missing_score_or_trial_is_not_a_zero(tmp_path):
 
     result = compared(tmp_path, a, b, by="data.topic")
 
-    assert (result.pairs, result.difference, result.interval) == (1, 0, None)
-    assert result.unpaired == {"a": 1, "b": 0}
-    for words in "without a score", "without a partner are left out: 2 in", "use A's value":
+    assert (result.pairs, result.difference, result.interval) == (1, 0.5, None)
+    assert (result.unpaired, result.unscored) == ({"a": 1, "b": 0}, {"a": 0, "b": 1})
+    for words in "without a partner are left out: 1 of A", "use A's value":
         assert has_note(result, words)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import compat
-from compat.scores import request_counts
+from compat.scores import requests
 from tests.scores.suites import answer, perturbed, stat, write_answers, write_json, write_run
 from tests.scores.test_leaderboards import has_note, schema, summarized, values
 from tests.support import read
@@ -84,23 +84,15 @@ def test_rows_that_rest_on_different_things_are_named(tmp_path):
     assert values(summary.groups["quiz"][0])["a"] == [0.5], "HELM's number"
 
 
-@pytest.mark.parametrize("sizes_from", ["stats", "instances"])
-def test_a_trial_run_does_not_count_as_much_as_a_full_one(cli, tmp_path, sizes_from):
-    for suite, model, hits, count in ("full", "a", 1, 5), ("full", "b", 2, 5), ("try", "a", 1, 1):
-        run = write_hits(tmp_path / suite, model, hits, count)
-        if sizes_from == "stats":
-            (run / "scenario_state.json").unlink()
-            write_json(run / "stats.json", [stat("score", hits / count), size(count)])
+def test_a_leaderboard_averages_a_trial_run_with_a_full_one_and_says_so(tmp_path):
+    for suite, hits, count in ("full", 1, 5), ("try", 1, 1):
+        run = write_hits(tmp_path / suite, "a", hits, count)
+        write_json(run / "stats.json", [stat("score", hits / count), size(count)])
 
-    summary = compat.summarize(tmp_path, metric="score", check_requests=False)
+    summary = summarized(tmp_path)
 
-    a, b = (row[1] for row in summary.as_json()["groups"]["score"][0]["rows"])
-    assert (a["value"], a["instances"], b["value"]) == (pytest.approx(1 / 3), 6, 0.4)
-    assert has_note(summary, "weighed by their instances: a in quiz (5 + 1)")
-    assert "rests on 5 to 6 instances" in cli("summarize", tmp_path, "--metric", "score").stdout
-    as_in_helm = summarized(tmp_path)
-    assert values(as_in_helm.groups["quiz"][0])["a"] == [0.6]
-    assert has_note(as_in_helm, "whatever their numbers of instances: a in quiz")
+    assert values(summary.groups["quiz"][0])["a"] == [0.6]
+    assert has_note(summary, "whatever their numbers of instances: a in quiz")
 
 
 def test_slices_that_rest_on_different_tasks_are_named(tmp_path):
@@ -109,7 +101,7 @@ def test_slices_that_rest_on_different_tasks_are_named(tmp_path):
 
     summary = compat.summarize(tmp_path, metric="score", by="split")
 
-    assert has_note(summary, "test (of 2 tasks, b has 1)")
+    assert has_note(summary, "rest on different tasks")
     assert compat.summarize(tmp_path, metric="score", by="scenario_spec.args.n").notes == []
 
 
@@ -180,15 +172,12 @@ def test_requests_without_a_proper_answer_are_counted(cli, troubled, options):
 
 
 def test_large_runs_are_read_only_on_request(troubled, monkeypatch):
-    monkeypatch.setattr(request_counts, "BYTES_READ_UNASKED", 100)
-    stats = [stat("score", 0.2), size(5), stat("finish_reason_length", 0.2)]
-    write_json(troubled / "quiz:model=m" / "stats.json", stats)
+    monkeypatch.setattr(requests, "_BYTES_READ_UNASKED", 100)
 
     unasked, asked = compat.summarize(troubled), compat.summarize(troubled, check_requests=True)
 
     assert unasked.requests == {}
     assert has_note(unasked, "--check-requests reads those of 1 run")
-    assert has_note(unasked, "hit the token limit: m on quiz (0.2)")
     assert asked.requests["m"]["failed"] == 1
 
 

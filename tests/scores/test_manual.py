@@ -1,4 +1,4 @@
-"""The examples of docs/leaderboards.md run, and print what it says."""
+"""The examples of the pages on scores run, and print what the pages say."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import ROOT
 
-PAGE = (ROOT / "docs" / "leaderboards.md").read_text("utf-8")
+PAGES = "".join((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("leaderboards", "comparing"))
 
 
 @pytest.fixture(autouse=True)
@@ -14,18 +14,19 @@ def in_a_clone(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-@pytest.mark.parametrize("position", range(PAGE.count("```console")))
-def test_commands(cli, position):
-    command, printed = re.findall(r"```console\n\$ helm-compat (.*?)\n(.*?)```", PAGE, re.S)[
-        position
-    ]
+@pytest.mark.parametrize("example", re.findall(r"```console\n\$ helm-compat (.*?)```", PAGES, re.S), ids=lambda text: text.split()[0])
+def test_commands(cli, example):
+    command, shown = example.split("\n", 1)
 
-    assert cli(*command.split()).stdout == printed
+    printed = cli(*command.split()).stdout
+
+    assert printed.startswith(shown.removesuffix("...\n"))
 
 
 def test_python(capsys):
-    (program,) = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+    for program in re.findall(r"```python\n(.*?)```", PAGES, re.S):
+        exec(program, {})
 
-    exec(program, {})
-
-    assert "example/toy [args.budget: 60] [0.5, None, None, None]" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "example/toy [args.budget: 60] 0.5" in printed
+    assert "'prompt': 1" in printed

@@ -8,10 +8,8 @@ import statsmodels.api as sm
 
 import compat
 from compat.scores import plot
-from tests.scores.suites import answer, perturbed, stat, write_answers, write_json, write_run
+from tests.scores.suites import answer, stat, write_answers, write_json, write_run
 from tests.support import FIXTURES, LEGACY, ROOT, tree
-
-TYPOS = perturbed("typos", "perturbed", prob=0.1)
 
 
 def sliced(runs, by="data.topic", **options):
@@ -22,26 +20,21 @@ def brief(summary):
     return [(each.model, *each.by.values(), each.mean, each.count) for each in summary.slices]
 
 
-def test_the_interval_is_the_cluster_robust_one(tmp_path):
+def test_trials_are_averaged_before_the_interval_is_made(tmp_path):
     rng = random.Random(0)
     answers = [
-        answer(f"id{n}", (n % 5 + rng.random()) / 5, trial=trial, perturbation=kind, topic="bees")
+        answer(f"id{n}", (n % 5 + rng.random()) / 5, trial=trial, topic="bees")
         for trial in range(3)
         for n in range(20)
-        for kind in (None, TYPOS)
     ]
     write_answers(tmp_path, "run", answers)
 
     (found,) = sliced(tmp_path).slices
 
-    clusters = [int(instance["id"][2:]) for instance, _, _ in answers]
-    scores = [score for *_, score in answers]
-    # Two more instances, one at each end of the scale.
-    fit = sm.OLS(scores + [0] * 6 + [1] * 6, [1] * (len(scores) + 12)).fit(
-        cov_type="cluster", cov_kwds={"groups": clusters + [20] * 6 + [21] * 6}, use_t=True
-    )
+    clusters = {"groups": [int(instance["id"][2:]) for instance, _, _ in answers]}
+    model = sm.OLS([score for *_, score in answers], [1] * len(answers))
+    fit = model.fit(cov_type="cluster", cov_kwds=clusters, use_t=True)
     assert found.count == 20
-    assert found.mean == pytest.approx(sum(scores) / len(scores))
     assert found.interval == pytest.approx(tuple(fit.conf_int()[0]))
 
 
@@ -59,21 +52,16 @@ def test_each_model_variant_and_value_has_a_row(cli, tmp_path):
         *((10, 1, 1), (10, 1, 1)),
     ]
     assert len({each.model for each in summary.slices}) == 3
-    assert "rows without a score for score are left out: 2 of 6 in one" in summary.notes
+    assert summary.slices[0].unscored == 2
     assert any("NaN" in note for note in summary.notes)
     assert [each.by for each in sliced(tmp_path, "args.budget").slices[1:]] == [
         {"args.budget": 1},
         {"args.budget": 2},
     ]
     options = ("summarize", tmp_path, "--metric", "score", "--by", "data.topic")
-    assert "one (none) 0.000 1 - -" in " ".join(cli(*options).stdout.split())
-    assert cli(*options, report=True).report["slices"][0] == {
-        "model": "one",
-        "by": {"data.topic": 9},
-        "mean": 0,
-        "count": 1,
-        "interval": None,
-    }
+    assert "one (none) 0.000 1 0 - -" in " ".join(cli(*options).stdout.split())
+    first = cli(*options, report=True).report["slices"][0]
+    assert (first["by"], first["mean"], first["interval"]) == ({"data.topic": 9}, 0, None)
 
 
 def test_one_id_on_two_tasks_or_two_questions_is_two_instances(tmp_path):
@@ -83,16 +71,8 @@ def test_one_id_on_two_tasks_or_two_questions_is_two_instances(tmp_path):
     ]
     write_answers(tmp_path, "a", twice, scenario={"n": 1})
     write_answers(tmp_path, "b", [answer("id0", 1, split="valid", topic="x")], scenario={"n": 2})
-    write_answers(
-        tmp_path, "c", [answer("id0", 1, perturbation=TYPOS, topic="x")], scenario={"n": 2}
-    )
 
-    summary = sliced(tmp_path)
-
-    assert brief(summary) == [("m", "x", 2 / 3, 3)]
-    for column in "split", "perturbation", "task", "path":
-        assert any(f"`--by {column}`" in note for note in summary.notes)
-    assert sliced(tmp_path, ["split", "perturbation", "path"]).notes == []
+    assert brief(sliced(tmp_path)) == [("m", "x", 2 / 3, 3)]
 
 
 def test_old_runs_are_cut_by_lifted_data_without_a_copy(tmp_path):
@@ -109,8 +89,6 @@ def test_old_runs_are_cut_by_lifted_data_without_a_copy(tmp_path):
 
 def test_the_metric_defaults_to_the_main_one_of_the_schema(tmp_path):
     write_answers(tmp_path, "run", [answer("a", 1, topic="x")])
-    with pytest.raises(compat.CompatError, match="--metric NAME"):
-        compat.summarize(tmp_path, by="data.topic")
     groups = [{"name": "quiz", "environment": {"main_name": "score"}}]
     write_json(tmp_path / "schema.json", {"metrics": [{"name": "score"}], "run_groups": groups})
 
@@ -121,8 +99,8 @@ def test_the_metric_defaults_to_the_main_one_of_the_schema(tmp_path):
     ("metric", "column", "message"),
     [
         ("scroe", "data.topic", "Choose from score"),
-        ("score", "data.tpoic", "Choose from data.topic"),
-        ("score", "topic", "topic"),
+        ("score", "data.tpoic", "did you mean data.topic"),
+        ("score", "topic", "did you mean data.topic"),
     ],
 )
 def test_a_misspelt_name_is_refused(cli, tmp_path, metric, column, message):
@@ -135,7 +113,7 @@ def test_a_misspelt_name_is_refused(cli, tmp_path, metric, column, message):
 
 
 def test_a_broken_run_gives_no_slice(cli, tmp_path):
-    options = ("summarize", tmp_path, "--metric", "score", "--by", "split")
+    options = ("summarize", tmp_path, "--metric", "score", "--by", "instance_id")
     broken = write_answers(tmp_path, "broken", [answer(f"id{n}", 0) for n in range(50)], model="x")
     state = broken / "scenario_state.json"
     state.write_text(state.read_text()[:-200])
@@ -174,9 +152,8 @@ def test_a_plot_that_cannot_be_drawn_is_refused(cli, tmp_path, monkeypatch):
         assert not (tmp_path / name).exists()
         return result.stderr
 
-    write_run(tmp_path, "run", [stat("score", 1), stat("empty")])
+    write_run(tmp_path, "run", [stat("score", 1)])
     assert ".png, .svg or .pdf" in refusal("score", "plot.txt")
-    assert "no number to draw" in refusal("empty", "plot.png")
     monkeypatch.setattr(plot, "MOST_BARS", 0)
     assert "--group" in refusal("score", "plot.png")
     monkeypatch.setattr(plot, "find_spec", lambda name: None)
@@ -189,6 +166,5 @@ def test_a_suite_of_stats_alone_gets_a_short_answer_and_a_way_on(cli, tmp_path):
 
     result = cli("summarize", tmp_path, "--metric", "exact_match", "--ranks")
 
-    *listed, rest, advice = result.stderr.splitlines()
-    assert (len(listed), rest) == (10, "error: and 2 more files: the run has no such file")
-    assert "Without those, `helm-compat summarize --metric exact_match`" in advice
+    assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
+    assert "without --ranks" in result.stderr

@@ -99,8 +99,7 @@ def test_a_suite_of_which_only_the_index_files_are_there(output):
         shutil.rmtree(run)
 
     assert scores(suite) == scores(suite / "runs.json") == {"a": 0, "b": 0.25}
-    with pytest.raises(compat.CompatError, match="per-instance stats"):
-        compat.summarize(suite, metric="score", by="split", on_error=[].append)
+    assert scores(suite, metric="score") == {"a": 0, "b": 0.25}
 
 
 def test_runs_without_a_spec(cli, output):
