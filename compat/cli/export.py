@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from compat.cli.output import format_option, print_json, print_line
+from compat.cli.output import collected_remarks, format_option, print_json, print_line
 from compat.cli.progress import shown_progress, worker_options
 from compat.cli.run_options import (
     filter_options,
@@ -51,17 +51,14 @@ def export(
     Each value in data, extra_data and args becomes a column, named by its JSON path.
     """
     names = [name for text in columns for name in split_names(text)] if columns else None
-    errors: list[CompatError] = []
-    with shown_progress("Exporting"):
-        report = exporting.export(paths, columns=names, on_error=errors.append, **options)
+    with collected_remarks() as remarks, shown_progress("Exporting"):
+        report = exporting.export(paths, columns=names, on_error=remarks.errors.append, **options)
+    report.warnings.extend(remarks.notes)
     if output_format == "json":
-        failed = [
-            {"file": error.file, "path": error.path, "message": error.reason} for error in errors
-        ]
-        print_json(report.as_json() | {"errors": failed})
+        print_json(report.as_json() | {"errors": remarks.as_json()["errors"]})
     else:
-        _print_text(report, errors)
-    raise click.exceptions.Exit(int(bool(errors)))
+        _print_text(report, remarks.errors)
+    raise click.exceptions.Exit(int(bool(remarks.errors)))
 
 
 def _print_text(report: exporting.ExportReport, errors: list[CompatError]) -> None:

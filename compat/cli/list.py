@@ -34,10 +34,12 @@ def list_contents(output_format: str, **options: Any) -> None:
 def _print_text(found: contents.Contents) -> None:
     tables: dict[tuple[str, ...], list[Any]] = {
         ("Release", "Runs", "Suites", "Path"): [
-            (each["name"], each["runs"], ", ".join(each["suites"]), each["path"])
-            for each in found.releases
+            (release["name"], release["runs"], ", ".join(release["suites"]), release["path"])
+            for release in found.releases
         ],
-        ("Suite", "Runs", "Path"): [(e["name"], e["runs"], e["path"]) for e in found.suites],
+        ("Suite", "Runs", "Path"): [
+            (suite["name"], suite["runs"], suite["path"]) for suite in found.suites
+        ],
         ("Model", "Runs"): list(found.models.items()),
         ("Scenario", "Runs"): list(found.scenarios.items()),
         ("Group", "Runs"): list(found.groups.items()),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -39,7 +40,7 @@ def problem_of(state: StateView) -> str | None:
         return None
     first = result.completions[0] if result.completions else None
     reason = str(first.finish_reason.get("reason")) if first and first.finish_reason else ""
-    if _BLOCKED.search(f"{result.error or ''} {reason}"):
+    if (result.error or reason) and _is_blocked(f"{result.error or ''} {reason}"):
         return "blocked"
     if result.success is False:
         return "failed"
@@ -96,3 +97,8 @@ def _checked(pattern: str) -> str:
     if len(pattern) > _LONGEST_PATTERN or prod(counts) > _MOST_REPEATS:
         raise OverflowError
     return pattern
+
+
+@lru_cache(maxsize=256)
+def _is_blocked(error_and_reason: str) -> bool:
+    return _BLOCKED.search(error_and_reason) is not None

@@ -42,8 +42,7 @@ from compat.records.decode import (
 from compat.records.identity import InstanceIndex, JoinKey, join_key, may_repeat_a_request
 from compat.records.run_files import RECORD_FILES, STATE_FILES, RunFiles
 from compat.steps.class_names import moved_name
-from compat.steps.driver import Migrator
-from compat.steps.edits import Replace, Step
+from compat.steps.engine import Migrator, Replace, Step
 from compat.steps.layouts import Layout
 from compat.steps.lift import lift_step
 from compat.storage.decoding import Advance

@@ -1,6 +1,5 @@
 """What lies under a path, by index files and listings, so that a user can find what to ask for."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -9,17 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compat.codec import read_items
 from compat.errors import CompatError, ErrorHandler, OnError, error_handler
-from compat.model import AdapterSpec, RunSpec, ScenarioSpec
+from compat.model import RunSpec
 from compat.model.notes import Notes
 from compat.progress import current_progress
-from compat.runs.filters import Filters, RunFilter, names_in_spec
-from compat.runs.find import Path
+from compat.records.run_files import spec_from_name
+from compat.runs.filters import Filters, RunFilter
+from compat.runs.find import OTHERS_MAY_EXIST, Path
 from compat.runs.indexes import folder_name, run_names
 from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
-from compat.runs.names import current_model
+from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder, read_runs_file
-from compat.runs.walk import NotStoredError, nothing_found, walk
-from compat.storage.fetching import is_remote
+from compat.runs.walk import NotStoredError, nothing_found, require_root, walk
+from compat.storage.fetching import fetched_ahead, is_remote
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
 from compat.storage.locations import (
     Entry,
@@ -28,9 +28,7 @@ from compat.storage.locations import (
     join,
     name_of,
     parent_of,
-    require,
 )
-from compat.storage.trees import with_files_ahead
 from compat.values import one_or_many
 
 if TYPE_CHECKING:
@@ -62,7 +60,7 @@ class Contents:
         return asdict(self)
 
 
-class _Run(NamedTuple):
+class _RunNames(NamedTuple):
     # The location of its suite.
     suite: str
     model: str
@@ -83,14 +81,14 @@ def list_contents(
     >>> list_contents("fixtures/extended").models
     {'example/toy': 4, 'openai/gpt2': 1}
     """
-    wanted, roots = RunFilter(**filters), [as_location(each) for each in one_or_many(paths)]
+    wanted, roots = RunFilter(**filters), list(map(as_location, one_or_many(paths)))
     inventory = _Inventory(wanted, error_handler(on_error))
     for root in roots:
         inventory.add_tree(root)
     if wanted and not inventory.runs:
         raise CompatError(f"no matching run found: none has {wanted}", file=", ".join(roots))
 
-    def count(names_of: Callable[[_Run], Iterable[str]]) -> dict[str, int]:
+    def count(names_of: Callable[[_RunNames], Iterable[str]]) -> dict[str, int]:
         names = (name for run in inventory.runs.values() for name in set(names_of(run)) if name)
         return dict(sorted(Counter(names).items()))
 
@@ -99,7 +97,7 @@ def list_contents(
             {"name": _suite_name(path), "path": path, "runs": runs}
             for path, runs in count(lambda run: [run.suite]).items()
         ],
-        [each for each in inventory.releases.values() if each["runs"] or not wanted],
+        [release for release in inventory.releases.values() if release["runs"] or not wanted],
         count(lambda run: [run.model]),
         count(lambda run: [run.scenario]),
         count(lambda run: run.groups),
@@ -113,21 +111,22 @@ class _Inventory:
         self._wanted, self._report = wanted, report
         self.notes = Notes()
         # Each by its canonical location, so that it counts once.
-        self.runs: dict[str, _Run] = {}
+        self.runs: dict[str, _RunNames] = {}
         self.releases: dict[str, dict[str, Any]] = {}
         self._suites: dict[str, str] = {}
         self._seen: set[str] = set()
+        self._without_folder: set[str] = set()
         self._has_files = False
 
     def add_tree(self, root: str) -> None:
-        if require(root).kind != "folder":
+        if require_root(root).kind != "folder":
             raise CompatError("expected a folder or an archive, and this is a file", file=root)
         self._has_files = False
         folders = walk(root, self._handle, _enter)
         top = next(folders)
         # The walk would go on to list the suites of a release, whose index says enough.
         rest = () if release_in(top) else folders
-        for folder in with_files_ahead(chain([top], rest), ["run_specs.json"]):
+        for folder in fetched_ahead(chain([top], rest), _index_file):
             current_progress().found(len(folder.entries))
             self._has_files |= bool(folder.run_files())
             try:
@@ -145,23 +144,41 @@ class _Inventory:
 
     def _add_folder(self, folder: Folder) -> None:
         if folder.is_run:
-            path = folder.location if folder.names else canonical(folder.location)
-            # On disk, a run that no index has is quickly read.
-            if join(canonical(parent_of(path)), name_of(path)) not in self._seen:
-                run = RunFolder(folder)
-                is_read = "run_spec.json" in run.files and not (folder.names and is_remote(path))
-                self._add_run(parent_of(path), name_of(path), run.spec if is_read else None)
+            self._add_run_folder(folder)
         elif release := release_in(folder):
             self._add_release(folder, release)
         else:
             self._add_suite(folder)
 
+    def _add_run_folder(self, folder: Folder) -> None:
+        """A run that no index lists is read, unless that takes a request for each of many."""
+        path = folder.location if folder.names else canonical(folder.location)
+        suite, name = parent_of(path), name_of(path)
+        if join(canonical(suite), name) in self._seen:
+            return
+        spec = None if folder.names and is_remote(path) else RunFolder(folder).spec
+        # The index may have this run under the name that its folder had before it was renamed.
+        if (
+            spec
+            and (former := join(canonical(suite), spec.name.replace("/", "_")))
+            in self._without_folder
+        ):
+            self.runs.pop(former, None)
+        self._add_run(suite, name, spec)
+
     def _add_suite(self, folder: Folder) -> None:
         specs = self._indexed_specs(folder)
-        names = [each.name for each in folder.entries if _is_run_by_name(folder, each)]
-        inner = {each.name for each in folder.entries if each.kind == "folder"} - set(NOT_RUNS)
-        # Only the index files of a suite may have been downloaded.
-        for name in {*names, *(specs.keys() & inner if inner else specs)}:
+        inner = {entry.name for entry in folder.entries if entry.kind == "folder"} - set(NOT_RUNS)
+        names = {entry.name for entry in folder.entries if _is_run_by_name(folder, entry)}
+        names |= specs.keys() & inner
+        # As in `find_runs`, runs.json stands in for the runs whose folders are not there.
+        if not inner or "runs.json" in folder.run_files():
+            absent = specs.keys() - inner
+            self._without_folder |= {join(canonical(folder.location), name) for name in absent}
+            names |= absent
+        if folder.is_from_index:
+            self.notes.add(f"{folder.location}: {OTHERS_MAY_EXIST}")
+        for name in names:
             self._add_run(folder.location, name, specs.get(name))
 
     def _add_release(self, folder: Folder, release: Release) -> None:
@@ -210,20 +227,25 @@ class _Inventory:
         self._seen.add(join(place, name))
         if spec is None:
             self.notes.add(_GUESSED, _suite_name(suite))
-            spec = _spec_from_name(name)
-        names = names_in_spec(spec)
+            spec = spec_from_name(name)
         is_of_suite = self._wanted.fits("suite", [name_of(place)])
-        if not (is_of_suite and self._wanted.passes_spec(spec, names)):
+        if not (is_of_suite and self._wanted.passes_spec(spec)):
             return False
         adapter = spec.adapter_spec
-        run = _Run(suite, current_model(adapter), names[0], spec.groups, adapter.method)
+        run = _RunNames(
+            suite, current_model(adapter), scenario_of(spec), spec.groups, adapter.method
+        )
         self.runs[join(place, name)] = run
         return True
 
 
+def _index_file(folder: Folder) -> list[Entry]:
+    return [entry for name, entry in folder.run_files().items() if name == "run_specs.json"]
+
+
 def _enter(folder: Folder, entry: Entry) -> bool:
     if entry.name == DOWNLOADS_FOLDER:
-        return not any(each.name == RUNS_FOLDER for each in folder.entries)
+        return not any(other.name == RUNS_FOLDER for other in folder.entries)
     if folder.is_run or (entry.name in NOT_RUNS and folder.may_be_suite):
         return False
     return not _is_run_by_name(folder, entry)
@@ -234,13 +256,6 @@ def _is_run_by_name(folder: Folder, entry: Entry) -> bool:
     if entry.kind != "folder" or entry.name in _NO_RUNS or not is_remote(entry.location):
         return False
     return ":" in entry.name or folder.may_be_suite
-
-
-def _spec_from_name(name: str) -> RunSpec:
-    """HELM puts ``model=ORGANIZATION_NAME`` in a run's name, for ``ORGANIZATION/NAME``."""
-    model = re.search(r"[:,]model=([^,]+)", name)
-    adapter = AdapterSpec(method="", model=model[1].replace("_", "/", 1) if model else "")
-    return RunSpec(name, ScenarioSpec(name.partition(":")[0]), adapter, [])
 
 
 def _suite_name(location: str) -> str:

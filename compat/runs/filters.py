@@ -234,8 +234,3 @@ def _indexed_specs(folder: Folder) -> dict[str, RunSpec]:
         specs = load(index.location, cls=list[RunSpec]) if index else []
         return {folder_name(spec.name): spec for spec in specs}
     return {}
-
-
-def names_in_spec(spec: RunSpec) -> list[str]:  # MOVED: goes with preselection.py
-    class_name = spec.scenario_spec.class_name
-    return [spec.name.partition(":")[0], class_name, class_name.rpartition(".")[2]]

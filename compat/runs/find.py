@@ -55,7 +55,7 @@ _RUNS_ON_THE_WEB = (
     "A web server does not list its folders, so the suite needs the run_specs.json that "
     "helm-summarize writes. Without it, give the URL of each run"
 )
-_OTHERS_MAY_EXIST = (
+OTHERS_MAY_EXIST = (
     "a web server does not list its folders, so these are the runs that the suite's index names. "
     "Others may exist, if they were added after helm-summarize last ran"
 )
@@ -379,7 +379,7 @@ class _Tree:
         if not folder.names:
             self._release = release_in(folder)
         if folder.is_from_index:
-            warn(f"{folder.location}: {_OTHERS_MAY_EXIST}")
+            warn(f"{folder.location}: {OTHERS_MAY_EXIST}")
 
     def _missing_from_suite(self, suite: Folder) -> Iterator[_RunOrError]:
         files = {name: entry.location for name, entry in suite.run_files().items()}

@@ -12,9 +12,9 @@ from compat.convert.fast import unstructure
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec
 from compat.model.shapes import Items, Leaf, Nested, Shape, field_rules
 from compat.naming.values import digest
+from compat.steps.builtin import deployment_of
 from compat.steps.class_names import CLASS_NAME_STEPS
-from compat.steps.deployments import deployment_of
-from compat.steps.driver import Migrator
+from compat.steps.engine import Migrator
 
 _HELM_SCENARIOS = "helm.benchmark.scenarios."
 _FILE_SCENARIO = "compat.helm.scenarios.FileScenario"

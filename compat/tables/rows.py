@@ -32,7 +32,8 @@ from compat.tables.columns import (
 )
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
-from compat.tables.query import Query, RunPass, Tally, suggesting_columns
+from compat.tables.query import Query
+from compat.tables.run_pass import RunPass, Tally, suggesting_columns
 from compat.tables.selection import Selection
 from compat.tables.where import Conditions
 from compat.workers import Workers
@@ -147,7 +148,7 @@ class TableQuery:
         """The files that the run's rows come from, apart from its spec."""
         if self.table in ("runs", "stats"):
             return [] if self.table == "runs" else ["stats.json"]
-        kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if self._has_stats else [])]
+        kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if self._reads_stats else [])]
         return list(dict.fromkeys(filter(None, map(run.first_of, kinds))))
 
     def blocks(
@@ -181,7 +182,7 @@ class TableQuery:
             )
             remarks.tallies.append(reading.tally)
             batches = _in_batches(self._unscored_rows(reading, remarks))
-            if self._has_stats:
+            if self._reads_stats or self.query.has_functions:
                 yield from self._scored_blocks(reading, common, batches, in_memory)
             else:
                 yield from (Block(common, [row for _, row in batch], []) for batch in batches)
@@ -214,8 +215,10 @@ class TableQuery:
             )
 
     @property
-    def _has_stats(self) -> bool:
-        return "stats" in self.selection.roots | self.query.tested.roots
+    def _reads_stats(self) -> bool:
+        """Whether the run's per-instance stats are needed."""
+        is_asked = "stats" in self.selection.named_roots or bool(self.query.stat_metrics)
+        return self.table != "calls" and (is_asked or "stats" in self.query.tested.roots)
 
     def _chosen(self, rows: Iterable[Row]) -> Iterator[Row]:
         tested, where = self.query.tested, self.query.where
@@ -258,8 +261,9 @@ class TableQuery:
                 raise
             damage = error
             reading.instances.cut_off()
-        derived = metrics_named([*(self.selection.names or ()), *self.metric_columns])
-        reading.read_scores(self.selection.wants, derived, in_memory=in_memory)
+        if self._reads_stats:
+            derived = metrics_named([*(self.selection.names or ()), *self.metric_columns])
+            reading.read_scores(self.selection.wants, derived, in_memory=in_memory)
         tests_scores = "stats" in self.query.tested.roots
         for batch in map(waiting.__getitem__, range(count)):
             own, stats = (

@@ -68,8 +68,11 @@ class Selection:
         expected = dict.fromkeys([*(self.names or ()), *also])
         self._patterns = {name: _Pattern(name) for name in expected}
         self._places: dict[str, int | None] = {}
-        named_roots = {root for name in expected for root in _roots_of(name, roots)}
-        self.roots = set(roots) if self.names is None else named_roots
+        # The first words of the columns that `names` select, and of all that are selected.
+        self.named_roots = set(roots)
+        if self.names is not None:
+            self.named_roots = {root for name in self.names for root in _roots_of(name, roots)}
+        self.roots = self.named_roots | {root for name in also for root in _roots_of(name, roots)}
 
     def place(self, column: str) -> int | None:
         """The index of the first name that selects the column, or None if none does."""

@@ -68,8 +68,10 @@ class Where:
     conditions: dict[str, list[Condition]]
 
     @classmethod
-    def of(cls, given: Conditions) -> "Where":
+    def of(cls, given: "Conditions | Where") -> "Where":
         """Raises ``CompatError`` for anything that is not of the type ``Conditions``."""
+        if isinstance(given, Where):
+            return given
         by_column: dict[str, list[Condition]] = {}
         if isinstance(given, Mapping):
             for name, wanted in given.items():
