@@ -74,9 +74,9 @@ from compat.model import TaxonomyInfo as TaxonomyInfo
 from compat.model import Thinking as Thinking
 from compat.model import Token as Token
 from compat.paths import flatten as flatten
-from compat.records.display import PartialRequestState as PartialRequestState
 from compat.records.identity import join_key as join_key
 from compat.records.join import JoinedRecord as JoinedRecord
+from compat.records.states import PartialRequestState as PartialRequestState
 from compat.report.report import PageReport as PageReport
 from compat.report.report import report as report
 from compat.runs.contents import Contents as Contents
@@ -92,6 +92,8 @@ from compat.scores.ranks import Rank as Rank
 from compat.scores.slices import Slice as Slice
 from compat.scores.summarize import summarize as summarize
 from compat.scores.summary import Summary as Summary
+from compat.show import ShowReport as ShowReport
+from compat.show import show as show
 from compat.tables.export import ExportReport as ExportReport
 from compat.tables.export import export as export
 from compat.tables.frames import frame as frame

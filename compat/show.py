@@ -1,122 +1,154 @@
-"""What ``show`` lists of a run."""
+"""``compat.show``: what identifies a run, its main scores, and the data of its instances."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from compat.codec import read_items
+from compat.codec import AnyPath
 from compat.convert.fast import unstructure
-from compat.errors import CompatError, ErrorHandler
-from compat.model import Instance
+from compat.errors import CompatError, OnError, error_handler
 from compat.model.notes import Notes, warn
 from compat.paths import flatten
-from compat.records.run_files import STATE_FILES
+from compat.records.decode import state_json
 from compat.records.states import state_views
-from compat.records.struct_decoding import state_json
-from compat.runs.filters import Patterns, RunFilter
+from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import required_runs
-from compat.runs.names import current_model, task_of
 from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
-from compat.scores.leaderboards import scored_runs
-from compat.scores.main_scores import main_scores
-from compat.scores.schema_files import find_schema, read_schema
-from compat.scores.specs import spec_of
+from compat.scores.metrics import main_scores
+from compat.scores.schema_files import schema_for
+from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import archive_of, as_location, canonical
 from compat.storage.scratch import Scratch
-from compat.tables.columns import CALL_ROOTS, IDENTITY_ROOTS
-from compat.tables.request import TableRequest
-from compat.values import exact_text
+from compat.tables.columns import CALL_ROOTS, IDENTITY_ROOTS, stored_spec
+from compat.tables.rows import TableQuery
+from compat.values import exact_text, one_or_many
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
-class Shown(NamedTuple):
-    runs: list[RunFolder]
-    # Whether the path is itself a run, and not a suite that happens to hold only one.
+@dataclass(frozen=True)
+class ShownRun:
+    """A run and its main ``scores``, each with a ``name``, a ``split`` and a ``mean``."""
+
+    folder: RunFolder
+    scores: list[dict[str, Any]]
+
+    def instances(self) -> Iterator[dict[str, Any]]:
+        """Stream each instance once, with its ``data`` and ``extra_data`` by JSON path."""
+        seen = Scratch()
+        for instance in self._stored_instances():
+            digest = hashlib.sha256(exact_text(instance).encode()).digest()
+            if digest not in seen:
+                seen[digest] = None
+                yield {
+                    "id": instance.get("id"),
+                    "perturbation": instance.get("perturbation"),
+                    "data": flatten(instance.get("data")),
+                    "extra_data": flatten(instance.get("extra_data")),
+                }
+
+    def model_calls(self) -> list[dict[str, Any]]:
+        """The requests of ``call_model``, as in the table ``calls`` without the run's columns."""
+        if not self.folder.has_state:
+            return []
+        return list(TableQuery.of("calls", [*IDENTITY_ROOTS, *CALL_ROOTS]).rows(self.folder, warn))
+
+    def as_json(self) -> dict[str, Any]:
+        """What identifies the run, and its scores. None stands for what its files do not say."""
+        run, adapter = self.folder, self.folder.adapter_spec
+        return {
+            "name": run.spec.name if run.has_spec else None,
+            "path": run.path,
+            "fingerprint": run.fingerprint if run.has_spec else None,
+            "task": run.task or None,
+            "model": run.model or None,
+            "method": adapter.method if adapter else None,
+            "args": adapter.args if adapter else None,
+            "scores": self.scores,
+        }
+
+    def details(self) -> dict[str, Any]:
+        """As ``as_json``, with the whole spec and the model calls."""
+        return self.as_json() | {
+            "spec": stored_spec(self.folder),
+            "model_calls": self.model_calls(),
+        }
+
+    def _stored_instances(self) -> Iterator[dict[str, Any]]:
+        run = self.folder
+        # Prefer the state, because stock helm-summarize leaves `data` out of instances.json.
+        if "instances.json" in run.files and not run.has_state:
+            yield from (unstructure(instance) for instance, _ in run.items("instances.json"))
+        elif run.has_records:
+            yield from (state_json(state)["instance"] for state in state_views(run))
+
+
+@dataclass(frozen=True)
+class ShowReport:
+    """The ``runs`` that ``show`` found. ``is_one_run`` says that the path is itself a run."""
+
+    runs: list[ShownRun]
     is_one_run: bool
-    groups: Groups | None
+    notes: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        """What ``helm-compat show --format json`` prints. It holds all of one run's instances."""
+        if self.is_one_run:
+            (run,) = self.runs
+            return run.details() | {"notes": self.notes, "instances": list(run.instances())}
+        return {"runs": [run.as_json() for run in self.runs], "notes": self.notes}
 
 
-def find_shown(
-    paths: Sequence[str], schema: str | None, report: ErrorHandler, **filters: Patterns
-) -> Shown:
-    """A suite's schema only improves the choice of scores, so a fault in it is a warning."""
+def show(
+    paths: AnyPath | Sequence[AnyPath],
+    *,
+    schema: AnyPath | None = None,
+    on_error: OnError = "warn",
+    **filters: "Unpack[Filters]",
+) -> ShowReport:
+    """Describe the runs at or under some paths: their main scores, and their instances' data.
+
+    ``schema`` is a leaderboard schema that names the main metrics, in place of the suite's own.
+    The filters and ``on_error`` are those of ``find_runs``. Raises ``CompatError`` if there is no
+    run.
+
+    >>> (run,) = show("fixtures/extended/record_questions-budget-60").runs
+    >>> next(run.instances())["data"]["record.patient"]
+    'P-17'
+    """
+    report, listed = error_handler(on_error), one_or_many(paths)
     errors: list[CompatError] = []
-    runs = required_runs(paths, RunFilter(**filters), errors.append)
+    runs = required_runs(listed, RunFilter(**filters), errors.append)
     for error in errors:
         report(error)
-    is_alone = len(runs) == len(paths) == 1 and not errors
-    is_one_run = is_alone and _stands_for(as_location(paths[0]), runs[0])
-    try:
-        root = paths[0] if len(paths) == 1 else paths
-        found = find_schema(root, runs) if schema is None else read_schema(schema)
-    except CompatError as error:
-        if schema is not None:
-            raise
-        found = None
-        warn(f"main scores are chosen without a schema: {error}")
-    return Shown(runs, is_one_run, Groups(found, Notes()) if found else None)
+    is_one_run = len(runs) == len(listed) == 1 and not errors and _names(listed[0], runs[0])
+
+    notes = Notes()
+    found = schema_for(listed[0] if len(listed) == 1 else listed, runs, schema, notes)
+    groups = Groups(found, Notes()) if found else None
+    shown = []
+    for run in fetched_ahead(runs, lambda run: run.remote_files(["stats.json"])):
+        try:
+            scores = main_scores(run, groups, notes)
+        except CompatError as error:
+            report(error)
+            scores = []
+        shown.append(ShownRun(run, scores))
+    return ShowReport(shown, is_one_run, notes.as_list())
 
 
-def _stands_for(location: str, run: RunFolder) -> bool:
-    """As for ``open_run``, an archive that holds one run stands for that run."""
+def _names(path: AnyPath, run: RunFolder) -> bool:
+    """Whether the path is the run's. As for ``open_run``, so is an archive that holds one run."""
+    location = as_location(path)
     archive = archive_of(location)
     is_whole_archive = archive is not None and not archive[1].strip("/")
     return is_whole_archive or canonical(run.path) == canonical(location)
 
 
-def overview(
-    run: RunFolder, groups: Groups | None, notes: Notes, report: ErrorHandler
-) -> dict[str, Any]:
-    """What identifies the run, and its main scores. None for what its files do not say."""
-    spec, has_spec = spec_of(run), "run_spec.json" in run.files
-    adapter = run.adapter_spec
-    scored = next(scored_runs([run], Notes(), report), None)
-    return {
-        "name": spec.name if has_spec else None,
-        "path": run.path,
-        "fingerprint": run.fingerprint if has_spec else None,
-        "task": task_of(spec) if has_spec else None,
-        "model": current_model(adapter) if adapter else None,
-        "method": adapter.method if adapter else None,
-        "args": adapter.args if adapter else None,
-        "scores": main_scores(scored, groups, notes) if scored else [],
-    }
-
-
-def instance_views(run: RunFolder) -> Iterator[dict[str, Any]]:
-    """Each instance once, however many requests and trials it has."""
-    seen = Scratch()
-    for instance in _instances(run):
-        digest = hashlib.sha256(exact_text(instance).encode()).digest()
-        if digest not in seen:
-            seen[digest] = None
-            yield {
-                "id": instance.get("id"),
-                "perturbation": instance.get("perturbation"),
-                "data": flatten(instance.get("data")),
-                "extra_data": flatten(instance.get("extra_data")),
-            }
-
-
-def _instances(run: RunFolder) -> Iterator[dict[str, Any]]:
-    # The state comes first, because stock helm-summarize leaves `data` out of instances.json.
-    if "instances.json" in run.files and not any(name in run.files for name in STATE_FILES):
-        listed = read_items(run.location_of("instances.json"), list[Instance])
-        yield from (unstructure(each) for each, _ in listed)
-    elif run.has_records:
-        yield from (state_json(state)["instance"] for state in state_views(run))
-
-
-def call_views(run: RunFolder) -> list[dict[str, Any]]:
-    """The requests of ``call_model``, as in the table ``calls`` without the columns of the run."""
-    if not any(name in run.files for name in STATE_FILES):
-        return []
-    return list(TableRequest.of("calls", [*IDENTITY_ROOTS, *CALL_ROOTS]).rows(run, warn))
-
-
-def token_totals(calls: Sequence[dict[str, Any]]) -> dict[str, int | None]:
-    """The sums of the calls' token counts. A sum is None if some call has no count."""
-    counts = {
-        key: [call[key] for call in calls] for key in ("num_prompt_tokens", "num_output_tokens")
-    }
-    return {key: None if None in each else sum(each) for key, each in counts.items()}
+def total_tokens(calls: Sequence[dict[str, Any]], column: str) -> int | None:
+    """The sum of a column of token counts, or None if some call has no count."""
+    counts = [call[column] for call in calls]
+    return None if None in counts else sum(counts)

@@ -9,13 +9,12 @@ from compat.cli import output
 from compat.cli.output import number_text, print_line, print_table
 from compat.cli.run_options import filter_options, paths_argument
 from compat.errors import CompatError
-from compat.model.notes import Notes, counted
+from compat.model.notes import counted
 from compat.paths import flatten
 from compat.runs.filters import Patterns
-from compat.runs.run import RunFolder
-from compat.scores.groups import Groups
-from compat.show import call_views, find_shown, instance_views, overview, token_totals
-from compat.tables.columns import IDENTITY_ROOTS, stored_spec
+from compat.show import ShownRun, total_tokens
+from compat.show import show as show_runs
+from compat.tables.columns import IDENTITY_ROOTS
 
 _SCORES_PER_RUN = 3
 
@@ -25,7 +24,7 @@ _SCORES_PER_RUN = 3
 @click.option(
     "--schema",
     metavar="FILE",
-    help="A HELM schema that names the main metrics.  [default: the suite's schema.json]",
+    help="A leaderboard schema that names the main metrics.  [default: the suite's schema.json]",
 )
 @filter_options
 @output.format_option()
@@ -34,46 +33,30 @@ def show(
 ) -> None:
     """Show a run's spec, main scores, instance data and model calls, or list several runs."""
     with output.collected_remarks() as remarks:
-        shown = find_shown(paths, schema, remarks.errors.append, **filters)
-    if shown.is_one_run:
-        for run in shown.runs:
-            _show_run(run, shown.groups, output_format, remarks)
+        report = show_runs(paths, schema=schema, on_error=remarks.errors.append, **filters)
+    remarks.notes += report.notes
+    if report.is_one_run:
+        _print_run(report.runs[0], output_format, remarks)
+    elif output_format == "json":
+        output.print_json(report.as_json() | remarks.as_json())
     else:
-        _show_suite(shown.runs, shown.groups, output_format, remarks)
-    raise click.exceptions.Exit(int(bool(remarks.errors)))
+        _print_list(report.runs)
+        remarks.print()
+    raise click.exceptions.Exit(1 if remarks.errors else 0)
 
 
-def _overview(run: RunFolder, groups: Groups | None, remarks: output.Remarks) -> dict[str, Any]:
-    notes = Notes()
-    view = overview(run, groups, notes, remarks.errors.append)
-    remarks.notes += notes.as_list()
-    return view
-
-
-def _show_suite(
-    runs: list[RunFolder], groups: Groups | None, output_format: str, remarks: output.Remarks
-) -> None:
-    views = []
-    for run in runs:
-        try:
-            views.append(_overview(run, groups, remarks))
-        except CompatError as error:
-            remarks.errors.append(error)
-    if output_format == "json":
-        output.print_json({"runs": views} | remarks.as_json())
-        return
+def _print_list(runs: list[ShownRun]) -> None:
     headers = ["Suite", "Run", "Main scores"]
-    suites = {run.path: run.suite for run in runs}
-    rows = [[suites[v["path"]], v["name"] or v["path"], _scores_text(v["scores"])] for v in views]
-    first = 0 if len(set(suites.values())) > 1 else 1
+    rows = [[run.folder.suite, run.folder.spec.name, _scores_text(run.scores)] for run in runs]
+    if len({run.folder.suite for run in runs}) == 1:
+        headers, rows = headers[1:], [row[1:] for row in rows]
     if rows:
-        print_table(headers[first:], [row[first:] for row in rows])
+        print_table(headers, rows)
         print_line(f"{counted(len(rows), 'run')}.")
-    remarks.print()
 
 
 def _scores_text(scores: list[dict[str, Any]]) -> str:
-    texts = [f"{_score_name(each)} {number_text(each['mean'])}" for each in scores]
+    texts = [f"{_score_name(score)} {number_text(score['mean'])}" for score in scores]
     if len(texts) > _SCORES_PER_RUN:
         texts[_SCORES_PER_RUN:] = [f"and {len(texts) - _SCORES_PER_RUN:,} more"]
     return ", ".join(texts) or "none"
@@ -83,21 +66,17 @@ def _score_name(score: dict[str, Any]) -> str:
     return f"{score['name']} ({score['split']})" if score["split"] else str(score["name"])
 
 
-def _show_run(
-    run: RunFolder, groups: Groups | None, output_format: str, remarks: output.Remarks
-) -> None:
+def _print_run(run: ShownRun, output_format: str, remarks: output.Remarks) -> None:
     try:
-        view = _overview(run, groups, remarks)
-        view["spec"] = stored_spec(run)
+        details = run.details()
         if output_format == "json":
-            view["model_calls"] = call_views(run)
-            output.print_json_with_list(view | remarks.as_json(), "instances", instance_views(run))
+            output.print_json_with_list(details | remarks.as_json(), "instances", run.instances())
             return
-        _print_spec(view)
-        scores = {_score_name(each): number_text(each["mean"]) for each in view["scores"]}
+        _print_spec(details)
+        scores = {_score_name(score): number_text(score["mean"]) for score in run.scores}
         _print_texts("Main scores", scores)
         _print_instances(run)
-        _print_calls(call_views(run))
+        _print_calls(details["model_calls"])
     except CompatError as error:
         remarks.errors.append(error)
     remarks.print()
@@ -113,9 +92,9 @@ def _print_spec(view: dict[str, Any]) -> None:
     _print_pairs("Adapter args", flatten(view["args"]))
 
 
-def _print_instances(run: RunFolder) -> None:
+def _print_instances(run: ShownRun) -> None:
     total = with_data = 0
-    for view in instance_views(run):
+    for view in run.instances():
         total += 1
         pairs = {
             f"{field}{'' if path.startswith('[') else '.'}{path}": value
@@ -125,7 +104,7 @@ def _print_instances(run: RunFolder) -> None:
         with_data += bool(pairs)
         perturbed = f" ({view['perturbation']['name']})" if view["perturbation"] else ""
         _print_pairs(f"Instance {view['id']}{perturbed}", pairs)
-    if run.has_records:
+    if run.folder.has_records:
         print_line(f"{counted(total, 'instance')}, {with_data:,} with data or extra_data.")
     else:
         print_line("No instances: the run has no scenario_state.json or instances.json.")
@@ -141,11 +120,14 @@ def _print_calls(calls: list[dict[str, Any]]) -> None:
             perturbed = f" ({call['perturbation']})" if call["perturbation"] else ""
             trial = f", trial {call['train_trial_index']}" if call["train_trial_index"] else ""
             title = f"Model call for instance {call['instance_id']}{perturbed}{trial}"
-        own = {key: it for key, it in call.items() if key not in IDENTITY_ROOTS and it is not None}
+        own = {
+            key: value
+            for key, value in call.items()
+            if key not in IDENTITY_ROOTS and value is not None
+        }
         _print_pairs(title, own)
-    prompt, completion = (
-        "uncounted" if total is None else f"{total:,}" for total in token_totals(calls).values()
-    )
+    totals = (total_tokens(calls, name) for name in ("num_prompt_tokens", "num_output_tokens"))
+    prompt, completion = ("uncounted" if total is None else f"{total:,}" for total in totals)
     print_line(
         f"{counted(len(calls), 'model call')}, with {prompt} prompt tokens and {completion} output "
         "tokens."
@@ -153,7 +135,9 @@ def _print_calls(calls: list[dict[str, Any]]) -> None:
 
 
 def _print_pairs(title: str, pairs: dict[str, Any]) -> None:
-    _print_texts(title, {key: json.dumps(each, ensure_ascii=False) for key, each in pairs.items()})
+    _print_texts(
+        title, {key: json.dumps(value, ensure_ascii=False) for key, value in pairs.items()}
+    )
 
 
 def _print_texts(title: str, texts: dict[str, str]) -> None:

@@ -115,6 +115,11 @@ def test_show_as_json(cli):
     assert all(instance["data"] for instance in report["instances"])
 
 
+@pytest.mark.parametrize("path", [run_of("0.5.16"), FIXTURES / "extended"], ids=["run", "suite"])
+def test_the_function_show_gives_what_the_command_prints(cli, path):
+    assert compat.show(path).as_json() | {"errors": []} == cli("show", path, report=True).report
+
+
 def test_show_of_a_broken_run_is_exit_1_and_of_no_run_exit_2(cli, tmp_path):
     assert cli("show", tmp_path).exit_code == 2
     (tmp_path / "run_spec.json").write_text("{")
@@ -197,7 +202,7 @@ def test_show_gives_the_scores_without_bookkeeping_or_those_of_the_schema(cli, t
     moved = schema.rename(tmp_path / "moved.json")
     schema.write_text("{")
     assert len(scores()) == 2
-    assert "without a schema" in cli("show", run).stderr
+    assert "no schema is used" in cli("show", run).stderr
     assert len(cli("show", run, "--schema", moved, report=True).report["scores"]) == 1
 
 
