@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -70,6 +71,8 @@ class Journal:
             options.steps and options.steps.digest,
             (options.update_class_names, options.to, options.drop_names),
         )
+        # Resolving a path takes a system call for each of its folders.
+        self._canonical = cache(canonical)
         self._lines: dict[str, Line] = {}
         self._writes: dict[str, set[tuple[str, str]]] = {}
         if not options.dry_run:
@@ -96,7 +99,7 @@ class Journal:
         """Let the task replace what its source gave earlier, and nothing else."""
         line = self.line(task.target)
         # A source may have been gzipped or renamed since, so its folder is what counts.
-        if line and (of_any_source or parent_of(line.source) == _real_folder(task)):
+        if line and (of_any_source or parent_of(line.source) == parent_of(self._source(task))):
             writes = frozenset(self._writes.get(line.target, ()))
             return replace(task, own_stamp=line.stamp, earlier_writes=writes)
         return task
@@ -107,7 +110,7 @@ class Journal:
         line = Line(
             self._key(task.target),
             result.target_stamp,
-            join(_real_folder(task), task.listed.name),
+            self._source(task),
             root,
             self._work(task, result.source_stamp),
             self._options.drop_names,
@@ -152,10 +155,14 @@ class Journal:
     def _key(self, target: str) -> str:
         return target.removeprefix(self._folder).lstrip("/")
 
+    def _source(self, task: Task) -> str:
+        """The task's source without a URL's secrets, and without links on the way to it."""
+        return join(self._canonical(parent_of(task.source)), task.listed.name)
+
     def _work(self, task: Task, source_stamp: str) -> str:
         stamps = (source_stamp, *(other.stamp for other in task.listed.other_spellings))
         treatment = (task.hint is None, task.unzip, task.layout)
-        return _digest(repr((self._steps, canonical(task.source), stamps, treatment)))
+        return _digest(repr((self._steps, self._source(task), stamps, treatment)))
 
 
 class IndexCopies:
@@ -221,11 +228,6 @@ def index_copies(destination: str | None) -> Iterator[IndexCopies]:
         copies = IndexCopies(folder)
         yield copies
         copies.remove_unused()
-
-
-def _real_folder(task: Task) -> str:
-    """The folder of the task's source, without links and without a URL's secrets."""
-    return parent_of(join(canonical(parent_of(task.source)), task.listed.name))
 
 
 def _delete_other_formats(journals: Path) -> None:
