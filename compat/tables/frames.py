@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from compat.codec import collector_paused
 from compat.errors import CompatError, OnError, error_handler
 from compat.model.notes import warn
 from compat.runs.filters import Filters, RunFilter
@@ -138,7 +139,7 @@ def frame(
     )
     workers, report, sink = Workers(jobs, scheduler), error_handler(on_error), _ColumnLists()
     found = list(search_runs(runs, RunFilter(**filters), report))
-    with wanted.query.collector_paused():
+    with collector_paused():
         remarks = gather(found, wanted, workers, sink, report)
         parts = [sink.runs[index] for index in sorted(sink.runs)]
         names, missing = wanted.selection.final_columns(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+from compat.codec import collector_paused
 from compat.errors import CompatError, ErrorHandler
 from compat.records.run_files import RECORD_FILES, SCORE_FILES
 from compat.runs.find import Runs
@@ -371,7 +372,7 @@ def _read(task: _RunTask, sink: Sink, advance: Advance | None) -> Remarks:
             raise
 
     try:
-        with task.wanted.query.collector_paused():
+        with collector_paused():
             sink.add(task.place, blocks())
     except CompatError as error:
         # An error of the sink or of a user's function ends the whole work.

@@ -1,13 +1,13 @@
 """The one pass over a run, from which tables, scores and the report all get their instances."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from compat.codec import collector_paused
 from compat.errors import CompatError
 from compat.model import ModelCall
 from compat.records.decode import StateView
@@ -44,6 +44,7 @@ from compat.tables.where import Where
 # How much is read to suggest a column's name or value.
 _RUNS_SAMPLED = 10
 _RECORDS_SAMPLED = 200
+_RECORDS_BETWEEN_COLLECTIONS = 256
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,6 @@ class RecordQuery:
     @property
     def has_functions(self) -> bool:
         return bool(self.metrics.functions)
-
-    def collector_paused(self) -> AbstractContextManager[None]:
-        """Reading leaves no cycles to collect, but a user's function may."""
-        return nullcontext() if self.has_functions else collector_paused()
 
     def passes_run(self, run: RunFolder) -> bool:
         """Whether the run meets the conditions on its own columns and settings."""
@@ -146,6 +143,9 @@ class RunPass:
                     score = function_score(name, function, record, run.path)
                     if score is not None:
                         self._function_scores[name][number].append(score)
+                # Callers pause the collector, since reading leaves no cycles. A function may.
+                if position % _RECORDS_BETWEEN_COLLECTIONS == 0:
+                    gc.collect(0)
         for warning in lift.warnings() if lift else ():
             self.warn(warning)
 

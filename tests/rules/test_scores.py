@@ -6,6 +6,7 @@ import compat
 from compat.records.identity import InstanceIndex
 from compat.records.metrics import Metric
 from compat.records.scores import Scores
+from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, make_run, scored, stat
 
 
@@ -135,15 +136,33 @@ def test_a_stored_score_of_a_perturbation_outranks_a_derived_one(tmp_path):
     assert scores.of(1) == {"f1": 0.5, "f1@typos.worst": 0.125}
 
 
-def test_scores_are_held_against_the_runs_own_stats(tmp_path):
-    entries = [scored("a", f1=0.25, em=0, num_prompt_tokens=7)]
-    files = {"stats": [stat("f1", 0.5), stat("em", 1), stat("num_prompt_tokens", 9)]}
+def test_a_file_that_seems_to_be_another_runs_gets_a_warning(tmp_path):
+    entries = [scored("a", f1=0.25, num_prompt_tokens=7)]
 
-    scores = scores_in(tmp_path, [asked("a")], entries, files, is_checked="f1".__eq__)
+    def warnings(*stats):
+        return scores_in(tmp_path, [asked("a")], entries, {"stats": stats}).warnings
 
-    assert scores.cross_check.disagreements() == {"f1": (0.25, 0.5)}
-    assert ["num_prompt_tokens" in each for each in scores.warnings] == [True]
-    assert scores_in(tmp_path, [asked("a")], entries, files).cross_check.disagreements() == {}
+    assert warnings(stat("f1", 0.5), stat("num_prompt_tokens", 7)) == []
+    assert ["num_prompt_tokens" in text for text in warnings(stat("num_prompt_tokens", 9))] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [
+        ("per_instance_stats", scored),
+        ("per_instance_stats_slim", slim),
+        ("display_predictions", displayed),
+    ],
+)
+def test_scores_of_any_file_are_held_against_stats_json_before_any_condition(tmp_path, name, entry):
+    entries = [entry("a", f1=0.25, em=1), entry("b", f1=0.25, em=0)]
+    files = {name: entries, "stats": [stat("f1", 1), stat("em", 0.5)]}
+    run = compat.open_run(make_run(tmp_path, [asked("a"), asked("b")], **files))
+
+    assert Query.of(where="instance_id=a").read(run).disagreements == {"f1": (0.25, 1)}
+    assert Query.of("em").read(run).disagreements == {}
 
 
 def test_a_displayed_score_goes_to_its_own_perturbation(tmp_path):

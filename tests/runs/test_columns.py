@@ -268,5 +268,5 @@ def test_lifting_takes_a_perturbed_instances_data_from_its_original(tmp_path):
 
     assert column(rows, "data.semantic_category") == ["fraud", "fraud", None]
     assert "data is not lifted" in warned
-    (run / "run_spec.json").unlink()
-    assert "no run_spec.json" in table(compat.open_run(run), lift_data=True)[1]
+    assert table(run) == (rows, warned)
+    assert "data.semantic_category" not in table(run, lift_data=False)[0][0]

@@ -7,7 +7,7 @@ import pytest
 
 import compat
 from compat.storage.atomic import TEMPORARY_SUFFIX, replacement
-from compat.tables import export, writers
+from compat.tables import export
 from tests.runs.building import asked, make_run, uneven_suite
 
 
@@ -48,7 +48,7 @@ def test_parquet_refuses_too_many_columns_and_points_to_what_works(cli, tmp_path
 
 
 def test_parquet_keeps_a_column_that_only_some_row_groups_have(cli, suite, tmp_path, monkeypatch):
-    monkeypatch.setattr(writers, "_BYTES_PER_ROW_GROUP", 100_000)
+    monkeypatch.setattr(export, "_BYTES_PER_ROW_GROUP", 100_000)
 
     for name in ("out.parquet", "out.jsonl"):
         cli("export", suite, "--out", tmp_path / name)
@@ -66,4 +66,5 @@ def test_an_export_removes_the_draft_of_a_killed_one_and_not_of_a_live_one(cli, 
     with replacement(tmp_path / "other.csv") as live:
         cli("export", suite, "--out", tmp_path / "out.csv")
 
-        assert [str(path) for path in tmp_path.glob(f"*{TEMPORARY_SUFFIX}")] == [live.path]
+        drafts = [str(path) for path in tmp_path.glob(f"*{TEMPORARY_SUFFIX}")]
+        assert (live.path in drafts, abandoned.exists()) == (True, False)

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.records import scores as scoring
 from compat.records.join import count_unmatched_stats
 from compat.storage import scratch
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
@@ -255,17 +254,15 @@ def test_a_state_that_is_cut_off_cannot_show_who_shares_an_id(tmp_path):
     assert ["cut off" in error.reason for error in errors] == [True]
 
 
-def test_a_broken_stats_file_is_read_once(tmp_path, monkeypatch):
+def test_a_broken_stats_file_is_read_once(tmp_path):
     run = make_run(tmp_path, [asked(name) for name in "abc"])
     (run / "per_instance_stats.json").write_text(json.dumps([scored("a", f1=1)])[:-9])
-    reads, read_items = [], scoring.read_items
-    monkeypatch.setattr(scoring, "read_items", lambda *given: reads.append(1) or read_items(*given))
 
     for record in compat.open_run(run).records():
         with pytest.raises(compat.CompatError, match=r"per_instance_stats\.json: .*cut off"):
             _ = record.stats
-
-    assert len(reads) == 1
+        # Another reading would now find the file whole.
+        (run / "per_instance_stats.json").write_text("[]")
 
 
 def test_a_state_that_shrinks_while_it_is_read_is_an_error(tmp_path):

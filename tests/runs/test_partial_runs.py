@@ -146,7 +146,7 @@ def test_without_a_spec_the_state_names_the_model(tmp_path):
     whole = {name: table(folder, name)[0] for name in ("records", "stats")}
     run = compat.open_run(without(folder, "run_spec"))
 
-    only_in_the_spec = dict.fromkeys(["run", "fingerprint", "scenario", "task"])
+    only_in_the_spec = {"run": "run", "fingerprint": None, "scenario": "run", "task": "run"}
     for name, rows in whole.items():
         assert table(run, name)[0] == [
             {key: value for key, value in row.items() if key != "groups[0]"} | only_in_the_spec

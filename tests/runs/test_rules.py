@@ -8,8 +8,7 @@ import pytest
 import compat
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.records.metrics import Metric, matches
-from compat.records.outcomes import count_problems
-from compat.scores.instance_scores import ScoreQuery
+from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.scores import suites
 from tests.support import CORPORA, FIXTURES, copy_run
@@ -31,7 +30,7 @@ def test_derived_metrics_average_to_what_helm_wrote():
             f"exact_match@{s.name.perturbation.name}.{s.name.perturbation.computed_on}"
             for s in stats
         ]
-        instances = ScoreQuery.of(labels).read(run).instances
+        instances = Query.of(labels).read(run).instances
         for label, whole in zip(labels, stats, strict=True):
             scores = [each.scores[label] for each in instances if label in each.scores]
             if labels.count(label) == 1:
@@ -184,6 +183,7 @@ def test_a_copy_that_only_its_place_ties_to_a_question_gets_a_note(
         ({}, {}, {"text": "", "finish_reason": {"reason": "MAX_TOKENS"}}, "token_limit"),
         ({"max_tokens": 1}, {}, {"finish_reason": {"reason": "length"}}, None),
         ({"max_tokens": 0}, {}, {"text": ""}, None),
+        ({}, {"success": False, "error": "[Errno 111] Connection refused"}, {}, "failed"),
         ({}, {}, {"text": "\n"}, "empty"),
         ({}, {"completions": []}, {}, "empty"),
         ({}, {}, {"text": "", "multimodal_content": {"media_objects": []}}, None),
@@ -195,7 +195,9 @@ def test_what_went_wrong_with_a_request(tmp_path, request_keys, result, completi
     state["result"]["completions"][0] |= completion
     state["result"] |= result
 
-    assert count_problems(compat.open_run(make_run(tmp_path, [state]))) == {problem: 1}
+    (instance,) = Query.of().read(compat.open_run(make_run(tmp_path, [state]))).instances
+
+    assert instance.problems == ((problem,) if problem else ())
 
 
 @pytest.mark.parametrize("lost", [[], ["display_requests"], ["display_predictions", "instances"]])

@@ -4,12 +4,13 @@ import json
 import re
 import warnings
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.records import scores, states, decode
+from compat.records import decode, scores, states
 from tests.runs.building import TYPOS, asked, make_run, scored, table
 from tests.support import CORPORA, run_of
 
@@ -124,13 +125,13 @@ def test_any_edit_gives_the_same_rows_or_the_same_error(tmp_path, name, changes,
 
 
 @pytest.mark.parametrize(
-    ("decode", "cls", "index"),
+    ("decoder", "cls", "index"),
     [
         (decode.decode_request_states, compat.RequestState, 0),
         (decode.decode_per_instance_stats, compat.PerInstanceStats, 1),
     ],
 )
-def test_whatever_a_decoder_accepts_the_exact_reader_reads_alike(decode, cls, index):
+def test_whatever_a_decoder_accepts_the_exact_reader_reads_alike(decoder, cls, index):
     """Every odd value at every key, and every key twice."""
     text = json.dumps(sample_files()[index][:2], indent=2)
     short = [value for value in ODD_VALUES if len(value) < 1000]
@@ -140,8 +141,8 @@ def test_whatever_a_decoder_accepts_the_exact_reader_reads_alike(decode, cls, in
         for edit, value in [*changes, ("repeat", "1"), ("repeat, spaced", '"a"'), ("remove", "")]:
             changed = edited(text, place, edit, "", value)
             try:
-                structs = decode(changed)
-            except (ValueError, decode.msgspec.MsgspecError):
+                structs = decoder(changed)
+            except (ValueError, msgspec.MsgspecError):
                 continue
             accepted += 1
             assert_same_values(structs, compat.from_json(changed, list[cls]))
@@ -149,7 +150,7 @@ def test_whatever_a_decoder_accepts_the_exact_reader_reads_alike(decode, cls, in
 
 
 def assert_same_values(struct, exact):
-    if isinstance(struct, decode.msgspec.Struct):
+    if isinstance(struct, msgspec.Struct):
         for name in set(struct.__struct_fields__) - {"stored_model_deployment"}:
             assert_same_values(getattr(struct, name), getattr(exact, name))
     elif isinstance(struct, list):
@@ -170,7 +171,7 @@ def test_the_corpus_gives_the_same_rows(corpus):
 def test_what_helm_writes_takes_the_quick_path(run):
     views = list(states.state_views(compat.open_run(run)))
 
-    assert all(isinstance(each, decode.msgspec.Struct) for each in views)
+    assert all(isinstance(each, msgspec.Struct) for each in views)
     assert decode.decode_per_instance_stats((run / "per_instance_stats.json").read_text())
     with pytest.raises(AttributeError):
         _ = views[0].request.model_deployment
@@ -182,7 +183,7 @@ def test_a_view_has_nothing_that_a_step_would_have_changed(corpus):
         if "scenario_state.json" in run.files:
             exact = states.states_of(run, tokens=True)
             for view, state in zip(states.state_views(run), exact, strict=True):
-                if isinstance(view, decode.msgspec.Struct):
+                if isinstance(view, msgspec.Struct):
                     assert_same_values(view, state)
                     stored = json.dumps(decode.state_json(view))
                     assert compat.from_json(stored, compat.RequestState) == state

@@ -3,13 +3,16 @@
 import fnmatch
 import json
 from contextlib import suppress
+from operator import eq, ge, gt, le, lt, ne
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
+from compat.tables.query import Query
 from compat.tables.selection import Selection, split_names
+from compat.tables.where import Where
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 
 
@@ -60,15 +63,73 @@ def run(tmp_path_factory):
         ("spec.adapter_spec.args.hints=[1,2]", "abca"),
         ("groups=all", "abca"),
         ("task=x.Q:pier=3", "abca"),
+        ("task=Q:pier=3", "abca"),
+        ("split!=test", "b"),
+        (["instance_id!=a", "instance_id!=b"], "c"),
+        ("perturbation!=", "a"),
+        ("data.tags!=new", "ba"),
+        ("data.n>7", "c"),
+        ("data.n >= 7", "abc"),
+        ("data.n<10", "abc"),
+        (["data.n>=7", "data.n<7.5"], "ab"),
+        ("data.n<=7.0", "ab"),
+        ("instance_id>a", "bc"),
+        ("stats.f1<1", "bc"),
+        ("temperature<0.5", "abca"),
+        ("completion~N*", "c"),
+        ("data.tags~e?sy", "a"),
+        (["instance_id~[b]", "instance_id=c"], "bc"),
+        ("perturbation~*", "a"),
+        ("perturbation!~ty*", "abc"),
     ],
 )
 def test_a_condition_keeps_the_same_instances_everywhere(run, where, ids):
     rows, warned = table(run, columns=["instance_id"], where=where)
-    summary = compat.summarize(run, metric="f1", by="instance_id", where=where)
+    instances = Query.of("f1", where=where).read(run).instances
 
-    assert (rows, warned) == ([{"instance_id": each} for each in ids], "")
-    assert [each.by["instance_id"] for each in summary.slices] == sorted(set(ids))
-    assert compat.compare(run, run, "f1", where=where).pairs == len(set(ids))
+    assert (rows, warned) == ([{"instance_id": name} for name in ids], "")
+    assert [instance.instance_id for instance in instances] == list(ids)
+
+
+def test_equals_is_literal_and_a_glob_spans_lines(tmp_path):
+    answers = ["Sorry*", "Sorry,\nno.", "<b", "a!=b"]
+    run = make_run(tmp_path, [asked(place, answer=text) for place, text in enumerate(answers)])
+
+    def kept(where):
+        return column(table(run, "records", where=where)[0], "completion")
+
+    assert kept("completion=Sorry*") == ["Sorry*"]
+    assert kept("completion!~Sorry*") == ["<b", "a!=b"]
+    assert kept(["completion=<b", "completion=a!=b"]) == ["<b", "a!=b"]
+
+
+@given(st.integers() | st.floats(allow_nan=False), st.integers() | st.floats(-1e30, 1e30))
+def test_numbers_are_compared_as_python_does(value, limit):
+    signs = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}
+    for sign, compare in signs.items():
+        assert Where.of(f"x{sign}{limit}").holds({"x": (value,)}) == compare(value, limit)
+
+
+@pytest.mark.parametrize(
+    ("options", "nearest"),
+    [
+        ({"where": "tags=new"}, "data.tags"),
+        ({"where": "f1>0"}, "stats.f1"),
+        ({"where": "pier=3"}, "scenario_spec.args.pier"),
+        ({"columns": ["instance_di"]}, "instance_id"),
+        ({"columns": ["n"]}, "data.n"),
+    ],
+)
+def test_an_unknown_column_gets_the_nearest_name(run, options, nearest):
+    with pytest.raises(compat.CompatError) as caught:
+        compat.frame(run, **options)
+
+    assert str(caught.value).endswith(f"; did you mean {nearest}?")
+
+
+@pytest.mark.parametrize("where", ["data.tgas=new", "data.tgas!=new"])
+def test_a_condition_on_a_column_that_no_row_has_gets_a_warning(run, where):
+    assert table(run, where=where)[1].endswith("data.tgas; did you mean data.tags?")
 
 
 def test_the_other_tables_take_conditions_on_their_own_columns(run):
@@ -85,17 +146,17 @@ def test_the_other_tables_take_conditions_on_their_own_columns(run):
 @pytest.mark.parametrize(
     ("by", "expected"),
     [
-        ("data.tags", [("easy", 1, 1), ("new", 0.5, 2), (None, 0.5, 2)]),
-        ("completion", [("No", 0, 1), ("Yes", 1 / 3, 3)]),
-        ("temperature", [(0.0, 1 / 3, 3)]),
-        ("stop_sequences", [(["\n", "."], 1 / 3, 3)]),
-        ("data.a=b c", [("x", 0, 1), (None, 0.5, 2)]),
+        ("data.tags", [("easy", "new"), None, ("new",), None]),
+        ("completion", [("Yes",), ("Yes",), ("Yes", "No"), ("Yes",)]),
+        ("temperature", [(0.0,)] * 4),
+        ("stop_sequences", [(["\n", "."],)] * 4),
+        ("data.a=b c", [None, ("x",), None, None]),
     ],
 )
-def test_slices_by_a_list_a_request_or_a_setting(run, by, expected):
-    slices = compat.summarize(run, metric="f1", by=by).slices
+def test_the_values_of_a_list_a_request_or_a_setting(run, by, expected):
+    instances = Query.of("f1", [by]).read(run).instances
 
-    assert [(each.by[by], each.mean, each.count) for each in slices] == expected
+    assert [instance.values.get(by) for instance in instances] == expected
 
 
 @pytest.mark.parametrize(
@@ -103,12 +164,14 @@ def test_slices_by_a_list_a_request_or_a_setting(run, by, expected):
     [
         (["--by", "split", "--where", "split"], "COLUMN=VALUE"),
         (["--by", "split", "--where", "spilt=test"], "did you mean split?"),
-        (["--by", "split", "--where", "split=tset"], "Choose from test, valid"),
-        (["--by", "split", "--where", "data.tgas=new"], "Choose from data.tags"),
+        (["--by", "split", "--where", "split=tset"], "did you mean test?"),
+        (["--by", "split", "--where", "data.tgas=new"], "did you mean data.tags?"),
         (["--by", "split", "--where", "split=valid", "--where", "data.n=7.5"], "valid and data.n"),
         (["--by", "temprature"], "did you mean temperature?"),
-        (["--by", "data.by"], "data.by[0].name"),
-        (["--where", "split=test"], "needs --ranks or --by"),
+        (["--by", "data.by"], "data.by[].name"),
+        (["--where", "data.tgas!=new"], "did you mean data.tags?"),
+        (["--where", "tags=new"], "did you mean data.tags?"),
+        (["--where", "data.n>"], "COLUMN=VALUE"),
     ],
 )
 def test_a_mistake_is_named(cli, run, options, message):

@@ -1,16 +1,15 @@
-"""`summarize` reads a runs.json, and `list` only indexes and listings."""
+"""A run's own files are the truth, and `list` reads only indexes and listings."""
 
 import json
-import os
 import shutil
 
-import fsspec
 import pytest
 
 import compat
-from tests.storage.outputs import many_runs, score
+from tests.runs.building import table
+from tests.storage.outputs import many_runs, score, store
 
-RUNS = 100
+RUNS = 20
 SEVENTH = "runs/v1/quiz:model=lab_m007"
 EXPECTED = {f"lab/m{number:03}": number / 1000 for number in range(RUNS)}
 either_path = pytest.mark.parametrize("path", ["runs/v1", "releases/r1"])
@@ -18,7 +17,6 @@ either_path = pytest.mark.parametrize("path", ["runs/v1", "releases/r1"])
 
 @pytest.fixture
 def files():
-    """In the order in which HELM writes them, so that on disk runs.json is the newer."""
     return many_runs(RUNS)
 
 
@@ -27,109 +25,70 @@ def full_pages(bucket):
     bucket.PAGE = 1000
 
 
-def summary_of(path, **options):
-    summary = compat.summarize(path, on_error="raise", **options)
-    table = [*summary.groups.values()][-1][0]
-    return {row[0].value: row[1].value for row in table.rows}, "\n".join(summary.notes)
+def scores_of(path, **options):
+    rows, warned = table(path, "stats", **options)
+    assert len(rows) == len({row["model"] for row in rows})
+    return {row["model"]: row["mean"] for row in rows}, warned
 
 
 @either_path
-@pytest.mark.parametrize("options", [{}, {"metric": "score"}])
-def test_a_bucket_is_summarized_in_ten_requests(bucket, path, options):
-    scores, notes = summary_of(f"gs://public/{path}", **options)
-
-    assert scores == EXPECTED
-    assert f"read 100 runs from gs://public/{path}/runs.json; --own-files" in notes
-    assert len(bucket.requests) <= 10
-
-
-@either_path
-def test_on_the_web_nothing_of_the_runs_is_asked_for(web, path):
-    assert summary_of(f"{web.url}/{path}")[0] == EXPECTED
-
-    assert len(web.requests) <= 15
-    assert not [name for _, name in web.requests if ":" in name]
-
-
-@either_path
-def test_the_flag_reads_the_runs_own_files(cli, files, web, path):
+def test_a_run_that_was_made_again_shows_its_own_score_everywhere(
+    bucket, web, files, tmp_path, path
+):
     files[f"{SEVENTH}/stats.json"] = json.dumps(score(0.875)).encode()
+    files[f"{path}/runs.json"] = b"never read"
 
-    for root in ("gs://public", web.url):
-        result = cli("summarize", f"{root}/{path}", "--own-files", "--model", "lab/m00?")
-
-        assert "0.875" in result.stdout
-        assert "runs.json" not in result.stderr
+    for root in (store(files, tmp_path), "gs://public", web.url):
+        assert scores_of(f"{root}/{path}")[0] == EXPECTED | {"lab/m007": 0.875}
 
 
-@either_path
-@pytest.mark.parametrize("later", [1, RUNS])
-def test_a_run_that_changed_later_is_read_by_itself(bucket, files, path, later):
-    files[f"{SEVENTH}/stats.json"] = json.dumps(score(0.875)).encode()
-    bucket.days = {name: 2 for name in files if later > 1 and ":" in name}
-    bucket.days[f"{SEVENTH}/stats.json"] = 3
+def test_a_runs_json_that_is_given_is_read_as_it_is(local):
+    (local / SEVENTH / "stats.json").write_text(json.dumps(score(0.875)))
 
-    scores, notes = summary_of(f"gs://public/{path}")
-
-    assert scores == EXPECTED | {"lab/m007": 0.875}
-    assert "newer than runs.json are read from their own files" in notes
+    assert scores_of(local / "runs/v1/runs.json") == (EXPECTED, "")
 
 
-def test_runs_that_were_only_uploaded_later_cost_few_requests_and_a_note(bucket, files):
-    bucket.days = {name: 2 for name in files if ":" in name}
-
-    scores, notes = summary_of("gs://public/releases/r1")
-
-    assert scores == EXPECTED
-    assert "the others were not compared" in notes
-    assert len(bucket.requests) <= 10
-
-
-def test_on_disk_the_folders_decide_which_runs_there_are(local):
-    shutil.copytree(local / SEVENTH, local / "runs/v1/new")
-    spec = local / "runs/v1/new/run_spec.json"
+@pytest.mark.parametrize("indexes", [[], ["run_specs.json", "runs_to_run_suites.json"]])
+def test_runs_json_stands_in_only_for_a_run_without_a_folder(local, indexes):
+    suite = local / "runs/v1"
+    spec = shutil.copytree(local / SEVENTH, suite / "new") / "run_spec.json"
     spec.write_text(spec.read_text().replace("m007", "new"))
     shutil.rmtree(local / SEVENTH)
-    (local / "runs/v1/quiz:model=lab_m008").rename(local / "runs/v1/renamed")
-    (local / "runs/v1/quiz:model=lab_m009/stats.json").unlink()
-    changed = local / "runs/v1/quiz:model=lab_m010/stats.json"
-    changed.write_text(json.dumps(score(0.5)))
-    os.utime(changed, (2e9, 2e9))
+    (suite / "quiz:model=lab_m008").rename(suite / "renamed")
+    (suite / "quiz:model=lab_m006").rename(suite / "quiz%3Amodel%3Dlab_m006")
+    (suite / "renamed/stats.json").write_text(json.dumps(score(0.5)))
+    for name in indexes:
+        (suite / name).unlink()
 
-    scores, notes = summary_of(local / "runs/v1")
+    scores, warned = scores_of(suite)
 
-    expected = EXPECTED | {"lab/new": 0.007, "lab/m010": 0.5}
-    assert scores == {name: expected[name] for name in expected.keys() - {"lab/m007", "lab/m009"}}
-    assert scores == summary_of(local / "runs/v1", own_files=True)[0]
-    assert "only runs.json still has are left out: quiz:model=lab_m007\n" in notes + "\n"
-
-
-@either_path
-def test_a_run_that_runs_json_lacks_is_read_by_itself(files, path):
-    files[f"{path}/runs.json"] = json.dumps(json.loads(files[f"{path}/runs.json"])[2:]).encode()
-
-    scores, notes = summary_of(f"gs://public/{path}")
-
-    assert scores == EXPECTED
-    assert "read 98 runs" in notes
-    assert "not in runs.json are read from their own files" in notes
+    assert scores == EXPECTED | {"lab/new": 0.007, "lab/m008": 0.5}
+    assert warned.endswith("folders are not there: quiz:model=lab_m007")
+    assert compat.list_contents(suite).models == dict.fromkeys(scores, 1)
+    assert scores_of(suite, model="lab/m008")[0] == {"lab/m008": 0.5}
 
 
 @either_path
-def test_a_damaged_runs_json_is_passed_over_with_a_note(local, path):
-    (local / path / "runs.json").write_text('[{"run_path": ')
+def test_a_remote_run_without_a_folder_comes_from_runs_json(bucket, web, files, path):
+    del files[f"{SEVENTH}/run_spec.json"], files[f"{SEVENTH}/stats.json"]
 
-    scores, notes = summary_of(local / path)
+    for root in ("gs://public", web.url):
+        assert scores_of(f"{root}/{path}", model="lab/m00[67]")[0] == {
+            "lab/m006": 0.006,
+            "lab/m007": 0.007,
+        }
 
-    assert scores == EXPECTED
-    assert "runs.json: $[0]: the file is cut off" in notes
+
+def test_only_a_suite_that_cannot_be_listed_may_have_other_runs(web, bucket):
+    def warning(path):
+        return scores_of(path, model="lab/m007")[1] + "".join(compat.list_contents(path).notes)
+
+    assert warning(f"{web.url}/runs/v1").count("Others may exist") == 2
+    assert warning(f"{web.url}/releases/r1") == warning("gs://public/runs/v1") == ""
 
 
 def test_a_run_under_two_paths_counts_once(local):
-    scores, notes = summary_of([local / "runs/v1", local / "releases/r1", local / SEVENTH])
-
-    assert scores == EXPECTED
-    assert "several suites" not in notes
+    assert scores_of([local / "runs/v1", local / "releases/r1", local / SEVENTH]) == (EXPECTED, "")
 
 
 @pytest.mark.parametrize("path", ["", "runs/v1", "releases/r1"])
@@ -192,31 +151,29 @@ def test_a_given_run_with_a_broken_spec_costs_only_itself(local):
     runs = [compat.open_run(local / SEVENTH), compat.open_run(local / SEVENTH.replace("7", "8"))]
     errors = []
 
-    summary = compat.summarize(runs, metric="score", on_error=errors.append)
+    rows = compat.rows(runs, "stats", on_error=errors.append)
 
-    assert [row[0].value for row in summary.groups["score"][0].rows] == ["lab/m008"]
+    assert [row["model"] for row in rows] == ["lab/m008"]
     assert [error.file for error in errors] == [str(local / SEVENTH / "run_spec.json")]
 
 
-@either_path
-def test_any_store_of_fsspec_shows_a_run_that_changed_later(files, tmp_path, path):
-    memory, root = fsspec.filesystem("memory"), f"memory://{tmp_path.name}"
-    memory.pipe({f"{root}/{name}": content for name, content in files.items()})
-    memory.pipe(f"{root}/{SEVENTH}/stats.json", json.dumps(score(0.875)).encode())
+def test_a_suite_without_an_index_is_filtered_by_that_of_its_release(bucket, files):
+    for name in [name for name in files if name.startswith("runs/v1/") and ":" not in name]:
+        del files[name]
 
-    scores, notes = summary_of(f"{root}/{path}")
-
-    assert scores == EXPECTED | {"lab/m007": 0.875}
-    assert "read 99 runs" in notes
+    assert scores_of("gs://public", model="lab/m007") == ({"lab/m007": 0.007}, "")
+    assert {name.split("/")[2] for name in bucket.downloaded() if ":" in name} == {SEVENTH[8:]}
 
 
-def test_own_files_give_each_suites_copy_of_a_run_in_a_release(files, web):
+def test_a_leaderboard_has_each_suites_copy_of_a_run_and_a_table_the_last(files, web):
     earlier = SEVENTH.replace("v1", "v0")
     files[f"{earlier}/run_spec.json"] = files[f"{SEVENTH}/run_spec.json"]
     files[f"{earlier}/stats.json"] = json.dumps(score(0.993)).encode()
     files["releases/r1/summary.json"] = b'{"suites": ["v0", "v1"]}'
 
     for root in ("gs://public", web.url):
-        scores, _ = summary_of(f"{root}/releases/r1", own_files=True, model="lab/m007")
+        summary = compat.summarize(f"{root}/releases/r1", model="lab/m007", on_error="raise")
 
-        assert scores == {"lab/m007": pytest.approx(0.5)}
+        ((model, mean),) = [row[:2] for row in summary.groups["quiz"][-1].rows]
+        assert (model.value, mean.value) == ("lab/m007", pytest.approx(0.5))
+        assert scores_of(f"{root}/releases/r1", model="lab/m007")[0] == {"lab/m007": 0.007}
