@@ -1,6 +1,8 @@
-"""``compat.frame`` beside the ten-line script that it replaces.
+"""``compat.frame`` beside the ten-line script that it replaces, and a user's function as a metric.
 
-Usage: python -m benchmarks.tables [--runs 12] [--instances 1000] [--rounds 5]
+Usage: python -m benchmarks.tables [--runs 12] [--instances 1000] [--rounds 5] [--baseline FOLDER]
+
+FOLDER holds the package `compat` of another version, whose frames are timed too.
 """
 
 import argparse
@@ -37,6 +39,9 @@ WORK = {
     '`frame(runs, "instances")`': "frame(path, 'instances')",
     "The same with three `columns`": f"frame(path, 'instances', columns={THREE_COLUMNS})",
 }
+FUNCTION_SETUP = "from compat import find_runs, summarize"
+ITERATE = "for run in find_runs(path):\n  for record in run.records(): pass"
+SCORE = "summarize(path, metric=lambda record: 1)"
 # These differ from one instance to the next. The other stats are counts and hits.
 MEASUREMENTS = {"inference_runtime", "logprob", "max_prob", "num_prompt_tokens"}
 
@@ -100,19 +105,28 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--instances", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--baseline", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         suite = Path(scratch, "runs", "v1")
         for seed in range(options.runs):
             write_run(suite / f"run{seed}", options.instances, seed)
         size = sum(file.stat().st_size for file in suite.glob("*/*"))
-        programs = [[SCRIPT, "script(path)"], *([SETUP, each] for each in WORK.values())]
-        script, *ours = measure(programs, suite, options.rounds)
+        programs = [[SCRIPT, "script(path)"], [FUNCTION_SETUP, ITERATE], [FUNCTION_SETUP, SCORE]]
+        programs += [[SETUP, work] for work in WORK.values()]
+        if options.baseline:
+            other = f"import sys; sys.path.insert(0, {str(options.baseline.resolve())!r}); {SETUP}"
+            programs += [[other, work] for work in WORK.values()]
+        script, iterating, scoring, *frames = measure(programs, suite, options.rounds)
     print(f"{options.runs} runs of {options.instances:,} instances, {size / 1e6:.0f} MB\n")
-    print_row("Work", "The script", "helm-compat", "Speed-up")
-    print_row(*["---"] * 4)
-    for name, cost in zip(WORK, ours, strict=True):
-        print_row(name, script, cost, f"{script.seconds / cost.seconds:.1f}x")
+    print_row("Work", "Compared with", "That", "helm-compat", "Speed-up")
+    print_row(*["---"] * 5)
+    rows = [(name, "The script", script, cost) for name, cost in zip(WORK, frames, strict=False)]
+    baselines = zip(WORK, frames[len(WORK) :], frames, strict=False)
+    rows += [(name, "The baseline", baseline, cost) for name, baseline, cost in baselines]
+    rows.append(("`summarize` with a function", "A loop over `records()`", iterating, scoring))
+    for name, other_name, other_cost, cost in rows:
+        print_row(name, other_name, other_cost, cost, f"{other_cost.seconds / cost.seconds:.2f}x")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,11 @@ root, metric, category, *layouts = sys.argv[1:]
 score, group = f"stats.{metric}", f"data.{category}"
 
 # One row for each instance, trial and perturbation, however many requests it took. Old runs keep
-# their categories among the references, and `lift_data` reads them from there.
+# their categories among the references, and `frame` reads them from there.
 instances = compat.frame(
     root,
     "instances",
     columns=["current_model", "perturbation", group, score],
-    lift_data=True,
     layouts=layouts[0] if layouts else None,
 )
 originals = instances[instances["perturbation"].isna()]

@@ -41,6 +41,10 @@ def nearest_column(name: str, known: Iterable[str]) -> str:
     '; did you mean data.level?'
     """
     columns = [column for column in known if column != name]
+    # The user's own columns come first.
+    columns.sort(key=lambda column: root_of(column) not in ("data", "extra_data", "labels"))
+    if inner := [column for column in columns if column.startswith((f"{name}.", f"{name}["))]:
+        return f"; did you mean {inner[0]}?"
     by_last_word = {_last_word(column): column for column in reversed(columns)}
     if _last_word(name) in by_last_word:
         return f"; did you mean {by_last_word[_last_word(name)]}?"

@@ -146,7 +146,8 @@ def test_without_a_spec_the_state_names_the_model(tmp_path):
     whole = {name: table(folder, name)[0] for name in ("records", "stats")}
     run = compat.open_run(without(folder, "run_spec"))
 
-    only_in_the_spec = {"run": "run", "fingerprint": None, "scenario": "run", "task": "run"}
+    # The task stays, since the scenario.json of this HELM version has the scenario's spec.
+    only_in_the_spec = {"run": "run", "fingerprint": None, "scenario": "run"}
     for name, rows in whole.items():
         assert table(run, name)[0] == [
             {key: value for key, value in row.items() if key != "groups[0]"} | only_in_the_spec

@@ -148,10 +148,11 @@ def keyed(text):
 def test_a_copy_counts_with_the_question_that_has_its_data(tmp_path, order):
     run = shared_id(tmp_path, order, x={"data": {"pier": 1}}, y={"data": {"pier": 2}})
 
-    slices, notes = sliced(run)
+    # The condition keeps the perturbed copies too.
+    slices, notes = sliced(run, where="perturbation!=other")
 
     assert slices == [("test", 0.5, 2)]
-    assert sliced(run, "data.pier")[0] == [(1, 1, 1), (2, 0, 1)]
+    assert sliced(run, "data.pier", where="perturbation!=other")[0] == [(1, 1, 1), (2, 0, 1)]
     assert not any("cannot tell" in note for note in notes)
 
 

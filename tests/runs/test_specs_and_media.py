@@ -101,7 +101,7 @@ def test_media_are_known_by_their_names_and_where_they_are_at_hand_by_their_byte
         question = {"input": {"text": "What is it?", "multimedia_content": media(image)}}
         run = make_run(tmp_path / output / "runs/v1/run", [asked("a", instance=question)])
         if stored:
-            image.parent.mkdir(exist_ok=True)
+            (tmp_path / output / "scenarios").mkdir()
             image.write_text(stored)
         return Query.of(contents=True).read(compat.open_run(run)).instances[0].content
 

@@ -11,7 +11,7 @@ import pytest
 import compat
 from tests.support import EDGE, LEGACY, ROOT, copy_run, long_state, read, run_of, write
 
-FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", "'=1"]
+FORMULAS = ["=1+1", "+1+A1", "-1-A1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", "'=1"]
 
 
 @pytest.fixture

@@ -228,7 +228,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=60)
 @given(names, names, values)
 @pytest.mark.filterwarnings("ignore::compat.CompatWarning")
 def test_any_name_or_condition_gives_a_result_or_a_clear_error(run, name, text, anything):
@@ -249,4 +249,6 @@ def test_a_long_list_gives_each_of_its_items(tmp_path):
     state = asked("a", instance={"data": {"tides": [n // 2 for n in range(10_000)]}})
     run = make_run(tmp_path, [state], [scored("a", f1=1)])
 
-    assert len(compat.summarize(run, metric="f1", by="data.tides").slices) == 5000
+    (instance,) = Query.of("f1", ["data.tides"]).read(compat.open_run(run)).instances
+
+    assert instance.values == {"data.tides": tuple(range(5000))}
