@@ -7,8 +7,9 @@ import click
 
 from compat.cli import output
 from compat.cli.output import print_line
+from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options
-from compat.cli.score_options import METRIC_HELP, slice_options, table_options
+from compat.cli.score_options import METRIC_HELP, jobs_option, slice_options, table_options
 from compat.model.notes import counted
 from compat.scores.plot import Order, check_plot
 from compat.tables.render import ResultTable
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How many changed scores and settings to list as text. JSON has them all.",
 )
+@jobs_option
 @table_options
 def compare(
     limit: int,
@@ -72,7 +74,7 @@ def compare(
 
     if plot:
         check_plot(plot, plot_size, plot_order)
-    with output.collected_remarks() as remarks:
+    with output.collected_remarks() as remarks, shown_progress("Reading"):
         result = compare(on_error=remarks.errors.append, **options)
     remarks.notes += result.notes
     if output_format == "json":

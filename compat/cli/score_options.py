@@ -37,6 +37,11 @@ def slice_options(command: Command) -> Command:
     return _with_options(command, options)
 
 
+jobs_option = click.option(
+    "--jobs", "-j", type=click.IntRange(1), help="Processes to use.  [default: every usable core]"
+)
+
+
 def table_options(command: Command) -> Command:
     """The options that say how the result is shown."""
     options = (

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from compat.cli import output
+from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.score_options import METRIC_HELP, slice_options, table_options
+from compat.cli.score_options import METRIC_HELP, jobs_option, slice_options, table_options
 from compat.scores.plot import Order, check_plot
 
 
@@ -34,6 +35,7 @@ from compat.scores.plot import Order, check_plot
     help="Read only each run's stats.json. It is quick, and gives no counts or intervals.",
 )
 @filter_options
+@jobs_option
 @table_options
 def summarize(
     paths: tuple[str, ...],
@@ -57,7 +59,7 @@ def summarize(
 
     if plot:
         check_plot(plot, plot_size, plot_order)
-    with output.collected_remarks() as remarks:
+    with output.collected_remarks() as remarks, shown_progress("Reading"):
         summary = summarize(paths, on_error=remarks.errors.append, **options)
     remarks.notes += summary.notes
     if output_format == "json":

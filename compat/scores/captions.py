@@ -1,10 +1,11 @@
 """The sentences under a table. They name the metric, the instances and the method."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from compat.model.notes import counted
 from compat.records.metrics import Metric
-from compat.scores.table import Score, ScoreTable
+from compat.scores.table import NOT_THEIR_MEAN, Instances, Score, ScoreTable
 from compat.tables.query import InstanceRow
 
 
@@ -26,17 +27,19 @@ def instances_text(
     return text
 
 
-def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[Score], mean_of: str) -> str:
-    """What the scores are. ``mean_of`` says how, as in "the mean exact_match over"."""
+def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[Score], what: str) -> str:
+    """What the scores are. ``what`` begins the sentence, as in "Mean exact_match by split"."""
     sentences = []
-    reasons = "; ".join(sorted({s.reason for s in scores if s.value is not None and s.n is None}))
+    reasons = {score.reason for score in scores if score.value is not None and score.n is None}
+    source = "HELM reports for whole runs in stats.json"
     if counts := [score.n for score in scores if score.n]:
         rows = (row for score in scores for own in score.instances.values() for row in own)
-        subject = "A score with a count" if reasons else "Each score"
-        sentences.append(f"{subject} is {mean_of} {instances_text(table, metric, counts, rows)}.")
-    if reasons:
-        subject = "The others are" if counts else f"Each score is the {metric} of a whole run,"
-        sentences.append(f"{subject} from stats.json, with no interval: {reasons}.")
+        sentences.append(f"{what}, over {instances_text(table, metric, counts, rows)}.")
+        sentences += [f"Scores without a count are those that {source}."] if reasons else []
+    else:
+        sentences.append(f"{what}, as {source}.")
+    if NOT_THEIR_MEAN in reasons:
+        sentences.append(f"Those have no interval, because {NOT_THEIR_MEAN}.")
     if table.scale(metric).lower_is_better:
         sentences.append("Lower is better.")
     return " ".join(sentences)
@@ -48,23 +51,33 @@ def methods_text(methods: Iterable[str]) -> str:
 
 
 def intervals_sentences(
-    table: ScoreTable, metric: str, methods: Iterable[str], reasons: Iterable[str]
+    table: ScoreTable, metric: str, outcomes: Iterable[tuple[str, str]], instances: Instances
 ) -> str:
-    """How the intervals were made, and the ``reasons`` why some are missing."""
-    sentences, scale = [], table.scale(metric)
-    if used := methods_text(methods):
-        ends = f", on a scale from {scale.low:g} to {scale.high:g}" if scale.has_bounds else ""
-        clusters = f", with instances clustered by {table.cluster}" if table.cluster else ""
-        sentences.append(f"The 95% intervals use {used}{clusters or ends}.")
-    if causes := "; ".join(sorted(set(reasons) - {""})):
-        sentences.append(f"{'Some have' if used else 'There is'} no interval: {causes}.")
+    """How the intervals were made. ``outcomes`` has each one's method, and why there is none."""
+    sentences, scale, listed = [], table.scale(metric), list(outcomes)
+    if used := methods_text(method for method, _ in listed):
+        detail = f", on a scale from {scale.low:g} to {scale.high:g}" if scale.has_bounds else ""
+        if table.cluster:
+            clusters = {table.cluster_of(run, row) for run in instances for row in instances[run]}
+            detail = f", clustered by {table.cluster} ({counted(len(clusters), 'cluster')})"
+        sentences.append(f"The 95% intervals use {used}{detail}.")
+    if causes := " or ".join(sorted({reason for _, reason in listed if reason})):
+        sentences.append(f"{'Some have' if used else 'There is'} no interval, because {causes}.")
     return " ".join(sentences)
+
+
+def instances_behind(scores: Iterable[Score]) -> Instances:
+    instances = defaultdict[int, list[InstanceRow]](list)
+    for score in scores:
+        for run, rows in score.instances.items():
+            instances[run] += rows
+    return instances
 
 
 def score_intervals_sentences(table: ScoreTable, metric: str, scores: Sequence[Score]) -> str:
     """As ``intervals_sentences``, for the scores that rest on instances."""
-    reasons = (score.reason for score in scores if score.n)
-    return intervals_sentences(table, metric, (score.method for score in scores), reasons)
+    outcomes = ((score.method, score.reason) for score in scores if score.n)
+    return intervals_sentences(table, metric, outcomes, instances_behind(scores))
 
 
 def joined(*sentences: str) -> str:

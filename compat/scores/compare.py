@@ -43,6 +43,7 @@ from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query
 from compat.tables.render import Style
 from compat.tables.where import Conditions
+from compat.workers import Workers
 
 Path = str | os.PathLike[str]
 
@@ -78,6 +79,7 @@ def compare(
     plot_title: str | None = None,
     plot_size: Size = None,
     plot_order: Order | None = None,
+    jobs: int | None = 1,
     on_error: OnError = "warn",
 ) -> Comparison:
     """B minus A in ``metric``, instance by instance, and why the scores that changed did so.
@@ -99,7 +101,7 @@ def compare(
     (0.5, ['prompt'])
     """
     report, notes, columns = error_handler(on_error), Notes(), as_names(by, "by")
-    style = Style(digits, percent, transpose, intervals)
+    style, workers = Style(digits, percent, transpose, intervals), Workers(jobs)
     if pair_by not in get_args(PairBy):
         raise CompatError(f'instances are paired by "id" or "input", not {describe(pair_by)}')
     if pair_by == "input" and ignore_inputs:
@@ -127,7 +129,7 @@ def compare(
     runs_a = latest_runs(_of_side(side_a.runs, a_model, query), notes)
     runs_b = latest_runs(_of_side(side_b.runs, b_model, query), notes)
     specs, partners = pair_runs(runs_a, runs_b, as_names(ignore_args, "ignore_args"))
-    read = read_runs([*runs_a, *runs_b], query, report)
+    read = read_runs([*runs_a, *runs_b], query, workers, report)
     with collector_paused():
         on_tasks = [replace(found, spec=spec) for found, spec in zip(read, specs, strict=True)]
         groups = side_a.groups or side_b.groups

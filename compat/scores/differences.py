@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -257,7 +258,7 @@ def _of_whole_runs(
     if not complete:
         return Difference(mean_a=scores[0][0], mean_b=scores[0][1], reason=reason)
     mean_a, mean_b = fmean(a for a, _ in complete), fmean(b for _, b in complete)
-    caption = f"The {metric} of whole runs, from stats.json, with no interval: {reason}."
+    caption = f"The {metric} of whole runs, as in stats.json. There is no interval: {reason}."
     return Difference(0, mean_b - mean_a, None, mean_a, mean_b, reason=reason, caption=caption)
 
 
@@ -304,10 +305,13 @@ def scored_questions(
 
 
 def _caption(table: ScoreTable, metric: str, found: Difference, links: list[_Link]) -> str:
-    instances = instances_text(table, metric, [found.pairs], (link.a[0] for link in links))
-    tasks = len({table.tasks[link.run] for link in links})
+    instances: dict[int, list[InstanceRow]] = defaultdict(list)
+    for link in links:
+        instances[link.run].append(link.a[0])
+    basis = instances_text(table, metric, [found.pairs], chain(*instances.values()))
+    tasks = len({table.tasks[run] for run in instances})
     return joined(
-        f"The mean {metric} of A and B, and their paired difference, over {instances}.",
+        f"Mean {metric} of A and B, and their paired difference, over {basis}.",
         f"Each of the {counted(tasks, 'task')} counts alike in the total." if tasks > 1 else "",
-        intervals_sentences(table, metric, [found.method], [found.reason]),
+        intervals_sentences(table, metric, [(found.method, found.reason)], instances),
     )

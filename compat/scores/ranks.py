@@ -9,6 +9,7 @@ from typing import NamedTuple
 from compat.errors import CompatError
 from compat.model.notes import Notes, counted, some_of
 from compat.scores.captions import (
+    instances_behind,
     intervals_sentences,
     joined,
     score_intervals_sentences,
@@ -304,21 +305,19 @@ def _captions(
     table: ScoreTable, metric: str, scores: list[Score], estimates: list[Estimate], tasks: int
 ) -> tuple[str, str]:
     """The captions of the ranks and of the pairs."""
-    mean_of = f"the mean {metric} over"
-    if tasks > 1:
-        mean_of = f"the mean over {counted(tasks, 'task')} of each task's mean {metric}, on"
+    what = f"Mean {metric}" + (f" of {counted(tasks, 'task')} that count alike" if tasks > 1 else "")
     tests = "paired tests at the 5% level, with Holm's correction for the number of pairs"
     if any(score.failed for score in scores):
         tests += ", with and without the instances whose request failed"
     caption = joined(
-        scores_sentences(table, metric, scores, mean_of),
+        scores_sentences(table, metric, scores, what),
         score_intervals_sentences(table, metric, scores),
         f"The ranks come from {tests}.",
     )
-    methods, reasons = [test.method for test in estimates], [test.reason for test in estimates]
+    outcomes = [(test.method, test.reason) for test in estimates]
     pairs_caption = joined(
-        f"Each difference in {metric} is taken instance by instance.",
-        intervals_sentences(table, metric, methods, reasons),
+        f"Paired differences in mean {metric}, on the instances that all models share.",
+        intervals_sentences(table, metric, outcomes, instances_behind(scores)),
         f"The p-values come from {tests}; the intervals are not corrected.",
     )
     return caption, pairs_caption

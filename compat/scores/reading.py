@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 from compat.codec import collector_paused
@@ -19,10 +22,10 @@ from compat.scores.groups import Groups, groups_text
 from compat.scores.metrics import StatMeans, stat_means
 from compat.scores.schema_files import find_schema, schema_for
 from compat.storage.decoding import Advance
-from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import Entry
 from compat.tables.query import InstanceRow, MetricError, Query, Tally
 from compat.values import one_or_many
+from compat.workers import Workers
 
 Names = str | Iterable[str] | None
 
@@ -157,18 +160,43 @@ def read_run(
 
 
 def read_runs(
-    runs: Sequence[RunFolder], query: Query, report: ErrorHandler, *, stats_only: bool = False
+    runs: Sequence[RunFolder],
+    query: Query,
+    workers: Workers,
+    report: ErrorHandler,
+    *,
+    stats_only: bool = False,
 ) -> list[RunScores]:
-    """Read the runs in order, with remote files fetched ahead. Errors go to ``report``."""
+    """Read each run, on several processes if ``workers`` has them. Errors go to ``report``."""
 
-    def files_of(run: RunFolder) -> list[Entry]:
+    def names_of(run: RunFolder) -> set[str]:
         names = {"stats.json", *(() if stats_only else query.files(run))}
-        return run.remote_files(names) if query.passes_run(run) else []
+        return names if query.passes_run(run) else set()
 
-    read = []
-    for run in fetched_ahead(runs, files_of):
-        with collector_paused():
-            read.append(read_run(run, query, stats_only=stats_only))
-        for error in read[-1].errors:
+    def files_of(task: tuple[int, RunFolder]) -> list[Entry]:
+        return task[1].remote_files(names_of(task[1]))
+
+    tasks = [
+        ((index, run), sum(run.stored_size([name]) for name in names_of(run)))
+        for index, run in enumerate(runs)
+    ]
+    # A function of the user's may not reach another process. It may also make cycles of objects,
+    # which only the collector frees.
+    workers = Workers() if query.has_functions else workers
+    with nullcontext() if query.has_functions else collector_paused():
+        results = workers.run(partial(_read_task, query, stats_only), tasks, files=files_of)
+        by_index = {index: replace(found, run=run) for (index, run), found in results}
+    read = [by_index[index] for index in range(len(runs))]
+    for found in read:
+        for error in found.errors:
             report(error)
     return read
+
+
+def _read_task(
+    query: Query, stats_only: bool, task: tuple[int, RunFolder], advance: Advance | None
+) -> RunScores:
+    # The readers are faster with NumPy, which the intervals need in any case.
+    import_module("numpy")
+    with nullcontext() if query.has_functions else collector_paused():
+        return read_run(task[1], query, advance=advance, stats_only=stats_only)

@@ -58,7 +58,8 @@ def read_requests(
 
     Unless they are asked for, the requests are read only if they are local and small.
     """
-    runs = [run for run in runs if run.has_state]
+    # On the web, it has not been asked whether a run has its requests.
+    runs = [run for run in runs if run.has_state or (is_url(run.path) and not is_asked_for)]
     size = sum(run.stored_size(STATE_FILES) for run in runs)
     if not is_asked_for and (size > _BYTES_READ_UNASKED or any(is_url(run.path) for run in runs)):
         notes.add(

@@ -90,7 +90,7 @@ def by_task(table: ScoreTable, metric: str) -> Grid:
             for row in rows
         ]
         columns.append(GridColumn(table.task_names[task], {"task": task, "split": split}, cells))
-    columns = _with_values(table, metric, columns)
+    columns = _with_values(metric, columns)
     if len({column.by["split"] for column in columns}) > 1:
         columns = [
             column._replace(title=f"{column.title} ({column.by['split'] or 'no split'})")
@@ -100,11 +100,11 @@ def by_task(table: ScoreTable, metric: str) -> Grid:
         for row, cell in zip(rows, column.cells, strict=True):
             if cell.value is None:
                 notes.add(f"cells are blank where {cell.reason}", f"{row} in {column.title}")
-    grid = _grid(table, metric, rows, columns, notes)
+    grid = _grid(table, metric, rows, columns, notes, "task")
     with suppress(CompatError):  # A task that has no main split leaves the table without a mean.
         if mean := _mean_column(table, metric, rows):
             splits = " on their main splits" if len(columns) > len(_tasks_of(columns)) else ""
-            basis = joined(grid.basis, f"{MEAN} is the mean of the tasks' scores{splits}.")
+            basis = joined(grid.basis, f"The last column is the mean of the tasks' scores{splits}.")
             return replace(grid, columns=[*grid.columns, _marked(mean, grid.scale)], basis=basis)
     return grid
 
@@ -198,7 +198,7 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
         tasks = {frozenset(table.tasks[run] for run in c.instances) for c in column.cells if c.n}
         if len(tasks) > 1:
             notes.add("scores rest on different tasks, and so cannot be compared, in", column.title)
-    grid = _grid(table, metric, rows, _with_values(table, metric, columns), notes)
+    grid = _grid(table, metric, rows, _with_values(metric, columns), notes, ", ".join(by))
     if any(len(cell.instances) > 1 for column in columns for cell in column.cells):
         return replace(grid, basis=joined(grid.basis, "Instances of several tasks are pooled."))
     return grid
@@ -236,7 +236,7 @@ def _pooled(table: ScoreTable, metric: str, parts: list[Part], notes: Notes) -> 
     return table.score(metric, with_instances or parts)
 
 
-def _with_values(table: ScoreTable, metric: str, columns: list[GridColumn]) -> list[GridColumn]:
+def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
     kept = [column for column in columns if any(cell.value is not None for cell in column.cells)]
     if not kept:
         reasons = {cell.reason for column in columns for cell in column.cells if cell.runs}
@@ -249,10 +249,10 @@ def _with_values(table: ScoreTable, metric: str, columns: list[GridColumn]) -> l
 
 
 def _grid(
-    table: ScoreTable, metric: str, rows: list[Row], columns: list[GridColumn], notes: Notes
+    table: ScoreTable, metric: str, rows: list[Row], columns: list[GridColumn], notes: Notes, by: str
 ) -> Grid:
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
-    basis = scores_sentences(table, metric, cells, f"the mean {metric} over")
+    basis = scores_sentences(table, metric, cells, f"Mean {metric} by {by}")
     methods = score_intervals_sentences(table, metric, cells)
     columns = [_marked(column, scale) for column in columns]
     return Grid(metric, rows, columns, scale, basis, methods, notes.as_list())

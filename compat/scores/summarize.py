@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from compat.codec import collector_paused
@@ -21,11 +22,13 @@ from compat.scores.rows import latest_runs
 from compat.scores.slices import by_columns, by_task
 from compat.scores.summary import Summary, View, rank_view, side_by_side, slice_view, task_view
 from compat.scores.table import ScoreTable
+from compat.storage.locations import is_url
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query
 from compat.tables.render import ResultTable, Style, pick_table
 from compat.tables.where import Conditions
+from compat.workers import Workers
 
 Path = str | os.PathLike[str]
 
@@ -60,6 +63,7 @@ def summarize(
     plot_title: str | None = None,
     plot_size: Size = None,
     plot_order: Order | None = None,
+    jobs: int | None = 1,
     on_error: OnError = "warn",
 ) -> Summary:
     """The runs' scores as tables: those of ``helm-summarize``, or a metric for each model.
@@ -79,7 +83,8 @@ def summarize(
     The filters are those of ``find_runs``; a schema's ``group`` includes its subgroups. ``data`` is
     lifted from the references of old runs unless ``lift_data`` is false. ``table`` picks one table
     by name, and the four options after it say how tables are printed. ``plot`` and the options
-    after it are passed to ``Summary.plot``.
+    after it are passed to ``Summary.plot``. ``jobs`` is the number of processes that read
+    instances, or None for every core.
 
     A run that cannot be read goes to ``on_error``. Raises ``CompatError`` if there is no run, or
     if a metric, column or group is unknown.
@@ -90,7 +95,7 @@ def summarize(
     """
     report, notes = error_handler(on_error), Notes()
     columns, ranks = as_names(by, "by"), ranks or pairs
-    style = Style(digits, percent, transpose, intervals)
+    style, workers = Style(digits, percent, transpose, intervals), Workers(jobs)
     of_instances = {"--ranks": ranks, "--cluster": cluster, "--intervals": intervals}
     of_instances["--labels"] = labels is not None
     _check_options(bool(columns), wide, ranks, stats_only, of_instances)
@@ -108,18 +113,23 @@ def summarize(
         runs=runs,
     )
     wants_leaderboards = not (query.metric_names or columns or any(of_instances.values()))
-    filters = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
-    chosen = choose_runs(
+    filters: dict[str, Any] = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
+    choose = partial(
+        choose_runs,
         runs,
         schema,
         notes,
-        report,
         every_copy=wants_leaderboards,
-        stats_only=stats_only,
         needs_schema=not query.metric_names,
         group=group,
         **filters,
     )
+    # Leaderboards need not ask a web server which other files each run has.
+    skips_instances = stats_only or (wants_leaderboards and not check_requests)
+    chosen = choose(report, stats_only=skips_instances)
+    is_remote = any(is_url(run.path) for run in chosen.runs)
+    if skips_instances and is_remote and not (stats_only or chosen.groups):
+        chosen = choose(lambda already_reported: None)
     if wants_leaderboards and chosen.groups:
         boards = leaderboards(
             chosen.runs, chosen.groups, chosen.group_names, query.where, notes, report
@@ -133,7 +143,7 @@ def summarize(
     else:
         # Slices by suite or path are there to show each copy of a run.
         kept = chosen.runs if {"suite", "path"} & {*columns} else latest_runs(chosen.runs, notes)
-        read = read_runs(kept, query, report, stats_only=stats_only)
+        read = read_runs(kept, query, workers, report, stats_only=stats_only)
         with collector_paused():
             scores = ScoreTable(
                 read, query, chosen.groups, notes, cluster=cluster, keep_reruns=True

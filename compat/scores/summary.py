@@ -9,7 +9,7 @@ from compat.convert.fast import unstructure
 from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import counted
 from compat.scores import leaderboard_views
-from compat.scores.captions import joined, methods_text
+from compat.scores.captions import methods_text
 from compat.scores.intervals import Scale
 from compat.scores.known_metrics import best_first
 from compat.scores.plot import Chart, Mark
@@ -154,7 +154,7 @@ def slice_view(grid: Grid, task_names: dict[str, str], wide: bool, with_interval
     ]
     if wide:
         printed, flat = _wide_tables(
-            grid, title, with_intervals, f"Columns are by {', '.join(by)}."
+            grid, title, with_intervals
         )
     else:
         names = [_MODEL, *(Heading(name, "value") for name in by)]
@@ -183,7 +183,7 @@ def rank_view(ranking: Ranking, with_pairs: bool) -> View:
     if len(ranking.instances) < ranking.all_tasks:
         tasks = f"{len(ranking.instances):,} of {tasks}"
     names = [[rank.model] for rank in ranks]
-    title, caption = f"{metric}: ranks on {tasks}", joined(ranking.caption, ranking.verdict)
+    title, caption = f"{metric}: ranks on {tasks}. {ranking.verdict}", ranking.caption
     table = _long_table(title, [_MODEL], names, scores, metric, scale, caption, has_counts=False)
     table = replace(
         table,
@@ -274,7 +274,7 @@ def _long_table(
 
 
 def _wide_tables(
-    grid: Grid, title: str, with_intervals: bool, first_sentence: str = ""
+    grid: Grid, title: str, with_intervals: bool
 ) -> tuple[ResultTable, ResultTable]:
     """A column for each of the grid's. Counts stand in the printed cells, or else in columns."""
     headings = [Heading(col.title, "score", is_share=grid.scale.is_share) for col in grid.columns]
@@ -283,7 +283,7 @@ def _wide_tables(
     for column, own in zip(grid.columns, remarks, strict=True):
         cells = zip(column.cells, own, strict=True)
         columns.append([render.Score(s.value, s.interval, s.is_best, text) for s, text in cells])
-    caption = joined(grid.caption if with_intervals else grid.basis, first_sentence)
+    caption = grid.caption if with_intervals else grid.basis
     rows = list(zip(*columns, strict=True))
     printed = ResultTable(title, [_MODEL, *headings], rows, caption, grid.metric)
     for column, own in zip(grid.columns, remarks, strict=True):
@@ -291,7 +291,16 @@ def _wide_tables(
             headings.append(Heading(f"{column.title} {name}", "count"))
             columns.append([None if s.n is None else getattr(s, name) for s in column.cells])
     rows = list(zip(*columns, strict=True))
-    return printed, replace(printed, columns=[_MODEL, *headings], rows=rows)
+    return _best_first(printed, grid), replace(printed, columns=[_MODEL, *headings], rows=rows)
+
+
+def _best_first(table: ResultTable, grid: Grid) -> ResultTable:
+    """The rows in the order of the mean or of the only column, if that has a direction."""
+    direction = grid.scale.lower_is_better
+    if direction is None or (grid.columns[-1].by and len(grid.columns) > 1):
+        return table
+    rows = sorted(table.rows, key=lambda row: best_first(row[-1].value, direction))
+    return replace(table, rows=rows)
 
 
 def _remarks(column: GridColumn, grid: Grid) -> list[str]:
@@ -363,8 +372,8 @@ def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
 
 def _shared_caption(captions: dict[str, str]) -> str:
     """One caption if they differ only in the metric's name, and else each under that name."""
-    names = " or ".join(captions)
-    general = {text.replace(f" {metric} ", f" {names} ") for metric, text in captions.items()}
+    names = " and ".join(captions)
+    general = {text.replace(f" {metric}", f" {names}", 1) for metric, text in captions.items()}
     if len(general) == 1:
         return general.pop()
     return " ".join(f"{metric}: {text}" for metric, text in captions.items())

@@ -256,10 +256,12 @@ class ScoreTable:
                 f"only perturbed instances have a score for {metric}; "
                 "choose them with --where perturbation=NAME or --by perturbation"
             )
+        is_column = metric in self.query.metrics.columns
+        advice = "; if the column holds text, slice by it with --by" if is_column else ""
         if metric is None:
             return CompatError("the runs have no scores; name a column or function with --metric")
         if not self._is_stat(metric):
-            return CompatError(f"no instance has a score for {metric}")
+            return CompatError(f"{metric} gave no number for any instance" + advice)
         known = in_stats or read_run(folders[0], Query.of()).instance_metrics()
         return unknown_metric(metric, (name for name in known if name != metric))
 

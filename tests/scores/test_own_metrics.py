@@ -90,7 +90,7 @@ def test_the_options_for_a_papers_table(cli, suite):
     paired = cli("compare", *sorted(suite.iterdir()), "--metric", "score", *style[:3]).stdout
 
     assert "| a | **100** [45, 100] |" in table.replace("\\", "")
-    assert "the mean score over 4 instances of the test split" in table
+    assert "Mean score by task, over 4 instances of the test split" in table
     assert "Agresti-Coull" in table
     assert "| Model | a | b |" in turned
     assert "score: A 100, B 0" in paired

@@ -293,3 +293,18 @@ def test_without_a_schema_or_a_metric_the_real_metrics_are_shown(two_metrics):
     assert list(compat.summarize(two_metrics).groups) == ["exact_match", "f1_score"]
     with pytest.raises(compat.CompatError, match=r"f1_score, exact_match, num_"):
         compat.summarize(two_metrics, metric="bleu")
+
+
+def test_printed_rows_have_the_best_first(tmp_path):
+    for model, score in ("far", 0.9), ("near", 0.1):
+        write_scores(tmp_path, model, [score], metric="distance")
+
+    printed = summarized(tmp_path, metric="distance").to_markdown()
+
+    assert printed.index("near") < printed.index("far")
+
+
+def test_several_processes_give_the_same_result(mixed):
+    one, two = (summarized(mixed, pairs=True, jobs=jobs).as_json() for jobs in (1, 2))
+
+    assert one == two
