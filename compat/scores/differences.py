@@ -70,10 +70,11 @@ class Difference:
 class _Link(NamedTuple):
     """A question of A, perturbed or not, and its partner in B, each with all its scored trials.
 
-    ``pairs`` are the trials that both sides have scored.
+    ``run`` and ``partner`` are the indices of their runs. ``pairs`` are the trials that both sides have scored.
     """
 
     run: int
+    partner: int
     a: list[InstanceRow]
     b: list[InstanceRow]
     pairs: list[Pair]
@@ -115,7 +116,7 @@ def difference_of(
     found = _difference(table, metric, links, by_task=True)
     return replace(
         found,
-        unpaired=_unpaired(table, metric, sides, run_pairs, links),
+        unpaired=_unpaired(table, metric, sides, links),
         unscored={name: unscored for name, (unscored, _) in gaps.items()},
         failed={name: failed for name, (_, failed) in gaps.items()},
         rows_by_run=rows_by_run,
@@ -161,7 +162,7 @@ def _links(metric: str, parts: dict[int, list[Part]], run_pair: RunPair) -> list
         key_a, key_b = (a.question, a.perturbation_settings), (b.question, b.perturbation_settings)
         if key_a in trials_a and key_b in trials_b:
             if (link := links.get(key_a)) is None:
-                link = links[key_a] = _Link(run_a, trials_a[key_a], trials_b[key_b], [])
+                link = links[key_a] = _Link(run_a, run_b, trials_a[key_a], trials_b[key_b], [])
             if metric in a.scores and metric in b.scores:
                 link.pairs.append((a, b))
     return list(links.values())
@@ -195,7 +196,7 @@ def _slices_of(link: _Link, task: str, by: Sequence[str], notes: Notes) -> list[
     return [
         (key, link)
         if len(own) == len(pairs)
-        else (key, _Link(link.run, [a for a, _ in own], [b for _, b in own], own))
+        else (key, link._replace(a=[a for a, _ in own], b=[b for _, b in own], pairs=own))
         for key, own in slices
     ]
 
@@ -239,7 +240,7 @@ def _merged(links: list[_Link]) -> _Link:
     if len(links) == 1:
         return links[0]
     rows_a, rows_b = [r for link in links for r in link.a], [r for link in links for r in link.b]
-    return _Link(links[0].run, rows_a, rows_b, [])
+    return links[0]._replace(a=rows_a, b=rows_b)
 
 
 def _of_whole_runs(
@@ -276,17 +277,12 @@ def _warn_of_other_tests(pairs: list[Pair], task: str, warnings: Notes) -> None:
 
 
 def _unpaired(
-    table: ScoreTable,
-    metric: str,
-    sides: dict[str, list[Part]],
-    run_pairs: Sequence[RunPair],
-    links: list[_Link],
+    table: ScoreTable, metric: str, sides: dict[str, list[Part]], links: list[_Link]
 ) -> dict[str, int]:
     """For each side, the questions that have a score and no partner."""
-    partner = {a: b for a, b, _ in run_pairs}
     paired = {
         "a": {(table.tasks[link.run], link.a[0].question) for link in links},
-        "b": {(table.tasks[partner[link.run]], link.b[0].question) for link in links},
+        "b": {(table.tasks[link.partner], link.b[0].question) for link in links},
     }
     return {
         name: len(scored_questions(table, metric, sides[name]) - paired[name]) for name in sides

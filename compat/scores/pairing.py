@@ -235,12 +235,16 @@ def _paired_by(
     key_of: Callable[[InstanceRow], Hashable], a: list[InstanceRow], b: list[InstanceRow]
 ) -> tuple[list[Pair], list[InstanceRow], list[InstanceRow]]:
     """The pairs, and what is left of each side. A row whose key is None pairs with nothing."""
+    keys_a, keys_b = list(map(key_of, a)), list(map(key_of, b))
+    # Most runs on a task have the same instances in the same order.
+    if keys_a == keys_b and None not in keys_a:
+        return list(zip(a, b, strict=True)), [], []
     waiting: dict[Hashable, list[InstanceRow]] = {}
-    for row in reversed(b):
-        waiting.setdefault(key_of(row), []).append(row)
+    for key, row in zip(reversed(keys_b), reversed(b), strict=True):
+        waiting.setdefault(key, []).append(row)
     pairs, rest_of_a = [], []
-    for row in a:
-        if (key := key_of(row)) is not None and (partners := waiting.get(key)):
+    for key, row in zip(keys_a, a, strict=True):
+        if key is not None and (partners := waiting.get(key)):
             pairs.append((row, partners.pop()))
         else:
             rest_of_a.append(row)

@@ -305,7 +305,9 @@ def _captions(
     table: ScoreTable, metric: str, scores: list[Score], estimates: list[Estimate], tasks: int
 ) -> tuple[str, str]:
     """The captions of the ranks and of the pairs."""
-    what = f"Mean {metric}" + (f" of {counted(tasks, 'task')} that count alike" if tasks > 1 else "")
+    what = f"Mean {metric}" + (
+        f" of {counted(tasks, 'task')} that count alike" if tasks > 1 else ""
+    )
     tests = "paired tests at the 5% level, with Holm's correction for the number of pairs"
     if any(score.failed for score in scores):
         tests += ", with and without the instances whose request failed"

@@ -249,7 +249,12 @@ def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
 
 
 def _grid(
-    table: ScoreTable, metric: str, rows: list[Row], columns: list[GridColumn], notes: Notes, by: str
+    table: ScoreTable,
+    metric: str,
+    rows: list[Row],
+    columns: list[GridColumn],
+    notes: Notes,
+    by: str,
 ) -> Grid:
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
     basis = scores_sentences(table, metric, cells, f"Mean {metric} by {by}")

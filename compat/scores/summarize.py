@@ -113,7 +113,12 @@ def summarize(
         runs=runs,
     )
     wants_leaderboards = not (query.metric_names or columns or any(of_instances.values()))
-    filters: dict[str, Any] = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
+    filters: dict[str, Any] = {
+        "suite": suite,
+        "model": model,
+        "scenario": scenario,
+        "adapter": adapter,
+    }
     choose = partial(
         choose_runs,
         runs,
@@ -126,10 +131,10 @@ def summarize(
     )
     # Leaderboards need not ask a web server which other files each run has.
     skips_instances = stats_only or (wants_leaderboards and not check_requests)
-    chosen = choose(report, stats_only=skips_instances)
+    chosen = choose(report=report, stats_only=skips_instances)
     is_remote = any(is_url(run.path) for run in chosen.runs)
     if skips_instances and is_remote and not (stats_only or chosen.groups):
-        chosen = choose(lambda already_reported: None)
+        chosen = choose(report=lambda already_reported: None)
     if wants_leaderboards and chosen.groups:
         boards = leaderboards(
             chosen.runs, chosen.groups, chosen.group_names, query.where, notes, report

@@ -153,9 +153,7 @@ def slice_view(grid: Grid, task_names: dict[str, str], wide: bool, with_interval
         if column.cells[place].value is not None
     ]
     if wide:
-        printed, flat = _wide_tables(
-            grid, title, with_intervals
-        )
+        printed, flat = _wide_tables(grid, title, with_intervals)
     else:
         names = [_MODEL, *(Heading(name, "value") for name in by)]
         keys = [[model, *values.values()] for model, values, _ in cells]
@@ -273,9 +271,7 @@ def _long_table(
     return ResultTable(title, [*headings, *bound_headings(heading)], rows, caption, metric)
 
 
-def _wide_tables(
-    grid: Grid, title: str, with_intervals: bool
-) -> tuple[ResultTable, ResultTable]:
+def _wide_tables(grid: Grid, title: str, with_intervals: bool) -> tuple[ResultTable, ResultTable]:
     """A column for each of the grid's. Counts stand in the printed cells, or else in columns."""
     headings = [Heading(col.title, "score", is_share=grid.scale.is_share) for col in grid.columns]
     remarks = [_remarks(column, grid) for column in grid.columns]

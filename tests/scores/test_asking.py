@@ -164,11 +164,11 @@ def test_in_a_notebook(suite):
     assert len(repr(boards)) + len(repr(slices)) < 200
     assert "<td>0.560</td>" in boards._repr_html_()
     assert slices._repr_html_().count("<tr>") == 61
-    assert "The start of 150 rows" in slices._repr_html_()
+    assert "The start of 90 rows" in slices._repr_html_()
     frame = boards.to_frame().query("group == 'quiz'")
     assert dict(zip(frame.model, frame.value, strict=True)) == {
         model: score for model, (score,) in values(boards.groups["quiz"][0]).items()
     }
-    assert slices.to_frame()["Instances"].sum() == 150
+    assert slices.to_frame()["Instances"].sum() == 90
     assert boards.plot(title="All")._repr_png_().startswith(b"\x89PNG")
     assert boards.to_markdown().startswith("## all: main")

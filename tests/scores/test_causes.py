@@ -1,6 +1,5 @@
 """Why a score moved: what differs between paired instances, and which are paired at all."""
 
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

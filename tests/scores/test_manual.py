@@ -6,7 +6,9 @@ import pytest
 
 from tests.support import ROOT
 
-PAGES = "".join((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("leaderboards", "comparing"))
+PAGES = "".join(
+    (ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("leaderboards", "comparing")
+)
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +16,11 @@ def in_a_clone(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-@pytest.mark.parametrize("example", re.findall(r"```console\n\$ helm-compat (.*?)```", PAGES, re.S), ids=lambda text: text.split()[0])
+@pytest.mark.parametrize(
+    "example",
+    re.findall(r"```console\n\$ helm-compat (.*?)```", PAGES, re.S),
+    ids=lambda text: text.split()[0],
+)
 def test_commands(cli, example):
     command, shown = example.split("\n", 1)
 
