@@ -230,6 +230,14 @@ class _Upcoming(NamedTuple):
     needed: list[RemoteFile]
     optional: dict[str, RemoteFile]
 
+    @property
+    def is_local(self) -> bool:
+        return not (self.needed or self.optional)
+
+    def stop(self) -> None:
+        for file in (*self.needed, *self.optional.values()):
+            file.stop()
+
 
 def _no_files(item: object) -> list[Entry]:
     return []
@@ -252,7 +260,6 @@ def fetched_ahead(
     ``may_read`` is for a caller that does not know what it will read, such as a user's loop. Those
     of its files are fetched ahead whose names were read for both of the last two items.
     """
-    names_in_use: set[str] = set()
     read_before: set[str] = set()
     read_now: set[str] = set()
 
@@ -262,14 +269,15 @@ def fetched_ahead(
         prefetched.pop(file.entry.location, None)
         return file.open()
 
-    upcoming = _with_files(items, files_of, may_read or _no_files, rereads)
-    for item, needed, optional in _started_ahead(upcoming, names_in_use, _is_worth_fetching):
+    window = _Window(
+        _with_files(items, files_of, may_read or _no_files, rereads), _is_worth_fetching
+    )
+    for item, needed, optional in window:
         openers = {file.entry.location: partial(open_optional, file) for file in optional.values()}
         with _opened_by({**openers, **{file.entry.location: file.open for file in needed}}):
             yield item
         if optional:
-            names_in_use.clear()
-            names_in_use.update(read_before & read_now)
+            window.fetch_optional(read_before & read_now)
             read_before, read_now = read_now, set()
 
 
@@ -295,43 +303,66 @@ def _with_files(
         yield _Upcoming(item, remote_files(files_of(item)), optional)
 
 
-def _started_ahead(
-    upcoming: Iterator[_Upcoming], names_in_use: set[str], is_fetched: Callable[[Entry], bool]
-) -> Iterator[_Upcoming]:
-    """Hold items back, and keep as many of their files on the way as the limits allow."""
-    waiting: deque[_Upcoming] = deque()
+class _Window:
+    """Gives the items in their order, with as many later files on the way as the limits allow.
 
-    def start_downloads() -> bool:
-        """Says whether a limit is reached."""
-        count = size = 0
-        for _, needed, optional in waiting:
-            for file in (*needed, *(optional[name] for name in names_in_use if name in optional)):
-                if is_fetched(file.entry):
-                    file.start()
-                    count, size = count + 1, size + file.entry.size
-            if count >= ITEMS_AHEAD or size >= _BYTES_AHEAD:
-                return True
-        return len(waiting) >= ITEMS_AHEAD
+    ``is_fetched`` says which files are downloaded ahead at all.
+    """
 
-    try:
-        while True:
-            is_full = start_downloads()
-            is_local = bool(waiting) and not (waiting[0].needed or waiting[0].optional)
-            if not (is_full or is_local) and (following := next(upcoming, None)):
-                waiting.append(following)
-            elif waiting:
-                yield waiting[0]
-                _stop(waiting.popleft())
-            else:
-                return
-    finally:
-        for left_over in waiting:
-            _stop(left_over)
+    def __init__(self, upcoming: Iterator[_Upcoming], is_fetched: Callable[[Entry], bool]) -> None:
+        self._upcoming, self._is_fetched = upcoming, is_fetched
+        # Each item whose downloads have started, with their number and size.
+        self._started: deque[tuple[_Upcoming, int, int]] = deque()
+        self._put_back: deque[_Upcoming] = deque()
+        self._count = self._size = 0
+        self._optional_names: set[str] = set()
 
+    def __iter__(self) -> Iterator[_Upcoming]:
+        try:
+            while self._fill():
+                current, count, size = self._started.popleft()
+                self._count, self._size = self._count - count, self._size - size
+                try:
+                    yield current
+                finally:
+                    current.stop()
+        finally:
+            self._put_all_back()
+            for left_over in self._put_back:
+                left_over.stop()
 
-def _stop(upcoming: _Upcoming) -> None:
-    for file in (*upcoming.needed, *upcoming.optional.values()):
-        file.stop()
+    def fetch_optional(self, names: set[str]) -> None:
+        """From now on, the optional files with these names are downloaded ahead too."""
+        if names != self._optional_names:
+            self._optional_names = names
+            self._put_all_back()
+
+    def _put_all_back(self) -> None:
+        while self._started:
+            self._put_back.appendleft(self._started.pop()[0])
+        self._count = self._size = 0
+
+    def _fill(self) -> bool:
+        """Start downloads until a limit is reached, and say whether any item is left."""
+        while self._count < ITEMS_AHEAD and self._size < _BYTES_AHEAD:
+            # Local items are not held back.
+            if self._started and self._started[0][0].is_local:
+                break
+            following = self._put_back.popleft() if self._put_back else next(self._upcoming, None)
+            if following is None:
+                break
+            self._start(following)
+        return bool(self._started)
+
+    def _start(self, upcoming: _Upcoming) -> None:
+        names = upcoming.optional.keys() & self._optional_names
+        optional = [upcoming.optional[name] for name in names]
+        files = [file for file in upcoming.needed + optional if self._is_fetched(file.entry)]
+        for file in files:
+            file.start()
+        count, size = len(files) or 1, sum(file.entry.size for file in files)
+        self._started.append((upcoming, count, size))
+        self._count, self._size = self._count + count, self._size + size
 
 
 @contextmanager
@@ -370,7 +401,7 @@ def fetched_for_workers(
         return is_size_known and entry.size <= _LARGEST_FOR_A_WORKER
 
     upcoming = _with_files(items, files_of, _no_files, rereads=False)
-    for item, needed, _ in _started_ahead(upcoming, set(), is_small):
+    for item, needed, _ in _Window(upcoming, is_small):
         yield item, [file.portable() for file in needed]
 
 
