@@ -10,7 +10,7 @@ from compat.errors import CompatError, describe
 from compat.model.notes import did_you_mean, some_of
 from compat.naming.values import number_text, value_labels
 from compat.tables.grid import Grid, TextCell, terminal_table
-from compat.text import markdown_text, visible
+from compat.text import markdown_text, printable, visible
 
 if TYPE_CHECKING:
     import pandas
@@ -119,9 +119,7 @@ class ResultTable:
     def text(self, width: int | None = None) -> str:
         """For a terminal of that width, without the columns of scores that are all blank."""
         table = self._without_blank_columns()
-        has_numbers = any(column.kind not in _NAME_KINDS for column in table.columns)
-        is_blank = not has_numbers and len(table.columns) < len(self.columns)
-        body = "No scores." if is_blank else terminal_table(table._grid(), width)
+        body = "No scores." if self._is_blank() else terminal_table(table._grid(), width)
         above, below = (
             terminal_table(Grid([[TextCell(line)]], 0, [False]), width)
             for line in (self.title, self._caption())
@@ -141,12 +139,17 @@ class ResultTable:
     def latex(self) -> str:
         """A ``table`` environment that fits a page, or several. It needs the package booktabs.
 
-        A caption says all that the title does, so the title stands in only for a missing one.
+        Columns of scores that are all blank are left out. A caption says all that the title does,
+        so the title stands in only for a missing one.
         """
         from compat.tables.latex import latex_table
 
-        table = self if self.caption or not self.title else replace(self, caption=f"{self.title}.")
-        return latex_table(self._grid(), table._caption())
+        if self._is_blank():
+            return f"% {printable(self.title)}: no scores"
+        table = self._without_blank_columns()
+        if self.title and not self.caption:
+            table = replace(table, caption=f"{self.title}.")
+        return latex_table(table._grid(), table._caption())
 
     def html(self) -> str:
         """A table for a notebook."""
@@ -216,6 +219,12 @@ class ResultTable:
         return self._with_columns(
             [place for place, column in columns if column.kind != "score" or not is_blank(place)]
         )
+
+    def _is_blank(self) -> bool:
+        """Whether it has columns of scores, and not a number in any column."""
+        kept = self._without_blank_columns().columns
+        has_numbers = any(column.kind not in _NAME_KINDS for column in kept)
+        return not has_numbers and len(kept) < len(self.columns)
 
     def _is_in_percent(self, column: Heading) -> bool:
         return self.style.percent and column.kind in _SCALED_KINDS and column.is_share

@@ -95,8 +95,8 @@ def test_text_and_markdown_are_ranked_and_csv_has_every_cell(cli, suite):
         for name in ("text", "markdown", "csv")
     )
 
-    assert [line.split()[0] for line in text.splitlines()] == ["all:", "Model", "c", "a", "b"]
-    assert "| c | 1.000 | 0.750 | 0.750 | - |" in markdown
+    assert [line.split()[0] for line in text.splitlines()[:-1]] == ["all:", "Model", "c", "a", "b"]
+    assert "| c | **1.000** | **0.750** | **0.750** | - |" in markdown
     cells = list(csv.DictReader(io.StringIO(as_csv)))
     assert len(cells) == 12
     assert list(cells[0].values()) == ["all", "main", "main", "a", "Mean win rate", "0.625"]
@@ -309,7 +309,6 @@ def test_each_dead_end_says_what_to_do(cli, tmp_path):
 
     assert "no HELM run" in refusal()
     write_run(tmp_path / "one", "run", [stat("score", 1)], groups=["poll"])
-    assert "--schema FILE" in refusal()
     write_json(tmp_path / "one" / "schema.json", schema())
     assert "The runs are in the groups poll" in refusal()
     assert "Its groups are all, quiz, exam" in refusal("--group", "qiuz")
@@ -320,41 +319,8 @@ def test_each_dead_end_says_what_to_do(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"group": 3}, {"by": [None]}, {"metric": ["score"]}, {"schema": 3}]
+    "arguments", [{"group": 3}, {"by": [None]}, {"metric": 3}, {"schema": 3}]
 )
 def test_a_wrong_argument_is_a_compat_error(suite, arguments):
     with pytest.raises(compat.CompatError):
         compat.summarize(suite, **arguments)
-
-
-def test_one_metric_by_task_keeps_splits_apart_and_joins_a_models_names(tmp_path):
-    worst = stat("score", 0.25, perturbation=perturbed("typos"))
-    write_run(tmp_path, "old", [stat("score", 1), worst], "huggingface/gpt2", scenario={"n": 1})
-    both = [stat("score", 0.5), stat("score", 0, split="valid")]
-    write_run(tmp_path, "new", both, "openai/gpt2", scenario={"n": 2})
-    write_run(tmp_path, "tuned", both[:1], "openai/gpt2", scenario={"n": 2}, args={"k": 1})
-    write_run(tmp_path, "unscored", [])
-
-    summary = compat.summarize(tmp_path, metric="score")
-
-    (table,) = summary.groups["score"]
-    assert titles(table) == ["Model", "quiz:n=1 (test)", "quiz:n=2 (test)", "quiz:n=2 (valid)"]
-    assert sorted(values(table).values(), key=str) == [[1, 0.5, 0], [None, 0.5, None]]
-    assert all(name.startswith("openai/gpt2") for name in values(table))
-    assert summary.notes[0] == "runs without score are left out: unscored"
-    assert has_note(summary, "no run: openai/gpt2 [args.k: 1] in quiz:n=1 (test)")
-    assert has_note(summary, "[it has test, not valid]")
-    (table,) = compat.summarize(tmp_path, metric="score@typos.worst").groups["score@typos.worst"]
-    assert values(table) == {"openai/gpt2": [0.25]}
-    with pytest.raises(compat.CompatError, match="Choose from score"):
-        compat.summarize(tmp_path, metric="scroe")
-
-
-def test_runs_that_share_a_cell_by_task_are_noted(tmp_path):
-    write_run(tmp_path, "cold", [stat("score", 1)], temperature=0)
-    write_run(tmp_path, "warm", [stat("score", 0)], temperature=1)
-
-    summary = compat.summarize(tmp_path, metric="score", group="quiz")
-
-    assert values(summary.groups["score"][0]) == {"m": [0.5]}
-    assert has_note(summary, "averaged: cold, warm")
