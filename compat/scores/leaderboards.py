@@ -63,8 +63,7 @@ def leaderboards(
                 f"HELM's leaderboards come from stats.json, which has no {name}. "
                 "To choose instances by it, name a metric with --metric NAME"
             )
-    conditions = [str(part) for parts in where.conditions.values() for part in parts]
-    runs = list(filter(Query.of([], where=conditions).passes_run, runs))
+    runs = list(filter(Query.of([], where=where).passes_run, runs))
     if not runs:
         raise CompatError(f"no run has {where}")
     members = [run for run in runs if groups.by_name.keys() & run.spec.groups]
