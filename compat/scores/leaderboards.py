@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from compat.codec import collector_paused, read_part
@@ -34,6 +35,7 @@ from compat.scores.leaderboard_cells import (
     with_nearest,
 )
 from compat.storage.fetching import fetched_ahead
+from compat.storage.locations import name_of, parent_of
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.query import Query
 from compat.tables.selection import Columns
@@ -54,8 +56,8 @@ def leaderboards(
 ) -> dict[str, list[Table]]:
     """The tables of the named groups, or of all, from each run's ``stats.json``.
 
-    The runs must be in HELM's order: by suite, then by folder name. Raises ``CompatError`` if none
-    is in a group of the schema, or if ``where`` needs the instances or leaves no score.
+    Raises ``CompatError`` if no run is in a group of the schema, or if ``where`` needs the
+    instances or leaves no score.
     """
     for name in Columns(where.names, RECORD_ROOTS).under(RECORD_ROOTS):
         if name not in _SPLIT_COLUMNS:
@@ -171,6 +173,7 @@ def leaderboards_of(
     where: Where | None = None,
 ) -> dict[str, list[Board]]:
     """As ``leaderboards``, for stats that have been read. Each run in no table gets a note."""
+    runs = _in_helms_order(runs)
     members = [run for run in runs if groups.by_name.keys() & run.run_spec.groups]
     for name, copies in Counter(run.run_spec.name for run in members).items():
         if copies > 1:
@@ -185,6 +188,15 @@ def leaderboards_of(
     if not boards:
         notes.add("there are no tables: no group with a metric has a visible run with stats")
     return boards
+
+
+def _in_helms_order(runs: Iterable[ScoredRun]) -> list[ScoredRun]:
+    """Suite by suite, and by folder name within each. The order decides the last bit of a sum."""
+    suites: dict[str, list[tuple[str, ScoredRun]]] = {}
+    for run in runs:
+        path = run.folder.path if run.folder else ""
+        suites.setdefault(parent_of(path), []).append((name_of(path), run))
+    return [run for named in suites.values() for _, run in sorted(named, key=itemgetter(0))]
 
 
 def _note_unused(run: ScoredRun, groups: Groups, chosen: list[RunGroup], notes: Notes) -> None:

@@ -97,6 +97,16 @@ def test_conditions_that_cannot_be_met_from_stats_are_refused(suite, where, word
         compat.summarize(suite, where=where)
 
 
+def test_scores_are_added_in_helms_order_of_folder_names(tmp_path):
+    write_json(tmp_path / "schema.json", SCHEMA)
+    for name, score in (("run9", 0.1), ("run10", 0.2), ("run11", 0.3)):
+        write_run(tmp_path, name, [stat("exact_match", score)], "m", ["exam"])
+
+    table = compat.summarize(tmp_path).groups["all"][0]
+
+    assert table.rows[0][-1].value == (0.2 + 0.3 + 0.1) / 3 != (0.1 + 0.2 + 0.3) / 3
+
+
 def test_two_versions_of_a_sheet_never_share_a_cell(tmp_path):
     write_json(tmp_path / "schema.json", SCHEMA)
     for digest, score in (("a" * 64, 0), ("b" * 64, 1)):
