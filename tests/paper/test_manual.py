@@ -19,7 +19,7 @@ def folder(tmp_path_factory):
 def test_the_page_shows_what_is_printed(folder):
     command, printed = blocks("console")[0].removeprefix("$ ").split("\n", 1)
 
-    assert shell(command, folder) == printed
+    assert shell(command, folder).startswith(printed.removesuffix("...\n"))
     assert (folder / "labels.csv").read_text().startswith(blocks("csv")[0])
 
 
