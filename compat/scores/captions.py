@@ -31,13 +31,12 @@ def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[Score], wh
     """What the scores are. ``what`` begins the sentence, as in "Mean exact_match by split"."""
     sentences = []
     reasons = {score.reason for score in scores if score.value is not None and score.n is None}
-    source = "HELM reports for whole runs in stats.json"
     if counts := [score.n for score in scores if score.n]:
         rows = (row for score in scores for own in score.instances.values() for row in own)
         sentences.append(f"{what}, over {instances_text(table, metric, counts, rows)}.")
-        sentences += [f"Scores without a count are those that {source}."] if reasons else []
+        sentences += ["Scores taken from stats.json have no count."] if reasons else []
     else:
-        sentences.append(f"{what}, as {source}.")
+        sentences.append(f"{what}, as HELM reports it for whole runs in stats.json.")
     if NOT_THEIR_MEAN in reasons:
         sentences.append(f"Those have no interval, because {NOT_THEIR_MEAN}.")
     if table.scale(metric).lower_is_better:

@@ -229,7 +229,7 @@ def _nothing_shared(metric: str, rows: list[Row], reasons: Notes) -> CompatError
         )
     why = "".join(f". Note that {reason}" for reason in reasons.as_list())
     return CompatError(
-        f"no instance has a score from every model; choose some with --model or --where{why}"
+        f"no instance has a score from every model; choose some with --model, --scenario or --where{why}"
     )
 
 

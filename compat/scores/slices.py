@@ -104,7 +104,14 @@ def by_task(table: ScoreTable, metric: str) -> Grid:
     with suppress(CompatError):  # A task that has no main split leaves the table without a mean.
         if mean := _mean_column(table, metric, rows):
             splits = " on their main splits" if len(columns) > len(_tasks_of(columns)) else ""
-            basis = joined(grid.basis, f"The last column is the mean of the tasks' scores{splits}.")
+            is_blank = all(cell.value is None for cell in mean.cells)
+            basis = (
+                grid.basis
+                if is_blank
+                else joined(
+                    grid.basis, f"The last column is the mean of the tasks' scores{splits}."
+                )
+            )
             return replace(grid, columns=[*grid.columns, _marked(mean, grid.scale)], basis=basis)
     return grid
 
