@@ -2,7 +2,7 @@
   name: helm-compat gate
   description: Fail on a change that breaks stored HELM runs.
   language: python
-  entry: helm-compat gate --source .
+  entry: helm-compat gate --hook --source .
   args: [--against, "0.5.16"]
   # HELM's own pins, so that the hook usually has nothing to install when it runs.
   additional_dependencies: ["cattrs~=22.2", "dacite~=1.6"]

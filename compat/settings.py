@@ -4,6 +4,7 @@ Commands and functions both read it here, so that they give the same result in t
 """
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +20,9 @@ T = TypeVar("T")
 
 SETTINGS_KEYS = ("tool", "helm-compat")
 _FORMAT = 1
+_WRONG_KEY = re.compile(
+    r"Object (?:(?P<missing>missing required)|contains unknown) field `(?P<key>.*)`"
+)
 # Python refuses to print a number that is much longer.
 _MOST_BITS = 4000
 
@@ -59,8 +63,11 @@ def validated(value: Any, cls: type[T], keys: Keys = ()) -> T:
     except msgspec.ValidationError as error:
         reason, _, place = str(error).partition(" - at `$")
         inner = parse_path(place.rstrip("`").removeprefix(".").partition("[...]")[0]) or ()
-        reason = reason.replace("Object", "the table").replace("`object`", "a table")
-        raise CompatError(reason[0].lower() + reason[1:], keys=(*keys, *inner)) from None
+        if named := _WRONG_KEY.fullmatch(reason):
+            reason = "this key is missing" if named["missing"] else "unknown setting"
+            inner = (*inner, named["key"])
+        reason = reason[0].lower() + reason[1:].replace("object", "table")
+        raise CompatError(reason, keys=(*keys, *inner)) from None
 
 
 def read_versioned(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from compat.gate.baselines import Baseline
-from compat.gate.changes import BreakingChange
-from compat.gate.judge import judge
+from compat.gate.corpus import CorpusDocument, generated
+from compat.gate.findings import BreakingChange
 from compat.gate.process import Process, Source, start
-from compat.gate.rules.schema import compare
-from compat.gate.witnesses.corpus import CorpusDocument, generated
-from compat.gate.witnesses.evidence import prove
+from compat.gate.round_trips import prove
+from compat.gate.rules import compare
+from compat.gate.run import judge
 from compat.schemas.releases import release_groups, releases
 from scripts.older_readers import Reader, files_under
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release

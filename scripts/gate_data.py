@@ -7,10 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from compat.gate.baselines import SHIPPED_SPEC_CLASSES
+from compat.gate import corpus
+from compat.gate.baselines import SHIPPED_SPEC_CLASSES, record
 from compat.gate.process import Source, run_file_types, start
-from compat.gate.recording import record
-from compat.gate.witnesses import corpus
 from compat.schemas import releases
 from compat.storage import read_json
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release

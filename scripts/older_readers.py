@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError
+from compat.gate.corpus import CorpusDocument
 from compat.gate.process import Outcome, Process, run_file_types
-from compat.gate.witnesses.corpus import CorpusDocument
 from compat.migrate.recipe import Migration, Recipe
 from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding

@@ -14,9 +14,9 @@ from compat.cli.output import format_option
     "--against",
     metavar="BASELINE",
     multiple=True,
-    help="A HELM release, a snapshot file, a source folder or a git ref. Repeatable.",
+    help="A HELM version, a snapshot file, a source folder or a git ref. Repeatable.",
 )
-@click.option("--since", metavar="RELEASE", help="Compare with this and every later HELM release.")
+@click.option("--since", metavar="VERSION", help="Compare with this and every later HELM version.")
 @click.option(
     "--mode",
     type=click.Choice(["backward", "forward", "full"]),
@@ -46,15 +46,27 @@ from compat.cli.output import format_option
     "--runs",
     metavar="PATH",
     multiple=True,
-    help="Also try the steps on a sample of these runs: a folder, an archive or a URL. Repeatable.",
+    help="Stored runs to try the steps on, and to check a new enum against: a folder, an archive "
+    "or a URL. Repeatable.",
+)
+@click.option(
+    "--hook",
+    is_flag=True,
+    envvar="PRE_COMMIT",
+    help="Gate what is being committed or pushed, and pass at once if the schema cannot have "
+    "changed. Default: on when pre-commit runs the gate.",
 )
 @format_option("junit", "markdown", "github")
-def gate(output_format: str, **options: Any) -> None:
+def gate(output_format: str, hook: bool, **options: Any) -> None:
     """Fail on a change that breaks stored runs, and show a file that it breaks."""
     from compat.cli.gate_report import PRINTERS, print_advice
+    from compat.gate.hook import run_hook
     from compat.gate.run import run_gate
 
-    verdict = run_gate(**options)
+    verdict = run_hook(**options) if hook else run_gate(**options)
+    if verdict is None:
+        click.echo("Nothing that the run files depend on has changed.", err=True)
+        return
     PRINTERS[output_format](verdict)
     print_advice(verdict, options["write_steps"])
     raise click.exceptions.Exit(verdict.exit_status)

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from compat.cli.output import Case, code_span, junit_xml, print_json, print_line, printable
-from compat.gate.changes import NOT_TRIED, RULES, BreakingChange
+from compat.gate.findings import NOT_TRIED, RULES, BreakingChange
 from compat.gate.verdict import GateReport
 from compat.model.notes import counted
 
@@ -29,7 +29,7 @@ def _place(finding: BreakingChange) -> str:
 
 def _trials(verdict: GateReport) -> list[str]:
     """The steps that were not tried are among the warnings."""
-    return [str(each) for each in verdict.steps if each.changed]
+    return [str(trials) for trials in verdict.steps if trials.changed]
 
 
 def _details(finding: BreakingChange, verdict: GateReport) -> list[str]:
@@ -38,6 +38,8 @@ def _details(finding: BreakingChange, verdict: GateReport) -> list[str]:
         f"witness: {witness.file} {json.dumps(witness.document)}",
         f"{_EFFECTS[finding.evidence.effect]}: {finding.evidence.detail}",
     ]
+    if finding.advice and finding.is_breaking:
+        lines.append(f"what to do: {finding.advice}")
     if len(verdict.baselines) > 1:
         lines.append(f"against: {', '.join(finding.baselines)}")
     return [*lines, f"accepted: {finding.accepted}"] if finding.accepted else lines
@@ -65,9 +67,9 @@ def _junit(verdict: GateReport) -> None:
         cases.append(Case(finding.rule, name, failures, output))
     broken = {finding.rule for finding in verdict.findings}
     cases += [Case(rule, "no finding") for rule in RULES if rule not in broken]
-    for each in verdict.untried:
-        if each.withholds_verdict:
-            cases.append(Case(NOT_TRIED, each.path, [each.message]))
+    for untried in verdict.untried:
+        if untried.withholds_verdict:
+            cases.append(Case(NOT_TRIED, untried.path, [untried.message]))
     cases += [Case("step", line, output=[line]) for line in _trials(verdict)]
     cases += [Case("warning", note, output=[note]) for note in verdict.notes]
     click.echo(junit_xml("helm-compat gate", cases))
@@ -114,21 +116,21 @@ def _github(verdict: GateReport) -> None:
     print_line(verdict.summary)
 
 
+def _needs_step(finding: BreakingChange) -> bool:
+    return bool(finding.subjects) and finding.direction == "backward" and not finding.advice
+
+
 def print_advice(verdict: GateReport, file: Path | None) -> None:
     """What to do next. It goes to standard error, so that it fits every format."""
     if file:
-        certain = sum(each.is_certain for each in verdict.written)
+        certain = sum(proposal.is_certain for proposal in verdict.written)
         advice = f"Added {counted(certain, 'step')} to {file}."
         if undecided := len(verdict.written) - certain:
             advice += f" It also has {counted(undecided, 'comment')} for you to decide on."
-        advice += f" To prove the file, run the gate with --steps {file}"
-    elif any(each.lost for each in verdict.breaking):
-        advice = (
-            'Mend the step or, if you mean to lose those values, add `loses = "the reason"` to it.'
-        )
+        advice += f" To check the file, run the gate with --steps {file}"
     elif verdict.exit_status == 2:
         advice = f'If you have checked the change yourself, accept it with rule = "{NOT_TRIED}".'
-    elif any(each.subjects and each.direction == "backward" for each in verdict.breaking):
+    elif any(map(_needs_step, verdict.breaking)):
         advice = "To carry stored runs across this change, start with --write-steps FILE"
     else:
         return

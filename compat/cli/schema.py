@@ -11,14 +11,13 @@ from compat.cli.output import print_json
 @click.command()
 @source_options
 @corpus_option
-@click.option("--release", metavar="VERSION", help="Describe this HELM release, such as 0.4.0.")
+@click.option("--release", metavar="VERSION", help="Describe this HELM version, such as 0.4.0.")
 @click.option(
     "--json-schema",
     metavar="FILE_NAME",
     help="Print the JSON Schema of this run file, such as scenario_state.json. Without --release "
     "or an option that names code, it describes helm-compat's own current format.",
 )
-@click.option("--format", type=click.Choice(["json"]), expose_value=False, hidden=True)
 def schema(**options: Any) -> None:
     """Print a snapshot of the dataclasses behind the run files, or a file's JSON Schema."""
     from compat.gate import run

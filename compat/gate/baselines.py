@@ -1,23 +1,25 @@
-"""What a candidate is compared with: releases, snapshot files, source folders and git commits."""
+"""What a candidate is compared with: HELM versions, snapshot files, folders and git commits."""
 
 import gzip
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from compat.errors import CompatError
-from compat.gate import git
+from compat.gate import corpus, git
 from compat.gate.process import Process, Source, start
-from compat.gate.recording import record
-from compat.gate.witnesses import corpus
+from compat.gate.round_trips import RoundTrip, can_read, refused_classes
+from compat.gate.witnesses import class_places, sample_object
+from compat.paths import ABSENT, value_at
 from compat.schemas import releases as shipped
 from compat.schemas.releases import release_groups, releases
-from compat.schemas.snapshot import Snapshot, load_snapshot
+from compat.schemas.snapshot import FORMAT, FORMAT_KEY, Snapshot, load_snapshot
 
 # These change with every release, so they are kept apart from the snapshots, which seldom do.
 SHIPPED_SPEC_CLASSES = files(__package__).joinpath("spec_classes.json.gz")
@@ -27,6 +29,11 @@ class Baseline(NamedTuple):
     snapshot: Snapshot
     # Its reader, if we have its source.
     process: Process | None = None
+
+    @property
+    def is_published(self) -> bool:
+        """Whether it stands for published versions of HELM, and not for a fork's own code."""
+        return self.process is None and self.snapshot.label.partition("-")[0] in releases()
 
 
 def release(version: str) -> Snapshot:
@@ -41,18 +48,23 @@ def since(version: str) -> list[Baseline]:
     return [Baseline(_of_releases(*group)) for group in release_groups(later).items()][::-1]
 
 
+def is_git_ref(name: str) -> bool:
+    """A baseline's name is tried as a HELM version, then as a path, and only then as a ref."""
+    return name not in releases() and not Path(name).exists()
+
+
 def default_source(source: Source, against: Sequence[str]) -> Source:
     """With a git ref and no --source, the candidate is the checkout that we are in."""
-    refs = [name for name in against if name not in releases() and not Path(name).exists()]
+    refs = list(filter(is_git_ref, against))
     if source.folder or source.roots or not refs:
         return source
     _commit(refs[0], Path())
-    has_helm = any(Path(each, "helm").is_dir() for each in (".", "src"))
+    has_helm = any(Path(folder, "helm").is_dir() for folder in (".", "src"))
     return replace(source, folder=Path() if has_helm else git.top_folder(Path()))
 
 
 def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStack) -> Baseline:
-    # A folder that is named after a release is written ./0.5.4.
+    """The baseline of that name. Its code is imported as ``like`` is, until ``processes`` ends."""
     if name in releases():
         return Baseline(release(name))
     folder = Path(name)
@@ -69,7 +81,7 @@ def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStac
 def with_libraries_of(baselines: Sequence[Baseline], source: Source) -> Source:
     """Code that declares no cattrs or dacite runs with those that a baseline recorded."""
     recorded = (item for baseline in baselines for item in baseline.snapshot.libraries.items())
-    return replace(source, default_requirements=tuple(f"{a}=={b}" for a, b in recorded))
+    return replace(source, default_requirements=tuple(f"{name}=={pin}" for name, pin in recorded))
 
 
 def with_roots_of(candidate: Snapshot, baseline: Snapshot) -> Snapshot:
@@ -117,3 +129,44 @@ def _of_releases(label: str, versions: list[str]) -> Snapshot:
 @cache
 def _spec_classes() -> dict[str, dict[str, list[str]]]:
     return dict(json.loads(gzip.decompress(SHIPPED_SPEC_CLASSES.read_bytes())))
+
+
+def declared(process: Process) -> Snapshot:
+    """The snapshot of what the code declares, without trying its codec."""
+    schema = process.schema | {"classes": dict(sorted(process.schema["classes"].items()))}
+    return Snapshot({FORMAT_KEY: FORMAT, **schema}, process.source.label)
+
+
+def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snapshot:
+    """The whole snapshot: what the code declares, and the losses that its codec has."""
+    snapshot = declared(process)
+    losses: dict[str, dict[str, str]] = {file: {} for file in snapshot.files}
+    for original in chain(corpus.shipped(), corpus.generated(snapshot), own):
+        if can_read(snapshot, *original[:2]):
+            for loss in RoundTrip(original, process.run(*original[:2]), snapshot).losses(snapshot):
+                if not loss.is_among(losses[original.file]):
+                    losses[original.file][loss.recorded_as] = loss.harm
+    files = {
+        file: entry
+        | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})
+        | ({"losses": dict(sorted(losses[file].items()))} if losses[file] else {})
+        for file, entry in snapshot.data["files"].items()
+    }
+    data = snapshot.data | {"files": files}
+    untried = refused_classes(Snapshot(data, snapshot.label)) | process.unloadable.keys()
+    if untried:
+        data["untried"] = {name: process.digests[name] for name in sorted(untried)}
+    if process.spec_classes:
+        data["spec_classes"] = process.spec_classes
+    return Snapshot(data, snapshot.label)
+
+
+def _keeps_unknown_keys(process: Process, snapshot: Snapshot, file: str) -> bool:
+    if snapshot.files[file].reader is None:
+        return False
+    cls, place, _ = next(class_places(snapshot, file))
+    place = place.inside(sample_object(snapshot, cls), "a key of a fork")
+    written = process.run(file, place.document(1)).written.values()
+    return bool(written) and all(
+        value_at(json.loads(text), place.keys) is not ABSENT for text in written
+    )

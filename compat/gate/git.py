@@ -1,11 +1,11 @@
-"""A commit's files in a temporary folder. The work tree, the index and HEAD stay as they are."""
+"""Commits, their files and their differences. The work tree, the index and HEAD stay as they are."""
 
 import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -39,6 +39,42 @@ def find_commit(folder: Path, ref: str) -> str:
     return _git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
 
+def first_commit(folder: Path, ref: str) -> str:
+    """The commit that the history of ``ref`` begins with."""
+    arguments = "--max-parents=0", "--first-parent", "--end-of-options", ref
+    return _git(folder, "rev-list", *arguments).splitlines()[-1]
+
+
+def last_pushed(folder: Path) -> str | None:
+    """The last commit of this branch that its upstream has, unless that is ``HEAD`` itself."""
+    with suppress(CompatError):
+        commit = _git(folder, "merge-base", "HEAD", "@{upstream}")
+        return None if commit == find_commit(folder, "HEAD") else commit
+    return None
+
+
+def changed_files(folder: Path, *refs: str) -> list[Path]:
+    """The files that differ between two commits, or between one and the work tree."""
+    commits = [find_commit(folder, ref) for ref in refs]
+    # `git commit --all` adds its files to an index of its own.
+    index = (
+        {"GIT_INDEX_FILE": os.path.abspath(name)}
+        if (name := os.environ.get("GIT_INDEX_FILE"))
+        else {}
+    )
+    top = top_folder(folder)
+    names = _git(top, "diff", "--name-only", "--no-renames", "-z", *commits, "--", **index)
+    return [top / name for name in names.split("\0") if name]
+
+
+def content(folder: Path, ref: str, file: Path) -> str:
+    """The file's text in that commit. It is empty if the commit lacks the file."""
+    name = file.relative_to(top_folder(folder)).as_posix()
+    with suppress(CompatError):
+        return _git(folder, "cat-file", "blob", f"{find_commit(folder, ref)}:{name}")
+    return ""
+
+
 @contextmanager
 def checked_out(folder: Path, commit: str) -> Iterator[Path]:
     """A copy of ``folder`` as it was in the commit, with the submodules that it had then."""
@@ -64,8 +100,8 @@ def _copy_commit(
         place = work_tree / prefix / path
         # A submodule that has moved or is gone keeps its repository under its name.
         modules = Path(git("rev-parse", "--git-common-dir"), "modules")
-        stores = [place / ".git", *sorted(each.parent for each in modules.rglob("objects"))]
-        if store := next((each for each in stores if _has_commit(each, pinned, copy)), None):
+        stores = [place / ".git", *sorted(objects.parent for objects in modules.rglob("objects"))]
+        if store := next((store for store in stores if _has_commit(store, pinned, copy)), None):
             _copy_commit(store, place, pinned, "", copy / path, index)
         elif "helm" in Path(path).parts or any(place.rglob("*.py")):
             raise CompatError(

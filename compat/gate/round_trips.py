@@ -1,22 +1,43 @@
-"""The codec's rules: values that the candidate loses in a round trip and the baseline kept."""
+"""What a real reader and its writers do to a file: the evidence for findings, and the codec rules."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from compat.errors import CompatError
-from compat.gate.changes import BreakingChange, Evidence, Witness
-from compat.gate.process import Outcome, Process
-from compat.gate.witnesses.corpus import CorpusDocument, generated, has_newer_keys, later_releases
-from compat.gate.witnesses.evidence import of_crash
-from compat.gate.witnesses.losses import BY_STEP, Loss, RoundTrip, can_read, refused_classes
-from compat.gate.witnesses.shrinking import shrink
-from compat.paths import ABSENT, Keys, value_at
+from compat.check.differences import Difference, differences
+from compat.errors import CompatError, describe
+from compat.gate.corpus import (
+    CorpusDocument,
+    crowded,
+    generated,
+    has_newer_keys,
+    later_releases,
+    shipped,
+    stored,
+)
+from compat.gate.findings import BreakingChange, Evidence, Witness
+from compat.gate.process import Crash, Outcome, Process
+from compat.gate.witnesses import shrink
+from compat.paths import ABSENT, Keys, json_path, value_at
 from compat.schemas.snapshot import Snapshot
-from compat.schemas.validation import filled_fields, follow, misfits, objects_in
-from compat.steps.fork_steps import ForkSteps
+from compat.schemas.types import Type
+from compat.schemas.validation import Destination, filled_fields, fits, follow, misfits, objects_in
+from compat.steps.fork import ForkSteps
 from compat.values import identical
 
+_LONGEST_ERROR = 300
+_PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
+UNKNOWN_KEYS = "unknown keys"
+_GENERATED = "generated "
+
+
+# What a round trip can do to a field, the mildest first. "filled" gives an absent key a value
+# other than its default.
+HARMS = ("filled", "changed", "dropped", "crash")
+# A fault of the fork's steps, which no snapshot records.
+BY_STEP = "step"
+_HARM_OF = {"added": "filled", "removed": "dropped", "changed": "changed", "retyped": "changed"}
 _RULES = {
     "crash": ("codec-crashes", "can no longer be read and written back"),
     "dropped": ("codec-drops-value", "is now lost in a round trip"),
@@ -25,22 +46,202 @@ _RULES = {
 }
 
 
+def is_float_of_int(before: Any, after: Any) -> bool:
+    return type(before) is int and type(after) is float and before == after
+
+
+def is_same_value(stored: Any, read: Any) -> bool:
+    if stored is ABSENT or read is ABSENT:
+        return stored is read
+    return identical(stored, read) or is_float_of_int(stored, read)
+
+
+def _short(function: str) -> str:
+    return function.rpartition(".")[2]
+
+
+def of_crash(crash: Crash) -> Evidence:
+    error = crash.error.partition("\n")[0][:_LONGEST_ERROR]
+    return Evidence("crash", f"{_short(crash.step)} raises {error}")
+
+
+def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
+    route = f"in a round trip through {_short(reader)} and {_short(writer)}"
+    if difference.kind == "removed":
+        return Evidence("dropped", f"{difference.path} is lost {route}")
+    before = "absent" if difference.kind == "added" else describe(difference.before)
+    change = f"from {before} to {describe(difference.after)}"
+    return Evidence("changed", f"{difference.path} goes {change} {route}")
+
+
+def prove(finding: BreakingChange, process: Process | None) -> None:
+    """Attach the evidence of the first witness that fails, and put that witness first."""
+    tried = []
+    for witness in finding.witnesses:
+        tried.append((_run(witness, process), witness))
+        if tried[-1][0].effect in ("crash", "dropped", "changed"):
+            break
+    finding.evidence, best = min(tried, key=lambda pair: _PREFERENCE.index(pair[0].effect))
+    finding.witnesses.sort(key=lambda witness: witness is not best)
+
+
+def _run(witness: Witness, process: Process | None) -> Evidence:
+    if process is None:
+        return Evidence("not-run", "to run the old reader, give its source folder to --against")
+    reader = process.schema["files"].get(witness.file, {}).get("reader")
+    if reader is None:
+        return Evidence("not-run", f"this code has no reader for {witness.file}")
+    is_helm = bool(process.schema["libraries"])
+    if witness.action == "AdapterFactory" and not (
+        is_helm and "adapter_methods" in process.locations
+    ):
+        return Evidence("not-run", "this code has no AdapterFactory to try the method on")
+    # A reader of the whole file never picks a subclass, so its object is read alone.
+    cls, start = witness.subclass or (None, ())
+    part = witness._replace(
+        document=value_at(witness.document, start), keys=witness.keys[len(start) :]
+    )
+    outcome = process.run(part.file, part.document, part.action, part.keys, cls)
+    if outcome.crash:
+        return of_crash(outcome.crash)
+    for writer, text in outcome.written.items():
+        if not witness.action and (difference := _difference(part, json.loads(text))):
+            difference = difference._replace(keys=(*start, *difference.keys))
+            return of_difference(difference, reader, writer)
+    return Evidence(
+        "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} correctly"
+    )
+
+
+def _difference(witness: Witness, written: Any) -> Difference | None:
+    was_absent = value_at(witness.document, witness.keys) is ABSENT
+    meant, got = witness.meant, value_at(written, witness.keys)
+    if meant is ABSENT:
+        return None
+    if got is ABSENT and not was_absent:
+        return Difference("removed", witness.keys, meant, None)
+    for found in differences(meant, None if got is ABSENT else got):
+        # Keys that the reader adds to a value that was there are only its defaults.
+        if (was_absent or found.kind != "added") and not is_float_of_int(found.before, found.after):
+            return found._replace(keys=(*witness.keys, *found.keys))
+    return None
+
+
+class Loss(NamedTuple):
+    """Harm that a round trip does to a value, although a snapshot declares its field."""
+
+    path: str
+    harm: str
+    evidence: Evidence
+    keys: Keys = ()
+    # The fields whose change would explain it: its own or, if it is no longer declared, any above.
+    fields: tuple[str, ...] = ()
+
+    # The class of the generated document that crashed. A known crash on it excuses no other.
+    sample_of: str | None = None
+
+    @property
+    def recorded_as(self) -> str:
+        return _GENERATED + self.sample_of if self.sample_of else self.path
+
+    def is_among(self, known: dict[str, str]) -> bool:
+        """Whether the same or worse is known to happen at this path."""
+        return self.harm in HARMS and known.get(self.recorded_as) in HARMS[HARMS.index(self.harm) :]
+
+
+def refused_classes(snapshot: Snapshot) -> set[str]:
+    """The classes on whose generated object the snapshot's own reader was seen to raise."""
+    recorded = (path for file in snapshot.files.values() for path in file.losses)
+    return {path.removeprefix(_GENERATED) for path in recorded if path.startswith(_GENERATED)}
+
+
+def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
+    entry = snapshot.files.get(file)
+    if entry is None or entry.reader is None:
+        return False
+    converts = entry.reader != "dacite"
+    return all(
+        converts and misfit.kind == "not-text" for misfit in misfits(snapshot, entry.type, document)
+    )
+
+
+class RoundTrip:
+    """One document through one codec, to be judged against any number of snapshots."""
+
+    def __init__(self, original: CorpusDocument, outcome: Outcome, reader: Snapshot) -> None:
+        self.original = original
+        self.crash = outcome.crash
+        self._reader = reader
+        self._differences: list[tuple[str, Difference]] = []
+        writers = {text: writer for writer, text in reversed(outcome.written.items())}
+        for text, writer in reversed(writers.items()):
+            found = differences(original.document, json.loads(text))
+            self._differences += [(writer, difference) for difference in found]
+
+    def is_admitted_by(self, baseline: Snapshot) -> bool:
+        return can_read(baseline, *self.original[:2])
+
+    def losses(self, baseline: Snapshot) -> Iterator[Loss]:
+        file, document = self.original.file, self.original.document
+        entry = baseline.files[file]
+        if self.crash:
+            path, shown = self.crash.place or file, of_crash(self.crash)
+            yield Loss(path, "crash", shown, sample_of=self.original.fills)
+        for writer, difference in self._differences:
+            destination = follow(baseline, entry.type, document, difference.keys)
+            if destination.type is None:
+                if not entry.keeps_unknown_keys or difference.kind == "added":
+                    continue
+            elif self._is_harmless(baseline, destination, difference):
+                continue
+            paths = tuple(field.path for field in destination.fields)
+            path = UNKNOWN_KEYS if destination.type is None else (file, *paths)[-1]
+            if self._declared(difference.keys) is not None:
+                paths = paths[-1:]
+            function = self._reader.files[file].reader or ""
+            shown = of_difference(difference, function, writer)
+            yield Loss(path, _HARM_OF[difference.kind], shown, difference.keys, paths)
+
+    def _declared(self, keys: Keys) -> Type | None:
+        root = self._reader.files[self.original.file].type
+        return follow(self._reader, root, self.original.document, keys).type
+
+    def _is_harmless(
+        self, baseline: Snapshot, destination: Destination, difference: Difference
+    ) -> bool:
+        assert destination.type
+        before, after = difference.before, difference.after
+        if difference.kind == "added":
+            # A default that is an object grows with its class, which the schema rules judge.
+            default = destination.own.when_absent if destination.own else None
+            return destination.own is not None and (
+                after in (None, default) or isinstance(default, dict)
+            )
+        if difference.kind == "removed" and before is None and destination.own:
+            return True
+        if is_float_of_int(before, after):
+            declared = self._declared(difference.keys)
+            return bool(declared and any(member.kind == "float" for member in declared.members))
+        # Nothing was promised for a value that is not of the declared type.
+        return not fits(baseline, destination.type, before)
+
+
 class _MigratedRoundTrip(RoundTrip):
-    """``original`` is the document after the steps. What they wrote is left to their proof."""
+    """``original`` is the document after the steps. What they wrote is judged by `step_check`."""
 
     def __init__(
-        self, stored: CorpusDocument, process: Process, candidate: Snapshot, steps: ForkSteps
+        self, original: CorpusDocument, process: Process, candidate: Snapshot, steps: ForkSteps
     ) -> None:
-        self._stored = migrated = stored.document
+        self._stored = migrated = original.document
         self._error: CompatError | None = None
         try:
-            if steps.base and not stored.is_generated:
-                migrated = steps.upgraded(migrated, stored.file)
-            migrated = steps.apply(migrated, stored.file)
+            if steps.base and not original.is_generated:
+                migrated = steps.upgraded(migrated, original.file)
+            migrated = steps.apply(migrated, original.file)
         except CompatError as error:
             self._error = error
-        outcome = Outcome() if self._error else process.run(stored.file, migrated)
-        super().__init__(stored._replace(document=migrated), outcome, candidate)
+        outcome = Outcome() if self._error else process.run(original.file, migrated)
+        super().__init__(original._replace(document=migrated), outcome, candidate)
 
     def is_admitted_by(self, baseline: Snapshot) -> bool:
         # Once the change is merged, the baseline itself needs the steps to read older files.
@@ -51,7 +252,7 @@ class _MigratedRoundTrip(RoundTrip):
         if error := self._error:
             file = self.original.file
             fields = follow(baseline, baseline.files[file].type, self._stored, error.keys).fields
-            paths = tuple(each.path for each in fields[-1:])
+            paths = tuple(innermost.path for innermost in fields[-1:])
             shown = Evidence("crash", f"the steps fail: {error}")
             yield Loss((*paths, file)[0], BY_STEP, shown, error.keys, paths)
         for loss in super().losses(baseline):
@@ -59,12 +260,16 @@ class _MigratedRoundTrip(RoundTrip):
                 yield loss
 
     def _is_by_step(self, keys: Keys) -> bool:
-        before, after = (value_at(each, keys) for each in (self._stored, self.original.document))
+        before, after = (
+            value_at(document, keys) for document in (self._stored, self.original.document)
+        )
         return before is not after if ABSENT in (before, after) else not identical(before, after)
 
 
 @dataclass
 class CodecCheck:
+    """The codec's rules: values that the candidate loses in a round trip and the baseline kept."""
+
     process: Process
     candidate: Snapshot
     # The schema findings against each baseline. A loss that one of them explains is not repeated.
@@ -75,7 +280,24 @@ class CodecCheck:
     _errors: dict[str, str] = field(default_factory=dict)
     _passed: set[str] = field(default_factory=set)
 
-    def run(
+    def run_corpus(self, corpora: Sequence[str]) -> tuple[int, int]:
+        """Try the user's files or else the shipped ones, and then made-up ones.
+
+        Returns how many documents were tried, and how many of the user's were left out.
+        """
+        tried, skipped = self._run(stored(corpora) if corpora else shipped(), self.changes)
+        if corpora and not tried:
+            raise CompatError(
+                "the corpus has no file that both the baseline and the candidate read"
+            )
+        for baseline, found in self.changes.items():
+            tried += self._run(generated(baseline), [baseline])[0]
+            # Values that the codec moves can collide with others.
+            if any(finding.evidence.effect == "moved" for finding in found):
+                tried += self._run(crowded(baseline), [baseline], may_crash=True)[0]
+        return tried, skipped if corpora else 0
+
+    def _run(
         self,
         documents: Iterable[CorpusDocument],
         baselines: Iterable[Snapshot],
@@ -88,9 +310,9 @@ class CodecCheck:
             entry = self.candidate.files.get(original.file)
             if not entry or not entry.reader:
                 continue
-            earlier = [each for each in baselines if original.release not in later_releases(each)]
+            earlier = [old for old in baselines if original.release not in later_releases(old)]
             round_trip = self._round_trip(original) if earlier else None
-            judges = [each for each in earlier if self._is_evidence(original, round_trip, each)]
+            judges = [old for old in earlier if self._is_evidence(original, round_trip, old)]
             if not round_trip or not judges:
                 skipped += 1
                 continue
@@ -110,14 +332,19 @@ class CodecCheck:
     def new_fields_dropped(self) -> list[str]:
         """New fields that the codec drops. No stored file has them, so they only get a warning."""
         candidate = self.candidate
-        new = candidate.field_paths().difference(*(each.field_paths() for each in self.changes))
+        new = candidate.field_paths().difference(
+            *(baseline.field_paths() for baseline in self.changes)
+        )
         dropped = {
             loss.path
-            for each in generated(candidate)
+            for original in generated(candidate)
             # dacite never picks a subclass, so it drops the parameters of every perturbation.
-            if candidate.files[each.file].reader != "dacite" and can_read(candidate, *each[:2])
-            if any(field.path in new for field in candidate.classes[each.fills or ""].values())
-            for loss in RoundTrip(each, self.process.run(*each[:2]), candidate).losses(candidate)
+            if candidate.files[original.file].reader != "dacite"
+            and can_read(candidate, *original[:2])
+            if any(field.path in new for field in candidate.classes[original.fills or ""].values())
+            for loss in RoundTrip(original, self.process.run(*original[:2]), candidate).losses(
+                candidate
+            )
             if loss.harm == "dropped" and loss.path in new
         }
         return sorted(dropped - {path for _, path in self.findings})
@@ -130,8 +357,8 @@ class CodecCheck:
         elif original.fills:
             self._passed.add(original.fills)
         elif not (round_trip.crash or original.is_generated):
-            for each in filter(refused_classes, baselines):
-                found = objects_in(each, each.files[original.file].type, original.document)
+            for baseline in filter(refused_classes, baselines):
+                found = objects_in(baseline, baseline.files[original.file].type, original.document)
                 self._passed |= {name for _, name, _ in found}
 
     def _round_trip(self, original: CorpusDocument) -> RoundTrip:
@@ -148,18 +375,20 @@ class CodecCheck:
 
     def _new_losses(self, round_trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
         file, document = round_trip.original[:2]
-        changes = [each for each in self.changes[baseline] if each.direction != "forward"]
+        changes = [change for change in self.changes[baseline] if change.direction != "forward"]
         # A resolved finding explains why its old key is gone, but excuses no crash and no step.
-        unresolved = [each for each in changes if not each.is_resolved]
-        retyped = {each.path for each in unresolved if each.rule.startswith("type-")}
+        unresolved = [change for change in changes if not change.is_resolved]
+        retyped = {change.path for change in unresolved if change.rule.startswith("type-")}
         for loss in round_trip.losses(baseline):
             fields = set(loss.fields)
             if loss.harm == "crash":
                 root = self.candidate.files[file].type
-                fields = {loss.path} | {m.path for m in misfits(self.candidate, root, document)}
+                fields = {loss.path} | {
+                    misfit.path for misfit in misfits(self.candidate, root, document)
+                }
                 fields |= retyped.intersection(filled_fields(self.candidate, root, document))
             causes = unresolved if loss.harm in ("crash", BY_STEP) else changes
-            is_explained = any(fields & each.explains for each in causes)
+            is_explained = any(fields & cause.explains for cause in causes)
             if not is_explained and not loss.is_among(baseline.files[file].losses):
                 yield loss
 
@@ -176,7 +405,7 @@ class CodecCheck:
                 return None
             round_trip = self._round_trip(original._replace(document=document))
             losses = round_trip.losses(baseline) if round_trip.is_admitted_by(baseline) else ()
-            return next((each for each in losses if _signature(each) == _signature(loss)), None)
+            return next((other for other in losses if _signature(other) == _signature(loss)), None)
 
         document = shrink(original.document, lambda smaller: same_loss(smaller) is not None)
         shown = same_loss(document) or loss

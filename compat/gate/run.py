@@ -2,27 +2,42 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, redirect_stdout
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from compat.errors import CompatError
-from compat.gate import baselines, settings
-from compat.gate.judge import judge
-from compat.gate.process import Source, start
-from compat.gate.recording import record
-from compat.gate.steps import steps_file
-from compat.gate.steps.base_release import needed_base
-from compat.gate.steps.proposals import propose
-from compat.gate.verdict import GateReport, Mode
-from compat.gate.witnesses.corpus import stored
+from compat.gate import baselines, steps_file
+from compat.gate.baselines import Baseline
+from compat.gate.class_paths import check_class_renames, missing_classes
+from compat.gate.corpus import later_releases, stored
+from compat.gate.findings import (
+    NOT_TRIED,
+    RULES,
+    Acceptance,
+    BreakingChange,
+    merge,
+    read_acceptances,
+)
+from compat.gate.meanings import advise_on_enums, check_swaps, resolve_codec_moves
+from compat.gate.process import Process, Source, start
+from compat.gate.proposals import propose
+from compat.gate.round_trips import CodecCheck, prove
+from compat.gate.rules import compare
+from compat.gate.step_check import StepCheck
+from compat.gate.step_history import check_base, needed_base
+from compat.gate.verdict import GateReport, Mode, Untried, untried_classes
+from compat.gate.witnesses import without_subclasses
+from compat.model.notes import Notes
 from compat.schemas.json_schema import json_schema as schema_of_file
 from compat.schemas.model_snapshot import model_snapshot
+from compat.schemas.snapshot import Snapshot
 from compat.settings import project_files, project_steps_file
-from compat.steps.fork_steps import ForkSteps, read_steps
+from compat.steps.fork import ForkSteps
+from compat.steps.fork_file import read_steps
 from compat.values import one_or_many
 
 Name = str | os.PathLike[str]
@@ -61,34 +76,110 @@ def run_gate(
         raise CompatError(f"the mode is one of {', '.join(get_args(Mode))}, not {mode!r}")
     code = baselines.default_source(_source(source, root, codec, python, timeout), names)
     project = project_files(code.folder)
-    accepted = (
-        settings.read_acceptances(Path(config)) if config else settings.find_acceptances(project)
-    )
-    in_use, target = (Path(each) if each else None for each in (steps, write_steps))
-    if not any(":" in each for each in code.roots):
+    # The first file that accepts anything counts.
+    settings = [Path(config)] if config else project
+    accepted = next(filter(None, map(read_acceptances, settings)), [])
+    in_use, target = (Path(file) if file else None for file in (steps, write_steps))
+    if not any(":" in name for name in code.roots):
         in_use = in_use or project_steps_file(project)
     elif in_use or target:
         raise CompatError("steps act on run files, so they cannot go with --root MODULE:CLASS")
     if target and steps_file.has_content(target):
-        # Never add to a file that is something else.
+        # Never add to a file that is something else. Its steps come before the new ones.
         read_steps(target)
+        in_use = in_use or target
     elif target and in_use and in_use.resolve() == target.resolve():
         in_use = None
-    if archives and not (in_use or target):
-        raise CompatError("--runs is for trying steps; give --steps, or --corpus for the codec")
     declared = read_steps(in_use) if in_use else None
 
     with ExitStack() as stack:
         chosen = [baselines.resolve(name, code, corpora, stack) for name in names]
         chosen += baselines.since(since) if since else []
         process = stack.enter_context(start(baselines.with_libraries_of(chosen, code)))
-        with _for_step_functions(declared):
-            report = judge(process, chosen, mode, corpora, accepted, declared, archives)
+        # The steps' functions run in this process, and must not print into the report.
+        stack.enter_context(redirect_stdout(sys.stderr))
+        report = judge(process, chosen, mode, corpora, accepted, declared, archives)
     if not target:
         return report
     proposals = propose(report.breaking, report.baselines, report.candidate, report.missing_classes)
+    merged = max((trials.step.number for trials in report.steps if trials.is_merged), default=0)
     base = needed_base(report.baselines[0])
-    return replace(report, written=steps_file.write_steps(target, proposals, in_use, base))
+    return replace(report, written=steps_file.write_steps(target, proposals, in_use, base, merged))
+
+
+def judge(
+    process: Process,
+    against: Sequence[Baseline],
+    mode: Mode = "backward",
+    corpora: Sequence[str] = (),
+    acceptances: Sequence[Acceptance] = (),
+    steps: ForkSteps | None = None,
+    runs: Sequence[str] = (),
+) -> GateReport:
+    """Compare the declarations, try the steps, and send the corpus through the codec.
+
+    ``process`` holds the candidate. The other arguments are those of ``run_gate``, once read.
+    """
+    candidate, notes = baselines.declared(process), Notes()
+    step_check = steps and StepCheck(steps, process, candidate, runs, corpora, notes)
+    findings: list[BreakingChange] = []
+    changes: dict[Snapshot, list[BreakingChange]] = {}
+    for baseline in against:
+        snapshot = baselines.with_roots_of(candidate, baseline.snapshot)
+        snapshot = without_subclasses(snapshot, process.unloadable)
+        changes[snapshot] = compare(snapshot, candidate)
+        directions = ("backward", "forward", "both") if mode == "full" else (mode, "both")
+        own = [change for change in changes[snapshot] if change.direction in directions]
+        for finding in own:
+            finding.baselines = [snapshot.label]
+            prove(finding, baseline.process if finding.direction == "forward" else process)
+        resolve_codec_moves(own, snapshot, candidate, process)
+        findings += own
+        if step_check:
+            findings += step_check.judge(baseline._replace(snapshot=snapshot), changes[snapshot])
+
+    codec = CodecCheck(process, candidate, changes, steps)
+    tried, skipped = codec.run_corpus(corpora)
+    findings += codec.findings.values()
+    missing = missing_classes(list(changes), process)
+    if step_check and steps:
+        # An older baseline's runs are brought up to the newest one's shape.
+        newest = min(changes, key=lambda snapshot: len(later_releases(snapshot)))
+        missing, wrong = check_class_renames(
+            list(changes), process, steps, missing, step_check.tried
+        )
+        findings += [*check_base(steps, newest, candidate, notes), *wrong]
+    findings = sorted(
+        merge(findings), key=lambda finding: (RULES.index(finding.rule), finding.path)
+    )
+    check_swaps(findings, notes)
+
+    reasons = {(acceptance.rule, acceptance.path): acceptance.reason for acceptance in acceptances}
+    for finding in findings:
+        finding.accepted = reasons.get((finding.rule, finding.path))
+        finding.location = next(filter(None, map(process.locations.get, finding.anchors)), None)
+    advise_on_enums(findings, list(changes), candidate, [*runs, *corpora], steps)
+    untried: dict[str, Untried] = {}
+    for baseline, snapshot in zip(against, changes, strict=True):
+        for cls in untried_classes(baseline, candidate, process, codec.refused(snapshot)):
+            if cls.changed or cls.path not in untried:
+                untried[cls.path] = cls._replace(accepted=reasons.get((NOT_TRIED, cls.path)))
+    paths = {(finding.rule, finding.path) for finding in findings}
+    paths |= {(NOT_TRIED, name) for name in untried}
+    return GateReport(
+        mode=mode,
+        candidate=candidate,
+        baselines=list(changes),
+        findings=findings,
+        stale=[stale for stale in acceptances if (stale.rule, stale.path) not in paths],
+        tried=tried,
+        skipped=skipped,
+        new_fields_dropped=codec.new_fields_dropped(),
+        missing_classes=missing,
+        untried=list(untried.values()),
+        steps=list(step_check.tried.values()) if step_check else [],
+        step_notes=notes.as_list(),
+    )
 
 
 def schema(
@@ -120,13 +211,13 @@ def schema(
         snapshot = model_snapshot()
     else:
         with start(code) as process:
-            snapshot = record(process, stored(corpora))
+            snapshot = baselines.record(process, stored(corpora))
     # The shipped snapshots are cached, so the caller gets a copy.
     return deepcopy(snapshot.data if json_schema is None else schema_of_file(json_schema, snapshot))
 
 
 def _listed(names: Names) -> list[str]:
-    return [os.fspath(each) for each in one_or_many(names)]
+    return [os.fspath(name) for name in one_or_many(names)]
 
 
 def _source(
@@ -135,16 +226,3 @@ def _source(
     interpreter = None if python is None else os.fspath(python)
     path = None if folder is None else Path(folder)
     return Source(path, tuple(_listed(roots)), codec, interpreter, timeout)
-
-
-@contextmanager
-def _for_step_functions(steps: ForkSteps | None) -> Iterator[None]:
-    """They run in this process. They must not print into the report, or leave bytecode behind."""
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with redirect_stdout(sys.stderr):
-            # This imports them. One that is not there is a bad setting, and no finding.
-            _ = steps and steps.digest
-            yield
-    finally:
-        sys.dont_write_bytecode = before

@@ -1,22 +1,76 @@
 """What the gate found, what it tried, and what it could not try."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from compat.gate.changes import BreakingChange
-from compat.gate.rules.class_paths import MissingClass
-from compat.gate.settings import Acceptance
-from compat.gate.steps.proof import StepTrials
-from compat.gate.steps.steps_file import Proposal
-from compat.gate.untried import Untried
+from msgspec.structs import asdict
+
+from compat.gate.baselines import Baseline
+from compat.gate.class_paths import MissingClass
+from compat.gate.findings import Acceptance, BreakingChange
+from compat.gate.process import Process
+from compat.gate.steps_file import Proposal
+from compat.gate.trials import StepTrials
 from compat.model.notes import counted, some_of
 from compat.schemas.snapshot import Snapshot
 
 Mode = Literal["backward", "forward", "full"]
 # More warnings of one kind than this become one.
 _MOST_APART = 3
+
+
+class Untried(NamedTuple):
+    """A class that the gate has no evidence about."""
+
+    path: str
+    reason: str
+    # Whether it differs from the baseline's, so that the gate has no verdict.
+    changed: bool
+    # The reason given for accepting that.
+    accepted: str | None = None
+
+    @property
+    def withholds_verdict(self) -> bool:
+        return self.changed and self.accepted is None
+
+    @property
+    def message(self) -> str:
+        changed = ", although the class has changed" if self.changed else ""
+        accepted = f" (accepted: {self.accepted})" if self.accepted else ""
+        return (
+            f"the fields of {self.path} were not checked{changed}, because {self.reason}{accepted}"
+        )
+
+
+def untried_classes(
+    baseline: Baseline, candidate: Snapshot, process: Process, refused: Mapping[str, str]
+) -> Iterator[Untried]:
+    """``refused`` has the error for each class whose witness both readers raise on."""
+    old = baseline.snapshot
+    digests = baseline.process.digests if baseline.process else old.untried
+
+    def has_other_code(name: str) -> bool:
+        return name in digests and not digests[name].startswith(process.digests.get(name, "?"))
+
+    for name, error in refused.items():
+        fields = old.classes[name].values()
+        foreign = [
+            field for field in fields if any(part.kind == "Python" for part in field.type.within())
+        ]
+        cause = f" for {foreign[0].path}" if foreign else ""
+        reason = (
+            f"the gate cannot build a witness{cause} that its reader takes ({error}); "
+            "name your reader with --codec, and real files with --corpus"
+        )
+        is_changed = old.classes[name] != candidate.classes.get(name) or has_other_code(name)
+        yield Untried(name, reason, is_changed)
+    for name, error in process.unloadable.items():
+        declared = old.data["classes"].get(name)
+        has_other_fields = declared and set(declared["fields"]) != set(process.annotated[name])
+        reason = f"it cannot be imported: {error}"
+        yield Untried(name, reason, bool(has_other_fields) or has_other_code(name))
 
 
 @dataclass(frozen=True)
@@ -51,7 +105,9 @@ class GateReport:
     @property
     def exit_status(self) -> int:
         """1 for a breaking change, and else 2 if a change could not be tried."""
-        return 1 if self.breaking else 2 * any(each.withholds_verdict for each in self.untried)
+        if self.breaking:
+            return 1
+        return 2 if any(untried.withholds_verdict for untried in self.untried) else 0
 
     @property
     def ok(self) -> bool:
@@ -65,34 +121,36 @@ class GateReport:
     def summary(self) -> str:
         against = ", ".join(baseline.label for baseline in self.baselines)
         passed = Counter(
-            each.evidence.effect if each.is_resolved else "accepted"
-            for each in self.findings
-            if not each.is_breaking
+            finding.evidence.effect if finding.is_resolved else "accepted"
+            for finding in self.findings
+            if not finding.is_breaking
         )
         counts = [counted(len(self.breaking), "breaking change")]
         counts += [f"{count} {how}" for how, count in sorted(passed.items())]
         text = f"{', '.join(counts)} against {against} ({self.mode}); "
         text += f"{counted(self.tried, 'document')} round-tripped."
         if self.exit_status == 2:
-            names = some_of(each.path for each in self.untried if each.withholds_verdict)
+            names = some_of(untried.path for untried in self.untried if untried.withholds_verdict)
             return f"No verdict: the change to {names} was not tried. Apart from that, {text}"
         return text
 
     def as_json(self) -> dict[str, Any]:
         known = {
-            each.label: {name: file.losses for name, file in each.files.items() if file.losses}
-            for each in self.baselines
+            baseline.label: {
+                name: file.losses for name, file in baseline.files.items() if file.losses
+            }
+            for baseline in self.baselines
         }
         return {
             "ok": self.ok,
             "mode": self.mode,
             "baselines": list(known),
-            "findings": [each.as_json() for each in self.findings],
-            "stale_acceptances": [each._asdict() for each in self.stale],
+            "findings": [finding.as_json() for finding in self.findings],
+            "stale_acceptances": [asdict(acceptance) for acceptance in self.stale],
             "warnings": self.notes,
-            "missing_classes": [each._asdict() for each in self.missing_classes],
-            "not_tried": [each._asdict() for each in self.untried],
-            "steps": [each.as_json() for each in self.steps],
+            "missing_classes": [missing._asdict() for missing in self.missing_classes],
+            "not_tried": [untried._asdict() for untried in self.untried],
+            "steps": [step.as_json() for step in self.steps],
             "libraries": self.candidate.libraries,
             "documents": self.tried,
             "known_losses": known,
@@ -100,9 +158,9 @@ class GateReport:
 
     def _notes(self) -> Iterator[str]:
         stale = {
-            f"{each.rule} at {each.path}": f"the acceptance of {each.rule} at {each.path} matches "
+            f"{acceptance.rule} at {acceptance.path}": f"the acceptance of {acceptance.rule} at {acceptance.path} matches "
             "no finding; delete it"
-            for each in self.stale
+            for acceptance in self.stale
         }
         yield from _grouped("acceptances match no finding; delete them", stale)
         dropped = {
@@ -116,24 +174,28 @@ class GateReport:
             )
         if any(finding.rule.startswith("codec-") for finding in self.breaking):
             for name, new in self.candidate.libraries.items():
-                recorded = {each.libraries.get(name, new) for each in self.baselines}
+                recorded = {baseline.libraries.get(name, new) for baseline in self.baselines}
                 for old in sorted(recorded - {new}):
                     yield f"this ran with {name} {new}; the baseline was recorded with {old}"
-        yield from (each.declared_loss for each in self.steps if each.losses)
+        yield from (trials.declared_loss for trials in self.steps if trials.losses)
         yield from self.step_notes
-        idle = {each.step.label: str(each) for each in self.steps if not each.changed}
+        idle = {trials.step.label: str(trials) for trials in self.steps if trials.is_untried}
         yield from _grouped("steps were not tried, since they changed no object", idle)
 
     def _notes_on_classes(self) -> Iterator[str]:
         where = "--format json lists them"
         for is_changed, what in ((True, "have changed, and were"), (False, "were")):
-            own = {each.path: each.message for each in self.untried if each.changed == is_changed}
+            own = {
+                untried.path: untried.message
+                for untried in self.untried
+                if untried.changed == is_changed
+            }
             yield from _grouped(f"classes {what} not tried ({where}, with the reasons)", own)
-        by_fate: dict[str, dict[str, str]] = {}
-        for each in self.missing_classes:
-            by_fate.setdefault(each.fate, {})[each.path] = each.message
-        for fate, messages in by_fate.items():
-            yield from _grouped(f"classes {fate} ({where})", messages)
+        by_outcome: dict[str, dict[str, str]] = {}
+        for missing in self.missing_classes:
+            by_outcome.setdefault(missing.outcome, {})[missing.path] = missing.message
+        for outcome, messages in by_outcome.items():
+            yield from _grouped(f"classes {outcome} ({where})", messages)
 
 
 def _grouped(what: str, messages: dict[str, str]) -> list[str]:

@@ -48,7 +48,7 @@ class ForkSteps:
     @property
     def has_functions(self) -> bool:
         """Whether any step has a ``function`` or an ``undo``. Asking imports nothing."""
-        return bool(self._functions)
+        return bool(self.functions)
 
     @property
     def may_be_unchecked(self) -> bool:
@@ -59,7 +59,7 @@ class ForkSteps:
     @cached_property
     def digest(self) -> str:
         """Changes with the steps and with the code that they import. It imports the functions."""
-        code = [function.digest for function in self._functions]
+        code = [function.digest for function in self.functions]
         snapshot = self.loaded_snapshot and self.loaded_snapshot.data
         return hashlib.sha256(
             ascii((self.declared, self.base, snapshot, code)).encode()
@@ -83,13 +83,19 @@ class ForkSteps:
 
     def through(self, migrators: Iterable[Migrator], value: Any, hint: Any, keys: Keys = ()) -> Any:
         """The value after each migrator in turn, with the user's modules importable."""
-        importable: AbstractContextManager[None] = nullcontext()
-        if self._functions:
-            importable = self._functions[0].code.importable()
-        with importable:
+        with self.importable():
             for migrate in migrators:
                 value = migrate(value, hint, keys)
         return value
+
+    def import_functions(self) -> None:
+        """Raises ``CompatError`` if one cannot be imported."""
+        for function in self.functions:
+            function.load()
+
+    def importable(self) -> AbstractContextManager[None]:
+        """Within this, the functions can import the modules beside the steps file."""
+        return self.functions[0].code.importable() if self.functions else nullcontext()
 
     def inverse(self) -> "ForkSteps":
         """The steps that lead back. Raises ``CompatError`` that names each step without one."""
@@ -166,7 +172,8 @@ class ForkSteps:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def _functions(self) -> list[Function]:
+    def functions(self) -> list[Function]:
+        """Each ``function`` and ``undo`` of the steps."""
         return [function for step in (self.forward or self).declared for function in step.functions]
 
     @cached_property

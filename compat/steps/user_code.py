@@ -8,7 +8,7 @@ import pickle
 import sys
 import sysconfig
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -22,13 +22,17 @@ from compat.values import copy_json
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
-class _Source(NamedTuple):
+class FunctionError(CompatError):
+    """A function of the user's has raised, or has returned something else than a JSON object."""
+
+
+class _ModuleFile(NamedTuple):
     file: Path
     digest: str
 
 
 # The user's modules as they were when a step last imported them, by name.
-_imported_sources: dict[str, _Source] = {}
+_imported_sources: dict[str, _ModuleFile] = {}
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,18 @@ class Function:
 
     def __call__(self, node: Json) -> Json:
         """Its result for a copy of the object. Raises ``CompatError`` if it fails."""
-        function, _ = self._loaded
+        function = self.load()
         try:
             result = copy_json(function(pickle.loads(pickle.dumps(node))))
         except (Exception, SystemExit) as error:
-            raise CompatError(f"{self.name} failed: {type(error).__name__}: {error}") from error
+            raise FunctionError(f"{self.name} failed: {type(error).__name__}: {error}") from error
         if not isinstance(result, dict):
-            raise CompatError(f"{self.name} must return the object, not {describe(result)}")
+            raise FunctionError(f"{self.name} must return the object, not {describe(result)}")
         return result
+
+    def load(self) -> Callable[[Json], Any]:
+        """Import the function. Raises ``CompatError`` if it is not there."""
+        return self._loaded[0]
 
     @property
     def digest(self) -> str:
@@ -99,11 +107,21 @@ class Function:
         return Function, (self.name, self.code)
 
 
+@contextmanager
+def imported_afresh() -> Iterator[None]:
+    """Steps that are read within this get modules of their own, with nothing remembered in them."""
+    loaded = {name: sys.modules.pop(name) for name in _imported_sources if name in sys.modules}
+    try:
+        yield
+    finally:
+        sys.modules.update(loaded)
+
+
 @lru_cache
 def _import(name: str, code: UserCode, read_at: int) -> tuple[Any, str]:
     """The module as its files are now, even if this process has imported it before."""
     importlib.invalidate_caches()
-    sources = _sources(name, code)
+    sources = module_files([name], code)
     if any(_imported_sources.get(module, now) != now for module, now in sources.items()):
         # All of them go, since a module keeps the values that it has imported from another.
         for module in _imported_sources:
@@ -118,15 +136,15 @@ def _import(name: str, code: UserCode, read_at: int) -> tuple[Any, str]:
         imported = importlib.import_module(name)
     if name not in sources and (file := getattr(imported, "__file__", None)):
         # The running script, or a compiled module.
-        sources[name] = _Source(Path(file), hashlib.sha256(Path(file).read_bytes()).hexdigest())
+        sources[name] = _ModuleFile(Path(file), hashlib.sha256(Path(file).read_bytes()).hexdigest())
     digests = sorted((module, source.digest) for module, source in sources.items())
     return imported, hashlib.sha256(ascii(digests).encode()).hexdigest()
 
 
-def _sources(start: str, code: UserCode) -> dict[str, _Source]:
-    """A module and all that it may import. The imports of other libraries are not followed."""
-    sources: dict[str, _Source] = {}
-    pending, seen = [start], set()
+def module_files(start: Sequence[str], code: UserCode) -> dict[str, _ModuleFile]:
+    """Modules and all that they may import. The imports of other libraries are not followed."""
+    sources: dict[str, _ModuleFile] = {}
+    pending, seen = list(start), set()
     while pending:
         if (name := pending.pop()) in seen or not name:
             continue
@@ -134,10 +152,10 @@ def _sources(start: str, code: UserCode) -> dict[str, _Source]:
         pending.append(name.rpartition(".")[0])
         if file := _find(name, code):
             content = file.read_bytes()
-            sources[name] = _Source(file, hashlib.sha256(content).hexdigest())
-            if not _is_library(file) or _package(name) == _package(start):
+            sources[name] = _ModuleFile(file, hashlib.sha256(content).hexdigest())
+            if not _is_library(file) or _package(name) in map(_package, start):
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
-                pending += imported_names(content, package)
+                pending += _imported_names(content, package)
     return sources
 
 
@@ -160,7 +178,7 @@ def _find(name: str, code: UserCode) -> Path | None:
     return None
 
 
-def imported_names(source: bytes, package: str) -> Iterator[str]:
+def _imported_names(source: bytes, package: str) -> Iterator[str]:
     """The dotted names that a module of ``package`` imports, at its top or inside a function."""
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(source)):

@@ -9,7 +9,7 @@ import pytest
 from deepdiff import DeepDiff
 
 import compat
-from compat.gate.witnesses.samples import class_places
+from compat.gate.witnesses import class_places
 from compat.model.file_types import FILE_TYPES, TABLE_TYPES
 from compat.model.shapes import (
     Items,

@@ -2,7 +2,7 @@
 
 import ast
 
-from compat.gate.witnesses.samples import class_places
+from compat.gate.witnesses import class_places
 from compat.paths import ABSENT
 from compat.schemas.releases import release
 

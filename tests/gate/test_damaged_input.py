@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat.errors import CompatError
-from compat.gate.rules.schema import compare
-from compat.gate.settings import read_acceptances
-from compat.gate.witnesses.corpus import generated
-from compat.gate.witnesses.variants import with_value
+from compat.gate.corpus import generated
+from compat.gate.findings import read_acceptances
+from compat.gate.rules import compare
+from compat.gate.witnesses import with_value
 from compat.paths import ABSENT, walk
 from compat.schemas.json_schema import json_schema
 from compat.schemas.snapshot import load_snapshot

@@ -9,8 +9,7 @@ from importlib.metadata import version
 import pytest
 
 from compat.errors import CompatError
-from compat.gate.libraries import declared_requirements, library_folders
-from compat.gate.process import Source
+from compat.gate.process import Source, declared_requirements, library_folders
 from tests.gate.driver import CODEC, FORK, edited, run
 
 PINS = ["cattrs~=22.2", "dacite~=1.6"]

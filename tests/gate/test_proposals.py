@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat.errors import CompatError
-from compat.gate.steps.steps_file import Proposal, write_steps
+from compat.gate.steps_file import Proposal, write_steps
 from compat.storage.toml import read_toml
 from compat.values import identical
 from tests.gate import changed_fork

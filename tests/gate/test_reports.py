@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from compat.gate.changes import RULES
+from compat.gate.findings import RULES
 from tests.gate.driver import FORK, RUNNER, report, run
 
 ACCEPT = "[[tool.helm-compat.gate.accept]]\nrule = {}\npath = {}\nreason = {}\n"

@@ -6,11 +6,10 @@ import sys
 
 import pytest
 
-from compat.gate.baselines import since
+from compat.gate import corpus
+from compat.gate.baselines import declared, since
 from compat.gate.process import Source, run_file_types, start
-from compat.gate.recording import declared
-from compat.gate.rules.schema import compare
-from compat.gate.witnesses import corpus
+from compat.gate.rules import compare
 from compat.model.file_types import FILE_TYPES
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import load_snapshot

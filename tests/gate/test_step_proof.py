@@ -8,15 +8,14 @@ import pytest
 
 import compat
 from compat.gate.baselines import Baseline
-from compat.gate.judge import judge
 from compat.gate.process import Source, start
-from compat.gate.steps.generated_objects import Generator, constants_of
+from compat.gate.run import judge
 from compat.paths import ABSENT
 from compat.schemas.releases import newest
 from compat.schemas.snapshot import Snapshot
 from compat.schemas.types import parse_type
 from compat.schemas.validation import misfits
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from compat.storage.toml import read_toml
 from tests.gate.driver import report, run
 from tests.gate.stock_classes import ROOT, write_classes
@@ -258,7 +257,6 @@ def test_a_fork_of_an_old_release_is_judged_on_that_releases_shape(tmp_path):
     assert (parsed["ok"], parsed["warnings"]) == (True, [])
 
 
-def test_generated_objects_fit_their_class_and_vary_every_field(tmp_path):
     spellings = ["dict[str, list[int]]", "tuple[int, str]", "set[str]", "Literal['a', 'b']", "Any"]
     fields = {f"f{n}": {"type": each} for n, each in enumerate(spellings)}
     fields["rows"] = {"type": "list[Row] | Row | None"}

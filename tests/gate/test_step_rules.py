@@ -5,10 +5,10 @@ import json
 import pytest
 
 from compat.gate.baselines import Baseline
-from compat.gate.judge import judge
 from compat.gate.process import Source, start
+from compat.gate.run import judge
 from compat.schemas.snapshot import load_snapshot
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from tests.gate import changed_fork
 from tests.gate.changed_fork import STATE
 from tests.gate.driver import CODEC, report, run, verdicts

@@ -2,8 +2,7 @@
 
 import pytest
 
-from compat.gate.baselines import release
-from compat.gate.recording import declared, record
+from compat.gate.baselines import declared, record, release
 from compat.paths import grouped_path
 from compat.schemas.releases import releases
 from scripts import compatibility

@@ -7,7 +7,7 @@ import pytest
 import compat
 from compat.paths import ABSENT
 from compat.schemas.releases import newest
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from tests.gate.stock_classes import ROOT, write_classes
 from tests.step_generator import right_steps, wrong_steps
 

@@ -1,19 +1,21 @@
 """The steps that would cover the findings. What is not certain is left to the maintainer."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from compat.gate.changes import BreakingChange
-from compat.gate.rules.class_paths import MissingClass
-from compat.gate.rules.fields import may_be_same
-from compat.gate.rules.subtyping import Sides
-from compat.gate.steps.step_paths import Successor, is_under_free_key, start_of, successors
-from compat.gate.steps.steps_file import BLANK, Proposal, Step, has_toml_form
-from compat.gate.witnesses.sites import Site, sites_of
+from compat.gate.class_paths import MissingClass
+from compat.gate.findings import BreakingChange
+from compat.gate.rules import Sides, is_declared_alike, is_text_to_choices, may_be_same
+from compat.gate.steps_file import BLANK, Proposal, StepTable, has_toml_form
+from compat.gate.witnesses import Site, all_sites, sites_of, start_of
+from compat.paths import Keys
 from compat.schemas.releases import newest
 from compat.schemas.snapshot import COMPUTED, Field, Snapshot
 from compat.schemas.types import Type, admits_scalar
+from compat.schemas.validation import follow
 
 CHOOSE = "Uncomment what is right, if anything."
 FILL_IN = "Fill in the blank, and uncomment the step."
@@ -21,7 +23,56 @@ _GUESS = (
     "These fields have one type, so any choice would be a guess, and the gate cannot tell a wrong "
     f"one from the right one. {CHOOSE}"
 )
-_WRITE_FUNCTION = "Write a function from the old object to the new one, and name it here."
+_WRITE_FUNCTION = (
+    "Write a function from the old object to the new one, and one back, and name them here."
+)
+_NEW_UNIT = (
+    "The new name has another unit. Fill in the factor from the old unit to the new one, which is "
+    "1 if the values stay, and uncomment the step."
+)
+# Each line has the spellings of one unit in a field's name.
+_UNITS = {
+    word: line.split()[0]
+    for line in (
+        "ns nanos nanoseconds",
+        "us usec micros microseconds",
+        "ms msec msecs millis millisec millisecond milliseconds",
+        "s sec secs second seconds",
+        "min mins minute minutes",
+        "h hr hrs hour hours",
+        "day days",
+        "bit bits",
+        "nats",
+        "byte bytes",
+        "kb kilobytes",
+        "mb megabytes",
+        "gb gigabytes",
+        "kib",
+        "mib",
+        "gib",
+        "pct percent percentage",
+        "fraction",
+        "thousands",
+        "millions",
+        "usd dollar dollars",
+        "cent cents",
+        "eur euro euros",
+        "joules",
+        "wh",
+        "kwh",
+        "kg",
+    )
+    for word in line.split()
+}
+
+
+class Successor(NamedTuple):
+    """A new field that may have taken the place of a lost one."""
+
+    keys: Keys
+    field: Field
+    # How many keys it shares with the lost field's object.
+    shared: int
 
 
 def propose(
@@ -30,14 +81,17 @@ def propose(
     candidate: Snapshot,
     missing: list[MissingClass],
 ) -> list[Proposal]:
+    """A proposal for each backward finding and each missing class, in the order to run them."""
     proposals: list[Proposal] = []
     moved_into: set[str] = set()
     # First the lost fields: a new required field needs no value if one of them moves into it.
-    for finding in sorted(findings, key=lambda each: each.rule == "required-field-added"):
+    for finding in sorted(findings, key=lambda finding: finding.rule == "required-field-added"):
         if finding.direction == "forward" or finding.path in moved_into:
             continue
         about = f"{finding.rule}: {finding.path} {finding.message}."
-        baseline = next(each for each in baselines if each.label == finding.baselines[0])
+        baseline = next(
+            snapshot for snapshot in baselines if snapshot.label == finding.baselines[0]
+        )
         own = [
             Proposer(
                 about, baseline, candidate, site, subject.key, subject.read_as, moved_into
@@ -45,21 +99,25 @@ def propose(
             for subject, site in sites_of(finding, baseline)
         ]
         # A step acts wherever its class is, so it is certain only if it is at each place.
-        if doubtful := next((each for each in own if not each.is_certain), None):
-            options = {repr(step): step for each in own for step in each.options}.values()
+        if doubtful := next((option for option in own if not option.is_certain), None):
+            options = {repr(step): step for option in own for step in option.options}.values()
             own = [doubtful._replace(options=sorted(options, key=lambda step: "remove" in step))]
         proposals += own or [
             Proposal(about, [], "No step can cover this. Change the code, or accept the finding.")
         ]
-    for each in missing:
-        steps = [{"rename_class": each.path, "to": new} for new in each.candidates or [BLANK]]
-        question = CHOOSE if each.candidates else FILL_IN
-        about = f"The class {each.path} {'has moved' if each.is_moved else 'is gone'}."
-        proposals.append(Proposal(about, steps, None if each.is_moved else question))
-    distinct = {repr(each.options or each): each for each in reversed(proposals)}
+    for lost in missing:
+        steps = [{"rename_class": lost.path, "to": new} for new in lost.candidates or [BLANK]]
+        question = CHOOSE if lost.candidates else FILL_IN
+        about = f"The class {lost.path} {'has moved' if lost.is_moved else 'is gone'}."
+        proposals.append(Proposal(about, steps, None if lost.is_moved else question))
+    distinct = {repr(proposal.options or proposal): proposal for proposal in reversed(proposals)}
     # A value is added before it is wrapped, and an object's keys change before it is renamed.
-    ordered = [each for each in proposals if distinct[repr(each.options or each)] is each]
-    return sorted(ordered, key=lambda each: each.order)
+    ordered = [
+        proposal
+        for proposal in proposals
+        if distinct[repr(proposal.options or proposal)] is proposal
+    ]
+    return sorted(ordered, key=lambda proposal: proposal.order)
 
 
 @dataclass
@@ -82,7 +140,7 @@ class Proposer:
         elif finding.rule in ("field-removed", "field-renamed"):
             proposal = self._for_lost_field(finding)
         elif finding.rule in ("type-changed", "type-narrowed"):
-            proposal = self._for_new_type()
+            proposal = self._for_new_type(finding)
         elif finding.rule in ("adapter-method-removed", "perturbation-removed"):
             path = start_of(self.site).path((*self.site.place.keys, self.key))
             steps = [
@@ -118,7 +176,7 @@ class Proposer:
     def _fits(self, old: Type, new: Type) -> bool:
         """None is an absent key, which no step moves."""
         sides = Sides(self.baseline, self.candidate)
-        return all(sides.fits(each, new) for each in old.members if each.kind != "None")
+        return all(sides.fits(member, new) for member in old.members if member.kind != "None")
 
     def _subclass_with_same_key(self, finding: BreakingChange) -> str | None:
         """A step cannot tell the objects of one subclass from those of another."""
@@ -129,47 +187,58 @@ class Proposer:
                 return field.path
         return None
 
-    def _function(self) -> Step:
-        return {"function": BLANK, "on": start_of(self.site).cls}
+    def _function(self) -> StepTable:
+        return {"function": BLANK, "on": start_of(self.site).cls, "undo": BLANK}
 
     def _for_lost_field(self, finding: BreakingChange) -> Proposal:
         old, here = self._old, self.site.place.keys
         new = list(successors(self.site, self.read_as, self.baseline, self.candidate))
-        beside = [each for each in new if each.keys[:-1] == here]
-        fitting = [each for each in new if self._fits(old.type, each.field.type)]
+        beside = [successor for successor in new if successor.keys[:-1] == here]
+        fitting = [successor for successor in new if self._fits(old.type, successor.field.type)]
         likely = [
-            each
-            for each in fitting
-            if each.field.name == old.name
-            or (each in beside and each.field.name in finding.candidates)
+            successor
+            for successor in fitting
+            if successor.field.name == old.name
+            or (successor in beside and successor.field.name in finding.candidates)
         ]
-        if len(likely) == 1 and likely[0].field[2:] == old[2:] and not self._has_rival(likely[0]):
+        if (
+            len(likely) == 1
+            and is_declared_alike(likely[0].field, old)
+            and not self._is_contested(likely[0])
+        ):
+            if _changes_unit(old, likely[0].field):
+                return Proposal(self.about, [self._carry(likely[0])], _NEW_UNIT)
             self.moved_into.add(likely[0].field.path)
             return Proposal(self.about, [self._carry(likely[0])])
-        steps = [self._carry(each) for each in likely + [e for e in fitting if e not in likely]]
+        others = [successor for successor in fitting if successor not in likely]
+        steps = [self._carry(successor) for successor in likely + others]
         # It may also have changed its type, or gone to a place that no plain step reaches.
         anywhere = self.candidate.field_paths() - self.baseline.field_paths()
         namesakes = {path for path in anywhere if path.endswith(f".{old.name}")}
-        suspects = namesakes if likely else namesakes | {each.field.path for each in beside}
-        if suspects.difference(each.field.path for each in fitting):
+        suspects = (
+            namesakes if likely else namesakes | {successor.field.path for successor in beside}
+        )
+        if suspects.difference(successor.field.path for successor in fitting):
             steps.append(self._function())
-        is_guess = len(likely) > 1 or any(map(self._has_rival, likely))
+        is_guess = len(likely) > 1 or any(map(self._is_contested, likely))
         question = _GUESS if is_guess else CHOOSE
         return Proposal(self.about, [*steps, {"remove": self._path}], question if steps else None)
 
-    def _has_rival(self, new: Successor) -> bool:
+    def _is_contested(self, new: Successor) -> bool:
         """Whether the new field could as well stand for another one that the class has lost."""
         kept = self.candidate.classes[self.read_as]
         fields = self.baseline.classes[self.site.cls].values()
         return new.field.name != self.key and any(
-            each.name not in (*kept, self.key)
-            and may_be_same(each, self._old)
-            and each.owner == self._old.owner
-            for each in fields
+            other.name not in (*kept, self.key)
+            and may_be_same(other, self._old)
+            and other.owner == self._old.owner
+            for other in fields
         )
 
-    def _carry(self, new: Successor) -> Step:
+    def _carry(self, new: Successor) -> StepTable:
         here = self.site.place.keys
+        if new.keys[:-1] == here and _changes_unit(self._old, new.field):
+            return {"scale": self._path, "by": BLANK, "to": new.field.name}
         if new.keys[:-1] == here:
             return {"rename": self._path, "to": new.field.name}
         start = start_of(self.site, new.shared)
@@ -191,9 +260,12 @@ class Proposer:
             return Proposal(self.about, steps, f"{caution} {CHOOSE}")
         return Proposal(self.about, steps)
 
-    def _for_new_type(self) -> Proposal:
+    def _for_new_type(self, finding: BreakingChange) -> Proposal:
         new_field = self.candidate.classes[self.read_as].get(self.key)
         options = list(self._wraps(self._path, self._old.type, new_field.type)) if new_field else []
+        if not options and new_field and is_text_to_choices(self._old.type, new_field.type):
+            step = {"map": self._path, "values": [[BLANK, BLANK]]}
+            return Proposal(self.about, [step], finding.advice)
         if not options:
             return Proposal(self.about, [self._function()], _WRITE_FUNCTION)
         has_blank = repr(BLANK) in repr(options)
@@ -201,12 +273,15 @@ class Proposer:
             return Proposal(self.about, options, FILL_IN if has_blank else CHOOSE)
         return Proposal(self.about, options)
 
-    def _wraps(self, path: str, old: Type, new: Type) -> Iterator[Step]:
-        before = [each for each in old.members if each.kind != "None"]
+    def _wraps(self, path: str, old: Type, new: Type) -> Iterator[StepTable]:
+        before = [member for member in old.members if member.kind != "None"]
         for after in new.members:
-            if after.kind == "list" and self._fits(old, after.parts[0]):
+            is_list = [member.kind for member in before] == ["list"]
+            if after.kind == "list" and self._fits(old, after.parts[0]) and not is_list:
                 yield {"wrap": path, "list": True}
-            elif after.kind == "list" and [each.kind for each in before] == ["list"]:
+            elif after.kind == "str" and is_list and before[0].parts[0].kind == "str":
+                yield {"join": path, "separator": BLANK}
+            elif after.kind == "list" and is_list:
                 yield from self._wraps(f"{path}[]", before[0].parts[0], after.parts[0])
             elif after.kind == "dict" and self._fits(old, after.parts[1]):
                 yield {"wrap": path, "key": BLANK}
@@ -221,11 +296,62 @@ class Proposer:
                 yield {"map": path, "values": [[value, BLANK] for value in values]}
 
 
+def _changes_unit(old: Field, new: Field) -> bool:
+    """Whether a number's new name has a unit that its old name lacks."""
+    old_units, new_units = (
+        {_UNITS.get(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+        for name in (old.name, new.name)
+    )
+    is_number = any(member.kind in ("int", "float") for member in old.type.members)
+    return is_number and bool(new_units - old_units - {None})
+
+
 def _values_without_match(before: list[Type], after: Type) -> list[Any]:
     values = [
         value
-        for each in before
-        for value in ((True, False) if each.kind == "bool" else each.values)
-        if each.kind != "class"
+        for member in before
+        for value in ((True, False) if member.kind == "bool" else member.values)
+        if member.kind != "class"
     ]
     return [value for value in values if not admits_scalar(after, value)]
+
+
+def is_under_free_key(site: Site, snapshot: Snapshot) -> bool:
+    """Whether the way from the start leads through a dict, whose keys no path can name."""
+    place = site.place
+    root, document = snapshot.files[place.file].type, place.document({})
+    for depth in range(start_of(site).depth, len(place.keys)):
+        declared = follow(snapshot, root, document, place.keys[:depth]).type
+        if declared and any(member.kind == "dict" for member in declared.members):
+            return True
+    return False
+
+
+def successors(
+    site: Site, read_as: str, baseline: Snapshot, candidate: Snapshot
+) -> Iterator[Successor]:
+    """The new fields of the site's class, and those that a `move` can reach from it."""
+    here, file = site.place.keys, site.place.file
+    for key, field in candidate.classes[read_as].items():
+        if key not in baseline.classes[site.cls]:
+            yield Successor((*here, key), field, len(here))
+    old, new = (_plain_sites(snapshot, file) for snapshot in (baseline, candidate))
+    if here not in new:
+        # A key on the way was renamed, so we cannot tell what is near.
+        return
+    for there, cls in new.items():
+        pairs = zip(here, there, strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        crosses_list = any(isinstance(key, int) for key in here[shared:] + there[shared:])
+        # `where` can pick a perturbation only if the step starts there.
+        if there == here or crosses_list or (site.selector and shared < len(here)):
+            continue
+        before = baseline.classes.get(old.get(there, cls), {})
+        for key, field in candidate.classes[cls].items():
+            if key not in before:
+                yield Successor((*there, key), field, shared)
+
+
+def _plain_sites(snapshot: Snapshot, file: str) -> dict[Keys, str]:
+    sites = (site for site in all_sites(snapshot) if site.place.file == file)
+    return {site.place.keys: site.cls for site in sites if not (site.selector or site.subclass)}

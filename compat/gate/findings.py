@@ -1,15 +1,19 @@
-"""The rules, and what the gate reports when one is broken."""
+"""The ids of the rules, what the gate reports when one is broken, and what a project accepts."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from msgspec import Struct
+
+from compat.errors import CompatError, describe, in_file
 from compat.paths import ABSENT, Keys, json_path
+from compat.settings import SETTINGS_KEYS, read_settings, validated
+from compat.steps.losses import quoted
 from compat.values import finite_json
 
 Direction = Literal["backward", "forward", "both"]
-Effect = Literal["crash", "dropped", "changed", "unchanged", "not-run", "moved", "covered"]
+EvidenceKind = Literal["crash", "dropped", "changed", "unchanged", "not-run", "moved", "covered"]
 
 # Users store these ids in their settings, so none is ever renamed or reused.
 RULES = (
@@ -37,7 +41,7 @@ RULES = (
 
 # Accepts a change that the gate could not try. It is no finding, since it may break nothing.
 NOT_TRIED = "not-tried"
-_LONGEST_QUOTE = 80
+_SETTINGS_VERSION = 1
 
 
 class Witness(NamedTuple):
@@ -66,12 +70,12 @@ class Subject(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    effect: Effect
+    effect: EvidenceKind
     detail: str
 
 
 class LostValue(NamedTuple):
-    """A stored value that cannot be told from what a step makes of it."""
+    """A stored value that cannot be recovered from what a step makes of it."""
 
     step: int
     keys: Keys
@@ -79,34 +83,31 @@ class LostValue(NamedTuple):
     # Where the step has put what it made of the value, and what that is.
     target: Keys = ()
     after: Any = ABSENT
-    # Another value at ``keys`` that gives the same result.
-    twin: Any = ABSENT
+    # Another value that a `map` gives the same result.
+    merged_with: Any = ABSENT
 
     def __str__(self) -> str:
+        stored = f"{json_path(self.keys)} = {quoted(self.before)}"
+        if self.after is ABSENT:
+            return f"{stored} is gone"
         place = "" if self.target == self.keys else f"{json_path(self.target)} = "
-        fate = "is gone" if self.after is ABSENT else f"becomes {place}{quoted(self.after)}"
-        twin = "" if self.twin is ABSENT else f", and so does {quoted(self.twin)}"
-        twin = twin if self.after is not ABSENT else ""
-        return f"{json_path(self.keys)} = {quoted(self.before)} {fate}{twin}"
+        other = "" if self.merged_with is ABSENT else f", and so does {quoted(self.merged_with)}"
+        return f"{stored} becomes {place}{quoted(self.after)}{other}"
 
     def as_json(self) -> dict[str, Any]:
-        values = {"before": self.before, "after": self.after, "twin": self.twin}
+        values = {"before": self.before, "after": self.after, "twin": self.merged_with}
         return {
             "step": self.step,
             "path": json_path(self.keys),
             "to": None if self.after is ABSENT else json_path(self.target),
-            **{key: None if each is ABSENT else finite_json(each) for key, each in values.items()},
+            **{key: None if held is ABSENT else finite_json(held) for key, held in values.items()},
         }
-
-
-def quoted(value: Any) -> str:
-    """A value as JSON. Of a long one it has both ends, since a cut shows only at one."""
-    text, half = "absent" if value is ABSENT else json.dumps(value), _LONGEST_QUOTE // 2
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]}...{text[-half:]}"
 
 
 @dataclass
 class BreakingChange:
+    """One finding. It fails the gate unless it is resolved or accepted."""
+
     rule: str
     # `Class.field`, or the name of a perturbation, adapter method or file.
     path: str
@@ -129,6 +130,8 @@ class BreakingChange:
     lost: LostValue | None = None
     # The key at which the value of a lost field arrives.
     new_name: str = ""
+    # What the maintainer can do about it.
+    advice: str = ""
 
     @property
     def is_resolved(self) -> bool:
@@ -170,6 +173,7 @@ class BreakingChange:
             "covered": self.evidence.effect == "covered",
             "breaking": self.is_breaking,
             "candidates": self.candidates,
+            "advice": self.advice or None,
             "loss": self.lost and self.lost.as_json(),
         }
 
@@ -182,9 +186,48 @@ def merge(findings: list[BreakingChange]) -> list[BreakingChange]:
         if first is not finding:
             if first.is_resolved and not finding.is_resolved:
                 first.evidence, first.lost = finding.evidence, finding.lost
+                first.advice = finding.advice
                 first.witnesses.insert(0, finding.witnesses[0])
             first.witnesses += finding.witnesses
-            first.subjects += [each for each in finding.subjects if each not in first.subjects]
+            first.subjects += [
+                subject for subject in finding.subjects if subject not in first.subjects
+            ]
             first.explains |= finding.explains
             first.baselines = list(dict.fromkeys(first.baselines + finding.baselines))
     return list(merged.values())
+
+
+class Acceptance(Struct, frozen=True, forbid_unknown_fields=True):
+    """A finding that the project has decided to live with."""
+
+    rule: str
+    path: str
+    reason: str
+
+
+class _Settings(Struct, forbid_unknown_fields=True):
+    version: int = _SETTINGS_VERSION
+    accept: list[Acceptance] = []
+
+
+def read_acceptances(file: Path) -> list[Acceptance]:
+    """Those under ``[tool.helm-compat.gate]``. Raises ``CompatError`` with the place of a fault."""
+    keys = (*SETTINGS_KEYS, "gate")
+    with in_file(file):
+        table = read_settings(file, "gate")
+        if table.get("version", _SETTINGS_VERSION) != _SETTINGS_VERSION:
+            raise CompatError("these settings need a later helm-compat", keys=(*keys, "version"))
+        if isinstance(table.get("accept"), dict):
+            raise CompatError(
+                "expected a list, as [[double brackets]] make", keys=(*keys, "accept")
+            )
+        acceptances = validated(table, _Settings, keys).accept
+        for index, acceptance in enumerate(acceptances):
+            if not acceptance.reason.strip():
+                raise CompatError(
+                    "expected text that is not empty", keys=(*keys, "accept", index, "reason")
+                )
+            if acceptance.rule not in (*RULES, NOT_TRIED):
+                reason = f"{describe(acceptance.rule)} is not one of {', '.join(RULES)}"
+                raise CompatError(reason, keys=(*keys, "accept", index, "rule"))
+    return acceptances

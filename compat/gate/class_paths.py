@@ -2,14 +2,26 @@
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from compat.errors import CompatError
+from compat.gate.findings import BreakingChange, Evidence, Witness
 from compat.gate.process import Process
+from compat.gate.trials import StepTrials
+from compat.gate.witnesses import Site, all_sites
+from compat.paths import value_at
 from compat.schemas.snapshot import Snapshot
+from compat.steps.fork import ForkSteps
+from compat.steps.kinds import ClassNameStep
+
+_FILE = "run_spec.json"
 
 
 class MissingClass(NamedTuple):
+    """A class that stored specs can name, and that the candidate lacks."""
+
     path: str
     # The classes that it may have become.
     candidates: list[str]
@@ -17,7 +29,7 @@ class MissingClass(NamedTuple):
     is_moved: bool
 
     @property
-    def fate(self) -> str:
+    def outcome(self) -> str:
         """What is true of all classes of its kind."""
         if self.is_moved:
             return "have moved; --write-steps writes the steps that stored specs need"
@@ -48,10 +60,10 @@ def missing_classes(baselines: list[Snapshot], process: Process) -> list[Missing
         new = sorted(now - before)
         for path in gone:
             module, _, name = path.rpartition(".")
-            moved = [each for each in new if each.endswith(f".{name}")]
-            renamed = [each for each in new if each.rpartition(".")[0] == module]
-            namesakes = [each for each in sorted(now) if each.endswith(f".{name}")]
-            is_moved = len(moved) == 1 == sum(each.endswith(f".{name}") for each in gone)
+            moved = [other for other in new if other.endswith(f".{name}")]
+            renamed = [other for other in new if other.rpartition(".")[0] == module]
+            namesakes = [other for other in sorted(now) if other.endswith(f".{name}")]
+            is_moved = len(moved) == 1 == sum(other.endswith(f".{name}") for other in gone)
             missing.setdefault(path, MissingClass(path, moved or renamed + namesakes, is_moved))
     return list(missing.values())
 
@@ -91,8 +103,56 @@ def _origins(file: Path, package: str, name: str) -> Iterator[str | None]:
             parents = package.rsplit(".", node.level - 1)[:1] if node.level else []
             module = ".".join(filter(None, [*parents, node.module]))
             is_helms = module.partition(".")[0] == "helm"
-            for each in node.names:
-                if (each.asname or each.name) == name:
-                    yield f"{module}.{each.name}" if is_helms else None
-                elif each.name == "*" and is_helms:
+            for alias in node.names:
+                if (alias.asname or alias.name) == name:
+                    yield f"{module}.{alias.name}" if is_helms else None
+                elif alias.name == "*" and is_helms:
                     yield f"{module}.{name}"
+
+
+def check_class_renames(
+    baselines: list[Snapshot],
+    process: Process,
+    steps: ForkSteps,
+    missing: list[MissingClass],
+    tried: dict[int, StepTrials],
+) -> tuple[list[MissingClass], list[BreakingChange]]:
+    """The missing classes that no step renames, and a finding for each wrong rename.
+
+    Every class path of the baselines is tried, and counted in ``tried``.
+    """
+    renamed = set()
+    renames = [step for step in steps.declared if isinstance(step, ClassNameStep)]
+    findings: dict[str, BreakingChange] = {}
+    for baseline in baselines:
+        sites = [
+            site
+            for site in all_sites(baseline)
+            if site.place.file == _FILE and "class_name" in baseline.classes[site.cls]
+        ]
+        for path in sorted(class_paths(baseline.spec_classes)) if sites else ():
+            place = _site_for(path, sites).field(baseline, "class_name")
+            document = place.document(path)
+            new = path
+            # The round trips report a step that fails.
+            with suppress(CompatError):
+                new = value_at(steps.apply(document, _FILE), place.keys)
+            for step in renames:
+                is_changed = bool(step.edits_at({}, step.keys, path))
+                tried[step.number].add(path, is_real=True, is_changed=is_changed)
+            if not isinstance(new, str) or new == path:
+                continue
+            renamed.add(path)
+            # A class outside HELM is in a package that the gate does not look at.
+            if new.startswith("helm.") and not can_import(process, new):
+                witness = Witness(_FILE, document, place.keys, path)
+                message = "is renamed by the steps to a class that does not exist"
+                finding = BreakingChange("step-fails", path, "backward", message, [witness])
+                finding.evidence = Evidence("changed", f"the candidate has no {new}")
+                findings.setdefault(path, finding).baselines.append(baseline.label)
+    return [lost for lost in missing if lost.path not in renamed], list(findings.values())
+
+
+def _site_for(path: str, sites: list[Site]) -> Site:
+    """A metric goes into a MetricSpec, and so on, in case a step is limited to one kind of spec."""
+    return next((site for site in sites if site.cls.removesuffix("Spec") in path), sites[0])

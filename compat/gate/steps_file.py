@@ -8,30 +8,34 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, in_file
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from compat.storage.atomic import atomic_write
 
-Step = dict[str, Any]
+StepTable = dict[str, Any]
 # What only the maintainer knows. `...` is not TOML, so an unfilled blank cannot pass for a value.
 BLANK: Any = ...
 
+_STEP_HEADER = re.compile(r"^[ \t]*\[\[\s*step\s*\]\]", re.MULTILINE)
 _HEADER = """\
 # Steps that bring stored runs up to this code, applied in order.
-# `helm-compat gate --steps` proves them, and `helm-compat migrate --steps` runs them.
+# `helm-compat gate --steps` checks them, and `helm-compat migrate --steps` runs them.
 format = 1
 """
 _BASE = """\
-# The release of HELM whose shape the steps start from.
+# The version of HELM whose shape the steps start from.
 base = "{}"
 """
 
 
 class Proposal(NamedTuple):
+    """What ``--write-steps`` adds to the file for one finding."""
+
     about: str
     # The one step that is certain, or those to choose from.
-    options: list[Step]
+    options: list[StepTable]
     # What the maintainer must do. With a question, the steps are commented out.
     question: str | None = None
+    # Proposals are written in the order of this.
     order: tuple[int, bool] = (1, True)
 
     @property
@@ -46,11 +50,16 @@ def has_toml_form(value: Any) -> bool:
 
 
 def write_steps(
-    file: Path, proposals: list[Proposal], start_from: Path | None, base: str | None = None
+    file: Path,
+    proposals: list[Proposal],
+    start_from: Path | None,
+    base: str | None = None,
+    merged: int = 0,
 ) -> list[Proposal]:
     """Returns the proposals that were new. A new file starts with the steps in use.
 
-    If there are none, it names the release ``base``.
+    If there are none, it names the HELM version ``base``. The first ``merged`` steps of the file
+    are in the baseline, so a proposal that looks like one of them is about another change.
     """
     header = _HEADER + (_BASE.format(base) if base else "")
     source = file if has_content(file) else start_from
@@ -60,8 +69,11 @@ def write_steps(
     if re.search(r"^\s*step\s*=", text, re.MULTILINE):
         reason = "lists its steps as `step = [...]`; write them as [[step]] tables to add more"
         raise CompatError(reason, file=str(source))
-    new = _usable(text, [each for each in proposals if not _is_in(text, each)])
-    addition = "".join(f"\n{_render(each)}\n" for each in new)
+    *_, recent = _STEP_HEADER.split(text, merged) if merged else [text]
+    # The first lines of that belong to the last merged step.
+    recent = re.sub(r"(?s)\A.*?(?=\n\s*[#\[]|\Z)", "", recent) if merged else recent
+    new = _usable(text, [proposal for proposal in proposals if not _is_in(recent, proposal)])
+    addition = "".join(f"\n{_render(proposal)}\n" for proposal in new)
     if addition and not text.endswith("\n"):
         addition = f"\n{addition}"
     if "\r\n" in text:
@@ -80,18 +92,20 @@ def _usable(text: str, proposals: list[Proposal]) -> list[Proposal]:
     """A step that `--steps` would refuse becomes a comment, with the reason."""
     usable = []
     with tempfile.TemporaryDirectory() as scratch:
-        for each in proposals:
-            longer = f"{text}\n{_render(each)}"
+        for proposal in proposals:
+            longer = f"{text}\n{_render(proposal)}"
             (trial := Path(scratch, "steps.toml")).write_bytes(
                 longer.encode(errors="backslashreplace")
             )
             try:
                 read_steps(trial)
             except CompatError as error:
-                each = each._replace(question=f"This step would be refused: {error.reason}.")
+                proposal = proposal._replace(
+                    question=f"This step would be refused: {error.reason}."
+                )
             else:
                 text = longer
-            usable.append(each)
+            usable.append(proposal)
     return usable
 
 
@@ -111,7 +125,7 @@ def _is_in(text: str, proposal: Proposal) -> bool:
 
 def _render(proposal: Proposal) -> str:
     sentences = " ".join(filter(None, [proposal.about, proposal.question]))
-    printable = "".join(each if each.isprintable() else " " for each in sentences)
+    printable = "".join(letter if letter.isprintable() else " " for letter in sentences)
     comment = textwrap.wrap(printable, 98, break_long_words=False, break_on_hyphens=False)
     tables = [
         ["[[step]]", *(f"{key} = {_toml(value)}" for key, value in step.items())]

@@ -1,0 +1,239 @@
+"""What the gate can say about a change beyond its types: where values go, and which occur."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import partial
+from itertools import combinations, takewhile
+from typing import Any
+
+from compat.errors import CompatError
+from compat.gate import corpus
+from compat.gate.findings import BreakingChange, Evidence, Witness
+from compat.gate.process import Process
+from compat.gate.round_trips import is_same_value
+from compat.gate.rules import is_text_to_choices
+from compat.gate.trials import TrialSite
+from compat.gate.witnesses import DEEPEST, class_places, sample_field, sites_of, varied_objects
+from compat.model.notes import Notes, counted, some_of
+from compat.paths import Keys, json_path, leaves, value_at
+from compat.schemas.objects import ObjectsAtPath, gather
+from compat.schemas.snapshot import Field, Snapshot
+from compat.schemas.validation import misfits
+from compat.steps.fork import ForkSteps
+from compat.steps.losses import changed_places, quoted
+from compat.values import identical
+
+_MAY_BE_MOVED = ("field-removed", "field-renamed", "type-changed", "type-narrowed")
+_MOST_MISFITS = 1000
+
+
+def resolve_codec_moves(
+    changes: list[BreakingChange], baseline: Snapshot, candidate: Snapshot, process: Process
+) -> None:
+    """Pass each finding whose values the candidate's own codec reads into a new field."""
+    filled: dict[str, Evidence] = {}
+    backward = [change for change in changes if change.direction == "backward"]
+    for change in backward:
+        if change.rule in _MAY_BE_MOVED and change.evidence.effect != "crash":
+            fields = _resolve_move(change, baseline, candidate, process)
+            filled |= dict.fromkeys(fields, change.evidence)
+    for change in backward:
+        if (change.rule, change.evidence.effect) == ("required-field-added", "unchanged"):
+            change.evidence = filled.get(change.path, change.evidence)
+
+
+def _resolve_move(
+    change: BreakingChange, baseline: Snapshot, candidate: Snapshot, process: Process
+) -> list[str]:
+    """Returns the candidate's fields that receive the value, if it arrives in every file."""
+    moves = []
+    for subject, site in sites_of(change, baseline):
+        if site.place.file not in candidate.files:
+            continue
+        at, place = TrialSite(site, baseline, candidate, process), site.field(baseline, subject.key)
+        field = baseline.classes[site.cls][subject.key]
+        value = sample_field(baseline, field, DEEPEST)
+        stored = at.follow(at.baseline, place.document(value), place.keys)
+        if at.has_reader and not at.is_lost_anyway(stored):
+            if not (target := _codecs_target(at, subject.key, [value, *subject.values])):
+                return []
+            moves.append((at, Witness(at.file, place.document(value), place.keys, value), target))
+    for at, witness, _ in moves:
+        key = str(witness.keys[-1])
+        if detail := at.changed_absence(key, partial(_attributes, at), is_read=True):
+            change.evidence = Evidence("changed", detail)
+            return []
+    if not moves:
+        return []
+    at, witness, target = moves[0]
+    held = _attributes(at, witness.document)
+    detail = f"{json_path(witness.keys)} = {quoted(witness.meant)} is read as {json_path(target)}"
+    change.evidence = Evidence("moved", f"{detail} = {quoted(value_at(held, target))}")
+    change.witnesses.insert(0, witness)
+    change.new_name = next((name for name in change.candidates if name in target), "")
+    return [field.path for field in at.follow(at.candidate, held, target).fields]
+
+
+def _attributes(at: TrialSite, document: Any) -> Any:
+    reading = at.read(document)
+    return document if isinstance(reading, Evidence) else reading["attributes"]
+
+
+def _codecs_target(at: TrialSite, key: str, plain: list[Any]) -> Keys | None:
+    """The one place at which the reader holds each value of the key, and the writers write it."""
+    place = at.site.field(at.baseline, key)
+    varied = (node.get(key) for node in varied_objects(at.baseline, at.site.cls, [key], {}))
+    readings: list[tuple[Any, dict[str, Any]]] = []
+    changed: list[Keys] = []
+    for value in (*plain, *(value for value in varied if value is not None)):
+        reading = at.read(place.document(value))
+        if isinstance(reading, Evidence):
+            # A constructor may refuse made-up values.
+            if value in plain:
+                return None
+            continue
+        readings.append((value, reading))
+        first, held = readings[0][1]["attributes"], reading["attributes"]
+        if not identical(value, plain[0]):
+            changed += [keys for keys, _, _ in changed_places(first, held)]
+            if not changed:
+                return None
+    if not changed:
+        return None
+    columns = takewhile(lambda keys: len(set(keys)) == 1, zip(*changed, strict=False))
+    target = tuple(keys[0] for keys in columns)
+    for value, reading in readings:
+        held = reading["attributes"]
+        declared = at.follow(at.candidate, held, target).type
+        if not declared or any(misfits(at.candidate, declared, value_at(held, target))):
+            return None
+        if not all(_holds(value_at(written, target), value) for written in reading.values()):
+            return None
+    # A reader that lets a value through as it is has not moved it.
+    is_converted = any(
+        value_at(reading["attributes"], place.keys) != value for value, reading in readings
+    )
+    return target if is_converted else None
+
+
+def _holds(held: Any, value: Any) -> bool:
+    """Whether each text, number and flag of ``value`` is within ``held``, in its order."""
+    rest = (leaf for _, leaf in leaves(held))
+    stored = (leaf for _, leaf in leaves(value) if leaf not in (None, [], {}))
+    return all(any(is_same_value(leaf, other) for other in rest) for leaf in stored)
+
+
+def check_swaps(findings: list[BreakingChange], notes: Notes) -> None:
+    """No value shows which of two new fields of one type an old one has become.
+
+    Their names may show a slip. That fails the gate, since the values would change their meaning.
+    """
+    renamed = [one for one in findings if one.is_resolved and one.new_name in one.candidates]
+    for one, other in combinations(renamed, 2):
+        (owner, _, first), (other_owner, _, second) = (
+            finding.path.rpartition(".") for finding in (one, other)
+        )
+        if owner != other_owner or other.new_name not in one.candidates:
+            continue
+        choices = [f"{first} is read as {one.new_name}", f"{second} is read as {other.new_name}"]
+        taken = _likeness(first, one.new_name) + _likeness(second, other.new_name)
+        if _likeness(first, other.new_name) + _likeness(second, one.new_name) <= taken:
+            doubt = "so the gate cannot tell which became which; check that they are not swapped"
+            notes.add(f"fields of {owner} have one type, {doubt}", *choices)
+            continue
+        for finding in (one, other):
+            finding.evidence = Evidence("changed", f"{' and '.join(choices)}; they look swapped")
+            finding.advice = f"correct the two renames or, if they are right, {_offer(finding)}"
+
+
+def _likeness(old: str, new: str) -> float:
+    return SequenceMatcher(None, old, new).ratio()
+
+
+def advise_on_enums(
+    findings: list[BreakingChange],
+    baselines: Sequence[Snapshot],
+    candidate: Snapshot,
+    roots: Sequence[str],
+    steps: ForkSteps | None,
+) -> None:
+    """For each string that has become an enum, say whether all values under ``roots`` fit."""
+    enums = [
+        finding
+        for finding in findings
+        if finding.rule == "type-narrowed" and finding.is_breaking
+        if any(_has_become_enum(finding, baseline, candidate) for baseline in baselines)
+    ]
+    if not roots:
+        for finding in enums:
+            finding.advice = (
+                f"give --runs PATH to see whether your stored values fit; if so, {_offer(finding)}"
+            )
+        return
+    counts: Counter[str] = Counter()
+    strays: dict[str, Counter[str]] = {finding.path: Counter() for finding in enums}
+    unread: list[CompatError] = []
+    for field, value in _stored_values({*strays}, candidate, roots, steps, unread) if enums else ():
+        counts[field.path] += 1
+        for misfit in misfits(candidate, field.type, value):
+            text, seen = quoted(value_at(value, misfit.keys)), strays[field.path]
+            seen[text if text in seen or len(seen) < _MOST_MISFITS else "others"] += 1
+    for finding in enums:
+        values = counted(counts[finding.path], "value")
+        if stray := strays[finding.path]:
+            finding.advice = (
+                f"of {values} in your runs, {stray.total():,} do not fit: {some_of(stray)}; "
+                "add them to the enum, or write a `map` step"
+            )
+        elif unread:
+            files = counted(len(unread), "file")
+            finding.advice = f"{values} in your runs fit, but {files} cannot be read: {unread[0]}"
+        elif counts[finding.path]:
+            finding.advice = (
+                f"all {values} in your runs fit; if you have no others, {_offer(finding)}"
+            )
+        else:
+            finding.advice = (
+                f"your runs hold no value of it; if you have no others, {_offer(finding)}"
+            )
+
+
+def _has_become_enum(finding: BreakingChange, baseline: Snapshot, candidate: Snapshot) -> bool:
+    for subject in finding.subjects:
+        old = baseline.classes.get(subject.cls, {}).get(subject.key)
+        new = candidate.classes[subject.read_as][subject.key]
+        if old and is_text_to_choices(old.type, new.type):
+            return True
+    return False
+
+
+def _stored_values(
+    paths: set[str],
+    candidate: Snapshot,
+    roots: Sequence[str],
+    steps: ForkSteps | None,
+    unread: list[CompatError],
+) -> Iterator[tuple[Field, Any]]:
+    """Every value of these fields in the runs, after the steps. ``unread`` gets the errors."""
+    names = [
+        file
+        for file in candidate.files
+        for cls, *_ in class_places(candidate, file)
+        if any(field.path in paths for field in candidate.classes[cls].values())
+    ]
+    for root in roots:
+        parts = corpus.all_parts(root, names, unread.append)
+        for file, part in corpus.migrated_parts(parts, steps, unread.append) if steps else parts:
+            for found in gather(candidate, file, part.value, part.keys):
+                if isinstance(found, ObjectsAtPath):
+                    for key, field in candidate.classes[found.class_name].items():
+                        values = found.values(key) if field.path in paths else ()
+                        yield from ((field, value) for value in values if value is not None)
+
+
+def _offer(finding: BreakingChange) -> str:
+    return (
+        "accept the finding under [[tool.helm-compat.gate.accept]] in pyproject.toml, with "
+        f'rule = "{finding.rule}", path = "{finding.path}" and a reason'
+    )
