@@ -28,7 +28,7 @@ from compat.storage.locations import (
     look_up,
     parent_of,
 )
-from compat.tables.render import Heading, ResultTable, mark_best
+from compat.tables.render import Heading, ResultTable, Style, mark_best
 
 Leaderboards = Mapping[str, Sequence[Table]]
 # A column's scores, by the label of each row.
@@ -45,8 +45,13 @@ def leaderboard_tables(groups: Leaderboards) -> list[ResultTable]:
     return [_printed(name, table) for name, tables in groups.items() for table in tables]
 
 
-def flat_table(groups: Leaderboards) -> ResultTable:
+def flat_table(groups: Leaderboards, style: Style | None = None) -> ResultTable:
     """All the tables in one, with a row for each cell, since their columns differ."""
+    if style and (style.percent or style.transpose):
+        raise CompatError(
+            "as CSV or a frame, leaderboards are one list of all their cells, which can be neither "
+            "turned nor put in percent. Choose one table with --group and --table"
+        )
     names = "group", "table", "title", "model", "column"
     rows = [
         (group, table.name, table.title, model.value, header.value, cell.value)
@@ -55,8 +60,8 @@ def flat_table(groups: Leaderboards) -> ResultTable:
         for model, *cells in table.rows
         for header, cell in zip(table.header[1:], cells, strict=True)
     ]
-    # Its one column of numbers holds scores, seconds and tokens alike.
-    return ResultTable("", [*map(Heading, names), Heading("value", "number", is_share=False)], rows)
+    columns = [*map(Heading, names), Heading("value", "number", is_share=False)]
+    return ResultTable("", columns, rows, style=style or Style())
 
 
 def leaderboard_charts(groups: Leaderboards) -> list[Chart]:

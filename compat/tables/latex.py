@@ -60,6 +60,8 @@ _BOLD_FACTOR = 1.16
 _PAGE_WIDTH, _PAGE_HEIGHT = 343, 450
 # In em: the least width to which names are folded, and the longest unbroken word of a caption.
 _NARROWEST_NAME, _LONGEST_IN_CAPTION = 9.0, 25.0
+# LaTeX fails if too many tables wait for a page.
+_MOST_WAITING = 20
 # The pieces into which a title may be folded.
 _WHOLE, _WORD, _PART_OF_WORD = ".+", "[^ ]+", "[^ /_-]{1,20}[/_-]?"
 
@@ -136,6 +138,8 @@ def latex_table(grid: Grid, caption: str) -> str:
                 else caption
             )
             tables.append(_environment(grid._replace(lines=lines), widths, size, text))
+            if len(tables) % _MOST_WAITING == 0:
+                tables[-1] += "\n\\clearpage"
     return "\n\n".join(tables)
 
 

@@ -63,6 +63,12 @@ def test_tables_of_any_shape_fit_the_page(tmp_path):
     assert compiled(tmp_path, "\n\\clearpage\n".join(tables)) == []
 
 
+def test_a_table_of_very_many_pages_compiles(tmp_path):
+    table = ResultTable("Long", [Heading("Row")], [[number] for number in range(5000)])
+
+    assert compiled(tmp_path, table.latex()) == []
+
+
 def test_a_table_that_is_continued_keeps_every_score_beside_its_model():
     columns = [Heading("Model"), *(Heading(f"task{n}", "score") for n in range(30))]
     rows = [[f"model{row}", *(row * 100 + n for n in range(30))] for row in range(70)]
