@@ -14,6 +14,7 @@ from compat.storage.locations import is_on_disk, is_within
 
 # Where HELM keeps its downloads differs from one machine to the next.
 _LOCAL_FOLDER = re.compile(r".*[/\\]scenarios[/\\]|scenarios[/\\]", re.DOTALL)
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 class Content(NamedTuple):
@@ -34,44 +35,55 @@ class Content(NamedTuple):
     @classmethod
     def of_input(cls, state: StateView, run_path: str = "") -> "Content":
         """Only ``text``, ``input`` and ``media``. ``run_path`` says where to look for the media."""
-        asked = state.instance.input
-        if asked.multimedia_content is None and not asked.messages:
-            # By far the most common input, so it gets one digest for both.
-            plain = (
-                _digest([str(asked.text)]) if asked.text and not _is_hidden(asked.text) else None
-            )
-            return cls(plain, plain)
-        words = input_text(asked)
-        media = asked.multimedia_content.media_objects if asked.multimedia_content else ()
-        locations = [medium.location for medium in media if medium.location]
-        parts = [*([str(words)] if words else []), *map(_media_name, locations)]
-        files = [_file_digest(location, run_path) for location in locations]
-        return cls(
-            None if _is_hidden(words) else _digest(parts or None),
-            _digest(input_of(state)),
-            media=_digest(files) if files and all(files) else None,
-        )
+        text, whole_input, media = _input_digests(state, run_path)
+        return cls(text, whole_input, media=media)
 
     @classmethod
     def of(
         cls, state: StateView, earlier: "Content | None" = None, run_path: str = ""
     ) -> "Content":
         """``earlier`` is the content of the instance's requests before this one."""
+        prompt: Any = prompt_of(state)
         completions = completions_of(state)
+        first: Any = completions and completions[:1]
         is_whole = completions is not None and state.result and state.result.success is not None
-        sent = [
-            prompt_of(state),
-            completions and completions[:1],
-            _rest(state, completions or []) if is_whole else None,
-        ]
+        others: Any = _rest(state, completions or []) if is_whole else None
         if earlier is None:
-            asked, references = cls.of_input(state, run_path), _digest(references_of(state))
+            text, whole_input, media = _input_digests(state, run_path)
+            references = _digest(references_of(state))
         else:
-            asked, references = earlier, earlier.references
-            before = earlier.prompt, earlier.completion, earlier.other_completions
-            sent = [None if None in pair else list(pair) for pair in zip(before, sent, strict=True)]
-        prompt, first, others = map(_digest, sent)
-        return cls(asked.text, asked.input, references, prompt, first, others, asked.media)
+            text, whole_input, media = earlier.text, earlier.input, earlier.media
+            references = earlier.references
+            prompt = _after(earlier.prompt, prompt)
+            first = _after(earlier.completion, first)
+            others = _after(earlier.other_completions, others)
+        return cls(
+            text, whole_input, references, _digest(prompt), _digest(first), _digest(others), media
+        )
+
+
+def _after(earlier: bytes | None, part: Any) -> list[Any] | None:
+    return None if earlier is None or part is None else [earlier, part]
+
+
+def _input_digests(
+    state: StateView, run_path: str
+) -> tuple[bytes | None, bytes | None, bytes | None]:
+    """The parts ``text``, ``input`` and ``media`` of a ``Content``."""
+    asked = state.instance.input
+    if asked.multimedia_content is None and not asked.messages:
+        plain = _digest(_lines(asked.text, None) or None)
+        return plain, plain, None
+    words = input_text(asked)
+    media = asked.multimedia_content.media_objects if asked.multimedia_content else ()
+    locations = [medium.location for medium in media if medium.location]
+    parts = [*([str(words)] if words else []), *map(_media_name, locations)]
+    files = [_file_digest(location, run_path) for location in locations]
+    return (
+        None if _is_hidden(words) else _digest(parts or None),
+        _digest(input_of(state)),
+        _digest(files) if files and all(files) else None,
+    )
 
 
 def _media_name(location: str) -> str:
@@ -144,9 +156,13 @@ def prompt_of(state: StateView) -> list[str] | None:
 def completions_of(state: StateView) -> list[str] | None:
     if state.result is None:
         return None
-    outputs = state.result.completions
-    found = [_lines(output.text, output.multimodal_content) for output in outputs]
-    return None if None in found else [" ".join(lines or ()) for lines in found]
+    found = []
+    for output in state.result.completions:
+        lines = _lines(output.text, output.multimodal_content)
+        if lines is None:
+            return None
+        found.append(" ".join(lines))
+    return found
 
 
 def _rest(state: StateView, completions: list[str]) -> list[Any]:
@@ -173,7 +189,10 @@ def _lines(
     text: str | None, media: MediaView | None, messages: list[dict[str, Any]] | None = None
 ) -> list[str] | None:
     if media is None and not messages:
-        return None if _is_hidden(text) else [str(text)] if text else []
+        if not text:
+            return []
+        plain = str(text)
+        return None if plain[0] == "[" and _is_hidden(plain) else [plain]
     texts, lines = [text], [str(text)] if text else []
     for medium in media.media_objects if media else ():
         texts.append(medium.text)
@@ -190,7 +209,9 @@ def _is_hidden(text: object) -> bool:
 
 
 def _digest(value: Any) -> bytes | None:
+    """A short value stands for itself, which is quicker than hashing it."""
+    if value is None:
+        return None
     # Later versions of the format write a value differently if another object refers to it too.
-    return (
-        None if value is None else hashlib.blake2b(marshal.dumps(value, 2), digest_size=12).digest()
-    )
+    packed = marshal.dumps(value, 2)
+    return packed if len(packed) < _DIGEST_SIZE else hashlib.sha256(packed).digest()

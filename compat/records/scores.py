@@ -46,13 +46,14 @@ class MeanCheck:
 
     def __init__(self) -> None:
         # The sum and the count for each metric, by splits and trial, or under None if perturbed.
-        self._totals: dict[str, dict[tuple[Splits, int | None] | None, list[float]]] = {}
+        self._totals: dict[str, dict[tuple[Splits, int | None] | None, list[float]]]
+        self._totals = defaultdict(lambda: defaultdict(lambda: [0, 0]))
 
     def add(
         self, name: str, group: tuple[Splits, int | None] | None, total: float, count: float = 1
     ) -> None:
         """``group`` is the splits and the trial of an unperturbed instance, or else None."""
-        totals = self._totals.setdefault(name, {}).setdefault(group, [0, 0])
+        totals = self._totals[name][group]
         totals[0] += total
         totals[1] += count
 
@@ -164,6 +165,8 @@ class Scores:
         kept = stats if len(layout.kept) == len(stats) else [stats[place] for place in layout.kept]
         if stored:
             values = stored["stats"]
+        elif not kept:
+            values = ((), (), ()) if has_counts else ((),)
         elif has_counts:
             values = (
                 [stat.mean for stat in kept],

@@ -1,5 +1,6 @@
 """One run, as callers get it: from its folder, or from its entry in a suite's ``runs.json``."""
 
+import copy
 import marshal
 import zlib
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Any
 
 from compat.codec import read_part
 from compat.errors import CompatError, in_file
-from compat.model import Run, Stat
+from compat.model import Run, RunSpec, Stat
 from compat.records.join import JoinedRecord, joined_records
 from compat.records.run_files import RunFiles, SpecFile
 from compat.runs.layout import Folder
@@ -59,6 +60,13 @@ class RunFolder(RunFiles):
     def records(self, *, tokens: bool = True) -> Iterator[JoinedRecord]:
         """Stream the request states with their stats. ``tokens=False`` leaves the tokens out."""
         return joined_records(self, tokens=tokens)
+
+    def renamed(self, path: str, spec: RunSpec) -> "RunFolder":
+        """A copy that reads the same files, and shows this path and spec in place of its own."""
+        shown = copy.copy(self)
+        vars(shown).pop("task", None)
+        shown.path, shown.spec, shown._usable_spec = path, spec, spec
+        return shown
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_secrets": secrets.secrets_of(self.path)}

@@ -262,6 +262,8 @@ class _InstanceRows:
         )
         names = [*(metric.label for metric in query.metrics.stats), *query.metrics.functions]
         self._metric_names = {stat_column(name): name for name in names}
+        self._hides_requests = reading.instances.hides_requests
+        self._has_stats_file = "stats.json" in reading.run.files
         self.check = MeanCheck()
 
     def add(self, number: int, state: StateView, meets: bool) -> None:
@@ -333,7 +335,7 @@ class _InstanceRows:
         if self._query.contents == "input":
             return earlier or Content.of_input(state, path)
         content = Content.of(state, earlier, path)
-        if self._reading.instances.hides_requests:
+        if self._hides_requests:
             return content._replace(prompt=None, completion=None)
         return content
 
@@ -348,7 +350,7 @@ class _InstanceRows:
                 self._notes.add(DAMAGED, self._reading.run.path)
                 continue
             scores[name] = mean
-            if name not in metrics.functions:
+            if self._has_stats_file and name not in metrics.functions:
                 self.check.add(name, group, mean)
         return scores
 

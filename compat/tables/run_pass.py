@@ -96,6 +96,8 @@ class RunPass:
         advance: Advance | None = None,
     ) -> None:
         self.run, self._query, self._warn, self._advance = run, query, warn, advance
+        # Unlike a method, this lets the adders warn without making a cycle of references.
+        self.warn: Callable[[str], None] = lambda text: warn(f"{run.path}: {text}")
         self.instances = empty_index(run)
         self.tally = Tally(columns=set(query.tested.of_run(run)))
         # The requests of `call_model` that belong to no instance.
@@ -112,9 +114,6 @@ class RunPass:
             name: defaultdict(list) for name in query.metrics.functions
         }
         self._scores: Scores | None = None
-
-    def warn(self, text: str) -> None:
-        self._warn(f"{self.run.path}: {text}")
 
     def states(self) -> Iterator[tuple[int, StateView, bool]]:
         """Each state, with its instance's number and whether it meets the conditions on states."""
@@ -187,10 +186,11 @@ class RunPass:
         return not self._on_scores or self._holds(stats, self._on_scores)
 
     def finish(self) -> None:
-        """Pass on the warnings of the scores, once all of them have been asked for."""
+        """Pass on the warnings of the scores and let go of them, once all have been asked for."""
         if self._scores:
             for warning in self._scores.warnings:
                 self._warn(f"{self._scores.location}: {warning}")
+        self._scores = None
 
     def _holds(self, row: Row, names: list[str]) -> bool:
         values = self._query.tested.of_row(row)
