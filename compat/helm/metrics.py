@@ -84,8 +84,7 @@ def layout_of(run_spec: Any) -> Any:
     """The layout that the run asks to lift data by, or None."""
     if not (asked := asked_of(run_spec, LiftData)):
         return None
-    from compat.steps.helm_layouts import BUILT_IN_LAYOUTS
-    from compat.steps.layouts import read_layouts
+    from compat.steps.layouts import BUILT_IN_LAYOUTS, read_layouts
 
     file, scenario = asked[-1].layouts, run_spec.scenario_spec.class_name
     layouts = BUILT_IN_LAYOUTS | (read_layouts(file) if file else {})
@@ -113,7 +112,7 @@ def _lifted(instances: list[Any], layout: Any) -> list[Any]:
     from helm.common.general import asdict_without_nones
     from helm.common.hierarchical_logger import hwarn
 
-    from compat.steps.edits import Add, Note
+    from compat.steps.engine import Add, Note
     from compat.steps.lift import lift_step
 
     step = lift_step(layout, lambda: map(asdict_without_nones, instances))

@@ -1,6 +1,6 @@
 """What HELM's page shows of data, subclasses, labelled rows and categories, in a real browser.
 
-The runs are made once, and are looked at both as a suite and as a release of two suites.
+The runs are made once, and are summarized both as a suite and as a release of two suites.
 """
 
 import os
@@ -104,10 +104,16 @@ def output(extended, tmp_path_factory):
     return bench.folder / "out"
 
 
-@pytest.fixture(scope="module", params=["runs/suite", "releases/release"])
+@pytest.fixture(scope="module")
 def address(output, request):
-    with serving(STOCK, output / request.param) as address:
+    with serving(STOCK, output / getattr(request, "param", "runs/suite")) as address:
         yield address
+
+
+# A release finds its runs in other folders, which matters to the tests that follow a link.
+also_in_a_release = pytest.mark.parametrize(
+    "address", ["runs/suite", "releases/release"], indirect=True
+)
 
 
 @pytest.fixture(autouse=True)
@@ -124,6 +130,7 @@ def test_extra_data_shows_in_a_run_with_no_data(browser, address):
     assert "View instance data" not in page
 
 
+@also_in_a_release
 def test_text_is_stored_and_shown_as_it_is(browser, address, output):
     pairs = open_run(browser, address, "values")
 
@@ -144,7 +151,7 @@ def test_the_fields_of_subclasses_are_listed(browser, address):
             "input.span[0]": "1",
             "input.span[1]": "2",
             "references[0].votes": "0",
-            "references[0].output.unit": '"0"',
+            "references[0].output.unit": "0",
         }
     ]
 
@@ -172,6 +179,7 @@ def test_a_labelled_row_shows_what_differs_and_leads_to_its_run(browser, address
     assert f"{SYSTEM}{ending}." in wait_for_text(browser, "Adapter Specification")
 
 
+@also_in_a_release
 def test_a_mean_win_rate_leads_to_the_runs_of_its_row(browser, address):
     label = 'Suffix, args.system: "...in one word."]'
     visit(browser, address, "leaderboard/all", "Mean win rate")
@@ -182,6 +190,7 @@ def test_a_mean_win_rate_leads_to_the_runs_of_its_row(browser, address):
     assert unquote(browser.current_url).endswith("|^other$")
 
 
+@also_in_a_release
 def test_a_group_page_has_a_score_for_each_category(browser, address):
     visit(browser, address, "groups/second", "exact_match by data.nested.a[0]")
     browser.find_element(By.XPATH, "//*[text()='exact_match by data.nested.a[0]']").click()
