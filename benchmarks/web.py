@@ -1,4 +1,4 @@
-"""Reading from far away: `python benchmarks/web.py [--runs N] [--megabytes N]`.
+"""Reading from far away: `python benchmarks/web.py [--runs N] [--megabytes N] [--python P]`.
 
 The servers are the tests' stand-ins on loopback, with 50 ms on each request and each new
 connection. Each command runs in a process of its own, and is timed by the clock with its start-up.
@@ -69,8 +69,8 @@ def release_of(count: int) -> dict[str, bytes]:
     indexes = {
         "summary.json": {"release": "r1", "suites": ["v1"], "date": "2024-01-01"},
         "runs.json": runs,
-        "run_specs.json": [each["run_spec"] for each in runs],
-        "runs_to_run_suites.json": {each["run_spec"]["name"]: "v1" for each in runs},
+        "run_specs.json": [run["run_spec"] for run in runs],
+        "runs_to_run_suites.json": {run["run_spec"]["name"]: "v1" for run in runs},
     }
     for name, value in indexes.items():
         files[f"releases/r1/{name}"] = json.dumps(value, indent=2).encode()
@@ -157,7 +157,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000, help="in the large release")
     parser.add_argument("--megabytes", type=int, default=1000, help="in the large file")
+    parser.add_argument("--python", default=sys.executable, help="of the helm-compat to measure")
     options = parser.parse_args()
+    COMMAND[0] = options.python
     rows = (
         "`migrate` of 100 runs, beside a bare downloader with 16 connections",
         "Downloads of each file",

@@ -73,6 +73,7 @@ class Content:
                 with in_file(self._source), open_bytes(self._source) as stored:
                     self._packaging = ["gzip"] if stored.read(2) == GZIP_MAGIC else []
             return bool(self._packaging)
+        # A dry run writes nothing, so it must look here for numbers that writing would round.
         rounded: list[CompatError] = []
         with open_document(self._source, self._hint, self._advance) as document:
             self._packaging = document.packaging
@@ -184,8 +185,8 @@ class Content:
 
 def _require_exact_numbers(part: Part) -> Part:
     """Refuse a part that is to be written again, if that would round one of its numbers."""
-    for error in part.rounded_numbers():
-        raise error
+    if errors := part.rounded_numbers():
+        raise errors[0]
     return part
 
 

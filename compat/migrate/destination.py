@@ -1,7 +1,7 @@
 """What the destination holds that this migration does not write."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -38,17 +38,17 @@ class Orphan(NamedTuple):
     is_run: bool
     # Those of its files that a migration wrote, and that have not changed since.
     ours: list[str]
-    has_other_files: bool
+    has_other_files: bool = False
 
 
 class Destination:
     """The folder ``out`` as it is before the migration of ``roots``."""
 
     def __init__(self, out: str, roots: list[str], journal: Journal) -> None:
-        self._out, self._journal = out, journal
+        self._journal = journal
         self._roots = {canonical(root): root for root in roots}
-        # Each file that belongs in a folder that cannot be listed reports the cause.
         self._folders: list[Folder] = []
+        # If a folder cannot be listed, each file that is written to it reports the cause.
         with suppress(CompatError):
             if look_up(out):
                 self._folders = list(walk(out, lambda error: None, _is_no_link))
@@ -61,34 +61,43 @@ class Destination:
         ``wanted`` is None for a mirror. With a filter or several paths, only runs that pass count.
         """
         suites = {parent_of(folder) for folder in folders}
-        for folder in self._folders:
-            unwritten = [entry for entry in _files_in(folder) if entry.location not in files]
+        for folder, entries in self._by_run():
+            unwritten = [entry for entry in entries if entry.location not in files]
             if not unwritten or not (wanted is None or _passes(folder, wanted)):
                 continue
-            lines = {entry: line for entry in unwritten if (line := self._line(entry))}
-            gone = [entry for entry, line in lines.items() if self._is_gone(line)]
-            ours = [entry.location for entry in gone if _is_as_written(entry, lines[entry])]
+            lines = {entry.location: line for entry in unwritten if (line := self._line(entry))}
+            gone = [location for location, line in lines.items() if self._is_gone(line)]
+            ours = [location for location in gone if _is_as_written(location, lines[location])]
             if folder.location in folders or not folder.is_run:
-                for entry in gone:
-                    is_ours = entry.location in ours
-                    yield Orphan(entry.location, False, [entry.location] if is_ours else [], False)
+                yield from (Orphan(file, False, [file] if file in ours else []) for file in gone)
             elif gone or (not lines and (wanted is None or parent_of(folder.location) in suites)):
                 yield Orphan(folder.location, True, ours, len(ours) < len(unwritten))
 
     def written_without(self, drop: Collection[str], replaced: Collection[str]) -> Iterator[str]:
         """The files that stay, and that may hold the fields to ``drop``."""
-        for folder in self._folders:
+        for folder, entries in self._by_run():
             helms_files = folder.run_files().values()
-            for entry in _files_in(folder):
+            for entry in entries:
                 if entry.location in replaced:
                     continue
                 line = self._line(entry)
-                if line and _is_as_written(entry, line):
+                if line and _is_as_written(entry.location, line):
                     may_hold_them = not set(drop) <= set(line.drop)
                 else:
                     may_hold_them = bool(line) or folder.is_run or entry in helms_files
                 if may_hold_them:
                     yield entry.location
+
+    def _by_run(self) -> Iterable[tuple[Folder, list[Entry]]]:
+        """Each folder with its files. Those in a run's subfolders count as the run's."""
+        groups: dict[str, tuple[Folder, list[Entry]]] = {}
+        run_of: dict[str, str] = {}
+        for folder in self._folders:
+            owner = run_of.get(parent_of(folder.location), folder.location)
+            if owner != folder.location or folder.is_run:
+                run_of[folder.location] = owner
+            groups.setdefault(owner, (folder, []))[1].extend(_files_in(folder))
+        return groups.values()
 
     def _line(self, entry: Entry) -> Line | None:
         return self._journal.line(entry.location)
@@ -102,9 +111,9 @@ class Destination:
         return False
 
 
-def _is_as_written(entry: Entry, line: Line) -> bool:
+def _is_as_written(location: str, line: Line) -> bool:
     # Some stores give a file another stamp in a listing than when asked for it alone.
-    found = look_up(entry.location)
+    found = look_up(location)
     return found is not None and found.stamp == line.stamp
 
 
@@ -117,7 +126,7 @@ def _with_secrets(source: str, root: str) -> str:
     return source
 
 
-def settle(orphan: Orphan, out: str, *, delete: bool, dry_run: bool) -> Iterator[FileOutcome]:
+def name_or_delete(orphan: Orphan, out: str, *, delete: bool, dry_run: bool) -> Iterator[FileOutcome]:
     """Name an orphan or, with ``delete``, remove what a migration wrote of it."""
     if not (delete and orphan.ours):
         note = _GONE if orphan.ours else _NOT_OURS

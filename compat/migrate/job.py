@@ -9,7 +9,7 @@ from functools import partial
 from compat.errors import CompatError, in_file
 from compat.migrate.archive import pack
 from compat.migrate.copies import Copies, find_copies, with_local_copies
-from compat.migrate.destination import settle
+from compat.migrate.destination import name_or_delete
 from compat.migrate.file import (
     Task,
     failure,
@@ -93,7 +93,7 @@ class Job:
             self._prepare_folders()
         # Deleting comes first, while the files are still as planning found them.
         for orphan in plan.orphans:
-            yield from settle(
+            yield from name_or_delete(
                 orphan, plan.target_root, delete=self._options.delete, dry_run=dry_run
             )
         outcomes = list(self._write_files())

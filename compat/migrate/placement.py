@@ -61,7 +61,7 @@ class Mirror:
         self.target_root = options.out or roots[0]
         # Each folder with the one that it is written to.
         self.folders: list[tuple[Folder, str]] = []
-        # The path that led to each folder.
+        # The canonical spelling of the given path that led to each folder.
         self.root_of: dict[str, str] = {}
         # Links to folders outside the tree that become real folders in the destination.
         self.followed_links: set[str] = set()
@@ -143,11 +143,10 @@ class Mirror:
             suite, names = folder.release_suite, folder.names
             if not names:
                 target = top
+            elif suite and len(names) == 1:
+                target = join(self._out, RUNS_FOLDER, suite, *names)
             else:
-                above = targets.get(_place_above(folder)) or join(
-                    self._out, RUNS_FOLDER, suite or ""
-                )
-                target = join(above, names[-1])
+                target = join(targets[_place_above(folder)], names[-1])
             if self._options.drops and folder.is_run:
                 new_name = self._new_name(folder)
                 target = join(parent_of(target), new_name) if new_name and names else target
@@ -260,6 +259,7 @@ class Selection(Mirror):
             super()._require_files(root, found)
 
     def _starts_a_tree(self, folder: Folder) -> bool:
+        """Only runs are mirrored whole."""
         return False
 
     def _placed(self, found: list[Folder]) -> Iterator[tuple[Folder, str]]:
@@ -318,9 +318,7 @@ class Selection(Mirror):
                 known.add(folder.location)
         for folder in others.values():
             if folder.location in known and not (folder.may_be_suite or self._is_suite(folder)):
-                unknown = [
-                    entry.location for entry in folder.entries if entry.location not in known
-                ]
+                unknown = {entry.location for entry in folder.entries} - known
                 self.left_out |= dict.fromkeys(unknown, _NOT_TAKEN)
 
     def _is_suite(self, folder: Folder) -> bool:

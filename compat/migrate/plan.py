@@ -175,6 +175,8 @@ class Plan:
             if self._mirror.drops_settings and (folder.holds_tables or name in TABLES):
                 self._skip(entry.location, _SHOWS_SETTINGS)
                 continue
+            for other in entry.other_spellings if self._out else ():
+                self._skip(other.location, f"left out, as it is another spelling of {entry.name}")
             task = self._task(entry, join(target_folder, name), layout)
             if name == _SUITES_BY_RUN and (error := _error_in_suites_by_run(folder)):
                 self.settled.append(failure(task, error).outcome)

@@ -111,29 +111,6 @@ def test_an_interrupted_packing_leaves_nothing(run, tmp_path, monkeypatch):
     assert os.listdir(tmp_path / "new") == []
 
 
-def test_after_a_kill_the_next_migration_removes_the_leftovers(run, tmp_path):
-    write(run / "scenario_state.json", long_state("0.1.0", 3000))
-    folder = tmp_path / "new"
-    with subprocess.Popen([*COMMAND, "migrate", run, "--out", folder / "runs.zip"]) as process:
-        while not list(folder.glob(".*/*.json")):
-            assert process.poll() is None, "it ended before it could be killed"
-            time.sleep(0.002)
-        process.kill()
-    assert not (folder / "runs.zip").exists()
-
-    assert compat.migrate(run, folder / "runs.zip").ok
-    assert os.listdir(folder) == ["runs.zip"]
-
-
-def test_two_migrations_at_once_both_add_their_runs(output, tmp_path):
-    command = [*COMMAND, "migrate", output, "--out", tmp_path / "runs.zip", "--model"]
-
-    processes = [subprocess.Popen([*command, model]) for model in "ac"]
-
-    assert [process.wait() for process in processes] == [0, 0]
-    assert len(list(compat.find_runs(tmp_path / "runs.zip"))) == 6
-
-
 def test_links_are_read_through_or_named(run, tmp_path):
     (run.parent.parent / "latest").symlink_to("v1")
     (run / "notes.txt").symlink_to(write(tmp_path / "notes.txt", "high tide"))

@@ -39,6 +39,19 @@ def test_a_deleted_run_is_named_and_removed_only_when_asked(filters, output, tmp
         assert listed_in(out / "releases/r1") == listed_in(out / "runs/v1") == runs_in(out)
 
 
+@pytest.mark.parametrize("filters", [{}, {"suite": "v1"}], ids=str)
+def test_a_runs_subfolders_go_with_it(filters, tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    for name in "ab":
+        write(copy_run("0.5.16", source / "runs/v1" / name) / "images" / "0.png", "png")
+    compat.migrate(source, out, **filters)
+    shutil.rmtree(source / "runs/v1/a")
+
+    assert not_in_source(compat.migrate(source, out, **filters)) == [str(out / "runs/v1/a")]
+    assert compat.migrate(source, out, delete=True, **filters).ok
+    assert os.listdir(out / "runs/v1") == ["b"]
+
+
 def test_the_command_names_every_such_run(output, tmp_path, cli):
     compat.migrate(output, tmp_path / "out")
     for run in output.glob("runs/v1/*:*"):
