@@ -126,7 +126,9 @@ def _with_secrets(source: str, root: str) -> str:
     return source
 
 
-def name_or_delete(orphan: Orphan, out: str, *, delete: bool, dry_run: bool) -> Iterator[FileOutcome]:
+def name_or_delete(
+    orphan: Orphan, out: str, *, delete: bool, dry_run: bool
+) -> Iterator[FileOutcome]:
     """Name an orphan or, with ``delete``, remove what a migration wrote of it."""
     if not (delete and orphan.ours):
         note = _GONE if orphan.ours else _NOT_OURS

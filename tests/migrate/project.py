@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support import read, run_of, tree
+from tests.support import one_request, read, run_of
 
 TASKS = ("tides", "winds", "rains")
 SUITES = {"v1": ("a", "b"), "v2": ("c", "d")}
@@ -18,14 +18,16 @@ def project():
     """The bytes of each file of its benchmark_output, by path."""
     files, runs = {}, {suite: [] for suite in SUITES}
     for suite, models in SUITES.items():
-        source = run_of("0.2.4" if suite == "v1" else "0.5.16")
+        release = "0.2.4" if suite == "v1" else "0.5.16"
+        source, (state, _) = run_of(release), one_request(release)
+        stats = read(source / "stats.json")[:2]
         for name, task, model in ((f"{t}:model={m}", t, m) for t in TASKS for m in models):
             spec = read(source / "run_spec.json") | {"name": name, "groups": [task]}
             spec["adapter_spec"]["model"] = model
             scenario = read(source / "scenario.json") | {"name": task}
-            own = tree(source) | {"run_spec.json": text(spec), "scenario.json": text(scenario)}
-            files |= {f"runs/{suite}/{name}/{file}": each for file, each in own.items()}
-            path, stats = f"benchmark_output/runs/{suite}/{name}", read(source / "stats.json")
+            own = {"run_spec": spec, "scenario": scenario, "scenario_state": state, "stats": stats}
+            files |= {f"runs/{suite}/{name}/{file}.json": text(own[file]) for file in own}
+            path = f"benchmark_output/runs/{suite}/{name}"
             runs[suite].append({"run_path": path, "run_spec": spec, "stats": stats})
         files |= _summary(f"runs/{suite}", {suite: runs[suite]}, {"suite": suite})
     for release, suites in RELEASES.items():
@@ -63,5 +65,5 @@ def listed_in(folder):
     assert [run["run_spec"] for run in runs] == specs
     assert [spec["name"] for spec in specs] == list(suites)
     names = [f"{suite}/{name}" for name, suite in suites.items()]
-    assert [run["run_path"] for run in runs] == [f"benchmark_output/runs/{each}" for each in names]
+    assert [run["run_path"] for run in runs] == [f"benchmark_output/runs/{name}" for name in names]
     return sorted(names)

@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import subprocess
-import time
 import zipfile
 
 import fsspec
 import pytest
 
 import compat
-from tests.support import COMMAND, copy_run, long_state, tree, write
+from tests.support import copy_run, tree, write
 
 
 def unpacked(archive):

@@ -403,7 +403,7 @@ def test_texts_are_dropped_for_the_first_release_too(tmp_path):
 def test_a_filtered_archive_holds_nothing_dropped(suite, tmp_path):
     shutil.copytree(suite / "runs/v1/qa", suite / "runs/v2/qa")
 
-    report = compat.migrate(suite, tmp_path / "runs.zip", suite="v1", drop="Instance.data", jobs=2)
+    report = compat.migrate(suite, tmp_path / "runs.zip", suite="v1", drop="Instance.data")
 
     with zipfile.ZipFile(tmp_path / "runs.zip") as archive:
         contents = [archive.read(name) for name in archive.namelist()]

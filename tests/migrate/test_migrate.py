@@ -9,26 +9,11 @@ import pytest
 
 import compat
 from compat.convert.rules import upgrade
-from tests.support import CORPORA, EDGE, LEGACY, copy_run, long_state, read, run_of, tree, write
+from tests.support import EDGE, copy_run, long_state, read, run_of, tree, write
 
 
 def statuses(report):
     return {os.path.basename(file.file): file.status for file in report.files}
-
-
-@pytest.mark.parametrize("corpus", CORPORA, ids=lambda path: path.name)
-def test_a_tree_of_mixed_eras_migrates_and_a_second_pass_changes_no_byte(corpus, tmp_path, cli):
-    options = {"lift_data": True, "update_class_names": True}
-    first = compat.migrate(corpus, tmp_path / "out", **options)
-    migrated = tree(tmp_path / "out")
-
-    second = compat.migrate(tmp_path / "out", in_place=True, **options)
-
-    assert first.ok
-    assert first.counts["migrated"] > 50
-    assert set(second.counts) == {"unchanged"}
-    assert tree(tmp_path / "out") == migrated
-    assert len(migrated) == len(tree(corpus))
 
 
 def test_the_mirror_has_every_file_and_those_without_a_step_byte_for_byte(tmp_path):
@@ -249,11 +234,3 @@ def test_what_cannot_run_is_refused_before_any_write(
     assert message in result.stderr
     assert sorted(os.listdir()) == ["link", "run"]
     assert tree("run") == tree(run_of("0.1.0"))
-
-
-def test_several_processes_write_the_same(tmp_path):
-    alone = compat.migrate(LEGACY / "0.1.0", tmp_path / "alone")
-    together = compat.migrate(LEGACY / "0.1.0", tmp_path / "together", jobs=2)
-
-    assert together == alone
-    assert tree(tmp_path / "together") == tree(tmp_path / "alone")

@@ -1,18 +1,13 @@
 """Live drafts, symbolic links, and sources that change."""
 
 import os
-import resource
-import shutil
-import signal
-import subprocess
-import time
 
 import pytest
 
 import compat
 from compat.migrate import content as contents
 from compat.storage.atomic import TEMPORARY_SUFFIX, Draft
-from tests.support import COMMAND, copy_run, long_state, tree, write
+from tests.support import copy_run, long_state, tree, write
 
 
 def test_the_draft_of_a_live_writer_is_not_swept_away(tmp_path):

@@ -106,7 +106,7 @@ def test_delete_works_for_files_and_in_every_kind_of_destination(out, output, tm
     out = f"{out}/{tmp_path.name}" if "://" in out else tmp_path / out
     compat.migrate(output, out)
     shutil.rmtree(output / GONE)
-    (output / "runs/v2/winds:model=c/instances.json").unlink()
+    (output / "runs/v2/winds:model=c/scenario.json").unlink()
 
     assert len(not_in_source(compat.migrate(output, out))) == 2
     assert compat.migrate(output, out, delete=True).ok

@@ -10,8 +10,7 @@ import time
 import pytest
 
 import compat
-from compat.migrate import content as contents
-from compat.storage.atomic import TEMPORARY_SUFFIX, Draft
+from compat.storage.atomic import TEMPORARY_SUFFIX
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
 
