@@ -4,8 +4,9 @@ A name from a file never leads out of the ``benchmark_output`` that holds the fi
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from compat.errors import CompatError, describe, in_file, mismatch
@@ -32,24 +33,32 @@ def suite_names(files: Files) -> list[str]:
     return names
 
 
-def suites_by_run(files: Files) -> dict[str, str] | None:
-    """The suite of each run, by the name of its folder; None if there is no such index."""
+def suites_by_run(
+    files: Files, summarized: Callable[[], list[str]] | None = None
+) -> dict[str, str] | None:
+    """The suite of each run, by the name of its folder; None if there is no such index.
+
+    ``summarized`` stands in for ``suite_names``, for a caller who keeps its result.
+    """
     if "runs_to_run_suites.json" not in files:
         return None
     with in_file(files["runs_to_run_suites.json"]):
         stored = _object(read_json(files["runs_to_run_suites.json"]))
         suites = {folder_name(run, run): _plain(suite, run) for run, suite in stored.items()}
-        if suites and (other_index := _contradicted_by(suites, files)):
+        summarized = summarized or partial(suite_names, files)
+        if suites and (other_index := _contradicted_by(suites, files, summarized)):
             raise CompatError(f"not an index of runs: it has nothing in common with {other_index}")
         return suites
 
 
-def _contradicted_by(suites: dict[str, str], files: Files) -> str | None:
+def _contradicted_by(
+    suites: dict[str, str], files: Files, summarized: Callable[[], list[str]]
+) -> str | None:
     """A server's ``{"message": "..."}`` has the shape of this index, so another has to agree."""
     # A damaged file gets a report of its own.
     with suppress(CompatError):
-        if summarized := suite_names(files):
-            return "summary.json" if set(summarized).isdisjoint(suites.values()) else None
+        if names := summarized():
+            return "summary.json" if set(names).isdisjoint(suites.values()) else None
         if "run_specs.json" in files and (runs := set(_spec_names(files["run_specs.json"]))):
             return "run_specs.json" if runs.isdisjoint(suites) else None
     return None

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from compat.errors import CompatError
 from compat.model.file_types import (
@@ -133,9 +134,6 @@ class Folder(NamedTuple):
             return in_run or self.is_summarized
         return in_run or entry.name.startswith(name)
 
-    def notes_on_newer_spellings(self) -> Any:  # MOVED: to be deleted
-        return []
-
 
 def _may_be_file(entry: Entry) -> bool:
     # A link to nowhere has no stamp.
@@ -151,6 +149,7 @@ class Release:
     def __init__(self, folder: Folder, location: str) -> None:
         self.name = name_of(location)
         self.output = parent_of(parent_of(location))
+        self._folder = folder
         self._files = {name: entry.location for name, entry in folder.run_files().items()}
         self._listed: dict[str, dict[str, Entry]] = {}
         self._renamed: dict[str, dict[str, Entry]] = {}
@@ -158,13 +157,17 @@ class Release:
     @cached_property
     def suites(self) -> dict[str, str]:
         """The location of each suite, in the order in which they were summarized."""
-        names = [*indexes.suite_names(self._files), *self.suite_of_each_run.values()]
+        names = [*self._summarized_suites, *self.suite_of_each_run.values()]
         return {name: join(self.output, RUNS_FOLDER, name) for name in names}
 
     @cached_property
     def suite_of_each_run(self) -> dict[str, str]:
         """By the name of the run's folder. Empty for a release without that index."""
-        return indexes.suites_by_run(self._files) or {}
+        return indexes.suites_by_run(self._files, lambda: self._summarized_suites) or {}
+
+    @cached_property
+    def _summarized_suites(self) -> list[str]:
+        return indexes.suite_names(self._files)
 
     def runs(self) -> Iterator[tuple[str, Entry | None]]:
         """Each run's name and folder, if it is there. Of two suites with it, the later wins."""
@@ -230,11 +233,19 @@ def _name_in_spec(run: Entry) -> str:
     return indexes.folder_name(spec.get("name") if isinstance(spec, dict) else None)
 
 
+# By place and listing, so that all who hold one ``Folder`` share one reading of its index files.
+# Each release holds its folder, so the id stays that of its listing.
+_releases_in_use = WeakValueDictionary[tuple[str, int], Release]()
+
+
 def release_in(folder: Folder) -> Release | None:
+    """The release that the folder is, if it is one."""
     if not folder.run_files().keys() & FILES_OF_A_SUITE.keys():
         return None
     location = folder.location
     # As with `.`, the path as it was given may not show where the folder lies.
     if name_of(parent_of(location)) != RELEASES_FOLDER and is_on_disk(location):
         location = canonical(location)
-    return Release(folder, location) if name_of(parent_of(location)) == RELEASES_FOLDER else None
+    if name_of(parent_of(location)) != RELEASES_FOLDER:
+        return None
+    return _releases_in_use.setdefault((location, id(folder.entries)), Release(folder, location))

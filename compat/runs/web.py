@@ -44,7 +44,8 @@ def require_folder(location: str) -> None:
     if name_of(location) == TABLES_FOLDER:
         return
     answers: dict[str, _Answer] = {}
-    for names in (("run_spec.json", "run_specs.json"), (*FILES_OF_A_SUITE, *FILES_OF_A_RUN)):
+    likely = "run_specs.json" if _is_placed_as_suite(location) else "run_spec.json"
+    for names in ([likely], [*FILES_OF_A_SUITE, *FILES_OF_A_RUN]):
         answers |= _answers(location, names)
         if _found(answers):
             return
@@ -75,12 +76,14 @@ def list_folder(location: str, *, is_indexed: bool = False, stats_only: bool = F
     return listing
 
 
+def _is_placed_as_suite(location: str) -> bool:
+    return name_of(parent_of(location)) in (RUNS_FOLDER, RELEASES_FOLDER)
+
+
 def _run_or_suite(location: str) -> Listing:
     # Each name costs a request, so the place says which names to try first.
-    folder_above = name_of(parent_of(location))
-    is_placed_as_suite = folder_above in (RUNS_FOLDER, RELEASES_FOLDER)
     kinds = [FILES_OF_A_RUN, FILES_OF_A_SUITE]
-    for names in reversed(kinds) if is_placed_as_suite else kinds:
+    for names in reversed(kinds) if _is_placed_as_suite(location) else kinds:
         answers = _answers(location, names)
         if found := _found(answers):
             break
@@ -89,7 +92,7 @@ def _run_or_suite(location: str) -> Listing:
     listing = _listing_of(location, answers)
     subfolders = [TABLES_FOLDER] if "groups_metadata.json" in found else []
     # A release's runs lie in its suites.
-    if names is FILES_OF_A_SUITE and folder_above != RELEASES_FOLDER:
+    if names is FILES_OF_A_SUITE and name_of(parent_of(location)) != RELEASES_FOLDER:
         listing.is_from_index = True
         subfolders += indexes.run_names(found) or ()
     listing.entries += [remote_folder(join(location, name)) for name in subfolders]

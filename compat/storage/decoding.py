@@ -15,6 +15,9 @@ from compat.storage.locations import open_bytes
 from compat.storage.scanner import Scanner
 
 GZIP_MAGIC = b"\x1f\x8b"
+# For an encoding with a byte-order mark, one that takes as many bytes for a text and adds no mark.
+_WITHOUT_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
+_PIECE = 1 << 19
 
 # Told how many stored bytes have just been read.
 Advance = Callable[[int], None]
@@ -31,15 +34,19 @@ class TextFile:
         self._bytes: Any = gzip.GzipFile(fileobj=stored) if gzipped else stored
         self._offset = 0
         self._head = self._read_bytes(4)
-        encoding = json.detect_encoding(self._head)
-        self._decoder = codecs.getincrementaldecoder(encoding)()
+        self._encoding = json.detect_encoding(self._head)
+        self._decoder = codecs.getincrementaldecoder(self._encoding)()
         # What it takes to make this the plain UTF-8 that HELM reads.
         self.packaging = ["gzip"] if gzipped else []
-        if encoding != "utf-8":
-            self.packaging.append(encoding)
-        mark = len("".encode(encoding))
-        unmarked = encoding.removesuffix("-sig") if mark != 2 and mark != 4 else f"{encoding}-le"
-        self.scanner = Scanner(self.read, unmarked, offset=mark)
+        if self._encoding != "utf-8":
+            self.packaging.append(self._encoding)
+
+    @property
+    def scanner(self) -> Scanner:
+        """A new scanner for the text. Keeping it here would be a cycle that holds its buffer."""
+        byte_order_mark = "".encode(self._encoding)
+        unmarked = _WITHOUT_MARK.get(self._encoding, self._encoding)
+        return Scanner(self.read, unmarked, offset=len(byte_order_mark))
 
     def read(self, size: int) -> str:
         while True:
@@ -85,7 +92,6 @@ def scan(text: str | bytes) -> Scanner:
     """A scanner for JSON that is already in memory."""
     if not isinstance(text, str):
         return TextFile(io.BufferedReader(io.BytesIO(text))).scanner
-    pieces = (
-        text[at : at + (1 << 19)] for at in range(text.startswith("\ufeff"), len(text), 1 << 19)
-    )
+    start = 1 if text.startswith("\ufeff") else 0
+    pieces = (text[at : at + _PIECE] for at in range(start, len(text), _PIECE))
     return Scanner(lambda size: next(pieces, ""))

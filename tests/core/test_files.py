@@ -1,5 +1,6 @@
 """Files as people save them, broken files, and files larger than memory."""
 
+import gc
 import gzip
 import json
 import os
@@ -219,6 +220,23 @@ def test_dump_writes_what_load_reads(name, tmp_path):
 
     assert compat.load(tmp_path / name) == state
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_reading_leaves_no_text_for_the_collector(tmp_path):
+    """Commands pause the collector over many runs, so a cycle would hold each file's buffer."""
+    path = write(tmp_path / "stats.json", [{"name": {"name": "a" * 1000}}] * 500)
+    compat.load(path)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(10):
+            compat.load(path)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+    assert held < path.stat().st_size
 
 
 def test_dump_replaces_only_regular_files(tmp_path):

@@ -32,6 +32,9 @@ def whole(body, headers=None, status=200):
     return Answer(status, {"Content-Length": len(body)} | (headers or {}), body)
 
 
+PAGE = whole(b"<!doctype html><title>Sign in</title>", {"Content-Type": "text/html; charset=utf-8"})
+
+
 def md5(content):
     return base64.b64encode(hashlib.md5(content).digest()).decode()
 

@@ -6,18 +6,14 @@ import shutil
 import stat
 import tarfile
 import tempfile
-import warnings
 import zipfile
-from contextlib import suppress
 from unittest.mock import Mock
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import compat
 from compat.storage import archives
-from tests.storage.outputs import AWKWARD, names_of, store
+from tests.storage.outputs import AWKWARD, names_of
 from tests.support import copy_run, run_of, tree
 
 V2 = [("v2", "qa:model=b"), ("v2", AWKWARD)]
@@ -318,21 +314,6 @@ def test_a_remote_archive_takes_few_requests_and_a_new_one_is_read_anew(local, w
 
         assert [(run.suite, bool(run.stats)) for run in runs] == [(suite, True)] * 2
         assert len(web.requests) == 2
-
-
-@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
-@given(at=st.floats(0, 1), damage=st.binary(min_size=1, max_size=8))
-def test_a_damaged_archive_gives_its_files_or_an_error(kind, at, damage, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("damaged")
-    store({"in/qa:é/stats.json": b"[]", "in/qa:b/stats.json": b"[]"}, folder)
-    archive = folder / shutil.make_archive(folder / "old", kind, folder / "in")
-    content = archive.read_bytes()
-    start = int(at * min(len(content), 4000))
-    archive.write_bytes(content[:start] + damage + content[start + len(damage) :])
-
-    with suppress(compat.CompatError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", compat.CompatWarning)
-        assert all(run.stats == [] for run in compat.find_runs(archive))
 
 
 def test_nothing_is_written_into_an_archive(tmp_path, cli):

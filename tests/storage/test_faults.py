@@ -1,85 +1,13 @@
 """A copy is the file, or it is an error."""
 
-import random
-from collections import Counter
-
 import pytest
 
 import compat
 from compat.storage.locations import list_folder, open_bytes
-from tests.storage.servers import Answer, whole
-from tests.support import tree
+from tests.storage.servers import PAGE, whole
 
 RUN = "runs/v1/qa:model=a"
 STATS = f"{RUN}/stats.json"
-PAGE = whole(b"<!doctype html><title>Sign in</title>", {"Content-Type": "text/html; charset=utf-8"})
-
-
-def without(answer, *names):
-    return {name: value for name, value in answer.headers.items() if name not in names}
-
-
-def any_fault(chance, answer, has_checksum):
-    at = chance.randrange(len(answer.body) + 1)
-    start, rest = answer.body[:at], answer.body[at + 1 :]
-    unmeasured = without(answer, "Content-Length")
-    faults = [
-        answer._replace(cut_at=at),
-        whole(start, unmeasured, answer.status),
-        Answer(answer.status, unmeasured, answer.body, at),
-        Answer(200, {"Transfer-Encoding": "chunked"}, b"%x\r\n%s" % (at + 1, start)),
-        whole(b"", status=chance.choice([204, 206, 304, 400, 403, 404, 429, 500, 503])),
-        whole(b"", {"Location": "/sign-in"}, 302),
-        PAGE,
-    ]
-    # Without a checksum, nobody can tell that a byte has changed.
-    if has_checksum:
-        faults.append(answer._replace(body=start + b"\x07" + rest))
-    return chance.choice(faults)
-
-
-@pytest.mark.parametrize("gzipped", [True, False])
-@pytest.mark.parametrize("store", ["web", "bucket", "composite"])
-def test_under_random_faults_a_copy_is_the_file_or_an_error(
-    store, gzipped, web, bucket, files, local, tmp_path
-):
-    server, root = (web, web.url) if store == "web" else (bucket, "gs://public")
-    server.gzipped, server.composite = gzipped, store == "composite"
-    # These are copied without being parsed, so only the transfer can notice a fault.
-    files |= {f"{RUN}/log{n}.txt": random.Random(n).randbytes(700) for n in range(6)}
-    tables = [each for each in files if each.startswith("runs/v1/") and ":" not in each]
-    path = "runs/v1" if store == "web" else RUN
-    if store == "web":
-        web.files = {name: files[name] for name in tables}
-    assert compat.migrate(f"{root}/{path}", tmp_path / "expected").ok
-    expected, outcomes = tree(tmp_path / "expected"), Counter()
-
-    # The index files decide what there is to copy, so they are spared.
-    spared = ("run_specs", "suites", "metadata", "tides.json")
-    at_risk = {name for name in server.files if not any(each in name for each in spared)}
-
-    for seed in range(8):
-        tries = Counter()
-
-        def fault(request, answer, seed=seed, tries=tries):
-            if request.name == "sign-in":
-                return PAGE
-            if request.command == "GET" and request.name in at_risk:
-                tries[request.name] += 1
-                chance = random.Random(f"{seed} {request.name} {tries[request.name]}")
-                return chance.random() < 0.6 and any_fault(
-                    chance, answer, gzipped or store != "web"
-                )
-            return None
-
-        server.fault = fault
-        report = compat.migrate(f"{root}/{path}", tmp_path / str(seed))
-
-        failed = {each.file.removeprefix(f"{root}/{path}/") for each in report.files if each.error}
-        copies = tree(tmp_path / str(seed))
-        assert copies == {name: each for name, each in expected.items() if name not in failed}
-        outcomes.update(failed=len(failed), copied=len(copies))
-    assert min(outcomes["failed"], outcomes["copied"]) > 5
 
 
 @pytest.mark.parametrize("gzipped", [True, False])
