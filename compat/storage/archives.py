@@ -368,13 +368,8 @@ def _seekable_copy(key: tuple[str, str], open_stored: Callable[[], io.BufferedRe
         copy = open(path, "rb")  # noqa: SIM115
         unpacked_copies[key] = path
         # It is deleted when it is no longer used, or when this process ends.
-        weakref.finalize(copy, _delete, deleting.pop_all(), os.getpid())
+        weakref.finalize(copy, deleting.pop_all().close)
         return copy
-
-
-def _delete(draft: ExitStack, owner: int) -> None:
-    if os.getpid() == owner:
-        draft.close()
 
 
 if hasattr(os, "register_at_fork"):

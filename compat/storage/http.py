@@ -116,7 +116,7 @@ def _send(method: str, location: str, headers: Headers, tries: Tries) -> request
     except CompatError:
         raise
     except ValueError:
-        raise CompatError("redirected to no usable URL") from None
+        raise CompatError("it is no usable URL, or redirects to none") from None
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise gave_up(error.args[0] if isinstance(error, OSError) else error) from None
     finally:

@@ -79,20 +79,24 @@ def locked(path: str) -> Iterator[None]:
 
 @contextmanager
 def _lock_for(temporary: str, timeout: float) -> Iterator[bool]:
-    """Try to hold the lock file of a temporary path, and say whether that worked."""
+    """Try to hold the lock file of a temporary path, and say whether that worked.
+
+    ``timeout`` is 0 to try once, or -1 to wait.
+    """
     import filelock
 
     path = temporary.removesuffix(TEMPORARY_SUFFIX) + _LOCK_SUFFIX
     lock = filelock.FileLock(path, timeout, thread_local=False)
-    is_new = not os.path.exists(path)
+    is_new = not os.path.lexists(path)
     try:
-        # filelock would make a missing folder, which has to be an error.
-        open(path, "ab").close()
+        # filelock would make a missing folder, and its older versions empty what a link leads to.
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666))
         # Its Timeout is an OSError. The other is for a file system without locks.
         with suppress(OSError, NotImplementedError):
             lock.acquire()
         yield lock.is_locked and os.path.exists(path)
     finally:
+        # Without the lock, the file goes only if this try has just made it.
         if lock.is_locked or (is_new and not timeout):
             _remove(path)
         lock.release()
