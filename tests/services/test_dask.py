@@ -6,7 +6,7 @@ import psutil
 
 import compat
 from compat.storage.atomic import TEMPORARY_SUFFIX
-from tests.support import COMMAND, EDGE, long_state, tree, write
+from tests.support import COMMAND, EDGE, long_state, run_of, tree, write
 
 
 def is_writing(worker):
@@ -47,6 +47,16 @@ def test_check_and_every_option_give_the_local_report(cluster, cli):
         == cli("check", EDGE, report=True).report
     )
     assert compat.migrate(EDGE, scheduler=address, **options) == compat.migrate(EDGE, **options)
+
+
+def test_the_search_for_copies_gives_the_local_report(cluster, tmp_path):
+    address, _ = cluster
+    run, options = run_of("0.5.16"), {"drop": "Instance.references", "allow_copies": True}
+
+    report = compat.migrate(run, tmp_path / "out", scheduler=address, **options)
+
+    assert report == compat.migrate(run, tmp_path / "local", **options)
+    assert tree(tmp_path / "out") == tree(tmp_path / "local")
 
 
 def test_a_scheduler_that_does_not_answer_is_exit_2(cli):
