@@ -1,6 +1,7 @@
 """How long `helm-compat preview` takes, beside a dry run and a run. It needs HELM.
 
-Run it as `python -m benchmarks.preview`. Each figure is the median of five fresh processes.
+Run it as `python -m benchmarks.preview [SOURCE]`. SOURCE is the folder of another version of
+helm-compat, which gets a column too. Each figure is the median of five fresh processes.
 """
 
 import os
@@ -21,28 +22,28 @@ COMMANDS = {
 }
 
 
-def timed(arguments, folder):
-    """Seconds until the first prompt is printed, and until the process ends."""
-    start, first = time.perf_counter(), None
-    options = {"cwd": folder, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    environment = os.environ | {"NLTK_DATA": folder}
-    with subprocess.Popen([sys.executable, *arguments], env=environment, **options) as process:
-        for line in process.stdout:
-            if first is None and "Say yes" in line:
-                first = time.perf_counter() - start
-    assert process.returncode == 0
-    return first, time.perf_counter() - start
+def seconds(arguments, folder, source):
+    environment = os.environ | {"NLTK_DATA": folder, "PYTHONPATH": str(source)}
+    command = [sys.executable, *arguments]
+    start = time.perf_counter()
+    subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+    return time.perf_counter() - start
 
 
 def main():
+    sources = {"This version": Path(__file__).resolve().parents[1]}
+    sources |= {folder: Path(folder).resolve() for folder in sys.argv[1:]}
     with tempfile.TemporaryDirectory() as folder:
         # With this folder in place, HELM downloads no nltk data.
         Path(folder, "tokenizers", "punkt_tab").mkdir(parents=True)
         Path(folder, "rows.csv").write_text("question,answer,team\n" + "Say yes,yes,app\n" * 100)
-        print("| 100 rows | First prompt | End |\n|---|---|---|")
+        print(f"| 100 rows | {' | '.join(sources)} |\n|---|{'---|' * len(sources)}")
         for name, arguments in COMMANDS.items():
-            times = zip(*(timed(arguments, folder) for _ in range(5)), strict=True)
-            print(f"| `{name}` |", *(f"{statistics.median(each):.1f} s |" for each in times))
+            medians = [
+                statistics.median(seconds(arguments, folder, source) for _ in range(5))
+                for source in sources.values()
+            ]
+            print(f"| `{name}` |", *(f"{median:.1f} s |" for median in medians))
 
 
 if __name__ == "__main__":

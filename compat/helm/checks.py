@@ -23,6 +23,8 @@ _BASIC_METRIC = "helm.benchmark.metrics.basic_metrics.BasicGenerationMetric"
 
 
 def build_by_class_name(get_built_in: Any) -> Any:
+    """Have HELM's factory build custom adapters too, and put the checks around the run's own."""
+
     @wraps(get_built_in)
     def get_adapter(adapter_spec: Any, tokenizer_service: Any) -> Any:
         # An adapter may build others to help it, but only the first one's requests are the run's.
@@ -191,20 +193,25 @@ def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun
     if not any(instance.perturbation for instance in instances):
         return
     calls = run.calls.by_state(states)
+    # The requests by instance id and perturbation, and those of all instances under the id None.
     requests: dict[Any, list[Any]] = defaultdict(list)
     for position, state in enumerate(states):
         for asked in (*calls.get(position, ()), state):
-            key = state.instance.id, state.instance.perturbation
-            requests[key].append(replace(asked.request, random=None))
+            request = replace(asked.request, random=None)
+            requests[state.instance.id, state.instance.perturbation].append(request)
+            requests[None, state.instance.perturbation].append(request)
     # A call that names no instance may be the one that carries the perturbed text.
     other_texts = [active_run.prompt_text(call.request) for call in calls.get(None, ())]
     originals = {instance.id: instance for instance in instances if not instance.perturbation}
     for copy in instances:
         original = originals.get(copy.id)
-        if original is None or _contents(copy.input) == _contents(original.input):
+        is_changed = original and _contents(copy.input) != _contents(original.input)
+        if not is_changed or copy.split == "train":
             continue
-        of_copy = requests[copy.id, copy.perturbation]
-        is_asked_alike = of_copy and of_copy == requests[copy.id, None]
+        # If the adapter made instances of its own from this one, compare all the requests.
+        key = copy.id if requests[copy.id, copy.perturbation] else None
+        of_copy = requests[key, copy.perturbation]
+        is_asked_alike = of_copy and of_copy == requests[key, None]
         if is_asked_alike and not any(copy.input.text in text for text in other_texts):
             raise CompatError(
                 f"the perturbation {copy.perturbation.name} changed the input of instance "

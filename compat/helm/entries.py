@@ -59,6 +59,7 @@ class NamedSpec(NamedTuple):
 
 
 def find_more_functions(get_function: Any, name: str) -> Any:
+    """The run spec function of this name: HELM's, ``from_file``, or one from a plugin."""
     if (function := get_function(name)) is not None:
         return function
     if name == FROM_FILE:
@@ -115,6 +116,7 @@ def _with_instructions(run_spec: Any, written: Any) -> Any:
 
 
 def expand_entry(construct: Any, spec: Any) -> list[Any]:
+    """Have HELM make the run specs without the added keys, and then apply each of those."""
     ours = _our_settings(spec)
     _refuse_overlap([key for key in ours if key.startswith("args.")])
     rest = replace(spec, args={key: spec.args[key] for key in spec.args if key not in ours})
@@ -332,6 +334,7 @@ def _numbers(key: str, given: Any) -> list[Any]:
         kind = "a number" if _NUMBERS[key] is float else "a whole number"
         others = f", or one of {', '.join(words)}" if words else ""
         raise CompatError(f"{key} is {given!r}; expected {kind}, several joined with +{others}")
+    # As ratios, 0 and 0.0 are one value.
     _refuse_repeats(key, given, [number.as_integer_ratio() for number in numbers])
     return numbers
 
@@ -363,6 +366,7 @@ def _check_keys(spec: Any) -> None:
 
 
 def _constructed(construct: Any, spec: Any) -> Any:
+    """Make the run specs, and turn a failure within HELM into one message."""
     from helm.benchmark.model_metadata_registry import get_all_models
 
     try:

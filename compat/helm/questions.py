@@ -55,7 +55,7 @@ def answer_column(run_spec: Any) -> str | None:
 
 
 @dataclass(frozen=True)
-class Columns:
+class FileColumns:
     """What the run entry says of a file's columns. Each field is an arg of the scenario."""
 
     input: str
@@ -98,7 +98,7 @@ class Question(NamedTuple):
     answer: StoredAnswer | None = None
 
 
-def open_sheet(name: str, content: bytes, columns: Columns, answer: str | None = None) -> Sheet:
+def open_sheet(name: str, content: bytes, columns: FileColumns, answer: str | None = None) -> Sheet:
     wanted = [column for _, column in columns.named()]
     sheet = read_sheet(name, content, [*wanted, answer] if answer else wanted)
     if not sheet.rows:
@@ -106,7 +106,7 @@ def open_sheet(name: str, content: bytes, columns: Columns, answer: str | None =
     return sheet
 
 
-def read_questions(sheet: Sheet, columns: Columns, answer: str | None = None) -> list[Question]:
+def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None) -> list[Question]:
     """The questions of a file, with the answers in the column ``answer``.
 
     Raises ``CompatError``, with the row and the column, for anything that would be lost or guessed.
@@ -146,7 +146,7 @@ def _check_ids(rows: list[Row], questions: list[Question]) -> None:
             )
 
 
-def _check_names(columns: Columns, answer: str | None, present: list[str]) -> None:
+def _check_names(columns: FileColumns, answer: str | None, present: list[str]) -> None:
     named = list(columns.named())
     if columns.export and "references[0].text" in present:
         present = [_ALL_REFERENCES, *present]
@@ -172,13 +172,13 @@ def _in_cell(row: Row, column: str) -> Iterator[None]:
         raise CompatError(f"{row.place}, column {column}: {error.reason}") from None
 
 
-def _decimal_mark_of(sheet: Sheet, column: str, columns: Columns) -> str | None:
+def _decimal_mark_of(sheet: Sheet, column: str, columns: FileColumns) -> str | None:
     """The mark that the entry gives, or else the only one that fits all the column's numbers."""
     cells = (row.cells.get(column) for row in sheet.rows)
     return columns.decimal or decimal_mark(cell for cell in cells if isinstance(cell, str))
 
 
-def refuse_two_readings(sheet: Sheet, columns: Columns) -> None:
+def refuse_two_readings(sheet: Sheet, columns: FileColumns) -> None:
     """Ask for ``decimal=`` where a number such as 1.000 could be one or a thousand.
 
     Only a new run entry is asked. A stored run without ``decimal`` read a point, and still does.
@@ -196,7 +196,7 @@ def refuse_two_readings(sheet: Sheet, columns: Columns) -> None:
             ) from None
 
 
-def _converted(row: Row, columns: Columns, decimal_marks: dict[str, str]) -> Row:
+def _converted(row: Row, columns: FileColumns, decimal_marks: dict[str, str]) -> Row:
     """The row without its empty and ignored cells, and the others as the run entry asks."""
     cells = {}
     for column, value in row.cells.items():
@@ -300,7 +300,7 @@ def _split(row: Row, column: str) -> str:
     return split
 
 
-def _references(row: Row, columns: Columns, reading: str | None) -> list[tuple[str, bool]]:
+def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tuple[str, bool]]:
     if columns.reference is None:
         return []
     if columns.export and columns.reference == _ALL_REFERENCES:
@@ -322,7 +322,7 @@ def _correct_answers(row: Row, column: str) -> list[str]:
     return [text.strip() for text in _texts(row, column)]
 
 
-def _answer(row: Row, column: str, columns: Columns, reading: str | None) -> StoredAnswer:
+def _answer(row: Row, column: str, columns: FileColumns, reading: str | None) -> StoredAnswer:
     """An empty cell is an empty answer. A choice may be named in any way that a reference may."""
     cell = row.cells.get(column)
     if isinstance(cell, (dict, list)):
@@ -338,7 +338,7 @@ def _answer(row: Row, column: str, columns: Columns, reading: str | None) -> Sto
     return StoredAnswer(text)
 
 
-def _choice_reading(rows: list[Row], columns: Columns) -> str:
+def _choice_reading(rows: list[Row], columns: FileColumns) -> str:
     """How the references name the correct choices: by ``text``, ``column`` or ``letter``.
 
     One reading must fit the whole file, or a choice whose text is "A" could pass for the letter.
@@ -409,7 +409,7 @@ def _is_marked_correct(row: Row, column: str) -> bool:
     return str(mark).lower() != "false"
 
 
-def _exported_data(row: Row, others: list[str], columns: Columns) -> dict[str, Any]:
+def _exported_data(row: Row, others: list[str], columns: FileColumns) -> dict[str, Any]:
     """The ``data`` that the exported instance had, and the other columns that the entry names."""
     named = {*columns.numbers, *columns.json, *columns.text}
     leaves = {}

@@ -35,7 +35,7 @@ from compat.helm.entry_syntax import (
     read_name,
     read_names,
 )
-from compat.helm.questions import Columns, Question
+from compat.helm.questions import FileColumns, Question
 from compat.naming.values import digest
 from compat.values import exact_text
 
@@ -55,7 +55,7 @@ class FileScenario(Scenario):  # type: ignore[misc]
         self.definition_path = "compat/helm/scenarios.py"
         self.path = path
         self.sha256 = sha256
-        self.columns = Columns(**columns)
+        self.columns = FileColumns(**columns)
 
     def get_instances(self, output_path: str) -> list[Any]:
         # The column of answers is no arg of the scenario, so that two systems whose answers are
@@ -120,11 +120,11 @@ def from_file(
     file = Path(read_name(path))
     with in_file(file):
         content = file.expanduser().read_bytes()
-        sheet = questions.open_sheet(file.name, content, Columns(**columns), answer)
+        sheet = questions.open_sheet(file.name, content, FileColumns(**columns), answer)
         if questions.is_export(sheet):
             columns["export"] = True
-        questions.refuse_two_readings(sheet, Columns(**columns))
-        rows = questions.read_questions(sheet, Columns(**columns), answer)
+        questions.refuse_two_readings(sheet, FileColumns(**columns))
+        rows = questions.read_questions(sheet, FileColumns(**columns), answer)
     names = list(dict.fromkeys(read_names(metrics or "exact_match")))
     classes = [name for name in names if "." in name]
     notes = list(sheet.notes)
@@ -142,14 +142,14 @@ def from_file(
     return RunSpec(
         name=extended_name(FROM_FILE, settings),
         scenario_spec=ScenarioSpec(questions.FILE_SCENARIO, args),
-        adapter_spec=_adapter_spec(rows, Columns(**columns), max_tokens, answer),
+        adapter_spec=_adapter_spec(rows, FileColumns(**columns), max_tokens, answer),
         metric_specs=get_basic_metric_specs(scores) + [MetricSpec(name, {}) for name in classes],
         groups=[re.sub(r"\W+", "_", file.name.partition(".")[0]) or FROM_FILE],
     )
 
 
 def _adapter_spec(
-    rows: list[Question], columns: Columns, max_tokens: int | None, answer: str | None
+    rows: list[Question], columns: FileColumns, max_tokens: int | None, answer: str | None
 ) -> Any:
     one_line = not any("\n" in text for row in rows for text, _ in row.references)
     stops_at_line_end = columns.choices or (columns.reference and one_line)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from compat.errors import CompatError
 from compat.helm.questions import (
-    Columns,
+    FileColumns,
     is_export,
     open_sheet,
     read_questions,
@@ -28,7 +28,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=300)
 
 def read(content, name="f.csv", answer=None, **columns):
     content = content.encode() if isinstance(content, str) else content
-    columns = Columns(**{"input": "q", "reference": "a"} | columns)
+    columns = FileColumns(**{"input": "q", "reference": "a"} | columns)
     sheet = open_sheet(name, content, columns, answer)
     columns = replace(columns, export=is_export(sheet))
     refuse_two_readings(sheet, columns)
@@ -70,7 +70,7 @@ def test_a_file_as_people_save_it_gives_the_same_questions(saved):
 
 
 def test_lines_above_the_header_are_pointed_out():
-    notes = open_sheet("f.csv", f"Tickets\n{CLEAN}".encode(), Columns("q")).notes
+    notes = open_sheet("f.csv", f"Tickets\n{CLEAN}".encode(), FileColumns("q")).notes
 
     assert notes == ["the header is on line 2, and what is above it is not read"]
 

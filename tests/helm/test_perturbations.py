@@ -76,9 +76,16 @@ def perturbed(run_spec, language_code):
     return replace(run_spec, data_augmenter_spec=augmenter)
 
 
-def test_a_changed_input_that_reaches_no_request_stops_the_run(bench):
-    with pytest.raises(CompatError, match=r"accent changed the input of instance q, but .*Suffix"):
-        bench.run(perturbed(spec("run", "Suffix"), "de"))
+class Splitting(probes.Suffix):
+    def adapt(self, instances, parallelism):
+        parts = [replace(instance, id=f"{instance.id}-{n}") for instance in instances for n in "ab"]
+        return super().adapt(parts, parallelism)
+
+
+@pytest.mark.parametrize("adapter", ["Suffix", f"{__name__}.Splitting"])
+def test_a_changed_input_that_reaches_no_request_stops_the_run(bench, adapter):
+    with pytest.raises(CompatError, match="accent changed the input of instance q, but"):
+        bench.run(perturbed(spec("run", adapter), "de"))
 
     assert probes.PROMPTS == []
 
