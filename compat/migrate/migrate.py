@@ -23,7 +23,7 @@ from compat.runs.filters import Patterns, RunFilter
 from compat.runs.walk import require_root
 from compat.schemas.releases import release
 from compat.steps.drop import parse_drops
-from compat.steps.drop_copies import copies_message
+from compat.steps.drop_copies import copies_message, fields_to_drop_too
 from compat.steps.layouts import BUILT_IN_LAYOUTS, read_layouts
 from compat.storage.locations import (
     Entry,
@@ -198,7 +198,8 @@ def _sized_report(work: list[Job], options: Options) -> MigrationReport:
 
 
 def _with_copies(report: MigrationReport, copies: Copies, are_allowed: bool) -> MigrationReport:
-    report = replace(report, copies=tuple(sorted(copies.fields)), not_checked=copies.not_checked)
+    fields = tuple(fields_to_drop_too(copies.fields))
+    report = replace(report, copies=fields, not_checked=copies.not_checked)
     if are_allowed or not copies.notes:
         return report
     refusal = (

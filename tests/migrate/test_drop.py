@@ -213,6 +213,19 @@ def test_a_value_is_looked_for_in_its_own_record_only(cli, tmp_path):
     assert "not checked for copies: 1 dropped value " in result.stdout
 
 
+def test_a_field_that_goes_with_another_is_not_named_beside_it(tmp_path):
+    state, request = one_request()
+    tokens = [{"text": text, "logprob": 0} for text in ("Qui", "mby")]
+    request["instance"]["data"] = {"name": "Quimby"}
+    request["result"]["completions"] = [{"text": "Quimby", "logprob": 0, "tokens": tokens}]
+    source = write(tmp_path / "scenario_state.json", state)
+
+    report = compat.migrate(source, tmp_path / "out", drop="Instance.data")
+
+    assert report.copies == ("GeneratedOutput.text",)
+    assert len(leftovers(report)) == 2
+
+
 def test_the_field_to_drop_is_named_without_the_value(tmp_path):
     data = {"name": "Quimby", "notes": [{"text": "saw Quimby"}], "ward": {"Quimby": {"a": NAME}}}
 

@@ -1,9 +1,11 @@
 """Every fixture at once, and several processes."""
 
+import shutil
+
 import pytest
 
 import compat
-from tests.support import CORPORA, LEGACY, tree
+from tests.support import CORPORA, FIXTURES, LEGACY, tree
 
 
 @pytest.mark.parametrize("corpus", CORPORA, ids=lambda path: path.name)
@@ -28,3 +30,17 @@ def test_several_processes_write_the_same(drop, tmp_path):
 
     assert together == alone
     assert tree(tmp_path / "together") == tree(tmp_path / "alone")
+
+
+@pytest.mark.parametrize("name", ["Instance.data", "AdapterSpec.args", "GeneratedOutput.text"])
+def test_dropping_the_fields_that_are_named_leads_to_a_copy(name, tmp_path, cli):
+    source, out, names = tmp_path / "in", tmp_path / "out", [name]
+    for number, run in enumerate(compat.find_runs(FIXTURES / "extended")):
+        shutil.copytree(run.path, source / str(number))
+
+    while (report := compat.migrate(source, out, drop=names)).copies:
+        assert set(report.copies).isdisjoint(names)
+        names += report.copies
+
+    assert report.ok
+    assert cli("check", out).exit_code == 0
