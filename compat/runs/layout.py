@@ -15,8 +15,6 @@ from compat.model.file_types import (
     TABLES_FOLDER,
 )
 from compat.runs import indexes, web
-from compat.runs.indexes import folder_name as folder_name
-from compat.runs.indexes import run_names as run_names
 from compat.storage.entries import Entry, remote_folder
 from compat.storage.fetching import in_order
 from compat.storage.file_names import (

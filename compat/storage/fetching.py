@@ -20,11 +20,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError, in_file
+from compat.storage import locations
 from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
-from compat.storage.locations import is_remote as is_remote
-from compat.storage.locations import open_bytes as open_bytes  # MOVED
-from compat.storage.locations import prefetched, remote_store
-from compat.storage.locations import reading_copies as reading_copies  # MOVED
+from compat.storage.locations import is_remote as is_remote  # MOVED
 from compat.storage.scratch import temporary_folder_error
 
 if TYPE_CHECKING:
@@ -175,7 +173,8 @@ class RemoteFile:
         return PortableFile(self.entry, content, self._transfer.is_gzipped)
 
     def _request(self) -> Transfer:
-        return remote_store(self.entry.location).transfer(self.entry.location, self.entry.listed)
+        store = locations.remote_store(self.entry.location)
+        return store.transfer(self.entry.location, self.entry.listed)
 
     def _fill(self) -> None:
         chunks = self._chunks()
@@ -266,12 +265,11 @@ def fetched_ahead(
     def open_optional(file: RemoteFile) -> io.BufferedReader:
         read_now.add(file.entry.name)
         # A loop may rest on this item for long, so a later reader gets the file anew.
-        prefetched.pop(file.entry.location, None)
+        locations.prefetched.pop(file.entry.location, None)
         return file.open()
 
-    window = _Window(
-        _with_files(items, files_of, may_read or _no_files, rereads), _is_worth_fetching
-    )
+    upcoming = _with_files(items, files_of, may_read or _no_files, rereads)
+    window = _Window(upcoming, _is_worth_fetching)
     for item, needed, optional in window:
         openers = {file.entry.location: partial(open_optional, file) for file in optional.values()}
         with _opened_by({**openers, **{file.entry.location: file.open for file in needed}}):
@@ -295,7 +293,7 @@ def _with_files(
         return [
             in_use.setdefault(entry, RemoteFile(entry, is_kept=rereads))
             for entry in entries
-            if is_remote(entry.location)
+            if locations.is_remote(entry.location)
         ]
 
     for item in items:
@@ -367,14 +365,14 @@ class _Window:
 
 @contextmanager
 def _opened_by(openers: Mapping[str, Callable[[], io.BufferedReader]]) -> Iterator[None]:
-    prefetched.update(openers)
+    locations.prefetched.update(openers)
     try:
         yield
     finally:
         for location, opener in openers.items():
             # Another loop may have the same file at hand by now.
-            if prefetched.get(location) is opener:
-                prefetched.pop(location, None)
+            if locations.prefetched.get(location) is opener:
+                locations.prefetched.pop(location, None)
 
 
 class PortableFile(NamedTuple):
@@ -419,5 +417,5 @@ def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContext
 if hasattr(os, "register_at_fork"):
     # A forked child has none of the threads, so no download that is under way would end.
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=prefetched.clear)
+    os.register_at_fork(after_in_child=locations.prefetched.clear)
     os.register_at_fork(after_in_child=_awaited_sockets.clear)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 from urllib.parse import unquote
 
 from compat.errors import CompatError, in_file
@@ -289,11 +289,3 @@ def files_of_subfolders(location: str, name: str) -> dict[str, Entry]:  # MOVED:
     folders = list_folder(location) if look_up(join(location, "")) else []
     found = (look_up(join(each.location, name)) for each in folders if each.kind == "folder")
     return {name_of(parent_of(each.location)): each for each in found if each}
-
-
-def __getattr__(name: str) -> Any:
-    if name != "NotStoredError":
-        raise AttributeError(name)
-    from compat.runs.walk import NotStoredError  # MOVED
-
-    return NotStoredError

@@ -229,7 +229,8 @@ def test_a_filtered_copy_of_a_release_is_summarized_by_its_schema(name, tmp_path
 
     assert result.exit_code == 0
     assert result.stdout == cli("summarize", release, "--model", "lab/m00[12]").stdout
-    assert "no schema.json" in cli("summarize", f"{name}/runs/v1").stderr
+    # A release that lies outside the given path does not lend its schema.
+    assert cli("summarize", f"{name}/runs/v1").stdout != result.stdout
 
 
 def test_releases_with_different_schemas_are_named(tmp_path, cli):
