@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 from compat.check.round_trip import BACKENDS, round_trip
 from compat.check.survey import FilesToCheck, FileToCheck
 from compat.codec import AnyPath, collector_paused, require_index_shape
+from compat.convert.rules import MISSING_KEY, upgrade
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
+from compat.model.shapes import field_rules, objects_within, shape_of
 from compat.paths import grouped_path
 from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
@@ -174,7 +176,7 @@ def _check_file(location: str, advance: Advance | None, reader: Snapshot | None)
             except CompatError as error:
                 # A fork's own types decide what its files may hold.
                 if not reader or reader.label in releases() or not predictions.reads(reader, name):
-                    raise
+                    return FileReport(location, problems=_causes(error, part))
                 message = (
                     f"no round trip was tried, as HELM's own classes refuse it: {error.reason}"
                 )
@@ -196,6 +198,19 @@ def _check_file(location: str, advance: Advance | None, reader: Snapshot | None)
     return FileReport(
         location, era, problems.total(), by_reader.warnings.total(), tuple(notes), outdated
     )
+
+
+def _causes(error: CompatError, part: Part) -> tuple[Finding, ...]:
+    """The error and, if it is about a missing key, every other key that the part lacks."""
+    causes = Findings()
+    causes.add(Finding.from_error(error))
+    if error.reason == MISSING_KEY:
+        for found in objects_within(upgrade(part.value, part.hint), shape_of(part.hint)):
+            for name, rule in field_rules(found.cls).items():
+                keys = part.in_file((*found.keys, name))
+                if rule.required and name not in found.value and keys != error.keys:
+                    causes.add(Finding("error", grouped_path(keys), MISSING_KEY))
+    return causes.total()
 
 
 class _ReaderProblems:

@@ -16,6 +16,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union
 from compat.errors import CompatError, mismatch
 from compat.model.perturbations import DESCRIPTION_CLASSES, PerturbationDescription
 from compat.model.record import MAY_BE_BLANK, NOT_IN_FILE
+from compat.paths import Keys
 
 TYPE_NAMES: dict[type, str] = {
     str: "a string",
@@ -238,6 +239,27 @@ def classes_within(shape: Shape) -> set[type]:
 def members(container: Any) -> abc.Iterator[tuple[Any, Any]]:
     """The keys and values of a dict, or the indexes and items of a list."""
     return iter(container.items()) if isinstance(container, dict) else enumerate(container)
+
+
+class TypedObject(NamedTuple):
+    """A JSON object, its place in the document and its class."""
+
+    keys: Keys
+    cls: type
+    value: dict[str, Any]
+
+
+def objects_within(value: Any, shape: Shape, keys: Keys = ()) -> abc.Iterator[TypedObject]:
+    """Each JSON object that stands for a class, parents first."""
+    if isinstance(shape, Items) and isinstance(value, shape.container):
+        for key, item in members(value):
+            yield from objects_within(item, shape.item, (*keys, key))
+    elif isinstance(shape, Nested) and isinstance(value, dict):
+        cls = class_for(shape.cls, value)
+        yield TypedObject(keys, cls, value)
+        for name, rule in field_rules(cls).items():
+            if isinstance(value.get(name), (dict, list)):
+                yield from objects_within(value[name], rule.shape, (*keys, name))
 
 
 def type_hints(cls: type, *, include_extras: bool = False) -> dict[str, Any]:

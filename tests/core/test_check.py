@@ -217,3 +217,15 @@ def test_nothing_to_check_is_exit_2(cli, tmp_path, name, message):
 
 def test_several_processes_give_the_same_report(cli):
     assert cli("check", EDGE, "--jobs", 2).stdout == cli("check", EDGE, "--jobs", 1).stdout
+
+
+def test_every_missing_key_is_named(cli, tmp_path):
+    spec = {"name": "quiz", "scenario_spec": {}, "adapter_spec": {"method": "generation"}}
+
+    (file,) = cli("check", write(tmp_path / "run_spec.json", spec), report=True).report["files"]
+
+    assert file["verdict"] == "unreadable"
+    assert [problem["path"] for problem in file["problems"]] == [
+        "$.scenario_spec.class_name",
+        "$.metric_specs",
+    ]

@@ -68,7 +68,9 @@ def test_what_helm_writes_against_its_own_types():
 def test_the_command_prints_a_valid_schema_as_strict_json(cli, release):
     options = ["--release", release] if release else []
 
-    schema = cli("schema", *options, "--json-schema", STATE, report=True).report
+    schema = json.loads(
+        cli("schema", *options, "--json-schema", STATE).stdout, parse_constant=pytest.fail
+    )
 
     assert schema["$schema"] == "https://json-schema.org/draft/2020-12/schema"
     Draft202012Validator.check_schema(schema)
@@ -111,7 +113,10 @@ def test_a_file_that_the_release_does_not_write(cli, release, name):
 def test_a_fork(cli, tmp_path):
     fork = edited(FORK, tmp_path, (RUNNER, "class RunSpec:\n", "class RunSpec:\n    budget: int\n"))
 
-    schema = cli("schema", "--source", fork, "--json-schema", "run_spec.json", report=True).report
+    schema = json.loads(
+        cli("schema", "--source", fork, "--json-schema", "run_spec.json").stdout,
+        parse_constant=pytest.fail,
+    )
 
     assert schema["$defs"]["RunSpec"]["properties"]["budget"] == {"type": "integer"}
     assert "budget" in schema["$defs"]["RunSpec"]["required"]
