@@ -6,18 +6,20 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compat.codec import read_part
 from compat.errors import CompatError, in_file
 from compat.model import Run, RunSpec, Stat
-from compat.records.join import JoinedRecord, joined_records
 from compat.records.run_files import RunFiles, SpecFile
 from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.storage import secrets
 from compat.storage.json_stream import Part, open_document
 from compat.storage.locations import join, name_of, parent_of
+
+if TYPE_CHECKING:
+    from compat.records.join import JoinedRecord
 
 
 class RunFolder(RunFiles):
@@ -57,8 +59,10 @@ class RunFolder(RunFiles):
         """A hash of ``run_spec.json`` that is the same in every HELM version, without its name."""
         return fingerprint(self._spec_file.spec)
 
-    def records(self, *, tokens: bool = True) -> Iterator[JoinedRecord]:
+    def records(self, *, tokens: bool = True) -> Iterator["JoinedRecord"]:
         """Stream the request states with their stats. ``tokens=False`` leaves the tokens out."""
+        from compat.records.join import joined_records
+
         return joined_records(self, tokens=tokens)
 
     def renamed(self, path: str, spec: RunSpec) -> "RunFolder":

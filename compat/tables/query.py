@@ -193,16 +193,21 @@ class Query(RecordQuery):
         no row has its column.
         """
         listed = list(tallies)
-        for name in self.unseen_columns(listed):
+        for name in self.unseen_columns(listed, runs):
             if all(condition.is_negative for condition in self.where.conditions[name]):
                 raise self.unknown_column(name, runs)
         return self.labels.check([tally.labels for tally in listed]) if self.labels else []
 
-    def unseen_columns(self, tallies: Sequence[Tally]) -> list[str]:
+    def unseen_columns(self, tallies: Sequence[Tally], runs: Runs) -> list[str]:
         """The nested columns that are tested and that no row had, which suggests a misspelling."""
         seen = {name for tally in tallies for name in tally.columns}
         nested = [name for name in self.where.names if name != root_of(name)]
-        return [name for name in nested if tallies and name not in seen]
+        if not tallies or seen.issuperset(nested):
+            return []
+        # Another condition may have excluded every row before this one was tested.
+        for _, row in sampled_rows(runs, self.layouts, self.labels):
+            seen.update(name for column in row for name in self.tested.owners(column))
+        return [name for name in nested if name not in seen]
 
     def unknown_column(self, name: str, runs: Runs) -> CompatError:
         """The error for a column that no row has, with the nearest name among those of the runs."""

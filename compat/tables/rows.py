@@ -209,7 +209,7 @@ class TableQuery:
             )
             cause = f"no row has {query.where}" if query.where else f"the runs have no {lacking}"
             remarks.warnings.append(f"the table is empty, because {cause}")
-        unseen = query.unseen_columns(remarks.tallies)
+        unseen = query.unseen_columns(remarks.tallies, runs)
         for name in dict.fromkeys([*(missing if has_rows else ()), *unseen]):
             remarks.warnings.append(
                 f"no row has the column {name}{query.nearest_column(name, runs)}"

@@ -132,6 +132,10 @@ def test_a_condition_on_a_column_that_no_row_has_gets_a_warning(run, where):
     assert table(run, where=where)[1].endswith("data.tgas; did you mean data.tags?")
 
 
+def test_a_column_is_not_called_unknown_because_another_condition_kept_nothing(run):
+    assert "the column" not in table(run, where=["model=other", "data.n!=1", "stats.f1>0"])[1]
+
+
 def test_the_other_tables_take_conditions_on_their_own_columns(run):
     assert column(table(run, "records", where="completion=No")[0], "reference_index") == [1]
     assert column(table(run, "stats", where="perturbation=")[0], "mean") == [0.5]
