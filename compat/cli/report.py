@@ -9,9 +9,11 @@ from rich import filesize
 from compat.cli import output
 from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.slice_options import slice_options
+from compat.cli.score_options import METRIC_HELP, slice_options
 from compat.model.notes import counted
-from compat.report import report as reporting
+from compat.report.report import MAX_INSTANCES, MAX_TEXT_MB, PageReport
+from compat.report.report import report as write_report
+from compat.steps.drop_copies import CopiesFoundError
 
 _WHAT_IT_HOLDS = (
     "the page holds the runs' prompts, answers and data, so share it as you would the runs; "
@@ -31,8 +33,7 @@ _WHAT_IT_HOLDS = (
     "--metric",
     metavar="NAME",
     multiple=True,
-    help="Rank, slice and compare by this metric. Repeatable.  [default: each group's main "
-    "metric, or else those that the instances have]",
+    help=f"{METRIC_HELP}  [default: those that summarize shows]",
 )
 @slice_options
 @click.option(
@@ -41,6 +42,11 @@ _WHAT_IT_HOLDS = (
     multiple=True,
     help="Leave a field out of the page, such as Instance.data.patient. Repeatable.",
 )
+@click.option(
+    "--allow-copies",
+    is_flag=True,
+    help="Write the page even if other fields still hold a dropped value.",
+)
 @filter_options
 @click.option("--title", metavar="TEXT", help="The page's title.")
 @click.option("--embed-images", is_flag=True, help="Add the local images that the runs name.")
@@ -48,7 +54,7 @@ _WHAT_IT_HOLDS = (
     "--max-instances",
     metavar="N",
     type=click.IntRange(0),
-    default=reporting.MAX_INSTANCES,
+    default=MAX_INSTANCES,
     show_default=True,
     help="Past this many instances in all, list a sample. Scores always come from all.",
 )
@@ -56,7 +62,7 @@ _WHAT_IT_HOLDS = (
     "--max-text-mb",
     metavar="N",
     type=click.FloatRange(0),
-    default=reporting.MAX_TEXT_MB,
+    default=MAX_TEXT_MB,
     show_default=True,
     help="The same, for megabytes of distinct text before compression.",
 )
@@ -75,14 +81,25 @@ def report(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
       helm-compat report runs.zip --metric f1_score --drop Instance.data.patient --out report.html
     """
     with output.collected_remarks() as remarks, shown_progress("Reading"):
-        page = reporting.report(list(paths), on_error=remarks.errors.append, **options)
-    remarks.notes += [*page.notes, _WHAT_IT_HOLDS]
+        try:
+            page = write_report(list(paths), on_error=remarks.errors.append, **options)
+        except CopiesFoundError as error:
+            # A copy is a finding, which has the exit status 1.
+            page = None
+            remarks.errors.append(error)
+    if page:
+        remarks.notes += [*page.notes, _WHAT_IT_HOLDS]
     if output_format == "json":
-        output.print_json(asdict(page) | remarks.as_json())
+        output.print_json((asdict(page) if page else {"file": None}) | remarks.as_json())
     else:
         remarks.print()
-        for name, count in page.dropped.items():
-            output.print_line(f"Left out {counted(count, 'value')} for {name}.")
-        contents = f"{counted(page.runs, 'run')} and {counted(page.instances, 'instance')}"
-        output.print_line(f"{page.file}: {contents}, {filesize.decimal(page.size)}.")
+        if page:
+            _print_contents(page)
     raise click.exceptions.Exit(int(bool(remarks.errors)))
+
+
+def _print_contents(page: PageReport) -> None:
+    for name, count in page.dropped.items():
+        output.print_line(f"Left out {counted(count, 'value')} for {name}.")
+    contents = f"{counted(page.runs, 'run')} and {counted(page.instances, 'instance')}"
+    output.print_line(f"{page.file}: {contents}, {filesize.decimal(page.size)}.")

@@ -1,10 +1,12 @@
-"""Uses a report page in Chromium, from `file://`, as its reader would."""
+"""Uses a report page in a browser, from `file://`, as its reader would."""
 
 import csv
 import io
 import json
 from pathlib import Path
 
+import pytest
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
@@ -17,15 +19,24 @@ const wait = () => (document.querySelector("[aria-busy]") ? setTimeout(wait, 5) 
 requestAnimationFrame(() => setTimeout(wait));
 """
 
+in_both_browsers = pytest.mark.parametrize("reader", ["chromium", "firefox"], indirect=True)
+
 
 class Reader:
     def __init__(self, driver, downloads):
         self.driver, self.downloads, self.run = driver, downloads, driver.execute_script
-        self.use_screen(1280, "light")
-        behaviour = {"behavior": "allow", "downloadPath": str(downloads)}
-        driver.execute_cdp_cmd("Browser.setDownloadBehavior", behaviour)
+        self.is_chromium = driver.name != "firefox"
+        self.use_screen(1280)
+        if self.is_chromium:
+            behaviour = {"behavior": "allow", "downloadPath": str(downloads)}
+            driver.execute_cdp_cmd("Browser.setDownloadBehavior", behaviour)
 
-    def use_screen(self, width, scheme, media="screen"):
+    def use_screen(self, width, scheme="light", media="screen"):
+        """Firefox takes only the width."""
+        if not self.is_chromium:
+            tab, size = self.driver.current_window_handle, {"width": width, "height": 900}
+            self.driver.browsing_context.set_viewport(context=tab, viewport=size)
+            return
         size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
@@ -83,15 +94,30 @@ class Reader:
         Select(self.control(label)).select_by_visible_text(option)
         return self.settle()
 
-    def row_count(self):
+    def chosen(self, label):
+        return Select(self.control(label)).first_selected_option.text
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+        return self.settle()
+
+    def has_focus(self, selector):
+        return self.run("return document.activeElement.matches(arguments[0])", selector)
+
+    def visible_text(self, selector="main"):
+        return self.run("return document.querySelector(arguments[0]).innerText", selector)
+
+    def count(self):
+        """The number of instances or runs that a list says it has."""
         return int(self.texts("[role=status]")[0].split()[0].replace(",", ""))
 
     def download(self):
-        """The rows of the view's CSV file."""
+        """The rows of the view's CSV file, whose name is then in ``file_name``."""
         self.find(".download").click()
         (file,) = WebDriverWait(self.driver, 30, 0.05).until(
-            lambda _: list(self.downloads.glob("*.csv"))
+            lambda _: [file for file in self.downloads.glob("*.csv") if file.stat().st_size]
         )
+        self.file_name = file.name
         text = file.read_bytes().decode("utf-8-sig")
         file.unlink()
         return list(csv.DictReader(io.StringIO(text, newline="")))
@@ -102,9 +128,10 @@ class Reader:
         if not self.run("return Boolean(window.axe)"):
             self.run(AXE.read_text("utf-8"))
         script = """axe.run({ resultTypes: ["violations"] }).then(({ violations }) =>
-          arguments[0](violations.map(each => [each.id, each.nodes[0].html])))"""
+          arguments[0](violations.map(found => [found.id, found.nodes[0].html])))"""
         return self.driver.execute_async_script(script)
 
     def complaints(self):
         requests = self.run("return performance.getEntriesByType('resource').map(e => e.name)")
-        return requests + [entry["message"] for entry in self.driver.get_log("browser")]
+        log = self.driver.get_log("browser") if self.is_chromium else []
+        return requests + [entry["message"] for entry in log]

@@ -7,6 +7,7 @@ import struct
 import zlib
 from bisect import bisect_right
 from functools import cache
+from itertools import accumulate
 
 import compat
 
@@ -49,7 +50,7 @@ class Page:
     def text(self, leaf):
         if not isinstance(leaf, int):
             return "".join(map(self.text, leaf)) if isinstance(leaf, list) else leaf
-        pool, number = ("other", ~leaf) if leaf < 0 else ("listed", leaf)
+        pool, number = ("other", ~leaf) if leaf < 0 else ("searched", leaf)
         starts = self.index["pools"][pool]["texts"]
         place = bisect_right(starts, number) - 1
         return self._texts(pool, place)[number - starts[place]]
@@ -87,10 +88,39 @@ class Page:
         ]
 
     def slices(self, metric, by):
-        metrics, columns = (
-            [it["name"] for it in self.index[key]] for key in ("metrics", "columns")
-        )
-        return self[f"slices/{metrics.index(metric)}/{columns.index(by)}"]
+        place = [found["name"] for found in self.index["metrics"]].index(metric)
+        return self[f"slices/{place}/{self.index['metrics'][place]['slices'].index(by)}"]
+
+    def comparison(self, a, b):
+        return self[f"comparisons/{a}"][str(b)]
+
+    def tables(self):
+        """Every leaderboard and every table of slices."""
+        return [self[name] for name in self.pieces if name.startswith(("leaderboard/", "slices/"))]
+
+    def rows_behind(self, cell):
+        """For each run, the rows that the cell's link opens."""
+        size = self.index["selections"]["perPiece"]
+        return {
+            run: list(accumulate(self[f"selections/{number // size}"][number % size]))
+            for run, number in cell.get("behind", ())
+        }
+
+
+def page_scores(path):
+    """Each score of a written page, by its table's group, its metric, its row and its column.
+
+    The group is "Ranks" or "By task", the title of one of HELM's groups, or the column of a slice.
+    A score has a ``value``, and may have a ``count``, an ``interval`` and a ``rank``.
+    """
+    return {
+        (table.get("by") or table["group"], column["metric"], label_text(row["label"]), title): cell
+        for table in Page(path).tables()
+        for row in table["rows"]
+        for column, cell in zip(table["columns"], row["cells"], strict=True)
+        for title in [_title(column)]
+        if cell["value"] is not None
+    }
 
 
 def label_text(label):
@@ -98,10 +128,14 @@ def label_text(label):
     return f"{label['model']} [{text}]" if text else label["model"]
 
 
+def _title(column):
+    return " - ".join(filter(None, [column["title"], column.get("detail")]))
+
+
 def cells(table):
     """The cells that have a score, by the texts of their row and column."""
     return {
-        (label_text(row["label"]), column["title"]): cell
+        (label_text(row["label"]), _title(column)): cell
         for row in table["rows"]
         for column, cell in zip(table["columns"], row["cells"], strict=True)
         if cell["value"] is not None

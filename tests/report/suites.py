@@ -1,6 +1,7 @@
-"""Invented suites for the report page: a plain quiz, and a run full of awkward text."""
+"""Invented suites for the report page: a quiz, a study with gaps, long texts and awkward texts."""
 
 import random
+from itertools import product
 
 from tests.scores.suites import stat, write_json, write_run
 
@@ -103,6 +104,70 @@ def write_quiz(suite, instances=60):
     return write_json(suite.parent / f"{suite.name}-schema.json", schema)
 
 
+TYPOS = {"name": "typos", "robustness": True, "computed_on": "perturbed", "prob": 0.1}
+TIDES, KNOTS, SKY = (f"harbour_pilot_exam:subject={name}" for name in ("tides", "knots", "sky"))
+RATE_LIMIT = "RateLimitError: 429"
+
+
+def _study_answers(subject, model):
+    """Twelve questions in two trials, of which two are for validation and three have a typo."""
+    rng, metric = random.Random(f"{subject} {model}"), "f1_score" if subject == "sky" else "score"
+    for trial, number, typos in product((0, 1), range(12), (None, TYPOS)):
+        if typos and number % 4:
+            continue
+        key = "Brest" if (model, number) == ("lab/c", 5) else "Lyon"
+        instance = {
+            "id": f"id{number}",
+            "input": {"text": f"Question {number} on {subject}{'~' if typos else ''}:\nwhere to?"},
+            "references": [{"output": {"text": f"{key} quay {number}"}, "tags": ["correct"]}],
+            "split": "valid" if number > 9 else "test",
+            "data": {"deck": number % 3, "watch": f"w{number // 2}"},
+        }
+        instance["data"] |= {"depth": 1.5} if number % 2 else {}
+        instance |= {"perturbation": typos} if typos else {}
+        has_failed = (model, number) in (("lab/a", 1), ("lab/b", 2))
+        is_right = not has_failed and rng.random() < {"lab/a": 0.8}.get(model, 0.5)
+        answer = {"success": False, "error": RATE_LIMIT} if has_failed else "AB"[not is_right]
+        others = {"train_trial_index": trial, "output_mapping": {"A": "North", "B": "South"}}
+        state = request_state(instance, instance["input"]["text"], answer, **others)
+        state["annotations"] = {"judge": {"remark": f"seaworthy {number}"}}
+        is_unscored = (model, number) == ("lab/b", 7)
+        yield state, {} if is_unscored else {metric: float(is_right)}
+
+
+def write_study(suite):
+    """Three models on three tasks, with trials, perturbations, failures and missing files.
+
+    On knots, lab/c lacks its per-instance scores. On tides, it lacks its requests. The sky has
+    a metric of its own, and no run of lab/b.
+    """
+    for subject, model in product(("tides", "knots", "sky"), ("lab/a", "lab/b", "lab/c")):
+        if (subject, model) != ("sky", "lab/b"):
+            scenario = "harbour_pilot_exam", {"subject": subject}
+            name, scored = f"{subject}-{model[-1]}", list(_study_answers(subject, model))
+            write_scored_run(suite, name, scored, model=model, scenario=scenario)
+    (suite / "knots-c" / "per_instance_stats.json").unlink()
+    (suite / "tides-c" / "scenario_state.json").unlink()
+
+
+def write_judged(suite):
+    """Two runs with inputs of 6,000 characters, and a judge that keeps its whole prompt."""
+    words = ["tide", "berth", "keel", "mooring", "ballast", "pilot", "fathom", "cargo", "dredge"]
+    for side, model in enumerate(("lab/a", "lab/b")):
+        scored = []
+        for number in range(4):
+            log = " ".join(random.Random(number).choices(words, k=1000))
+            instance = {"id": f"id{number}", "input": {"text": f"{log} The end."}, "split": "test"}
+            instance["references"] = [{"output": {"text": log[:2000]}, "tags": ["correct"]}]
+            answer = " ".join(random.Random(f"{side} {number}").choices(words, k=150))
+            style = ("briefly", "at length")[side]
+            state = request_state(instance, f"{log} The end. Summarize {style}.", answer)
+            verdict = {"verdict": ("poor", "good")[side], "score": side}
+            state["annotations"] = {"judge": {"prompt": f"Judge: {log} {answer}"} | verdict}
+            scored.append((state, {"score": float(side)}))
+        write_scored_run(suite, model[-1], scored, model=model)
+
+
 MARKUP = (
     "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
     '<a href="javascript:window.hacked=1">$title &amp; <!--'
@@ -124,7 +189,7 @@ AWKWARD_DATA = {
     "__proto__": {"constructor": "x"},
     MARKUP: MARKUP,
 }
-FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "'=1", '"; =1', "plain"]
+FORMULAS = ["=1+1", "+1", "-1", "-1+1", "@SUM(A1)", "\t=1", " =1", "'=1", '"; =1', "plain"]
 
 
 def write_awkward(suite):
@@ -143,14 +208,13 @@ def write_awkward(suite):
         answered["annotations"] = {"judge": {"verdict": MARKUP, "score": 0.5}}
         messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": MARKUP}]
         failure = {"success": False, "error": f"Timed out {MARKUP}"}
-        typos = {"name": "typos", "robustness": True, "computed_on": "perturbed", "prob": 0.1}
         prompt = ["Answer in one word: where?", "Answer in many words: where?"][side]
         scored = [
             (answered, float(side)),
             (request_state(instance(1, MARKUP), {"messages": messages}, MARKUP), 1.0),
             (request_state(instance(2, ""), "", failure), 0.0),
             (request_state(instance(3, "Where?"), prompt, ""), float(1 - side)),
-            (request_state(instance(3, "Whree?", perturbation=typos), "Whree?", "Here"), 0.0),
+            (request_state(instance(3, "Whree?", perturbation=TYPOS), "Whree?", "Here"), 0.0),
             (request_state(instance(4, "Long. " * 900, split="valid"), "Line\n" * 99, "No"), 0.0),
             *(
                 (request_state(instance(5 + number, text), text, text), 1.0)

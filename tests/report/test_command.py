@@ -27,13 +27,20 @@ def test_it_says_what_the_page_holds(cli, quiz, tmp_path):
     out = tmp_path / "report.html"
 
     result = cli(
-        "report", quiz.suite, "--out", out, "--model", "*/wren*", "--drop", "Instance.data"
+        "report",
+        quiz.suite,
+        "--out",
+        out,
+        "--model",
+        "*/wren*",
+        "--drop",
+        "Instance.data.difficulty",
     )
 
     assert result.exit_code == 0
     assert "the page holds the runs' prompts, answers and data" in result.stderr
     assert result.stdout.startswith(
-        f"Left out 48 values for Instance.data.\n{out}: 2 runs and 48 instances, "
+        f"Left out 48 values for Instance.data.difficulty.\n{out}: 2 runs and 48 instances, "
     )
 
 
@@ -77,7 +84,7 @@ def test_the_policy_allows_only_the_pages_own_code(quiz):
         "form-action": "'none'",
         "require-trusted-types-for": "'script'",
     }
-    assert not re.search(r"^(import|export) ", code[1][1], re.M)
+    assert "Permission is hereby granted" in code[1][1]
 
 
 def test_the_title_is_text(quiz, tmp_path):
@@ -99,6 +106,8 @@ def test_partial_downloads(tmp_path, files):
     assert bool(page.index["leaderboards"]) == has_scores
     assert bool(page.result.instances) == (not set(files) <= {"run_spec.json", "stats.json"})
     assert page["run/0"]["files"] == sorted(files)
+    whole = {"run_spec.json", "stats.json", "scenario_state.json", "per_instance_stats.json"}
+    assert page.index["runs"][0]["lacks"] == dict.fromkeys(whole - {*files}, "missing")
 
 
 def test_a_damaged_file_is_named_and_the_rest_is_reported(cli, quiz, tmp_path):
@@ -111,9 +120,36 @@ def test_a_damaged_file_is_named_and_the_rest_is_reported(cli, quiz, tmp_path):
     page = Page(tmp_path / "report.html")
     assert result.exit_code == 1
     assert f"error: {state}" in result.stderr
-    assert page.index["errors"][0].startswith(f"v1/{state.parent.name}/scenario_state.json")
-    assert [run["total"] for run in page.index["runs"]] == [0] + [24] * 9
-    assert page.index["runs"][0]["scores"]
+    assert page["run/0"]["errors"][0].startswith("scenario_state.json")
+    assert [run["lacks"] for run in page.index["runs"]] == [{state.name: "damaged"}] + [{}] * 9
+    assert [run["instances"] for run in page.index["runs"]] == [0] + [24] * 9
+    assert page["run/0"]["scores"]
+    assert "private" not in page.everything()
+
+
+def test_a_run_that_cannot_be_read_at_all_is_named(quiz, tmp_path):
+    suite = shutil.copytree(quiz.suite, tmp_path / "private" / "v1")
+    spec = min(suite.glob("*/run_spec.json"))
+    spec.write_text("{")
+    errors = []
+
+    page = Page.of(suite, tmp_path, on_error=errors.append)
+
+    assert (len(errors), page.result.runs) == (1, 9)
+    assert page.index["errors"][0].startswith(f"v1/{spec.parent.name}/run_spec.json")
+    assert "private" not in page.everything()
+
+
+def test_the_page_names_no_flag_and_no_local_folder(tmp_path):
+    for number in range(2):
+        answers = [answer(f"id{n}", n % 2, serial=n) for n in range(61)]
+        write_answers(tmp_path / "private" / f"v{number}", "run", answers)
+
+    page = Page.of(tmp_path / "private", tmp_path)
+
+    assert any("--by" in note for note in page.result.notes)
+    assert [note.rpartition(": ")[2] for note in page.index["notes"]] == ["v0/run", "data.serial"]
+    assert not re.search(r"--[a-z]", str([page.index, page.tables()]))
     assert "private" not in page.everything()
 
 
@@ -121,10 +157,10 @@ def test_a_damaged_file_is_named_and_the_rest_is_reported(cli, quiz, tmp_path):
     ("options", "message"),
     [
         (["--metric", "exact_mach"], "Choose from exact_match"),
-        (["--by", "data.dificulty"], "Choose from data.difficulty"),
+        (["--by", "data.dificulty"], "did you mean data.difficulty"),
         (["--where", "data.difficulty=hrad"], "no instance has data.difficulty=hrad"),
         (["--where", "difficulty"], "COLUMN=VALUE"),
-        (["--model", "nobody"], "found no HELM run"),
+        (["--model", "nobody"], "no matching run found"),
         (["--out", "report.pdf"], "must end with .html"),
         (["--out", "no/such/folder/report.html"], "no/such/folder/report.html"),
     ],
@@ -154,5 +190,5 @@ def test_limits_of_slices(tmp_path):
     with pytest.raises(compat.CompatError, match="over 1,000 values"):
         Page.of(run, tmp_path, by="instance_id")
     (run / "per_instance_stats.json").unlink()
-    with pytest.raises(compat.CompatError, match="no instance has a score"):
-        Page.of(run, tmp_path, by="split")
+    with pytest.raises(compat.CompatError, match="no per-instance scores"):
+        Page.of(run, tmp_path, by="sub_split")

@@ -1,19 +1,15 @@
 """What a page holds of the instances, and what it leaves out."""
 
-import io
 import json
 import shutil
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.report import texts
-from compat.report.document import Pieces
-from compat.report.records import flat_object, shown_value, texts_by_path
-from tests.report.pages import Page
+from tests.report.pages import Page, page_scores
 from tests.report.suites import AWKWARD_DATA, request_state, write_awkward, write_scored_run
 from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
@@ -22,42 +18,41 @@ FIXTURES = ROOT / "fixtures"
 PNG = (FIXTURES / "legacy/0.5.16/media/buoy.png").read_bytes()
 
 json_values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(" ab,\n\ud800", max_size=40),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab."), inner),
     max_leaves=8,
 )
 
 
-@given(st.lists(st.dictionaries(st.sampled_from("ab"), json_values), max_size=5))
-def test_the_quick_way_to_flatten_agrees_with_flatten(objects):
-    for value in objects:
-        expected = {path: shown_value(leaf) for path, leaf in compat.flatten(value).items()}
+@settings(max_examples=15)
+@given(st.lists(json_values, min_size=1, max_size=8))
+def test_any_json_comes_back_as_it_was(tmp_path, values):
+    instances = [answer(f"id{n}", 0)[0] | {"extra_data": {"a": v}} for n, v in enumerate(values)]
+    scored = [(request_state(instance, "", "A"), {"score": 1}) for instance in instances]
 
-        stored = flat_object(value)
+    page = Page.of(write_scored_run(tmp_path / "v1", "run", scored), tmp_path)
 
-        assert list(texts_by_path(stored)) == [(path, it[0]) for path, it in expected.items()]
-        assert json.loads(stored[0]) == [[path, it[1]] for path, it in expected.items()]
+    for row, value in enumerate(values):
+        held = {path: leaf for path, leaf in page.record(0, row)[0].items() if "extra" in path}
+        assert repr(held) == repr(compat.flatten({"extra_data": {"a": value}}))
 
 
-@given(st.lists(st.tuples(st.text(" ab\n\ud800", max_size=12), st.booleans())))
-def test_texts_come_back_as_they_were(tmp_path, monkeypatch, added):
-    monkeypatch.setattr(texts, "_CHARACTERS_PER_PIECE", 5)
-    monkeypatch.setattr(texts, "_CHARACTERS_PER_WORD_LIST", 5)
-    pieces = Pieces(stream := io.BytesIO())
-    pool = texts.Texts(pieces)
+def test_texts_that_fill_several_pieces_come_back(tmp_path):
+    texts = [" ".join(f"word{n}x{place}" for place in range(12_000)) for n in range(9)]
+    instances = [answer(f"id{n}", 0, text=text)[0] for n, text in enumerate(texts)]
+    scored = [(request_state(instance, "", "A"), {"score": 1}) for instance in instances]
 
-    numbers = [(pool.listed if is_listed else pool.number)(text) for text, is_listed in added]
-    pieces.add("index", {"pools": pool.finish()})
+    page = Page.of(write_scored_run(tmp_path / "v1", "run", scored), tmp_path)
 
-    (tmp_path / "page").write_bytes(stream.getvalue())
-    assert list(map(Page(tmp_path / "page").text, numbers)) == [text for text, _ in added]
+    assert all(len(starts) > 1 for starts in page.index["pools"]["searched"].values())
+    assert [page.record(0, row)[0]["input.text"] for row in range(9)] == texts
 
 
 @pytest.mark.parametrize("folder", ["legacy", "extended"])
 def test_every_field_but_the_tokens_is_in_the_page(tmp_path, folder):
     runs = list(compat.find_runs(FIXTURES / folder))
 
-    page = Page.of(runs, tmp_path, lift_data=False)
+    page = Page.of(runs, tmp_path, lift_data=False, by="suite")
 
     for number, run in enumerate(runs):
         records = [page.record(number, row) for row in range(page.index["runs"][number]["held"])]
@@ -159,9 +154,13 @@ def test_past_a_limit_the_page_has_a_sample_and_every_score(quiz, tmp_path, limi
     assert 0 < held <= 100 < page.index["instances"]["total"]
     assert page.result.listed == held
     assert "lists a sample" in page.result.notes[-1]
-    for name in ("leaderboard/0", "slices/0/0"):
-        assert page[name] == quiz.page[name]
-    assert page["comparison/0/1"]["metrics"] == quiz.page["comparison/0/1"]["metrics"]
+    sampled, whole = (
+        {place: cell | {"behind": None} for place, cell in page_scores(found.path).items()}
+        for found in (page, quiz.page)
+    )
+    assert sampled == whole
+    compared = [found.comparison(0, 1)["metrics"]["f1_score"] for found in (page, quiz.page)]
+    assert compared[0]["paired"] == compared[1]["paired"]
     ids, all_ids = page["rows/0"]["id"], quiz.page["rows/0"]["id"]
     assert ids == page["rows/4"]["id"] != all_ids[: len(ids)]
     assert page.record(4, 1) == quiz.page.record(4, all_ids.index(ids[1]))

@@ -1,11 +1,12 @@
 """What `--drop` leaves out is nowhere in the file."""
 
+import re
 import shutil
 
 import pytest
 
 import compat
-from tests.report.pages import Page, cells
+from tests.report.pages import Page, cells, page_scores
 from tests.report.suites import request_state, write_scored_run
 from tests.scores.suites import stat, write_json
 from tests.support import ROOT
@@ -29,6 +30,10 @@ SECRETS = {
     "AdapterSpec.instructions": "Ignatius",
     "ScenarioSpec.args": "Septimus",
 }
+# What HELM makes from a field goes with it.
+DERIVED = {
+    "Input.text": ["Request.prompt"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +53,7 @@ def clinic(tmp_path_factory):
         call = {"format": 1, "caller": "lab.Judge", "request": {"model": "Montgomery"}}
         others = {"annotations": {"judge": "Anastasia"}, "model_calls": [call]}
         state = request_state(instance, "Peregrine", "Gwendolyn", **others)
-        state["output_mapping"] = {"Gwen": "Rosamund"}
+        state["output_mapping"] = {"Gwen": "Yolanda"}
         state["result"]["completions"][0]["thinking"] = {"text": "Thaddeus"}
         adapter = {"method": "lab.Adapter", "args": {"by": f"Horatio {side}"}}
         adapter |= {"instructions": f"Ignatius {side}", "scenario": {"place": "Septimus"}}
@@ -70,9 +75,6 @@ def clinic(tmp_path_factory):
     return suite
 
 
-BY = ["input", "completion", "prompt", "extra_data.doctor", "annotations.judge"]
-
-
 def test_without_drop_the_page_holds_each_secret(clinic, tmp_path):
     everything = Page.of(clinic, tmp_path).everything()
 
@@ -84,14 +86,15 @@ def test_a_dropped_field_is_nowhere(clinic, tmp_path, field, word):
     page = Page.of(clinic, tmp_path, drop=field)
 
     everything = page.everything()
-    assert [each for each in set(SECRETS.values()) if each not in everything] == [word]
+    gone = {secret for secret in SECRETS.values() if secret not in everything}
+    assert gone == {word, *(SECRETS[name] for name in DERIVED.get(field, ()))}
     assert page.result.dropped[field] >= 2
     assert page.index["dropped"] == [field]
     assert [it["value"] for it in cells(page.leaderboard("Ranks", "exact_match")).values()] == [
         1,
         0,
     ]
-    assert page.result.notes == []
+    assert all("too short" in note for note in page.result.notes)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +117,9 @@ def test_calls_and_settings_of_a_run_without_a_spec(tmp_path):
     (source,) = ROOT.glob("fixtures/extended/examiner*")
     run = shutil.copytree(source, tmp_path / "v1/run", ignore=shutil.ignore_patterns("run_spec*"))
 
-    page = Page.of(run, tmp_path, drop=["ScenarioState.model_calls", "AdapterSpec.args"])
+    page = Page.of(
+        run, tmp_path, drop=["ScenarioState.model_calls", "AdapterSpec.args"], allow_copies=True
+    )
 
     details = page["run/0"]
     assert details["calls"] == details["callTotals"] == []
@@ -138,23 +143,86 @@ def test_copies_in_display_files_go_too(tmp_path):
     panel = "instance data"
     assert panel in Page.of(run, tmp_path).everything()
 
-    page = Page.of(run, tmp_path, drop="Instance.data")
+    page = Page.of(run, tmp_path, drop=["Instance.data", "Request.prompt"])
 
     assert not [path for each in page.record(0, 0) for path in each if "data" in path]
 
 
-def test_a_dropped_text_in_another_field_is_named_to_the_author_alone(tmp_path):
-    instance = {"id": "id0", "input": {"text": "?"}, "references": [], "data": {"who": "Zebedee"}}
-    scored = [(request_state(instance, "Is Zebedee well?", "Yes"), {"score": 1})]
-    run = write_scored_run(tmp_path / "v1", "run", scored)
+def write_visits(suite, *visits):
+    """Each visit is an instance's data and its prompt."""
+    scored = []
+    for number, (data, prompt) in enumerate(visits):
+        instance = {"id": f"id{number}", "input": {"text": "?"}, "references": [], "data": data}
+        scored.append((request_state(instance, prompt, "Yes"), {"score": number % 2}))
+    return write_scored_run(suite, "run", scored)
 
-    page = Page.of(run, tmp_path, drop=["Instance.data", "Instance.extra_data"])
 
-    assert page.result.notes == [
-        "a dropped text is still in the page, as part of other fields: request.prompt",
-        "there was nothing to drop for: Instance.extra_data",
-    ]
+@pytest.mark.parametrize(("data", "prompt"), [("Zebedee", "Is Zebedee well?"), (4711, "Bed 4711")])
+def test_a_copy_stops_the_page_and_names_its_field(cli, tmp_path, data, prompt):
+    run, out = write_visits(tmp_path / "v1", ({"who": data}, prompt)), tmp_path / "out" / "a.html"
+    out.parent.mkdir()
+    command = "report", run, "--out", out, "--drop", "Instance.data"
+
+    refused, as_json = cli(*command), cli(*command, report=True)
+
+    assert (refused.exit_code, as_json.exit_code, as_json.report["file"]) == (1, 1, None)
+    assert "--drop Request.prompt" in refused.stderr
+    assert list(out.parent.iterdir()) == []
+    assert cli(*command, "--drop", "Request.prompt").exit_code == 0
+    assert "request.prompt" not in Page(out).record(0, 0)[1]
+
+
+def test_allow_copies_goes_on_and_tells_the_author_alone(tmp_path):
+    run = write_visits(tmp_path / "v1", ({"who": "Zebedee", "age": 36}, "Is Zebedee well?"))
+    drop = ["Instance.data", "Instance.extra_data"]
+    with pytest.raises(compat.CompatError, match=r"Request\.prompt"):
+        Page.of(run, tmp_path, drop=drop)
+
+    page = Page.of(run, tmp_path, drop=drop, allow_copies=True)
+
+    copies, not_checked, unused = page.result.notes
+    assert copies.endswith(": Request.prompt")
+    assert "1 dropped value too short" in not_checked
+    assert unused == "there was nothing to drop for: Instance.extra_data"
     assert page.index["notes"] == []
+
+
+def test_a_value_is_looked_for_in_its_own_record(tmp_path):
+    visits = ({"who": "Zebedee"}, "Is Xanthe well?"), ({"who": "Xanthe"}, "Is Zebedees well?")
+
+    page = Page.of(write_visits(tmp_path / "v1", *visits), tmp_path, drop="Instance.data")
+
+    assert page.result.dropped == {"Instance.data": 2}
+
+
+def test_a_dropped_column_still_makes_the_clusters(tmp_path):
+    visits = [({"who": f"Zebedee{number // 3}"}, "?") for number in range(30)]
+    run = write_visits(tmp_path / "v1", *visits)
+    whole = page_scores(Page.of(run, tmp_path, cluster="data.who").path)
+
+    page = Page.of(run, tmp_path, cluster="data.who", drop="Instance.data.who")
+
+    assert page_scores(page.path) == {key: whole[key] for key in whole if key[0] != "data.who"}
+    assert "Zebedee" not in page.everything()
+
+
+def test_runs_that_differ_only_in_dropped_args_stay_apart(tmp_path):
+    scores = {("Umbria", "Horatio"): 0, ("Umbria", "Ignatius"): 0.25}
+    scores |= {("Wisteria", "Horatio"): 0.5, ("Wisteria", "Ignatius"): 1}
+    for (ward, nurse), score in scores.items():
+        instance = {"id": "id0", "input": {"text": "?"}, "references": [], "split": "test"}
+        settings = {"scenario": {"ward": ward}, "method": "lab.Adapter", "args": {"by": nurse}}
+        scored = [(request_state(instance, "?", "Yes"), {"score": score})]
+        write_scored_run(tmp_path / "v1", f"quiz:ward={ward},args.by={nurse}", scored, **settings)
+    drop = ["ScenarioSpec.args", "AdapterSpec.args"]
+
+    page = Page.of(tmp_path / "v1", tmp_path, drop=drop)
+    chosen = Page.of(tmp_path / "v1", tmp_path, drop=drop, where="args.by=Ignatius")
+
+    for found, means in ((page, [0.25, 0.625]), (chosen, [0.625])):
+        rows = found.leaderboard("By task", "score")["rows"]
+        assert [row["cells"][0]["value"] for row in rows] == means
+        assert not re.search("Umbria|Wisteria|Horatio|Ignatius", found.everything())
 
 
 def test_notes_and_errors_do_not_quote_a_dropped_text(clinic, tmp_path):
@@ -162,15 +230,17 @@ def test_notes_and_errors_do_not_quote_a_dropped_text(clinic, tmp_path):
     for folder in suite.glob("*:*"):
         folder.rename(suite / folder.name[0])
     write_json(suite / "a" / "stats.json", [stat("exact_match") | {"count": "Zebedee"}])
-    shutil.copytree(suite / "b", suite / "Zebedee", ignore=shutil.ignore_patterns("stats.json"))
+    shutil.copytree(suite / "b", suite / "Septimus", ignore=shutil.ignore_patterns("stats.json"))
     errors = []
 
-    page = Page.of(suite, tmp_path, drop="Instance.data", on_error=errors.append)
+    page = Page.of(
+        suite, tmp_path, drop=["Instance.data", "ScenarioSpec.args"], on_error=errors.append
+    )
 
     assert "Zebedee" in str(errors[0])
-    assert "runs without a stats.json are left out" in page.index["schemaNotes"]
-    assert page.index["errors"] == ["v1/a/stats.json: cannot be read"]
-    assert "Zebedee" not in page.everything()
+    assert "runs without a stats.json are left out" in str(page.index["boardNotes"])
+    assert page["run/1"]["errors"] == ["stats.json cannot be read"]
+    assert not re.search("Zebedee|Septimus", page.everything())
 
 
 @pytest.mark.parametrize(

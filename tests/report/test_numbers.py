@@ -2,18 +2,26 @@
 
 import json
 from itertools import accumulate
+from statistics import fmean
 
 import pytest
 
 import compat
-from compat.labels.values import value_labels
-from compat.scores.instance_pairs import CAUSES
-from tests.report.pages import Page, cells, label_text
-from tests.report.suites import request_state, write_scored_run
+from compat.naming.values import value_labels
+from compat.scores.pairing import CAUSES
+from tests.report.pages import Page, cells, label_text, page_scores
+from tests.report.suites import KNOTS, request_state, write_scored_run, write_study
 from tests.scores.suites import answer, stat, write_answers, write_json, write_random_suite
 from tests.support import ROOT
 
 LEGACY = ROOT / "fixtures" / "legacy"
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    write_study(folder / "v1")
+    return Page.of(folder / "v1", folder)
 
 
 def as_stored(value):
@@ -40,41 +48,136 @@ def assert_same_slices(page, runs, metric, by, **options):
     found = cells(page.slices(metric, by))
 
     assert found
-    assert {place: [it["value"], it["interval"], it["count"]] for place, it in found.items()} == {
+    assert {
+        place: [it["value"], it.get("interval"), it["count"]] for place, it in found.items()
+    } == {
         (each.model, label): as_stored([each.mean, each.interval, each.count])
         for each, label in zip(expected, labels, strict=True)
     }
 
 
-def assert_same_comparison(page, folders, a, b, metric):
-    expected = compat.compare(folders[a], folders[b], metric)
+def assert_same_comparison(page, folders, a, b, metric, **options):
+    expected = compat.compare(folders[a], folders[b], metric, **options)
 
-    piece = page[f"comparison/{a}/{b}"]
+    piece = page.comparison(a, b)
 
-    found = piece["metrics"][metric]
-    assert [found[key] for key in ("pairs", "difference", "interval", "means", "unpaired")] == (
-        as_stored(
-            [
-                *(expected.pairs, expected.difference, expected.interval),
-                *([expected.mean_a, expected.mean_b], list(expected.unpaired.values())),
-            ]
-        )
+    sides, paired = (piece["metrics"][metric][key] for key in ("sides", "paired"))
+    assert [paired[key] for key in ("count", "difference", "interval")] == as_stored(
+        [expected.pairs, expected.difference, expected.interval]
     )
+    assert [side["value"] for side in sides] == [expected.mean_a, expected.mean_b]
+    assert [side["unpaired"] for side in sides] == list(expected.unpaired.values())
     assert [path for path, *_ in piece["differences"]] == [
-        each["path"] for each in expected.runs[0]["differences"]
+        found["path"] for found in expected.runs[0]["differences"]
     ]
     rows_a, rows_b = page[f"rows/{a}"], page[f"rows/{b}"]
     places = zip(*map(accumulate, (piece["stepsA"], piece["stepsB"])), piece["causes"], strict=True)
     changed = [
-        (rows_a["id"][i], before, after, piece["causeNames"][cause])
+        (rows_a["id"][i], before, after, page.index["causes"][cause])
         for i, j, cause in places
         for before, after in [(rows_a["scores"][metric][i], rows_b["scores"][metric][j])]
         if before != after and None not in (before, after)
     ]
     assert sorted(changed) == sorted(
-        (each["instance_id"], each["a"], each["b"], CAUSES[each["cause"]])
-        for each in expected.changed
+        (change["instance_id"], change["a"], change["b"], CAUSES[change["cause"]])
+        for change in expected.changed
     )
+
+
+def means_behind(page, cell, metric):
+    """For each run, the mean of each instance that the cell's link opens."""
+    means = []
+    for run, chosen in page.rows_behind(cell).items():
+        rows, trials = page[f"rows/{run}"], {}
+        for row in chosen:
+            trials.setdefault(rows["instance"][row], []).append(rows["scores"][metric][row])
+        means.append(list(map(fmean, trials.values())))
+    return means
+
+
+def test_each_link_opens_the_instances_behind_its_score(study, quiz, tmp_path):
+    for page in (study, Page.of(quiz.suite, tmp_path, schema=quiz.schema)):
+        scores = [
+            (cell, column["metric"], "by" in table)
+            for table in page.tables()
+            for row in table["rows"]
+            for column, cell in zip(table["columns"], row["cells"], strict=True)
+        ]
+        for a, b in page.index["comparisons"]:
+            for metric, found in page.comparison(a, b)["metrics"].items():
+                scores += ((side, metric, True) for side in found["sides"])
+        for run in range(len(page.index["runs"])):
+            scores += ((it["cell"], it["metric"], True) for it in page[f"run/{run}"]["scores"])
+
+        assert sum("behind" in cell for cell, _, _ in scores) > 50
+        for cell, metric, is_pooled in scores:
+            means = means_behind(page, cell, metric)
+            assert sum(map(len, means)) == cell.get("count", 0)
+            if means:
+                pooled = fmean(mean for of_run in means for mean in of_run)
+                assert cell["value"] == pytest.approx(
+                    pooled if is_pooled else fmean(map(fmean, means))
+                )
+
+
+def test_a_model_has_one_score_on_a_task(study):
+    scores = page_scores(study.path)
+
+    ranked = {
+        key[1:]: cell for key, cell in scores.items() if key[0] == "Ranks" and "sky" in key[3]
+    }
+
+    assert len(ranked) == 2
+    for (metric, model, task), cell in ranked.items():
+        assert cell["value"] == scores["By task", metric, model, f"{task} (test)"]["value"]
+
+
+def test_a_run_without_per_instance_scores_has_its_score_and_the_reason(study):
+    table = study.leaderboard("Ranks", "score")
+
+    cell = cells(table)["lab/c", KNOTS]
+
+    assert cell.keys() == {"value", "reason"}
+    assert cell["reason"] == "no per-instance scores"
+    assert table["columns"][0]["title"] == "1 of 2 tasks"
+    compared = study.comparison(0, 2)["metrics"]["score"]
+    assert (compared["paired"], compared["sides"][1]) == (None, cell)
+
+
+def test_functions_columns_labels_and_clusters(quiz, tmp_path):
+    def is_short(record):
+        return len(record.request_state.result.completions[0].text) < 17
+
+    lines = (f"id{n},cargo,{'xy'[n % 2]},{n % 5},{n // 2}" for n in range(24))
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text("\n".join(["instance_id,task,kind,grade,passage", *lines]))
+    options = {"labels": sheet, "cluster": "labels.passage"}
+    options["where"] = ["task=cargo", "labels.grade>=1", "input!~*Aster*"]
+
+    page = Page.of(quiz.suite, tmp_path, metric=[is_short, "labels.grade"], jobs=2, **options)
+
+    assert page.result.metrics == ["is_short", "labels.grade"]
+    assert "exact_match" in page["rows/0"]["scores"]
+    assert_same_slices(page, quiz.suite, "labels.grade", "labels.kind", **options)
+    ranks = compat.summarize(quiz.suite, metric=is_short, ranks=True, **options).ranks
+    assert {
+        model: [cell["value"], cell.get("interval"), cell["rank"]]
+        for (model, _), cell in cells(page.leaderboard("Ranks", "is_short")).items()
+    } == {rank.model: as_stored([rank.score, rank.interval, rank.rank]) for rank in ranks}
+
+
+def test_the_same_options_as_flags(cli, quiz, tmp_path, monkeypatch):
+    (tmp_path / "page_metrics.py").write_text("def always(record):\n    return True\n")
+    (tmp_path / "labels.csv").write_text("instance_id,task,kind\nid0,cargo,x\nid1,cargo,y\n")
+    monkeypatch.chdir(tmp_path)
+    options = ["--metric", "page_metrics:always", "--labels", "labels.csv"]
+    options += ["--cluster", "data.route.port", "--where", "data.difficulty!=hard"]
+
+    found = cli("report", quiz.suite, "--out", "a.html", *options, report=True).report
+
+    rows = compat.rows(quiz.suite, "records", where="data.difficulty!=hard")
+    assert (found["metrics"], found["instances"]) == (["always"], len(list(rows)))
+    assert {cell["value"] for cell in page_scores(tmp_path / "a.html").values()} == {1}
 
 
 @pytest.mark.parametrize("metric", ["exact_match", "f1_score"])
@@ -118,9 +221,16 @@ def test_tables_of_a_schema(tmp_path, seed):
     page = Page.of(tmp_path / "v1", tmp_path, schema=schema)
 
     expected = [table for tables in summary.groups.values() for table in tables]
-    found = [page[f"leaderboard/{number}"] for number in range(len(expected))]
-    assert expected
-    assert list(map(values, found)) == list(map(table_cells, expected))
+    found = [table for table in page.tables() if table.get("isHelms")]
+    filled = [table for table in expected if table_cells(table)]
+    assert filled
+    assert [list(values(table).values()) for table in found] == [
+        list(table_cells(table).values()) for table in filled
+    ]
+    assert page.index["emptyTables"] == len(expected) - len(filled)
+    assert [len(table["columns"]) + table["emptyColumns"] for table in found] == [
+        len(table.header) - 1 for table in filled
+    ]
 
 
 def test_a_schemas_column_has_the_intervals_and_ranks_of_its_instances(quiz, tmp_path):
@@ -131,9 +241,11 @@ def test_a_schemas_column_has_the_intervals_and_ranks_of_its_instances(quiz, tmp
 
     found = cells(page.leaderboard("All Scenarios", "Accuracy"))
     assert [each["name"] for each in page.index["metrics"]] == ["exact_match"]
-    for each in ranks:
-        cell = found[each.model, "Cargo - EM"]
-        assert [cell["interval"], cell["rank"]] == as_stored([each.interval, each.rank])
+    assert sorted(
+        [cell["value"], cell["interval"], cell["rank"]]
+        for (_, column), cell in found.items()
+        if column == "Cargo - EM"
+    ) == sorted(as_stored([rank.score, rank.interval, rank.rank]) for rank in ranks)
 
 
 def test_a_score_that_its_instances_do_not_give_has_no_interval(tmp_path):
@@ -168,7 +280,7 @@ def test_trials_perturbations_lists_and_gaps(tmp_path):
     for by in ("data.tags", "data.level", "split", "perturbation", "train_trial_index"):
         assert_same_slices(page, tmp_path / "v1", "score", by)
     assert_same_comparison(page, [tmp_path / "v1" / model for model in "ab"], 0, 1, "score")
-    assert page["comparison/0/1"]["notes"] == [
+    assert page.comparison(0, 1)["notes"] == [
         "rows with the same id and different inputs are not paired: 1"
     ]
 
@@ -179,7 +291,9 @@ def test_where_and_by(quiz, tmp_path):
     page = Page.of(quiz.suite, tmp_path, where=where, by="data.route.port", metric="f1_score")
 
     assert_same_slices(page, quiz.suite, "f1_score", "data.route.port", where=where)
-    assert page.index["leaderboards"] == [{"group": "Ranks", "title": "f1_score"}]
+    assert page.index["leaderboards"] == [
+        {"group": group, "title": "f1_score"} for group in ("Ranks", "By task")
+    ]
     assert {page.record(0, row)[0]["data.difficulty"] for row in range(3)} == {"hard"}
 
 
@@ -199,9 +313,10 @@ def test_a_corpus_metric_is_not_sliced_or_paired(tmp_path):
 
     page = Page.of(folder, tmp_path)
 
-    assert page.index["metrics"] == []
-    assert list(values(page.leaderboard("By task", "bleu")).values()) == [0.2]
-    assert "is not a mean of its instances' scores" in page.index["notes"][0]
+    assert "data.k" not in page.result.slices
+    (cell,) = cells(page.leaderboard("By task", "bleu")).values()
+    assert cell == {"value": 0.2, "reason": cell["reason"]}
+    assert "do not give the mean in stats.json" in cell["reason"]
 
 
 def test_of_many_runs_each_is_compared_with_the_best_and_its_neighbours(tmp_path):
@@ -216,29 +331,14 @@ def test_of_many_runs_each_is_compared_with_the_best_and_its_neighbours(tmp_path
     assert not index["hasEveryComparison"]
 
 
-def test_a_row_says_how_its_adapter_differs(tmp_path):
-    settings = {"a": {"temperature": 0}, "b": {"temperature": 0.0}, "c": {"temperature": 0.7}}
-    for model, adapter in settings.items():
-        for task in (1, 2):
-            own = adapter if task == 1 else {}
-            where = {"model": model, "scenario": {"n": task}}
-            write_answers(tmp_path / "v1", f"{model}{task}", [answer("id0", 1)], **where, **own)
+def test_of_runs_with_one_name_the_last_suite_counts(tmp_path):
+    for score, suite in enumerate(("x/v1", "x/v2", "y/v1")):
+        write_answers(tmp_path / "private" / suite, "run", [answer("id0", score / 2)])
 
-    rows = Page.of(tmp_path / "v1", tmp_path).leaderboard("Ranks", "score")["rows"]
+    page = Page.of(tmp_path / "private" / "x", tmp_path)
+    every = Page.of(tmp_path / "private", tmp_path, by="suite")
 
-    assert [row["label"]["others"] for row in rows] == [
-        *([], []),
-        [["temperature on quiz:n=1", "0.7"]],
-    ]
-
-
-def test_copies_of_a_run_are_told_apart(tmp_path):
-    suites = "x/v1", "x/v2", "y/v1"
-    for suite in suites:
-        write_answers(tmp_path / suite, "run", [answer("id0", 1)])
-
-    def labels(runs):
-        return [label_text(run["label"]) for run in Page.of(runs, tmp_path).index["runs"]]
-
-    assert labels(tmp_path / "x") == ['m [suite: "v1"]', 'm [suite: "v2"]']
-    assert labels([tmp_path / "x", tmp_path / "y"]) == [f'm [folder: "{it}"]' for it in suites]
+    assert list(values(page.leaderboard("By task", "score")).values()) == [0.5]
+    assert page.index["notes"][0].endswith(": v1/run")
+    assert len({label_text(run["label"]) for run in every.index["runs"]}) == 3
+    assert "private" not in every.everything()

@@ -14,36 +14,39 @@ interface Index {
   title: string;
   version: string;
   runs: Run[];
-  /** How many instances the runs have, and how many of them the page holds. */
+  /** How many rows the runs have, and how many of them the page holds. */
   instances: { total: number; held: number; seed: number };
-  /** The metrics that have slices and comparisons. */
   metrics: Metric[];
   columns: Column[];
-  /** The columns that each metric has slices by, as in the piece `slices/METRIC/COLUMN`. */
-  slices: number[][];
-  /** The pieces `leaderboard/N`. */
+  /** The pieces `leaderboard/N`, and how many more tables had no number. */
   leaderboards: { group: string; title: string }[];
-  /** The runs A and B of each piece `comparison/A/B`. */
+  emptyTables: number;
+  /** The runs A and B of each comparison. */
   comparisons: [a: number, b: number][];
-  /** Whether some runs of one task have no comparison, because there were too many. */
+  /** False if some runs of one task have no comparison, because there were too many. */
   hasEveryComparison: boolean;
+  /** Why a pair's scores can differ. */
+  causes: string[];
   where: string;
   dropped: string[];
-  notes: string[];
-  /** How many of the first leaderboards are the schema's, and the notes that these share. */
-  schemaTables: number;
-  schemaNotes: string[];
+  /** Why some runs could not be read at all. */
   errors: string[];
-  pools: { listed: PoolLayout; other: PoolLayout };
+  notes: string[];
+  /** The notes that HELM's leaderboards share. */
+  boardNotes?: string[];
+  pools: { searched: PoolLayout; other: PoolLayout };
   recordsPerPiece: number;
+  /**
+   * A selection is some rows of a run, each given as the step from the one before. The pieces
+   * `selections/N` list them.
+   */
+  selections: { count: number; perPiece: number };
 }
 
 /** A model, and the settings that tell it from the other rows. */
 interface Label {
   model: string;
   settings: [name: string, text: string][];
-  /** How else its adapter differs from the others. */
-  others: [name: string, text: string][];
 }
 
 interface Run {
@@ -52,71 +55,86 @@ interface Run {
   task: string;
   suite: string;
   method: string;
-  total: number;
+  /** Its instances, and how many rows the page holds for their trials and perturbed copies. */
+  instances: number;
   held: number;
   /** The metric by which its instances are listed at first. */
   metric: string | null;
-  scores: { name: string; split: string | null; mean: Score }[];
+  hasScores: boolean;
+  /** By the name of a file. */
+  lacks: Record<string, "missing" | "damaged">;
 }
 
 interface Metric {
   name: string;
   lowerIsBetter: boolean | null;
+  /** The columns that it has slices by, in the order of the pieces `slices/METRIC/N`. */
+  slices: string[];
 }
 
-/** A column by which instances can be filtered, with the label of each of its values. */
+/** A column by which instances can be filtered, with each of its values and their labels. */
 interface Column {
   name: string;
-  values: string[];
+  values: (Value | null)[];
+  labels: string[];
 }
 
 interface ScoreTable {
   group: string;
   title: string;
+  isHelms?: boolean;
+  /** The column that a table of slices is by. */
+  by?: string;
   columns: ScoreColumn[];
+  /** How many more columns had no number. */
+  emptyColumns: number;
   rows: ScoreRow[];
-  /** How the intervals were made. */
-  caption: string;
+  /** How the numbers were made. */
   notes: string[];
 }
 
 interface ScoreColumn {
   title: string;
-  /** Its group in a schema, with which the title may start. */
-  group?: string | null;
+  /** A second line, such as the metric under a group. */
+  detail?: string;
+  metric: string;
+  /** The value that a slice stands for. */
+  value?: Value | null;
   lowerIsBetter: boolean | null;
   /** The two ends of its bars. */
   axis: Interval;
-  /** The filters that list the instances behind its scores. */
-  query: Query;
+  /** Who leads, where the column has ranks. */
+  verdict?: string;
 }
 
 interface ScoreRow {
   label: Label;
+  runs: number[];
   cells: ScoreCell[];
 }
 
 interface ScoreCell {
   value: Score;
-  runs: number[];
-  interval?: Interval | null;
+  interval?: Interval;
+  /** The instances with a score, those without one, and those whose request failed. */
   count?: number;
+  unscored?: number;
+  failed?: number;
   rank?: [best: number, worst: number];
   isBest?: boolean;
-  /** Why there is no value. */
+  /** Why there is no value, or no interval. */
   reason?: string;
+  /** The rows that give the score, if the page holds any. */
+  behind?: [run: number, selection: number][];
 }
 
 /** The piece `rows/RUN`. Each list has an entry for each instance that the page holds. */
 interface RunRows {
   id: string[];
+  /** Equal for the trials and perturbed copies of one instance. */
+  instance: number[];
   /** Equal where rows of two runs are one question. */
   question: number[];
-  /** Numbers in the pool of listed texts, or null where the files do not give the text. */
-  input: (number | null)[];
-  answer: (number | null)[];
-  mapped: (number | null)[];
-  searched: number[];
   /** By the number of a column, the numbers of a row's values in it. */
   values: (number | number[])[][];
   scores: Record<string, Score[]>;
@@ -127,6 +145,9 @@ interface RunRows {
 /** The piece `run/RUN`. */
 interface RunDetails {
   files: string[];
+  /** What is wrong with its damaged files. */
+  errors: string[];
+  scores: { metric: string; split: string | null; cell: ScoreCell }[];
   spec: Pair[];
   /** The requests made through `call_model` for no instance. */
   calls: StoredRecord;
@@ -143,11 +164,15 @@ interface CallTotal {
   outputTokens: number | null;
 }
 
+/** A short text, the number of a text, or the numbers of several to join. */
+type Leaf = string | number | number[];
+
 /**
  * JSON objects by their leaves. Each starts with the number of a text that lists its paths, and
- * whether each holds a string. A leaf is a short text, the number of a text, or several to join.
+ * whether each holds a string. The pieces `records/RUN/N` have one such list for each row: its
+ * instance, and then its request states.
  */
-type StoredRecord = [shape: number, ...leaves: (string | number | (string | number)[])[]][];
+type StoredRecord = [shape: number, ...leaves: Leaf[]][];
 
 /** The number of the first text of each piece, and of the first word of each piece of words. */
 interface PoolLayout {
@@ -155,25 +180,34 @@ interface PoolLayout {
   words: number[];
 }
 
-/** The piece `comparison/A/B`. */
+/** The piece `comparisons/A` has one of these under each B. */
 interface Comparison {
   differences: [path: string, a: Value | null, b: Value | null][];
-  /** The rows of A and B that are one instance whose scores differ, each as the step from the one before. */
+  /** The paired rows of A and B whose scores differ, each as the step from the one before. */
   stepsA: number[];
   stepsB: number[];
-  /** For each such pair, a number in `causeNames`. */
+  /** For each such pair, a number in the index's `causes`. */
   causes: number[];
-  causeNames: string[];
-  metrics: Record<string, PairedDifference>;
+  metrics: Record<string, ComparedScores>;
+  notes: string[];
+}
+
+interface ComparedScores {
+  /** Each side's mean over the paired instances, or else its score in `stats.json`. */
+  sides: (ScoreCell & { unpaired?: number })[];
+  paired: PairedDifference | null;
+  /** Why no instances are paired. */
+  reason: string;
+  warnings: string[];
   notes: string[];
 }
 
 interface PairedDifference {
-  pairs: number;
   difference: number;
   interval: Interval | null;
-  means: [a: number, b: number];
-  unpaired: [a: number, b: number];
-  caption: string;
-  notes: string[];
+  /** How many instances are paired, and how many score higher, lower and the same in B. */
+  count: number;
+  up: number;
+  down: number;
+  same: number;
 }

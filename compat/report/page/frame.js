@@ -16,17 +16,23 @@ const TABS = {
  * Whatever makes the page hold less than the runs do.
  * @param {Index} index
  */
-function limits({ instances: { total, held, seed }, where, dropped, errors }) {
+function limits({ instances: { total, held, seed }, where, dropped, runs, errors }) {
+  const damaged = runs.filter(({ lacks }) => Object.values(lacks).includes("damaged"));
   const notices = [
     held < total && [
-      `This page lists a sample: ${countText(held)} of ${counted(total, "instance")}, `,
+      `This page lists a sample: ${countText(held)} of ${counted(total, "row")}, `,
       `drawn with the seed ${seed}. Scores, intervals and ranks come from all of them.`,
     ],
     where && ["Only instances with ", tag("code", where), " count."],
     dropped.length > 0 && ["Left out of this page: ", tag("code", dropped.join(", ")), "."],
-    errors.length > 0 && [
-      `${counted(errors.length, "error")} kept files from being read. `,
-      element("a", { href: addressOf("leaderboard") }, "See the leaderboard's notes"),
+    errors.length > 0 && `Some runs could not be read, and are left out. ${errors.join(". ")}.`,
+    damaged.length > 0 && [
+      "Some files could not be read. ",
+      element(
+        "a",
+        { href: addressOf("runs", { q: "is damaged" }) },
+        `See the ${counted(damaged.length, "run")} affected`,
+      ),
       ".",
     ],
   ];
@@ -35,21 +41,23 @@ function limits({ instances: { total, held, seed }, where, dropped, errors }) {
 
 /**
  * @param {Index} index
+ * @param {string} current The view whose tab is marked.
  * @param {() => void} skip Moves the focus to the view.
  */
-export function masthead(index, skip) {
-  const { runs, instances } = index;
+export function masthead(index, current, skip) {
+  const { runs } = index;
+  const instances = runs.reduce((sum, run) => sum + run.instances, 0);
   const counts = [
     counted(new Set(runs.map((run) => run.label.model)).size, "model"),
     counted(new Set(runs.map((run) => run.task)).size, "task"),
     counted(runs.length, "run"),
-    instances.total > 0 && counted(instances.total, "instance"),
+    instances > 0 && counted(instances, "instance"),
   ];
   const tabs = Object.entries(TABS).map(([view, title]) =>
-    element("a", { href: addressOf(view), "data-tab": view }, title),
+    element("a", { href: addressOf(view), "aria-current": view === current && "page" }, title),
   );
   return [
-    element("button.skip", { type: "button", click: skip }, "Skip to the content"),
+    element("button.skip", { type: "button", onclick: skip }, "Skip to the content"),
     tag(
       "div.banner",
       tag("h1", tag("bdi", index.title)),

@@ -2,7 +2,7 @@
 
 import { readIndex } from "./data/pieces.js";
 import { colophon, masthead } from "./frame.js";
-import { nodesOf } from "./parts/dom.js";
+import { element, show } from "./parts/dom.js";
 import { emptyState, notFound } from "./parts/layout.js";
 import { currentRoute } from "./route.js";
 import { compareView } from "./views/compare.js";
@@ -10,7 +10,8 @@ import { instanceView } from "./views/instance.js";
 import { instancesView } from "./views/instances.js";
 import { leaderboardView } from "./views/leaderboard.js";
 import { pairView } from "./views/pair.js";
-import { runDetailsView, runsView } from "./views/runs.js";
+import { runView } from "./views/run.js";
+import { runsView } from "./views/runs.js";
 import { slicesView } from "./views/slices.js";
 
 /** @typedef {import("./parts/dom.js").Content} Content */
@@ -26,57 +27,82 @@ const VIEWS = new Map(
     ["compare", ["compare", compareView]],
     ["pair", ["compare", pairView]],
     ["runs", ["runs", runsView]],
-    ["run", ["runs", runDetailsView]],
+    ["run", ["runs", runView]],
   ]),
 );
 
-const main = /** @type {HTMLElement} */ (document.getElementById("view"));
+const [header, main, footer] = /** @type {HTMLElement[]} */ (
+  ["masthead", "view", "colophon"].map((id) => document.getElementById(id))
+);
 let drawings = 0;
 
 /** @param {unknown} error */
-function damaged(error) {
+function damagedView(error) {
   return emptyState(
     "This view cannot be shown.",
     `The file may have been cut short or changed, or this browser is older than 2023 (${error}).`,
   );
 }
 
-/**
- * Keeps the reader's place: on the control that was used, or else at the start of the new view.
- * @param {Content} content
- */
-function replaceView(content) {
-  const focused = main.contains(document.activeElement) ? document.activeElement?.id : "";
-  const sideways = main.querySelector(".scroller")?.scrollLeft ?? 0;
-  main.replaceChildren(...nodesOf(content));
-  const control = focused && focused !== main.id ? document.getElementById(focused) : null;
-  if (control) main.querySelector(".scroller")?.scrollTo(sideways, 0);
-  if (drawings > 1) (control ?? main).focus({ preventScroll: true });
-  // Back and Forward come to an entry that has the place where the reader left it.
-  if (history.state) scrollTo(0, history.state.scrolled);
-  else if (!control || control.matches("[rel]")) scrollTo(0, 0);
-}
-
+/** Resolves with false if the reader moved on before the view was ready. */
 async function draw() {
-  const drawing = ++drawings;
+  const [drawing, address] = [++drawings, location.hash];
   const { view, query } = currentRoute();
   const [tab, drawView] = VIEWS.get(view || "leaderboard") ?? ["", () => notFound("view")];
-  main.ariaBusy = "true";
+  main.setAttribute("aria-busy", "true");
   const index = await readIndex();
-  const content = await (async () => drawView(index, query))().catch(damaged);
-  if (drawing !== drawings) return;
-  replaceView(content);
-  for (const link of document.querySelectorAll(".tabs a")) {
-    link.ariaCurrent = link.getAttribute("data-tab") === tab ? "page" : null;
-  }
+  const content = await (async () => drawView(index, query))().catch(damagedView);
+  if (drawing !== drawings || address !== location.hash) return false;
+  const skip = () => main.focus();
+  show(header, masthead(index, tab, skip));
+  show(main, element("div.view", { key: view }, content));
+  show(footer, colophon(index));
   document.title = [main.querySelector("h2")?.textContent, index.title].filter(Boolean).join(" – ");
-  main.ariaBusy = null;
+  main.removeAttribute("aria-busy");
+  return true;
 }
 
-/** @param {MouseEvent} event */
-function followRow({ target }) {
-  const row = target instanceof Element && !target.closest("a") && target.closest(".list tr");
-  if (row && getSelection()?.isCollapsed) row.querySelector("a")?.click();
+/**
+ * Note the reader's place in the history, before a link leaves it.
+ * @param {MouseEvent} event
+ */
+function rememberPlace({ target }) {
+  const link = target instanceof Element && target.closest("a[href]");
+  if (link) history.replaceState({ scrolled: scrollY, link: link.getAttribute("href") }, "");
+}
+
+/** Draw a new address, and put the reader where Back left off, or else at the start of the view. */
+async function navigate() {
+  const place = history.state;
+  if (!(await draw())) return;
+  const focused = document.activeElement;
+  const isOnControl = focused !== main && main.contains(focused);
+  if (isOnControl && !focused?.matches("a")) return;
+  const link = place && [...main.querySelectorAll("a")].find(({ hash }) => hash === place.link);
+  if (link || !isOnControl) (link || main).focus({ preventScroll: true });
+  scrollTo(0, place?.scrolled ?? 0);
+}
+
+/**
+ * A click on a row of a list acts as one on its link. Dragging still selects its text.
+ * @param {MouseEvent} event
+ */
+function followRow({ target, button, ctrlKey, metaKey, shiftKey }) {
+  const row = target instanceof Element && !target.closest("a") && target.closest(".list tbody tr");
+  const link = row ? row.querySelector("a") : null;
+  if (!link || button > 1) return;
+  if (button === 1 || ctrlKey || metaKey || shiftKey) open(link.href, "_blank", "noopener");
+  else if (getSelection()?.isCollapsed) link.click();
+}
+
+/**
+ * Browsers leave a partly covered element where it is, as one under the column of models.
+ * @param {FocusEvent} event
+ */
+function revealFocus({ target }) {
+  if (target instanceof Element && target.matches(".scroller .score :focus-visible")) {
+    target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
 }
 
 function openEverything() {
@@ -88,19 +114,16 @@ function openEverything() {
   addEventListener("afterprint", restore, { once: true });
 }
 
-async function start() {
-  const index = await readIndex();
-  document.getElementById("masthead")?.append(...nodesOf(masthead(index, () => main.focus())));
-  document.getElementById("colophon")?.append(colophon(index));
-  history.scrollRestoration = "manual";
-  addEventListener("click", () => history.replaceState({ scrolled: scrollY }, ""), true);
-  addEventListener("hashchange", draw);
-  addEventListener("beforeprint", openEverything);
-  main.addEventListener("click", followRow);
-  await draw();
-}
-
-start().catch((error) => {
-  main.replaceChildren(damaged(error));
-  main.ariaBusy = null;
+history.scrollRestoration = "manual";
+addEventListener("click", rememberPlace, true);
+addEventListener("hashchange", navigate);
+addEventListener("redraw", draw);
+addEventListener("beforeprint", openEverything);
+main.addEventListener("click", followRow);
+main.addEventListener("auxclick", followRow);
+main.addEventListener("focusin", revealFocus);
+main.replaceChildren();
+draw().catch((error) => {
+  show(main, damagedView(error));
+  main.removeAttribute("aria-busy");
 });

@@ -31,6 +31,20 @@ export function change(changes) {
 }
 
 /**
+ * As `change`, without a step for Back to undo.
+ * @param {Query} changes
+ */
+export function amend(changes) {
+  history.replaceState(null, "", changedAddress(changes));
+  redraw();
+}
+
+/** Draw the view again, and leave the focus and the scroll position alone. */
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
+}
+
+/**
  * The place in a list that a parameter names, or null if it names none.
  * @param {Query[string]} parameter
  * @param {number} length

@@ -1,7 +1,7 @@
 // Two runs, paired by Python. Each pair of runs is stored once, and may be shown either way round.
 
 import { piece } from "./pieces.js";
-import { readRows, scoreOf, sortedBy } from "./rows.js";
+import { readRows, readSelection, runningTotals, scoreOf, sortedBy } from "./rows.js";
 
 /** @typedef {import("./rows.js").Row} Row */
 /** @typedef {{ a: Row, b: Row, cause: string }} Change */
@@ -17,17 +17,20 @@ export function partnersOf(index, run) {
 }
 
 /**
- * @param {PairedDifference} found
- * @returns {PairedDifference}
+ * @param {ComparedScores} found
+ * @returns {ComparedScores}
  */
-function reversed(found) {
-  const { difference, interval, means, unpaired } = found;
+function reversed({ sides, paired, ...rest }) {
   return {
-    ...found,
-    difference: -difference,
-    interval: interval && [-interval[1], -interval[0]],
-    means: [means[1], means[0]],
-    unpaired: [unpaired[1], unpaired[0]],
+    ...rest,
+    sides: [sides[1], sides[0]],
+    paired: paired && {
+      ...paired,
+      difference: -paired.difference,
+      interval: paired.interval && [-paired.interval[1], -paired.interval[0]],
+      up: paired.down,
+      down: paired.up,
+    },
   };
 }
 
@@ -37,9 +40,9 @@ function reversed(found) {
  * @returns {Promise<Comparison>}
  */
 export async function readComparison(a, b) {
-  if (a < b) return piece(`comparison/${a}/${b}`);
+  if (a < b) return (await piece(`comparisons/${a}`))[b];
   const stored = await readComparison(b, a);
-  const metrics = Object.entries(stored.metrics).map(([name, each]) => [name, reversed(each)]);
+  const metrics = Object.entries(stored.metrics).map(([name, found]) => [name, reversed(found)]);
   return {
     ...stored,
     differences: stored.differences.map(([path, first, second]) => [path, second, first]),
@@ -50,29 +53,29 @@ export async function readComparison(a, b) {
 }
 
 /**
- * The paired instances whose scores differ, largest change first.
+ * The pairs behind the difference in this metric whose scores differ, largest change first.
+ * @param {Index} index
  * @param {number} runA
  * @param {number} runB
  * @param {string} metric
  * @returns {Promise<Change[]>}
  */
-export async function changesBetween(runA, runB, metric) {
-  const [{ stepsA, stepsB, causes, causeNames }, rowsA, rowsB] = await Promise.all([
+export async function changesBetween(index, runA, runB, metric) {
+  const [{ stepsA, stepsB, causes, metrics }, rowsA, rowsB] = await Promise.all([
     readComparison(runA, runB),
     readRows(runA),
     readRows(runB),
   ]);
-  let [rowA, rowB] = [0, 0];
-  const changes = causes.flatMap((cause, place) => {
-    rowA += stepsA[place];
-    rowB += stepsB[place];
-    const change = {
-      a: { run: runA, row: rowA, rows: rowsA },
-      b: { run: runB, row: rowB, rows: rowsB },
-      cause: causeNames[cause],
-    };
-    return shift(change, metric) ? [change] : [];
-  });
+  const behind = Object.hasOwn(metrics, metric) && metrics[metric].sides[0].behind;
+  if (!behind) return [];
+  const counted = await readSelection(index, behind[0][1]);
+  const [inA, inB] = [runningTotals(stepsA), runningTotals(stepsB)];
+  const pairs = causes.map((cause, place) => ({
+    a: { run: runA, row: inA[place], rows: rowsA },
+    b: { run: runB, row: inB[place], rows: rowsB },
+    cause: index.causes[cause],
+  }));
+  const changes = pairs.filter((pair) => counted.has(pair.a.row) && shift(pair, metric) !== 0);
   return sortedBy(changes, (change) => Math.abs(shift(change, metric)), true);
 }
 
@@ -81,7 +84,7 @@ export async function changesBetween(runA, runB, metric) {
  * @param {Change} change
  * @param {string} metric
  */
-export function shift({ a, b }, metric) {
+function shift({ a, b }, metric) {
   const [before, after] = [scoreOf(a, metric), scoreOf(b, metric)];
   return typeof before === "number" && typeof after === "number" ? after - before : 0;
 }

@@ -1,108 +1,115 @@
-// An instance, a request or a spec is a map from JSON paths to values.
+// The record behind a row: its instance, and each request that was made for it.
 
-import { piece, readIndex } from "./pieces.js";
+import { Fields } from "./fields.js";
+import { once, piece, readIndex } from "./pieces.js";
 import { textOf } from "./texts.js";
 
-/** Views take the fields that they know, and list the rest, so that none goes unseen. */
-export class Fields {
-  /** @param {Iterable<Pair>} pairs */
-  constructor(pairs) {
-    this.pairs = new Map(pairs);
-  }
+/** @typedef {import("./rows.js").Row} Row */
+/** @typedef {[path: string, isString: boolean][]} Shape */
 
-  get size() {
-    return this.pairs.size;
-  }
+export const INPUT = /^input\.(.*\.)?(text|content|location)$/;
+export const REFERENCE = /^references\[\d+\]\.output\.(.*\.)?(text|location)$/;
+// `data`, `extra_data` and the fields of subclasses.
+export const DATA = /^(?!(input|references|split|sub_split|id|perturbation|contrast_\w+)\b)/;
+const ANSWER = /^result\.completions\[0\]\.(text|multimodal_content\..*\.(text|location))$/;
+// Prompts are most of a page, and lists do without them.
+const PROMPT = /^(request\.(?!echo_prompt$)|model_calls)/;
 
-  /** @param {string} path */
-  text(path) {
-    return this.pairs.get(path)?.[0];
-  }
+/** @type {(number: number) => Promise<Shape>} */
+export const shapeOf = once(async (number) => JSON.parse(await textOf(number)));
 
-  /** @param {string} path */
-  take(path) {
-    const value = this.pairs.get(path);
-    this.pairs.delete(path);
-    return value;
-  }
+/** @param {Leaf} leaf */
+async function leafText(leaf) {
+  const parts = [leaf].flat().map((part) => (typeof part === "number" ? textOf(part) : part));
+  return (await Promise.all(parts)).join("");
+}
 
-  /**
-   * The fields inside the object or list at `path`, by their paths from there.
-   * @param {string} path
-   */
-  takeInside(path) {
+/**
+ * @param {StoredRecord} stored
+ * @param {RegExp} [skipped] Paths to leave out.
+ * @returns {Promise<Pair[][]>}
+ */
+export function unpack(stored, skipped) {
+  const objects = stored.map(async ([shape, ...leaves]) => {
     /** @type {Pair[]} */
-    const inside = [];
-    for (const [each, value] of this.pairs) {
-      if (each.startsWith(`${path}.`) || each.startsWith(`${path}[`)) {
-        inside.push([each.slice(path.length).replace(/^\./, ""), value]);
-        this.pairs.delete(each);
-      }
+    const pairs = [];
+    for (const [place, [path, isString]] of (await shapeOf(shape)).entries()) {
+      const leaf = leaves[place];
+      if (skipped?.test(path)) continue;
+      pairs.push([path, [typeof leaf === "string" ? leaf : await leafText(leaf), isString]]);
     }
-    const own = this.pairs.get(path);
-    if (own && !own[1] && ["[]", "{}", "null"].includes(own[0])) this.pairs.delete(path);
-    return new Fields(inside);
-  }
-
-  /**
-   * The objects of the list at `path`. An item that is no object has its value at the path "".
-   * @param {string} path
-   */
-  takeList(path) {
-    /** @type {Fields[]} */
-    const items = [];
-    for (const [each, value] of this.takeInside(path).pairs) {
-      const found = /^\[(\d+)\]\.?(.*)$/s.exec(each);
-      if (found) {
-        items[Number(found[1])] ??= new Fields([]);
-        items[Number(found[1])].pairs.set(found[2], value);
-      } else {
-        this.pairs.set(each.startsWith("[") ? path + each : `${path}.${each}`, value);
-      }
-    }
-    return Array.from(items, (item) => item ?? new Fields([]));
-  }
-
-  /**
-   * What has not been taken.
-   * @param {string} [prefix] The path of these fields, to put before their own.
-   * @returns {Pair[]}
-   */
-  rest(prefix = "") {
-    return Array.from(this.pairs, ([path, value]) => [
-      prefix && path && !path.startsWith("[") ? `${prefix}.${path}` : prefix + path,
-      value,
-    ]);
-  }
+    return pairs;
+  });
+  return Promise.all(objects);
 }
 
-/** @param {string | number} part */
-function partText(part) {
-  return typeof part === "number" ? textOf(part) : part;
+/**
+ * @param {Row} row
+ * @returns {Promise<StoredRecord>}
+ */
+async function storedRecord({ run, row }) {
+  const size = (await readIndex()).recordsPerPiece;
+  return (await piece(`records/${run}/${Math.floor(row / size)}`))[row % size];
 }
 
-/** @param {StoredRecord} stored */
-export function unpack(stored) {
-  return Promise.all(
-    stored.map(async ([shape, ...leaves]) => {
-      /** @type {[path: string, isString: boolean][]} */
-      const paths = JSON.parse(await textOf(shape));
-      const texts = await Promise.all(
-        leaves.map(async (leaf) => (await Promise.all([leaf].flat().map(partText))).join("")),
-      );
-      return new Fields(paths.map(([path, isString], place) => [path, [texts[place], isString]]));
-    }),
+/**
+ * @param {Row} row
+ * @param {string} whyAbsent
+ */
+export async function readRecord(row, whyAbsent) {
+  const objects = await unpack(await storedRecord(row));
+  const [embedded, images] = [new Map(row.rows.images), new Map()];
+  for (const [, [text]] of objects.flat()) {
+    if (embedded.has(text)) images.set(text, await piece(`images/${embedded.get(text)}`));
+  }
+  const [instance, ...requests] = objects.map((pairs) => new Fields(pairs, { images, whyAbsent }));
+  return { instance, requests };
+}
+
+/**
+ * The texts at some paths, a line for each, or null if there is no such path.
+ * @param {Pair[]} pairs
+ * @param {RegExp} paths
+ */
+function joined(pairs, paths) {
+  const texts = pairs.filter(([path, [, isString]]) => isString && paths.test(path));
+  const lines = texts.map(([, [text]]) => text).filter(Boolean);
+  return texts.length ? lines.join("\n") : null;
+}
+
+/**
+ * The text of the references that are tagged as correct.
+ * @param {Pair[]} instance
+ */
+function correctReferences(instance) {
+  const tags = instance.filter(
+    ([path, [text]]) => text === "correct" && /^references\[\d+\]\.tags/.test(path),
+  );
+  const correct = new Set(tags.map(([path]) => path.split(".")[0]));
+  return joined(
+    instance.filter(([path]) => correct.has(path.split(".")[0])),
+    REFERENCE,
   );
 }
 
 /**
- * An instance, and each request that was made for it.
- * @param {number} run
- * @param {number} row
+ * What lists and CSV files show of a row. A text that the page does not hold is null.
+ * @param {Row} row
  */
-export async function readRecord(run, row) {
-  const size = (await readIndex()).recordsPerPiece;
-  const stored = await piece(`records/${run}/${Math.floor(row / size)}`);
-  const [instance, ...requests] = await unpack(stored[row % size]);
-  return { instance, requests };
+export async function readSummary(row) {
+  const [instance, ...requests] = await unpack(await storedRecord(row), PROMPT);
+  // The echo of a prompt is no answer.
+  const answered = requests.filter(
+    (pairs) => new Map(pairs).get("request.echo_prompt")?.[0] !== "true",
+  );
+  return {
+    input: joined(instance, INPUT),
+    reference: correctReferences(instance),
+    answer: joined(answered.flat(), ANSWER),
+    mapped: joined(requests.flat(), /^mapped_output$/),
+    error: joined(requests.flat(), /^result\.error$/),
+    data: instance.filter(([path]) => /^(data|extra_data)[.[]/.test(path)),
+    instance,
+    requests,
+  };
 }

@@ -1,4 +1,4 @@
-// Texts by their number. Each is stored once, as the numbers of its words (see texts.py).
+// Texts by their number. Each is stored once, as the numbers of its words (see html.py).
 
 import { once, piece, pieceBytes, readIndex } from "./pieces.js";
 
@@ -31,7 +31,7 @@ function wordNumbers(bytes) {
   return numbers;
 }
 
-/** @param {"listed" | "other"} name */
+/** @param {"searched" | "other"} name */
 function pool(name) {
   const layout = async () => (await readIndex()).pools[name];
 
@@ -74,46 +74,17 @@ function pool(name) {
   };
 }
 
-const listed = pool("listed");
-const other = pool("other");
+const searchedPool = pool("searched");
+const otherPool = pool("other");
 
 /**
- * The listed texts count from 0 upwards, and the others from -1 downwards.
+ * The texts that a search looks at count from 0 upwards, and the others from -1 downwards.
  * @param {number} number
  */
 export function textOf(number) {
-  return number < 0 ? other.one(~number) : listed.one(number);
+  return number < 0 ? otherPool.one(~number) : searchedPool.one(number);
 }
 
-/**
- * @param {number | null} number
- * @returns {Promise<string | null>}
- */
-export async function listedText(number) {
-  return number === null ? null : listed.one(number);
-}
-
-/** @param {string} text */
-function folded(text) {
-  return text.normalize("NFC").toLowerCase();
-}
-
-/** @type {Promise<string[]> | undefined} */
-let searched;
-
-/** Unpack the texts that a search looks at. */
-export function prepareSearch() {
-  searched ??= listed.all().then((texts) => texts.map(folded));
-  return searched;
-}
-
-/**
- * A test of whether a listed text, given by its number, or a row's id holds the words.
- * @param {string} words
- * @returns {Promise<(text: number | string | null) => boolean>}
- */
-export async function searchFor(words) {
-  const wanted = folded(words);
-  const found = (await prepareSearch()).map((text) => text.includes(wanted));
-  return (text) => (typeof text === "number" ? found[text] : text === words);
+export function searchedTexts() {
+  return searchedPool.all();
 }

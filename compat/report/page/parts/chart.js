@@ -5,6 +5,8 @@ import { element, tag } from "./dom.js";
 import { labelText, labelView } from "./labels.js";
 import { countText, scoreText } from "./numbers.js";
 
+/** @typedef {import("./dom.js").Content} Content */
+
 const COLOURS = 8;
 
 /**
@@ -23,47 +25,62 @@ function percent([low, high], value) {
  * @param {Interval | null} [interval]
  */
 export function intervalBar(axis, value, interval) {
-  const bar = element("span.bar", { "aria-hidden": "true" }, interval && tag("span.band"));
-  bar.append(tag("span.point"));
-  if (axis[0] < 0 && axis[1] > 0) bar.prepend(tag("span.zero"));
   const places = { zero: 0, value, low: interval?.[0] ?? value, high: interval?.[1] ?? value };
-  for (const [name, each] of Object.entries(places)) {
-    bar.style.setProperty(`--${name}`, percent(axis, each));
-  }
-  return bar;
+  const style = Object.fromEntries(
+    Object.entries(places).map(([name, place]) => [`--${name}`, percent(axis, place)]),
+  );
+  const marks = [axis[0] < 0 && axis[1] > 0 && tag("span.zero"), interval && tag("span.band")];
+  return element("span.bar", { "aria-hidden": "true", style }, marks, tag("span.point"));
 }
 
 /** @param {Interval} axis */
 export function axisLabels([low, high]) {
-  const ticks = [low, (low + high) / 2, high].map((each) => Number(each.toPrecision(3)));
+  const ticks = [low, (low + high) / 2, high].map((tick) => Number(tick.toPrecision(3)));
   const labels = ticks.map((tick) => tag("span", String(tick).replace("-", "−")));
   return element("span.axis", { "aria-hidden": "true" }, labels);
 }
 
 /**
- * The address of the instances behind a score.
- * @param {ScoreColumn} column
+ * A link to exactly the instances behind a score, or plain content if the page holds none.
+ * @param {string} classes
  * @param {ScoreCell} cell
+ * @param {{ metric: string, about: string, title?: string }} score
+ * @param {Content[]} content
  */
-export function instancesBehind(column, cell) {
-  return addressOf("instances", { runs: cell.runs.join(","), ...column.query });
+export function scoreLink(classes, { behind }, { metric, about, title }, ...content) {
+  if (!behind) return element(`span${classes}`, { title }, content);
+  const query = { behind: behind.map((pair) => pair.join("-")).join(","), metric, about };
+  return element(`a${classes}`, { href: addressOf("instances", query), title }, content);
 }
 
 /**
- * @param {ScoreColumn} column
- * @param {ScoreCell} cell
- * @param {import("./dom.js").Content} name
- * @param {number} colour
+ * What the list of a cell's instances calls the cell.
+ * @param {ScoreTable} scores
+ * @param {ScoreRow} row
+ * @param {number} place
  */
-function chartLine(column, cell, name, colour) {
+export function cellName({ columns, by }, { label }, place) {
+  const { metric, title } = columns[place];
+  return { metric, about: `${labelText(label)}, ${by ? `${by} = ${title}` : title}` };
+}
+
+/**
+ * @param {ScoreTable} scores
+ * @param {ScoreRow} row
+ * @param {number} place
+ * @param {Content} name
+ */
+function chartLine(scores, row, place, name) {
+  const cell = row.cells[place];
   if (typeof cell.value !== "number") return null;
   const range = cell.interval?.map((end) => scoreText(end)).join(" to ") ?? "none";
   const title = `95% interval: ${range}. Instances: ${countText(cell.count ?? 0)}`;
-  const link = element(
-    `a.line.colour-${colour % COLOURS}`,
-    { href: instancesBehind(column, cell), title },
+  const link = scoreLink(
+    `.line.colour-${scores.rows.indexOf(row) % COLOURS}`,
+    cell,
+    { ...cellName(scores, row, place), title },
     tag("span.name", name),
-    intervalBar(column.axis, cell.value, cell.interval),
+    intervalBar(scores.columns[place].axis, cell.value, cell.interval),
     tag("span.number", scoreText(cell.value)),
   );
   return tag("li", link);
@@ -76,10 +93,7 @@ function chartLine(column, cell, name, colour) {
  * @param {boolean} byModel
  */
 export function chart(scores, rows, byModel) {
-  /** @type {(row: ScoreRow, place: number, name: import("./dom.js").Content) => Node | null} */
-  const line = (row, place, name) =>
-    chartLine(scores.columns[place], row.cells[place], name, scores.rows.indexOf(row));
-  /** @type {(title: string, lines: (Node | null)[]) => Node} */
+  /** @type {(title: string, lines: Content[]) => Content} */
   const panel = (title, lines) =>
     tag(
       "figure.panel",
@@ -91,13 +105,15 @@ export function chart(scores, rows, byModel) {
     ? rows.map((row) =>
         panel(
           labelText(row.label),
-          scores.columns.map(({ title }, place) => line(row, place, tag("bdi", title))),
+          scores.columns.map(({ title }, place) =>
+            chartLine(scores, row, place, tag("bdi", title)),
+          ),
         ),
       )
     : scores.columns.map(({ title }, place) =>
         panel(
           title,
-          rows.map((row) => line(row, place, labelView(row.label))),
+          rows.map((row) => chartLine(scores, row, place, labelView(row.label))),
         ),
       );
   return tag("div.chart", panels);

@@ -1,42 +1,28 @@
 // What a model was asked or said: text, chat messages and media.
 
-import { piece } from "../data/pieces.js";
 import { element, tag } from "./dom.js";
 import { literal, pairList, passage } from "./literal.js";
 
-/** @typedef {import("../data/records.js").Fields} Fields */
-
-/**
- * Adds the image to each medium within `content` for which the page holds one.
- * @param {HTMLElement} content
- * @param {RunRows["images"]} images
- */
-export async function addImages(content, images) {
-  const pieces = new Map(images);
-  for (const figure of content.querySelectorAll("figure[data-location]")) {
-    const location = figure.getAttribute("data-location") ?? "";
-    if (!pieces.has(location)) continue;
-    const src = await piece(`images/${pieces.get(location)}`);
-    figure.prepend(element("img", { src, alt: location }));
-  }
-  return content;
-}
+/** @typedef {import("../data/fields.js").Fields} Fields */
 
 /** @param {Fields} medium */
 function mediumView(medium) {
   const [type, text, location] = ["content_type", "text", "location"].map((key) =>
     medium.take(key),
   );
-  const caption = tag("figcaption", tag("span.chip", type?.[0] ?? "media"), " ", literal(location));
-  const figure =
-    (location || !text) && element("figure.medium", { "data-location": location?.[0] }, caption);
-  return [text && passage(text), figure, pairList(medium.rest())];
+  const src = location && medium.source.images.get(location[0]);
+  const figure = tag(
+    "figure.medium",
+    src && element("img", { src, alt: location[0] }),
+    tag("figcaption", tag("span.chip", type?.[0] ?? "media"), " ", literal(location)),
+  );
+  return [text && passage(text, medium.path), (location || !text) && figure, pairList(medium)];
 }
 
 /** @param {Fields} message */
 function messageView(message) {
   const [role, content] = [message.take("role"), message.take("content")];
-  const body = [content && passage(content), pairList(message.rest())];
+  const body = [content && passage(content, message.path), pairList(message)];
   return tag("div.message", tag("div.role", role?.[0] ?? "no role"), body);
 }
 
@@ -52,11 +38,12 @@ export function contentView(fields, textKey, mediaKey) {
     ...fields.takeList("messages").map(messageView),
     ...fields.takeList(`${mediaKey}.media_objects`).map(mediumView),
   ];
+  const shown = text && passage(text, fields.pathOf(textKey));
   // HELM leaves the text empty where the words are among the messages or the media.
-  if (others.length) return [text?.[0] && passage(text), others];
-  return text ? passage(text) : notHeld();
+  return others.length ? [text?.[0] && shown, others] : shown || notHeld(fields);
 }
 
-export function notHeld() {
-  return tag("p.absent", "Not in the run's files, or left out of this report.");
+/** @param {Fields} fields */
+export function notHeld(fields) {
+  return tag("p.absent", fields.source.whyAbsent);
 }

@@ -1,6 +1,6 @@
 // Controls. Each changes a parameter of the address, and the view is then drawn from that.
 
-import { change, changedAddress, placeIn } from "../route.js";
+import { amend, change, changedAddress, placeIn } from "../route.js";
 import { element, tag } from "./dom.js";
 import { countText } from "./numbers.js";
 
@@ -8,18 +8,31 @@ import { countText } from "./numbers.js";
 /** @typedef {[value: string | number, label: string, group?: string]} Choice */
 
 const ROWS_PER_PAGE = 50;
+// A menu with a longer choice takes the whole width of a phone.
+const SHORT_CHOICE = 16;
 
 /** @param {Event} event */
-export function valueOfControl(event) {
+function valueOfControl(event) {
   return /** @type {HTMLInputElement} */ (event.target).value;
 }
 
 /**
+ * @param {string} selector
  * @param {string} label
- * @param {HTMLElement} control
+ * @param {string} parameter
+ * @param {(id: string) => Content} control
  */
-export function field(label, control) {
-  return tag("div.field", element("label", { for: control.id }, label), control);
+function field(selector, label, parameter, control) {
+  const id = `control/${encodeURIComponent(parameter)}`;
+  return element(selector, { key: id }, element("label", { for: id }, label), control(id));
+}
+
+/**
+ * @param {string[]} names
+ * @returns {Choice[]}
+ */
+export function choicesOf(names) {
+  return [...new Set(names)].map((name) => [name, name]);
 }
 
 /**
@@ -27,25 +40,45 @@ export function field(label, control) {
  * @param {string} parameter
  * @param {Query[string]} chosen
  * @param {Choice[]} choices
- * @param {Query} [resets] Other parameters that change with it.
+ * @param {(value: string) => Query} [others] Other parameters that change with it.
  */
-export function menu(label, parameter, chosen, choices, resets = {}) {
-  const select = element("select", {
-    id: `control/${encodeURIComponent(parameter)}`,
-    change: (event) => change({ ...resets, [parameter]: valueOfControl(event) }),
-  });
+export function menu(label, parameter, chosen, choices, others) {
   const wanted = String(chosen ?? "");
   const isOffered = choices.some(([value]) => String(value) === wanted);
-  /** @type {Map<string | undefined, HTMLElement>} */
-  const groups = new Map([[undefined, select]]);
+  /** @type {Map<string | undefined, Content[]>} */
+  const groups = new Map();
   for (const [value, text, group] of isOffered ? choices : [...choices, [wanted, wanted]]) {
-    if (!groups.has(group)) {
-      groups.set(group, select.appendChild(element("optgroup", { label: group })));
-    }
-    const selected = String(value) === wanted;
-    groups.get(group)?.append(element("option", { value, selected }, text));
+    if (!groups.has(group)) groups.set(group, []);
+    groups.get(group)?.push(element("option", { value: String(value) }, text));
   }
-  return field(label, select);
+  const options = Array.from(groups, ([group, items]) =>
+    group ? element("optgroup", { label: group }, items) : items,
+  );
+  /** @param {Event} event */
+  function onchange(event) {
+    const value = valueOfControl(event);
+    change({ ...others?.(value), [parameter]: value });
+  }
+  const isWide = choices.some(([, text]) => text.length > SHORT_CHOICE);
+  return field(isWide ? "div.field.wide" : "div.field", label, parameter, (id) =>
+    element("select", { id, value: wanted, onchange }, options),
+  );
+}
+
+/**
+ * A field that changes the view with each key.
+ * @param {string} selector
+ * @param {string} label
+ * @param {string} parameter
+ * @param {Query} query
+ * @param {import("./dom.js").Attributes} attributes
+ */
+function typedField(selector, label, parameter, query, attributes) {
+  /** @param {Event} event */
+  const oninput = (event) => amend({ [parameter]: valueOfControl(event) });
+  return field(selector, label, parameter, (id) =>
+    element("input", { id, value: query[parameter] ?? "", oninput, ...attributes }),
+  );
 }
 
 /**
@@ -54,14 +87,17 @@ export function menu(label, parameter, chosen, choices, resets = {}) {
  * @param {Query} query
  */
 export function numberField(label, parameter, query) {
-  const input = element("input", {
-    id: `control/${parameter}`,
-    type: "number",
-    step: "any",
-    value: query[parameter],
-    change: (event) => change({ [parameter]: valueOfControl(event) }),
-  });
-  return field(label, input);
+  return typedField("div.field", label, parameter, query, { type: "number", step: "any" });
+}
+
+/**
+ * @param {Query} query
+ * @param {string} placeholder
+ * @param {() => void} [onfocus]
+ */
+export function searchField(query, placeholder, onfocus) {
+  const attributes = { type: "search", placeholder, onfocus };
+  return typedField("div.field.search", "Search", "q", query, attributes);
 }
 
 /**
@@ -71,25 +107,26 @@ export function numberField(label, parameter, query) {
  * @param {Query} sorting The present `sort` and `order`.
  * @param {"up" | "down"} first
  * @param {string} [selector]
+ * @param {Content} [details] What stands under the button.
  */
-export function sortHeader(content, key, sorting, first, selector = "th") {
+export function sortHeader(content, key, sorting, first, selector = "th", details = null) {
   const isSorted = String(sorting.sort) === key;
   const order = isSorted ? (sorting.order === "down" ? "up" : "down") : first;
   const direction = sorting.order === "down" ? "descending" : "ascending";
-  const click = () => change({ sort: key, order });
-  const button = element("button.sort", { id: `sort/${key}`, type: "button", click }, content);
-  return element(selector, { scope: "col", "aria-sort": isSorted && direction }, button);
+  const onclick = () => change({ sort: key, order });
+  const button = element("button.sort", { type: "button", onclick }, content);
+  return element(selector, { scope: "col", "aria-sort": isSorted && direction }, button, details);
 }
 
 /**
- * A link to a neighbour, which keeps its place in the row when there is none.
+ * A link to a neighbour. When there is none, it keeps its place and any focus.
  * @param {"prev" | "next"} rel
  * @param {string | null | undefined | false} href
  */
-export function stepLink(rel, href) {
+function stepLink(rel, href) {
+  const attributes = href ? { href } : { role: "link", "aria-disabled": "true" };
   const text = rel === "prev" ? "Previous" : "Next";
-  if (!href) return element("a.step", { role: "link", "aria-disabled": "true" }, text);
-  return element("a.step", { id: `step/${rel}`, rel, href }, text);
+  return element("a.step", { rel, tabindex: href ? 0 : -1, ...attributes }, text);
 }
 
 /**
@@ -114,9 +151,23 @@ export function paged(items, query) {
 }
 
 /**
- * The page of a list on which an item stands.
- * @param {number} place
+ * The bar that stays above one item of a list, with the way back and the item's neighbours.
+ * @template T
+ * @param {T[]} items
+ * @param {number} place -1 if the item is not in the list.
+ * @param {(item: T) => string} itemAddress
+ * @param {(page: number | null) => string} listAddress
  */
-export function pageOf(place) {
-  return place < ROWS_PER_PAGE ? null : Math.floor(place / ROWS_PER_PAGE) + 1;
+export function itemBar(items, place, itemAddress, listAddress) {
+  /** @param {T | undefined} item */
+  const address = (item) => place >= 0 && item !== undefined && itemAddress(item);
+  const page = place < ROWS_PER_PAGE ? null : Math.floor(place / ROWS_PER_PAGE) + 1;
+  return element(
+    "nav.pager.sticky",
+    { "aria-label": "Neighbours" },
+    element("a.back", { href: listAddress(page) }, "Back to the list"),
+    stepLink("prev", address(items[place - 1])),
+    place >= 0 && tag("span", `${countText(place + 1)} of ${countText(items.length)}`),
+    stepLink("next", address(items[place + 1])),
+  );
 }

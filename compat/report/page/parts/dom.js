@@ -1,34 +1,40 @@
-// Builds elements. A string always becomes a text node, so no text from a run can become markup.
+// Describes elements, which Preact makes or updates in place. A string always becomes a text node,
+// so no text from a run can become markup.
 
-/** @typedef {Node | string | null | undefined | false | 0 | Content[]} Content */
-/** @typedef {Record<string, string | number | boolean | null | undefined | EventListener>} Attributes */
+import { h, render } from "../vendor/preact.mjs";
+
+/** @typedef {import("../vendor/preact.mjs").VNode} VNode */
+/** @typedef {VNode | string | null | undefined | false | 0 | Content[]} Content */
+/** @typedef {Record<string, unknown>} Attributes */
+
+/**
+ * Absent content keeps its place, so that Preact matches what follows with the same elements.
+ * @param {Content} content
+ * @returns {unknown}
+ */
+function childrenOf(content) {
+  return Array.isArray(content) ? content.map(childrenOf) : content || null;
+}
 
 /**
  * @param {Content} content
- * @returns {(Node | string)[]}
+ * @returns {boolean}
  */
-export function nodesOf(content) {
-  if (Array.isArray(content)) return content.flatMap(nodesOf);
-  return content ? [content] : [];
+export function hasContent(content) {
+  return Array.isArray(content) ? content.some(hasContent) : Boolean(content);
 }
 
 /**
  * @param {string} selector A tag with any classes, such as "p.note".
- * @param {Attributes} [attributes] A function listens to the event of that name.
+ * @param {Attributes} [attributes] Those that are null or false are left out.
  * @param {Content[]} content
  */
 export function element(selector, attributes = {}, ...content) {
-  const [tag, ...classes] = selector.split(".");
-  const made = document.createElement(tag);
-  if (classes.length) made.className = classes.join(" ");
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") made.addEventListener(name, value);
-    else if (value != null && value !== false) {
-      made.setAttribute(name, value === true ? "" : String(value));
-    }
-  }
-  for (const node of nodesOf(content)) made.append(node);
-  return made;
+  const [name, ...classes] = selector.split(".");
+  /** @type {[string, unknown][]} */
+  const given = Object.entries({ class: classes.join(" ") || null, ...attributes });
+  const props = Object.fromEntries(given.filter(([, value]) => value != null && value !== false));
+  return h(name, props, ...content.map(childrenOf));
 }
 
 /**
@@ -37,7 +43,7 @@ export function element(selector, attributes = {}, ...content) {
  * @param {Content[]} content
  */
 export function tag(selector, ...content) {
-  return element(selector, {}, content);
+  return element(selector, {}, ...content);
 }
 
 /**
@@ -46,4 +52,13 @@ export function tag(selector, ...content) {
  */
 export function spoken(text) {
   return tag("span.spoken", text);
+}
+
+/**
+ * Make `parent` show the content. Elements that stay keep their focus and their scroll position.
+ * @param {Element} parent
+ * @param {Content} content
+ */
+export function show(parent, content) {
+  render(childrenOf(content), parent);
 }

@@ -2,36 +2,53 @@
 
 import { contentView, notHeld } from "./content.js";
 import { tag } from "./dom.js";
-import { disclosure } from "./layout.js";
+import { fold } from "./folds.js";
 import { literal, pairList, passage } from "./literal.js";
 import { counted } from "./numbers.js";
 
-/** @typedef {import("../data/records.js").Fields} Fields */
+/** @typedef {import("../data/fields.js").Fields} Fields */
 
 /**
  * @param {Fields} completion
  * @param {string | false} title
  */
 function completionView(completion, title) {
-  const thinking = completion.take("thinking.text");
+  const [thinking, name] = [completion.take("thinking.text"), completion.pathOf("thinking")];
   const reason = completion.take("finish_reason.reason");
   const logprob = completion.take("logprob");
   const facts = [
-    reason && tag("span", "Finish reason: ", literal(reason)),
+    reason && [tag("span", "Finish reason: ", literal(reason)), " "],
     logprob && tag("span", "Log probability: ", literal(logprob)),
   ];
   return tag(
     "div.completion",
     title && tag("h4", title),
-    thinking && disclosure("Thinking", passage(thinking), true),
     contentView(completion, "text", "multimodal_content"),
-    facts.some(Boolean) &&
-      tag(
-        "p.facts",
-        facts.map((fact) => [fact, " "]),
-      ),
-    pairList(completion.rest()),
+    (reason || logprob) && tag("p.facts", facts),
+    thinking && fold(name, "Thinking", passage(thinking)),
+    pairList(completion),
   );
+}
+
+/**
+ * Takes the error out of a request state or a call.
+ * @param {Fields} state
+ */
+export function failureView(state) {
+  const hasFailed = state.text("result.success") === "false";
+  const error = state.take("result.error");
+  const title = tag("strong", hasFailed ? "The request failed. " : "The request had an error. ");
+  const text = error?.[0] && literal(error, state.pathOf("result.error"));
+  return (hasFailed || text) && tag("p.problem", title, text);
+}
+
+/**
+ * Why a request state has no answer, where it did not fail.
+ * @param {Fields} state
+ */
+export function noAnswer(state) {
+  const hasResult = [...state.pairs.keys()].some((path) => path.startsWith("result."));
+  return hasResult ? tag("p.absent", "The result holds no answer.") : notHeld(state);
 }
 
 /**
@@ -39,28 +56,17 @@ function completionView(completion, title) {
  * @param {Fields} state
  */
 export function answerView(state) {
-  const hasResult = state.rest().some(([path]) => path.startsWith("result."));
-  const [error, mapped] = [state.take("result.error"), state.take("mapped_output")];
-  const hasFailed = state.text("result.success") === "false";
+  const absence = noAnswer(state);
+  const [failure, mapped] = [failureView(state), state.take("mapped_output")];
   const completions = state.takeList("result.completions");
-  const why = hasResult
-    ? "The result holds no answer."
-    : "There is no result: this was a dry run, or the answer is not in this report's files.";
+  const count = completions.length;
   return [
-    (hasFailed || error?.[0]) &&
-      tag(
-        "p.problem",
-        tag("strong", hasFailed ? "The request failed. " : ""),
-        error && literal(error),
-      ),
-    completions.map((each, place) =>
-      completionView(
-        each,
-        completions.length > 1 && `Answer ${place + 1} of ${completions.length}`,
-      ),
+    failure,
+    completions.map((completion, place) =>
+      completionView(completion, count > 1 && `Answer ${place + 1} of ${count}`),
     ),
-    !completions.length && !hasFailed && tag("p.absent", why),
-    mapped && tag("p.mapped", "Stands for: ", literal(mapped)),
+    !count && !failure && absence,
+    mapped && tag("p.mapped", "Stands for: ", literal(mapped, "mapped_output")),
   ];
 }
 
@@ -70,12 +76,12 @@ export function answerView(state) {
  */
 export function promptView(state) {
   const request = state.takeInside("request");
-  if (!request.size) return notHeld();
   return [
     state.text("prompt_truncated") === "true" &&
       tag("p.problem", "HELM shortened this prompt to fit the model's window."),
     tag("div.prompt", contentView(request, "prompt", "multimodal_prompt")),
-    disclosure("Request settings", pairList(request.rest())),
+    fold(request.path, "Request settings", pairList(request)),
+    fold(state.pathOf("other"), "Other fields", pairList(state)),
   ];
 }
 
@@ -106,6 +112,6 @@ export function callView(call) {
       facts.map((fact) => fact && [tag("span", fact), " "]),
     ),
   ];
-  const body = [tag("h4", "Prompt"), promptView(call), tag("h4", "Answer"), answerView(call)];
-  return disclosure(title, [body, disclosure("Other fields", pairList(call.rest()))]);
+  const body = [tag("h4", "Answer"), answerView(call), tag("h4", "Prompt"), promptView(call)];
+  return fold(call.path, title, body);
 }

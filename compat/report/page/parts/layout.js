@@ -1,6 +1,7 @@
 // What the views are made of: headings, sections, tables, notes and empty states.
 
-import { element, tag } from "./dom.js";
+import { element, hasContent, tag } from "./dom.js";
+import { fold } from "./folds.js";
 
 /** @typedef {import("./dom.js").Content} Content */
 
@@ -12,7 +13,7 @@ import { element, tag } from "./dom.js";
 export function heading(title, subtitle, actions) {
   return tag(
     "div.heading",
-    tag("div", tag("h2", title), subtitle && tag("p.subtitle", subtitle)),
+    tag("div", tag("h2", title), hasContent(subtitle) && tag("p.subtitle", subtitle)),
     actions && tag("div.actions", actions),
   );
 }
@@ -22,31 +23,29 @@ export function heading(title, subtitle, actions) {
  * @param {Content} content A section without any is left out.
  */
 export function section(title, content) {
-  const body = tag("div.body", content);
-  return body.hasChildNodes() && tag("section.card", tag("h3", title), body);
+  return hasContent(content) && tag("section.card", tag("h3", title), tag("div.body", content));
 }
 
 /**
- * @param {Content} title
- * @param {Content} content
- * @param {boolean} [open]
+ * A wide and a narrow column, which stand one under the other on a phone.
+ * @param {Content} main
+ * @param {Content} side
  */
-export function disclosure(title, content, open = false) {
-  const body = tag("div.body", content);
-  return body.hasChildNodes() && element("details", { open }, tag("summary", title), body);
+export function columns(main, side) {
+  return tag("div.columns", tag("div", main), tag("div", side));
 }
 
 /**
  * A table that scrolls sideways where it must.
  * @param {string} selector
  * @param {string} name
- * @param {(HTMLElement | string | false)[]} heads
+ * @param {Content[]} heads
  * @param {Content} rows
  */
 export function table(selector, name, heads, rows) {
-  const cells = heads.map((each) => (typeof each === "string" ? columnHead(each) : each));
-  const made = tag(selector, tag("thead", tag("tr", cells)), tag("tbody", rows));
-  made.ariaLabel = name;
+  const cells = heads.map((head) => (head && typeof head === "string" ? columnHead(head) : head));
+  const attributes = { "aria-label": name, style: { "--columns": heads.length } };
+  const made = element(selector, attributes, tag("thead", tag("tr", cells)), tag("tbody", rows));
   return element("div.scroller", { role: "region", "aria-label": name, tabindex: 0 }, made);
 }
 
@@ -58,20 +57,37 @@ export function columnHead(content, selector = "th") {
   return element(selector, { scope: "col" }, content);
 }
 
+/**
+ * The note with a capital, unless it starts with a name such as exact_match or stats.json.
+ * @param {string} note
+ */
+export function capitalized(note) {
+  return note.replace(/^[a-z]+(?=[ ,])/, (word) => word[0].toUpperCase() + word.slice(1));
+}
+
 /** @param {string} note */
 export function sentence(note) {
-  const text = note.replace(/^[a-z]+(?=[ ,])/, (word) => word[0].toUpperCase() + word.slice(1));
+  const text = capitalized(note);
   const parts = (/[.?]$/.test(text) ? text : `${text}.`).split("`");
   return parts.map((part, place) => (place % 2 ? tag("code", part) : part));
 }
 
 /**
- * @param {string[]} notes
- * @param {string} [title]
+ * @param {string} selector
+ * @param {Content[]} items Those that are absent are left out, and so is a list without any.
  */
-export function noteList(notes, title = "Notes") {
-  const items = notes.map((note) => tag("li", sentence(note)));
-  return items.length > 0 && tag("section.notes", tag("h3", title), tag("ul", items));
+export function bullets(selector, items) {
+  const lines = items.filter(hasContent).map((item) => tag("li", item));
+  return lines.length > 0 && tag(selector, lines);
+}
+
+/**
+ * How the numbers of a view were made, folded away.
+ * @param {string[]} notes
+ */
+export function methods(notes) {
+  const items = [...new Set(notes)].filter(Boolean).map(sentence);
+  return fold("methods", "Methods and notes", bullets("ul.notes", items));
 }
 
 /**

@@ -24,7 +24,11 @@ export function scoreText(score, plus = "") {
  * @param {string} [plus]
  */
 export function scoreData(score, plus) {
-  return element("data", { value: score ?? "", title: score }, scoreText(score, plus));
+  return element(
+    "data",
+    { value: String(score ?? ""), title: String(score ?? "") },
+    scoreText(score, plus),
+  );
 }
 
 /**
@@ -46,4 +50,13 @@ export function countText(count) {
  */
 export function counted(count, noun) {
   return `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * As in "a, b and c". Of many, the first few and a count.
+ * @param {string[]} names
+ */
+export function listText(names) {
+  const shown = names.length > 5 ? [...names.slice(0, 4), `${names.length - 4} others`] : names;
+  return [shown.slice(0, -1).join(", "), shown.at(-1)].filter(Boolean).join(" and ");
 }

@@ -1,14 +1,15 @@
-// A table of models by scores: a leaderboard, or a metric by slice.
+// A table of models by scores, with its legend: a leaderboard, or a metric by slice.
 
-import { sortedBy } from "../data/rows.js";
+import { sortedBy, sortedByText } from "../data/rows.js";
 import { addressOf, placeIn } from "../route.js";
-import { instancesBehind, intervalBar } from "./chart.js";
+import { cellName, intervalBar, scoreLink } from "./chart.js";
 import { sortHeader } from "./controls.js";
+import { csvLine } from "./csv.js";
 import { element, spoken, tag } from "./dom.js";
-import { labelText, labelView } from "./labels.js";
-import { columnHead, table } from "./layout.js";
+import { labelText, labelView, settingsText } from "./labels.js";
+import { bullets, capitalized, columnHead, table } from "./layout.js";
 import { breakable } from "./literal.js";
-import { countText, intervalData, scoreData } from "./numbers.js";
+import { counted, countText, intervalData, scoreData } from "./numbers.js";
 
 /** @param {ScoreColumn} column */
 function bestFirst(column) {
@@ -26,13 +27,26 @@ export function sortedRows(scores, query, byDefault) {
   const place = placeIn(sort, scores.columns.length);
   if (place === null) {
     const order = String(query.order ?? "up");
-    const compare = new Intl.Collator("en", { numeric: true }).compare;
-    const rows = [...scores.rows].sort((a, b) => compare(labelText(a.label), labelText(b.label)));
-    return { sort: "model", order, rows: order === "down" ? rows.reverse() : rows };
+    const rows = sortedByText(scores.rows, (row) => labelText(row.label), order === "down");
+    return { sort: "model", order, rows };
   }
   const order = String(query.order ?? bestFirst(scores.columns[place]));
   const rows = sortedBy(scores.rows, (row) => row.cells[place].value, order === "down");
   return { sort, order, rows };
+}
+
+/**
+ * The column that the verdict and the ranks before the models are about: the sorted one, or the
+ * first if models are sorted by name.
+ * @param {string} sort
+ */
+export function mainColumn(sort) {
+  return Number(sort) || 0;
+}
+
+/** @param {ScoreTable} scores */
+export function runsIn(scores) {
+  return scores.rows.flatMap((row) => row.runs);
 }
 
 /** @param {ScoreCell["rank"]} rank */
@@ -42,43 +56,56 @@ function rankText(rank) {
 }
 
 /**
- * @param {ScoreColumn} column
+ * What stands under a score: its interval, its counts, and why it has none.
  * @param {ScoreCell} cell
- * @param {{ hasBar: boolean, hasRank: boolean }} parts
+ * @param {boolean} hasRank
  */
-function scoreCell(column, cell, { hasBar, hasRank }) {
-  const { value, interval, count, rank, reason } = cell;
-  const made = element("td.score", { "data-column": column.title });
-  if (value === null) {
-    made.append(tag("span.reason", reason ?? "No score"));
-    return made;
-  }
-  const link = element(
-    cell.isBest ? "a.best" : "a",
-    { href: instancesBehind(column, cell) },
-    tag("span.value", scoreData(value), cell.isBest && spoken(" (best)")),
-    " ",
-    hasBar && typeof value === "number" && intervalBar(column.axis, value, interval),
-    tag(
-      "span.detail",
-      interval && tag("span.interval", intervalData(interval)),
-      " ",
-      count !== undefined && tag("span.count", `n = ${countText(count)}`),
-      " ",
-      hasRank && rank && tag("span.place", `rank ${rankText(rank)}`),
-    ),
+export function scoreDetails({ interval, count, unscored, failed, rank, reason }, hasRank) {
+  const parts = [
+    interval && tag("span.interval", intervalData(interval)),
+    count && tag("span.count", `n = ${countText(count)}`),
+    hasRank && rank && tag("span.place", `rank ${rankText(rank)}`),
+    unscored && tag("span.gap", `${countText(unscored)} unscored`),
+    failed && tag("span.gap", `${countText(failed)} failed`),
+    reason && tag("span.reason", capitalized(reason)),
+  ];
+  return tag(
+    "span.detail",
+    parts.map((part) => part && [part, " "]),
   );
-  made.append(link);
-  return made;
 }
 
-/** @param {ScoreColumn} column */
-function columnTitle({ title, group, lowerIsBetter }) {
-  const metric = title.startsWith(`${group} - `) && title.slice(`${group} - `.length);
-  const name = metric
-    ? [tag("bdi.group", group), " ", tag("bdi.metric", metric)]
-    : tag("bdi", breakable(title));
-  return [name, lowerIsBetter && [" ", tag("span.direction", "lower is better")]];
+/**
+ * @param {ScoreTable} scores
+ * @param {ScoreRow} row
+ * @param {number} place
+ * @param {{ hasBar: boolean, hasRank: boolean }} parts
+ */
+function scoreCell(scores, row, place, { hasBar, hasRank }) {
+  const [column, cell] = [scores.columns[place], row.cells[place]];
+  const { value, interval, isBest } = cell;
+  const content = scoreLink(
+    isBest ? ".best" : "",
+    cell,
+    cellName(scores, row, place),
+    value !== null && [tag("span.value", scoreData(value), isBest && spoken(" (best)")), " "],
+    hasBar && typeof value === "number" && intervalBar(column.axis, value, interval),
+    scoreDetails(cell, hasRank),
+  );
+  return element("td.score", { "data-column": column.title }, content);
+}
+
+/**
+ * @param {ScoreColumn} column
+ * @param {number} place
+ * @param {Query} sorting
+ */
+function scoreHead(column, place, sorting) {
+  const details = [column.detail, column.lowerIsBetter && "lower is better"].map(
+    (text) => text && [" ", tag("bdi.direction", breakable(text))],
+  );
+  const title = tag("bdi", breakable(column.title));
+  return sortHeader(title, `${place}`, sorting, bestFirst(column), "th.score", details);
 }
 
 /**
@@ -87,57 +114,72 @@ function columnTitle({ title, group, lowerIsBetter }) {
  * @param {boolean} hasBar
  */
 export function scoreTable(scores, { sort, order, rows }, hasBar) {
-  const ranked = rankedColumn(scores, sort);
+  const main = mainColumn(sort);
+  const isRanked = rows.some(({ cells }) => cells[main].rank);
   const heads = [
-    ranked >= 0 && columnHead("Rank", "th.rank"),
+    isRanked && columnHead("Rank", "th.rank"),
     sortHeader("Model", "model", { sort, order }, "up", "th.who"),
-    ...scores.columns.map((column, place) =>
-      sortHeader(columnTitle(column), `${place}`, { sort, order }, bestFirst(column), "th.score"),
-    ),
+    ...scores.columns.map((column, place) => scoreHead(column, place, { sort, order })),
   ];
-  const lines = rows.map(({ label, cells }) => {
-    const runs = [...new Set(cells.flatMap((cell) => cell.runs))];
+  const lines = rows.map((row) => {
+    const { label, runs, cells } = row;
     const href =
       runs.length === 1
         ? addressOf("run", { run: runs[0] })
         : addressOf("runs", { runs: runs.join(",") });
     return tag(
       "tr",
-      ranked >= 0 && tag("td.rank", rankText(cells[ranked].rank)),
+      isRanked && tag("td.rank", rankText(cells[main].rank)),
       element("th.who", { scope: "row" }, labelView(label, href)),
-      cells.map((cell, place) =>
-        scoreCell(scores.columns[place], cell, { hasBar, hasRank: place !== ranked }),
-      ),
+      cells.map((_, place) => scoreCell(scores, row, place, { hasBar, hasRank: place !== main })),
     );
   });
-  const made = table("table.scores", scores.title, heads, lines);
-  made.style.setProperty("--columns", String(scores.columns.length));
-  return made;
+  return table("table.scores", scores.title, heads, lines);
 }
 
 /**
- * The column whose ranks stand before the models: the sorted one, or the first if models are sorted
- * by name. -1 if that has none.
+ * Explains those marks that the table has.
  * @param {ScoreTable} scores
- * @param {string} sort
  */
-export function rankedColumn(scores, sort) {
-  const place = Number(sort) || 0;
-  return scores.rows.some((row) => row.cells[place]?.rank) ? place : -1;
+export function legend(scores) {
+  const cells = scores.rows.flatMap((row) => row.cells);
+  /** @param {keyof ScoreCell} key */
+  const has = (key) => cells.some((cell) => cell[key]);
+  const ties = has("rank") ? ", and those too close to it to call" : "";
+  return bullets("ul.legend", [
+    has("isBest") && [tag("strong", "Bold"), ` marks the best score of a column${ties}.`],
+    has("interval") && "The range under a score is its 95% interval.",
+    has("count") && [
+      tag("strong", "n"),
+      " counts the instances that have a score.",
+      has("unscored") && " Unscored ones are left out.",
+      has("failed") && " Failed ones are those whose request got no answer.",
+    ],
+    has("rank") &&
+      "A rank such as 1–3 means that the instances cannot tell the models in those places apart.",
+    has("behind") && tag("span.hint", "Choose a score to read the instances behind it."),
+    scores.emptyColumns > 0 &&
+      `Left out: ${counted(scores.emptyColumns, "column")} with no number.`,
+  ]);
 }
 
 /**
  * The table with a line for each score.
  * @param {ScoreTable} scores
  * @param {ScoreRow[]} rows
- * @param {[column: string, value: string]} names
  */
-export function scoreLines(scores, rows, names) {
-  const lines = rows.flatMap(({ label, cells }) =>
-    cells.map(({ value, count, interval, rank }, place) => [
-      ...[labelText(label), scores.columns[place].title, value, count],
-      ...[interval?.[0], interval?.[1], rank?.[0], rank?.[1]],
-    ]),
+export function scoreLines({ columns, by }, rows) {
+  return rows.flatMap(({ label, cells }) =>
+    cells.map(({ value, count, unscored, failed, interval, rank, reason }, place) => {
+      const column = columns[place];
+      const name = [column.title, column.detail].filter(Boolean).join(", ");
+      const [[low, high], [best_rank, worst_rank]] = [interval ?? [], rank ?? []];
+      const numbers = { instances: count, unscored, failed, low, high, best_rank, worst_rank };
+      return csvLine({ model: label.model, settings: settingsText(label) }, [
+        by ? [by, column.value] : ["column", name],
+        [by ? column.metric : "score", value],
+        ...Object.entries({ ...numbers, remark: reason }),
+      ]);
+    }),
   );
-  return [["model", ...names, "instances", "low", "high", "best_rank", "worst_rank"], ...lines];
 }

@@ -1,7 +1,6 @@
-// Marks the words in which two texts differ.
+// Finds the words in which two texts differ.
 
-import { tag } from "./dom.js";
-import { marked } from "./literal.js";
+/** @typedef {import("./literal.js").Stretch} Stretch */
 
 // Scripts without spaces are compared character by character.
 const WORD =
@@ -50,28 +49,40 @@ function commonWords(a, b) {
  * @param {boolean[]} isCommon
  * @param {"del" | "ins"} mark
  */
-function withMarks(words, isCommon, mark) {
-  /** @type {{ text: string, differs: boolean }[]} */
+function stretchesOf(words, isCommon, mark) {
+  /** @type {Stretch[]} */
   const stretches = [];
   words.forEach((word, place) => {
     // A space between two marked words is marked with them.
     const isGap = word === " " && isCommon[place - 1] === false && isCommon[place + 1] === false;
-    const [differs, last] = [isGap || !isCommon[place], stretches.at(-1)];
-    if (last?.differs === differs) last.text += word;
-    else stretches.push({ text: word, differs });
+    const [own, last] = [isGap || !isCommon[place] ? mark : undefined, stretches.at(-1)];
+    if (last && last.mark === own) last.text += word;
+    else stretches.push({ text: word, mark: own });
   });
-  return stretches.map(({ text, differs }) =>
-    differs ? tag(mark, marked(text)) : marked(text, false),
-  );
+  return stretches;
 }
 
 /**
- * The two texts, with `del` around the words that only A has and `ins` around those of B.
+ * The place of the first character in which two texts differ, or 0 if they are equal.
  * @param {string} a
  * @param {string} b
  */
-export function wordDiff(a, b) {
+export function firstDifference(a, b) {
+  let place = 0;
+  while (a !== b && a[place] === b[place]) place++;
+  return place;
+}
+
+/**
+ * The two texts, with `del` on the words that only A has and `ins` on those of B.
+ * @param {string} a
+ * @param {string} b
+ * @param {boolean} hasMarks
+ * @returns {Stretch[][]}
+ */
+export function wordDiff(a, b, hasMarks) {
+  if (!hasMarks) return [[{ text: a }], [{ text: b }]];
   const [wordsA, wordsB] = [a.match(WORD) ?? [], b.match(WORD) ?? []];
   const [inA, inB] = commonWords(wordsA, wordsB);
-  return [withMarks(wordsA, inA, "del"), withMarks(wordsB, inB, "ins")];
+  return [stretchesOf(wordsA, inA, "del"), stretchesOf(wordsB, inB, "ins")];
 }

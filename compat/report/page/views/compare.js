@@ -1,58 +1,51 @@
+// Two runs: the verdict with its warnings, the settings that differ, and the changes.
+
+import { partnersOf, readComparison } from "../data/comparisons.js";
+import { axisLabels, intervalBar, scoreLink } from "../parts/chart.js";
+import { choicesOf, menu } from "../parts/controls.js";
+import { element, tag } from "../parts/dom.js";
 import {
-  changesBetween,
-  chosenChanges,
-  partnersOf,
-  readComparison,
-  shift,
-} from "../data/comparisons.js";
-import { scoreOf } from "../data/rows.js";
-import { listedText } from "../data/texts.js";
-import { axisLabels, intervalBar } from "../parts/chart.js";
-import { menu, paged } from "../parts/controls.js";
-import { csvButton } from "../parts/csv.js";
-import { element, spoken, tag } from "../parts/dom.js";
-import { runChoices, runView } from "../parts/labels.js";
-import { columnHead, emptyState, heading, noteList, sentence, table } from "../parts/layout.js";
-import { emptyText, excerpt } from "../parts/literal.js";
-import { counted, countText, intervalData, scoreData } from "../parts/numbers.js";
-import { differenceTable, sideBadge } from "../parts/side_by_side.js";
-import { wordDiff } from "../parts/word_diff.js";
-import { addressOf } from "../route.js";
-import { rowChips } from "./instances.js";
+  labelText,
+  missingFiles,
+  runChoices,
+  runName,
+  SCORES_FILE,
+  STATE_FILE,
+} from "../parts/labels.js";
+import { bullets, emptyState, heading, methods, sentence } from "../parts/layout.js";
+import { counted, countText, intervalData, scoreData, scoreText } from "../parts/numbers.js";
+import { scoreDetails } from "../parts/score_table.js";
+import { differenceTable, SIDES, sideBadge } from "../parts/side_by_side.js";
+import { addressOf, placeIn } from "../route.js";
+import { changeList } from "./changes.js";
 
-/** @typedef {import("../data/comparisons.js").Change} Change */
-/** @typedef {import("../parts/controls.js").Choice} Choice */
-
-/** @param {PairedDifference} found */
-function verdict({ interval, pairs }) {
-  const among = `on ${counted(pairs, "paired instance")}`;
-  if (!interval) return `There is no interval ${among}.`;
-  if (interval[0] <= 0 && interval[1] >= 0) return `The runs cannot be told apart ${among}.`;
-  return `B's score is ${interval[0] > 0 ? "higher" : "lower"} than A's ${among}.`;
-}
+const COMPARE_TITLE = "Compare two runs";
+const NOT_EVERY_PAIR =
+  "with this many runs on a task, each is compared with the best and with its neighbours by score";
 
 /**
- * @param {Index} index
- * @param {[number, number]} runs
+ * @param {PairedDifference} paired
  * @param {string} metric
- * @param {PairedDifference} found
  */
-function summary(index, runs, metric, found) {
-  const { difference, interval, means, unpaired } = found;
-  const sides = runs.map((run, side) => {
-    const href = addressOf("instances", { runs: run, metric, score: "any" });
-    return tag(
-      "div.card.tile",
-      tag("p", sideBadge(side ? "B" : "A"), " ", runView(index, run)),
-      element("a.figure", { href }, scoreData(means[side])),
-      unpaired[side] > 0 &&
-        tag("p.facts", `Without ${counted(unpaired[side], "instance")} that the other lacks.`),
-    );
-  });
+function differenceVerdict({ difference, interval, count, up, down, same }, metric) {
+  const size = `${scoreText(Math.abs(difference))} ${difference > 0 ? "higher" : "lower"} than`;
+  const mean = `B's mean ${metric} is ${difference ? size : "the same as"} A's`;
+  const isClear = interval && (interval[0] > 0 || interval[1] < 0);
+  const doubt = interval ? ", which is too close to call" : ", with no interval to judge it by";
+  const counts = `${countText(up)} went up, ${countText(down)} went down and ${countText(same)}`;
+  return tag(
+    "p.verdict",
+    tag("strong", `${mean}${isClear || !difference ? "" : doubt}.`),
+    ` Of ${counted(count, "paired instance")}, ${counts} stayed the same.`,
+  );
+}
+
+/** @param {PairedDifference} paired */
+function differenceTile({ difference, interval }) {
   const reach = Math.max(...[difference, ...(interval ?? [])].map(Math.abs)) || 1;
   const step = 10 ** Math.floor(Math.log10(reach));
   const end = Math.ceil(reach / step) * step;
-  const change = tag(
+  return tag(
     "div.card.tile.difference",
     tag("p", tag("strong", "B minus A")),
     tag("p.figure", scoreData(difference, "+")),
@@ -60,139 +53,80 @@ function summary(index, runs, metric, found) {
     intervalBar([-end, end], difference, interval),
     axisLabels([-end, end]),
   );
-  return [
-    tag("div.tiles", sides, change),
-    tag("p.caption", tag("strong", verdict(found)), " ", found.caption && sentence(found.caption)),
-  ];
-}
-
-/**
- * The two answers, from shortly before the place where they part.
- * @param {string | null} a
- * @param {string | null} b
- */
-function answerExcerpts(a, b) {
-  if (a === null || b === null) return [excerpt(a), excerpt(b)];
-  let common = 0;
-  while (common < a.length && a[common] === b[common]) common++;
-  const from = a !== b && common > 60 ? a.lastIndexOf(" ", common - 20) + 1 : 0;
-  return wordDiff(a.slice(from, common + 300), b.slice(from, common + 300)).map((words) =>
-    words.length ? element("span.excerpt", { dir: "auto" }, from > 0 && "… ", words) : emptyText(),
-  );
-}
-
-/** @param {Change} change */
-function textsOf({ a, b }) {
-  return Promise.all(
-    [a.rows.input[a.row], a.rows.answer[a.row], b.rows.answer[b.row]].map(listedText),
-  );
 }
 
 /**
  * @param {Index} index
- * @param {Change} change
+ * @param {number[]} runs
  * @param {string} metric
- * @param {Query} query
+ * @param {ComparedScores} found
  */
-async function changeLine(index, change, metric, query) {
-  const { a, b, cause } = change;
-  const [input, answerA, answerB] = await textsOf(change);
-  const rows = { a: a.run, b: b.run, rowA: a.row, rowB: b.row };
-  const href = addressOf("pair", { ...query, ...rows, metric, page: null });
-  const scores = [scoreData(scoreOf(a, metric)), spoken(" to"), tag("span.arrow"), " "];
-  return tag(
-    "tr",
-    element(
-      "th.id",
-      { scope: "row" },
-      element("a", { href }, a.rows.id[a.row]),
-      rowChips(index, a),
-    ),
-    tag("td.input", excerpt(input)),
-    answerExcerpts(answerA, answerB).map((each, side) =>
-      element("td.answer", { "data-side": side ? "B" : "A" }, each),
-    ),
-    tag("td.cause", cause),
-    tag("td.number", scores, scoreData(scoreOf(b, metric))),
-  );
-}
-
-/**
- * @param {Change[]} changes
- * @param {string} metric
- */
-async function csvLines(changes, metric) {
-  const lines = changes.map(async (change) => [
-    ...[change.a.rows.id[change.a.row], ...(await textsOf(change)), change.cause],
-    ...[scoreOf(change.a, metric), scoreOf(change.b, metric)],
-  ]);
-  const header = ["instance_id", "input", "answer_a", "answer_b", "cause", "a", "b"];
-  return [header, ...(await Promise.all(lines))];
-}
-
-/**
- * @param {Change[]} changes
- * @param {string} metric
- * @param {Query} query
- */
-function changeFilters(changes, metric, query) {
-  /** @type {(value: string, text: string, test: (change: Change) => boolean) => Choice} */
-  const choice = (value, text, test) => [
-    value,
-    `${text} (${countText(changes.filter(test).length)})`,
-  ];
-  const all = choice("", "All", () => true);
-  const causes = [...new Set(changes.map(({ cause }) => cause))].sort();
+function comparedScores(index, runs, metric, { sides, paired, reason, warnings }) {
+  const tiles = sides.map((cell, side) => {
+    const about = `${labelText(index.runs[runs[side]].label)}, paired with ${SIDES[1 - side]}`;
+    const unpaired = cell.unpaired && `Without ${counted(cell.unpaired, "unpaired instance")}.`;
+    return tag(
+      "div.card.tile",
+      tag("p", sideBadge(side), " ", runName(index, runs[side])),
+      scoreLink(".figure", cell, { metric, about }, scoreData(cell.value)),
+      scoreDetails(cell, false),
+      unpaired && tag("p.facts", unpaired),
+    );
+  });
   return [
-    menu("Direction", "direction", query.direction, [
-      all,
-      choice("up", "Higher in B", (change) => shift(change, metric) > 0),
-      choice("down", "Lower in B", (change) => shift(change, metric) < 0),
-    ]),
-    menu("Cause", "cause", query.cause, [
-      all,
-      ...causes.map((cause) => choice(cause, cause, (change) => change.cause === cause)),
-    ]),
-  ];
-}
-
-/**
- * @param {Index} index
- * @param {[number, number]} runs
- * @param {string} metric
- * @param {Query} query
- */
-async function changeList(index, runs, metric, query) {
-  const changes = await changesBetween(...runs, metric);
-  const chosen = chosenChanges(changes, metric, query);
-  const [shown, pager] = paged(chosen, query);
-  const lines = await Promise.all(shown.map((each) => changeLine(index, each, metric, query)));
-  const answers = [sideBadge("A"), sideBadge("B")].map((side) => columnHead(["Answer ", side]));
-  const heads = [
-    "Instance",
-    columnHead("Input", "th.input"),
-    ...answers,
-    columnHead("Cause", "th.cause"),
-    columnHead(metric, "th.number"),
-  ];
-  const why = changes.length
-    ? "None has both this direction and this cause."
-    : `Each paired instance that this page holds has the same ${metric} in both runs.`;
-  return [
-    tag(
-      "div.heading",
-      tag("h3", "Instances that changed"),
-      changes.length > 0 &&
-        tag(
-          "div.actions",
-          changeFilters(changes, metric, query),
-          csvButton("changes", () => csvLines(chosen, metric)),
+    paired
+      ? differenceVerdict(paired, metric)
+      : tag(
+          "p.verdict",
+          tag("strong", `The instances cannot be paired: ${reason}.`),
+          " These are the scores of the whole runs.",
         ),
-    ),
-    lines.length
-      ? [table("table.list.changes", "Instances that changed", heads, lines), pager]
-      : emptyState("No change to show.", why),
+    bullets("ul.problem", warnings.map(sentence)),
+    missingFiles(index, runs, [SCORES_FILE, STATE_FILE, ...(paired ? [] : ["stats.json"])]),
+    tag("div.tiles", tiles, paired && differenceTile(paired)),
   ];
+}
+
+/**
+ * The run among some that stands for a wanted one: itself, or else the same model and settings.
+ * Where there is neither, the first with per-instance scores takes its place.
+ * @param {Index} index
+ * @param {number[]} runs
+ * @param {number | null} wanted
+ */
+function counterpart(index, runs, wanted) {
+  const label = wanted !== null && labelText(index.runs[wanted].label);
+  const same =
+    runs.find((run) => run === wanted) ??
+    runs.find((run) => labelText(index.runs[run].label) === label);
+  const run = same ?? runs.find((run) => index.runs[run].hasScores) ?? runs[0];
+  return { run, replaced: same === undefined && label };
+}
+
+/**
+ * The two runs that an address asks for. With `task`, they are those of the same models there.
+ * @param {Index} index
+ * @param {number[]} candidates
+ * @param {Query} query
+ */
+function chosenPair(index, candidates, query) {
+  const [wantedA, wantedB] = [query.a, query.b].map((run) => placeIn(run, index.runs.length));
+  const tasks = candidates.map((run) => index.runs[run].task);
+  const asked = [query.task, wantedA !== null && index.runs[wantedA].task];
+  const task = String(asked.find((name) => tasks.includes(String(name))) ?? tasks[0]);
+  const onTask = candidates.filter((run) => index.runs[run].task === task);
+  // If A has to be replaced, it must not take the place of B.
+  const kept = counterpart(index, onTask, wantedB);
+  const isFree = wantedA === null || counterpart(index, onTask, wantedA).replaced;
+  const free = onTask.filter((run) => wantedB === null || kept.replaced || run !== kept.run);
+  const a = counterpart(index, isFree && free.length ? free : onTask, wantedA);
+  const b = counterpart(index, partnersOf(index, a.run), wantedB);
+  const notices = [a, b].map(
+    ({ run, replaced }, side) =>
+      replaced &&
+      `${replaced} has no run to compare here, so ${SIDES[side]} is now ${labelText(index.runs[run].label)}.`,
+  );
+  return { task, tasks, onTask, a: a.run, b: b.run, notices };
 }
 
 /**
@@ -205,52 +139,44 @@ export async function compareView(index, query) {
     const why =
       index.runs.length > 1
         ? "No two of these runs are on the same task."
-        : "This report has one run. Make it from two or more runs on one task.";
-    return [heading("Compare two runs"), emptyState("There is nothing to compare.", why)];
+        : "This report has one run.";
+    return [heading(COMPARE_TITLE), emptyState("There is nothing to compare.", why)];
   }
-  const a = candidates.find((run) => String(run) === query.a) ?? candidates[0];
-  const partners = partnersOf(index, a);
-  const b = partners.find((run) => String(run) === query.b) ?? partners[0];
+  const { task, tasks, onTask, a, b, notices } = chosenPair(index, candidates, query);
   const { differences, metrics, notes } = await readComparison(a, b);
-  const names = index.metrics
-    .map(({ name }) => name)
-    .filter((name) => Object.hasOwn(metrics, name));
-  const metric = names.find((name) => name === query.metric) ?? names[0];
+  const offered = index.metrics.filter(({ name }) => Object.hasOwn(metrics, name));
+  const metric = offered.find(({ name }) => name === query.metric) ?? offered[0];
+  const found = metric && metrics[metric.name];
   const unfiltered = { cause: null, direction: null };
-  const swapped = addressOf("compare", { a: b, b: a, metric });
-  const isLowerBetter = index.metrics.find(({ name }) => name === metric)?.lowerIsBetter;
-  const limit =
-    "with this many runs on a task, each is compared with the best and with its neighbours " +
-    "by score. For any other pair, use `helm-compat compare`";
+  /** @type {(a: number, b: number) => Query} */
+  const pair = (a, b) => ({ ...unfiltered, task: null, a, b });
+  const names = choicesOf(offered.map(({ name }) => name));
+  const swapped = addressOf("compare", { a: b, b: a, metric: metric?.name, marks: query.marks });
   return [
-    heading("Compare two runs", [
-      "The runs are paired instance by instance.",
-      isLowerBetter && ` A lower ${metric} is better.`,
-    ]),
+    heading(COMPARE_TITLE, metric?.lowerIsBetter && `A lower ${metric.name} is better.`),
     tag(
       "div.controls",
-      menu("Run A", "a", a, runChoices(index, candidates), unfiltered),
-      menu("Run B", "b", b, runChoices(index, partners), unfiltered),
-      metric &&
-        menu(
-          "Metric",
-          "metric",
-          metric,
-          names.map((name) => [name, name]),
-          unfiltered,
-        ),
-      element("a.step", { id: "swap", href: swapped }, "Swap A and B"),
+      new Set(tasks).size > 1 &&
+        menu("Task", "task", task, choicesOf(tasks), () => ({
+          ...unfiltered,
+          a: query.a ?? a,
+          b: query.b ?? b,
+        })),
+      menu("Run A", "a", a, runChoices(index, onTask), (run) => pair(a, Number(run) === b ? a : b)),
+      menu("Run B", "b", b, runChoices(index, partnersOf(index, a)), () => pair(a, b)),
+      metric && menu("Metric", "metric", metric.name, names, () => unfiltered),
+      element("a.step", { href: swapped }, "Swap A and B"),
     ),
-    metric
-      ? summary(index, [a, b], metric, metrics[metric])
-      : emptyState("There is no paired difference.", "No instance has a score in both runs."),
+    bullets("ul.problem.replaced", notices),
+    found
+      ? comparedScores(index, [a, b], metric.name, found)
+      : [
+          emptyState("There is no score to compare.", "The two runs have no metric in common."),
+          missingFiles(index, [a, b], [SCORES_FILE, "stats.json"]),
+        ],
+    methods([...notes, ...(found?.notes ?? []), index.hasEveryComparison ? "" : NOT_EVERY_PAIR]),
     tag("h3", "Settings that differ"),
     differenceTable("Settings that differ", differences) || tag("p.absent", "None."),
-    metric && (await changeList(index, [a, b], metric, query)),
-    noteList([
-      ...notes,
-      ...(metric ? metrics[metric].notes : []),
-      ...(index.hasEveryComparison ? [] : [limit]),
-    ]),
+    found?.paired && (await changeList(index, [a, b], metric.name, query)),
   ];
 }

@@ -1,37 +1,67 @@
-import { partnersOf } from "../data/comparisons.js";
-import { readRecord } from "../data/records.js";
-import { matchingRows, metricOf, readRows, scoreOf } from "../data/rows.js";
-import { listedText } from "../data/texts.js";
-import { addImages, contentView } from "../parts/content.js";
-import { pageOf, stepLink } from "../parts/controls.js";
-import { element, tag } from "../parts/dom.js";
-import { answerView, callView, promptView } from "../parts/exchange.js";
-import { labelView, runView } from "../parts/labels.js";
-import { disclosure, heading, notFound, section } from "../parts/layout.js";
-import { excerpt, pairList, pathText } from "../parts/literal.js";
-import { counted, countText, scoreData } from "../parts/numbers.js";
-import { addressOf, placeIn } from "../route.js";
-import { rowChips } from "./instances.js";
+// One instance in one run: its answer and its scores first, and its long texts last.
 
-/** @typedef {import("../data/records.js").Fields} Fields */
+import { partnersOf } from "../data/comparisons.js";
+import { readRecord, readSummary } from "../data/records.js";
+import { matchingRows, metricsByRun, readRows, scoreOf } from "../data/rows.js";
+import { contentView, notHeld } from "../parts/content.js";
+import { itemBar } from "../parts/controls.js";
+import { tag } from "../parts/dom.js";
+import { answerView, callView, promptView } from "../parts/exchange.js";
+import { fold } from "../parts/folds.js";
+import {
+  failureChips,
+  labelView,
+  missingFiles,
+  rowChips,
+  runName,
+  SCORES_FILE,
+  STATE_FILE,
+  whyAbsent,
+} from "../parts/labels.js";
+import { columns, heading, notFound, section } from "../parts/layout.js";
+import { excerpt, pairList, pathText } from "../parts/literal.js";
+import { counted, scoreData } from "../parts/numbers.js";
+import { addressOf, placeIn } from "../route.js";
+import { notListed } from "./instances.js";
+
+/** @typedef {import("../data/fields.js").Fields} Fields */
 /** @typedef {import("../data/rows.js").Row} Row */
 
 const MOST_SCORES_ON_SHOW = 4;
 
+/**
+ * The row that two parameters of an address name, or null.
+ * @param {Index} index
+ * @param {Query[string]} runNumber
+ * @param {Query[string]} rowNumber
+ */
+export async function rowAt(index, runNumber, rowNumber) {
+  const run = placeIn(runNumber, index.runs.length);
+  const row = run === null ? null : placeIn(rowNumber, index.runs[run].held);
+  return run === null || row === null ? null : { run, row, rows: await readRows(run) };
+}
+
+/**
+ * The metric that the address names if the run has it, or else the run's own.
+ * @param {Index} index
+ * @param {number} run
+ * @param {Query} query
+ */
+export async function metricOf(index, run, { metric }) {
+  return (await metricsByRun(index, { runs: String(run), metric })).get(run) ?? "";
+}
+
 /** @param {Fields} reference */
 function referenceView(reference) {
-  const tags = reference.takeList("tags").map((each) => each.text("") ?? "");
+  const tags = reference.takeList("tags").map((item) => item.text("") ?? "");
   const chips = tags.map((name) => [
     tag(name === "correct" ? "span.chip.correct" : "bdi.chip", name),
     " ",
   ]);
+  const content = contentView(reference, "output.text", "output.multimedia_content");
   return tag(
     tags.includes("correct") ? "li.correct" : "li",
-    tag(
-      "div",
-      contentView(reference, "output.text", "output.multimedia_content"),
-      pairList(reference.rest()),
-    ),
+    tag("div", content, pairList(reference)),
     tag("div.tags", chips),
   );
 }
@@ -52,25 +82,24 @@ function requestTitle(state, place) {
 }
 
 /**
- * The sections of one request, or one section with several.
+ * The sections of the answer, the annotations and the prompt. Several requests get a fold in each.
  * @param {Fields[]} requests
  */
 function requestSections(requests) {
-  /** @type {(state: Fields) => [string, import("../parts/dom.js").Content][]} */
-  const partsOf = (state) => [
-    ["Answer", answerView(state)],
-    ["Annotations", pairList(state.takeInside("annotations").rest())],
-    ["Prompt", [promptView(state), disclosure("Other fields", pairList(state.rest()))]],
-  ];
-  if (requests.length === 1) return partsOf(requests[0]).map((part) => section(...part));
-  const each = requests.map((state, place) =>
-    disclosure(
-      requestTitle(state, place),
-      partsOf(state).map(([title, content]) => content && [tag("h4", title), content]),
-      place === 0,
-    ),
-  );
-  return section(counted(requests.length, "request"), each);
+  const titles = requests.map(requestTitle);
+  /** @type {(title: string, view: (state: Fields) => import("../parts/dom.js").Content) => any} */
+  const part = (title, view) =>
+    section(
+      title,
+      requests.length === 1
+        ? view(requests[0])
+        : requests.map((state, n) => fold(`${title}/${n}`, titles[n], view(state), n === 0)),
+    );
+  return {
+    answer: part("Answer", answerView),
+    annotations: part("Annotations", (state) => pairList(state.takeInside("annotations"))),
+    prompt: part("Prompt", promptView),
+  };
 }
 
 /**
@@ -80,8 +109,15 @@ function requestSections(requests) {
  */
 function scoresView(index, row, metric) {
   const names = Object.keys(row.rows.scores).filter((name) => scoreOf(row, name) !== null);
+  if (!names.length) {
+    const why = index.runs[row.run].hasScores
+      ? "The run's files hold no score that is known to be this instance's."
+      : "This run has no per-instance scores.";
+    return tag("p.absent", why);
+  }
   const usual = new Set([metric, ...index.metrics.map(({ name }) => name)]);
   const main = [...usual].filter((name) => names.includes(name)).slice(0, MOST_SCORES_ON_SHOW);
+  const others = names.filter((name) => !main.includes(name)).sort();
   /** @param {string[]} some */
   const list = (some) => {
     const items = some.map((name) =>
@@ -89,11 +125,8 @@ function scoresView(index, row, metric) {
     );
     return some.length > 0 && tag("dl.pairs.numbers", items);
   };
-  if (!names.length) {
-    return tag("p.absent", "The run's files hold no score that is known to be this instance's.");
-  }
-  const others = names.filter((name) => !main.includes(name)).sort();
-  return [list(main), disclosure(counted(others.length, "other stat"), list(others), !main.length)];
+  const title = counted(others.length, "other stat");
+  return [list(main), fold("stats", title, list(others), !main.length)];
 }
 
 /**
@@ -106,14 +139,15 @@ async function otherRuns(index, own, metric) {
   const items = index.runs.map(async ({ task, label }, run) => {
     if (run === own.run || task !== index.runs[own.run].task) return null;
     const rows = await readRows(run);
-    const row = rows.question.indexOf(own.rows.question[own.row]);
-    if (row < 0) return null;
-    const pair = { a: own.run, b: run, rowA: own.row, rowB: row, metric };
+    const other = { run, row: rows.question.indexOf(own.rows.question[own.row]), rows };
+    if (other.row < 0) return null;
     const href = partners.includes(run)
-      ? addressOf("pair", pair)
-      : addressOf("instance", { run, row });
-    const score = scoreData(scoreOf({ run, row, rows }, metric));
-    return tag("li", labelView(label, href), score, excerpt(await listedText(rows.answer[row])));
+      ? addressOf("pair", { a: own.run, b: run, rowA: own.row, rowB: other.row, metric })
+      : addressOf("instance", { run, row: other.row });
+    const [{ answer }, failures] = [await readSummary(other), failureChips(index, other)];
+    const said = answer === null ? notListed(index) : excerpt(answer);
+    const last = tag("div", (answer || !failures.length) && said, failures);
+    return tag("li", labelView(label, href), scoreData(scoreOf(other, metric)), last);
   });
   const found = (await Promise.all(items)).filter(Boolean);
   return found.length > 0 && tag("ul.others", found);
@@ -126,18 +160,11 @@ async function otherRuns(index, own, metric) {
  */
 async function neighbours(own, filters) {
   const found = await matchingRows(filters);
-  const place = found.findIndex(({ run, row }) => run === own.run && row === own.row);
-  /** @param {Row | undefined} other */
-  const address = (other) =>
-    other && place >= 0 && addressOf("instance", { run: other.run, row: other.row, ...filters });
-  const list = addressOf("instances", { ...filters, page: pageOf(place) });
-  const text = place < 0 ? "List" : `${countText(place + 1)} of ${countText(found.length)}`;
-  return element(
-    "nav.pager",
-    { "aria-label": "Instances" },
-    stepLink("prev", address(found[place - 1])),
-    element("a", { href: list, title: "Back to the list" }, text),
-    stepLink("next", address(found[place + 1])),
+  return itemBar(
+    found,
+    found.findIndex(({ run, row }) => run === own.run && row === own.row),
+    ({ run, row }) => addressOf("instance", { run, row, ...filters }),
+    (page) => addressOf("instances", { ...filters, page }),
   );
 }
 
@@ -145,41 +172,42 @@ async function neighbours(own, filters) {
  * @param {Index} index
  * @param {Query} query
  */
-export async function instanceView(index, { run: runNumber, row: rowNumber, ...filters }) {
-  const run = placeIn(runNumber, index.runs.length);
-  const row = run === null ? null : placeIn(rowNumber, index.runs[run].held);
-  if (run === null || row === null) return notFound("instance");
-  const own = { run, row, rows: await readRows(run) };
-  const metric = metricOf(index, { ...filters, runs: String(run) });
-  const [{ instance, requests }, pager, others] = await Promise.all([
-    readRecord(run, row),
+export async function instanceView(index, { run, row, ...filters }) {
+  const own = await rowAt(index, run, row);
+  if (!own) return notFound("instance");
+  const metric = await metricOf(index, own.run, filters);
+  const [{ instance, requests }, bar, others] = await Promise.all([
+    readRecord(own, whyAbsent(index, own.run)),
     neighbours(own, filters),
     otherRuns(index, own, metric),
   ]);
   const input = instance.takeInside("input");
+  // An instance that the files hold has an input, so only then is an absent field an empty one.
+  const none = input.size && !index.dropped.length ? tag("p.absent", "None.") : notHeld(instance);
   const references = instance.takeList("references").map(referenceView);
   const calls = requests.flatMap((state) => state.takeList("model_calls")).map(callView);
-  const [data, extraData] = ["data", "extra_data"].map((key) => instance.takeInside(key).rest());
-  const none = index.dropped.length ? "None, or left out of this report." : "None.";
+  const { answer, annotations, prompt } = requestSections(requests);
   const main = [
-    section("Input", [contentView(input, "text", "multimedia_content"), pairList(input.rest())]),
-    section(
-      "References",
-      references.length ? tag("ol.references", references) : tag("p.absent", none),
-    ),
-    requestSections(requests),
+    annotations,
+    section("Input", [contentView(input, "text", "multimedia_content"), pairList(input)]),
+    section("References", references.length ? tag("ol.references", references) : none),
+    prompt,
     section("Requests through call_model", calls),
   ];
   const side = [
-    section("Scores", scoresView(index, own, metric)),
-    section(tag("code", "data"), pairList(data) || tag("p.absent", none)),
-    section(tag("code", "extra_data"), pairList(extraData)),
-    section("Other fields", pairList(instance.rest())),
+    section(tag("code", "data"), pairList(instance.takeInside("data")) || none),
+    section(tag("code", "extra_data"), pairList(instance.takeInside("extra_data"))),
+    section("Other fields", pairList(instance)),
     section("In other runs", others),
   ];
-  const title = ["Instance ", tag("bdi", own.rows.id[row])];
   return [
-    heading(title, [runView(index, run), rowChips(index, own)], pager),
-    await addImages(tag("div.columns", tag("div", main), tag("div", side)), own.rows.images),
+    bar,
+    heading(
+      ["Instance ", tag("bdi", own.rows.id[own.row])],
+      [runName(index, own.run), rowChips(index, own), failureChips(index, own)],
+    ),
+    missingFiles(index, [own.run], [STATE_FILE, SCORES_FILE]),
+    columns(answer, section("Scores", scoresView(index, own, metric))),
+    columns(main, side),
   ];
 }

@@ -1,14 +1,10 @@
 // The controls above the list of instances.
 
-import {
-  ANY_FAILURE,
-  COLUMN_FILTER,
-  chosenRuns,
-  metricOf,
-  readRows,
-  scoresOf,
-} from "../data/rows.js";
-import { menu, numberField } from "../parts/controls.js";
+import { ANY_FAILURE, COLUMN_FILTER, chosenRuns, readRows, scoresOf } from "../data/rows.js";
+import { prepareSearch } from "../data/search.js";
+import { choicesOf, menu, numberField, searchField } from "../parts/controls.js";
+import { tag } from "../parts/dom.js";
+import { fold } from "../parts/folds.js";
 import { runChoices } from "../parts/labels.js";
 import { counted, scoreText } from "../parts/numbers.js";
 
@@ -16,39 +12,48 @@ import { counted, scoreText } from "../parts/numbers.js";
 
 // With more values than this, scores are filtered by a range.
 const MOST_SCORES_LISTED = 6;
+// More menus than this are folded away until one is used.
+const MOST_COLUMN_MENUS = matchMedia("(max-width: 40rem)").matches ? 1 : 8;
 const TITLES = new Map([
   ["split", "Split"],
   ["sub_split", "Sub-split"],
   ["perturbation", "Perturbation"],
   ["train_trial_index", "Trial"],
   ["failure", "Failure"],
-  ["task", "Task"],
 ]);
+/** @type {Choice} */
+const ALL = ["", "All"];
 
 /**
  * @param {Index} index
  * @param {Query} query
  */
-function runMenu(index, query) {
-  const chosen = chosenRuns(index, query);
+function runMenus(index, query) {
+  const pool = chosenRuns(index, { behind: query.behind }).map((run) => index.runs[run]);
+  const models = choicesOf(pool.map((run) => run.label.model).sort());
+  const tasks = choicesOf(pool.map((run) => run.task).sort());
+  const [offered, chosen] = [chosenRuns(index, { ...query, runs: null }), chosenRuns(index, query)];
   /** @type {Choice[]} */
-  const choices = [["", `All ${counted(index.runs.length, "run")}`]];
-  if (query.runs && chosen.length !== 1) {
-    choices.push([query.runs, `${counted(chosen.length, "chosen run")}`]);
-  }
-  choices.push(...runChoices(index, [...index.runs.keys()]));
-  return index.runs.length > 1 && menu("Run", "runs", query.runs, choices);
+  const runs = [["", `All ${counted(offered.length, "run")}`], ...runChoices(index, offered)];
+  if (query.runs && chosen.length !== 1)
+    runs.push([query.runs, counted(chosen.length, "chosen run")]);
+  const anyRun = () => ({ runs: null });
+  return [
+    models.length > 1 && menu("Model", "model", query.model, [ALL, ...models], anyRun),
+    tasks.length > 1 && menu("Task", "task", query.task, [ALL, ...tasks], anyRun),
+    pool.length > 1 && menu("Run", "runs", query.runs, runs),
+  ];
 }
 
 /**
- * @param {RunRows[]} tables
- * @param {string} metric
+ * The distinct scores in order, or null if they are many.
+ * @param {Score[][]} lists
  */
-function fewScores(tables, metric) {
+function fewScores(lists) {
   /** @type {Set<number>} */
   const seen = new Set();
-  for (const rows of tables) {
-    for (const score of scoresOf(rows, metric)) {
+  for (const scores of lists) {
+    for (const score of scores) {
       if (typeof score === "number" && seen.add(score).size > MOST_SCORES_LISTED) return null;
     }
   }
@@ -58,29 +63,26 @@ function fewScores(tables, metric) {
 /**
  * @param {Index} index
  * @param {RunRows[]} tables
+ * @param {string[]} shown The metric of each of the tables.
  * @param {Query} query
  */
-function scoreControls(index, tables, query) {
-  const metric = metricOf(index, query);
+function scoreControls(index, tables, shown, query) {
   const names = [...new Set(tables.flatMap((rows) => Object.keys(rows.scores)))].sort();
   const main = index.metrics.map(({ name }) => name).filter((name) => names.includes(name));
+  const others = names.filter((name) => !main.includes(name));
+  const distinct = [...new Set(shown)].filter(Boolean);
   /** @type {Choice[]} */
-  const metrics = [...new Set([...main, ...names])].map((name) => [
-    name,
-    name,
-    main.includes(name) ? undefined : "Other stats",
-  ]);
-  const few = fewScores(tables, metric);
+  const metrics = choicesOf(main);
+  for (const name of others) metrics.push([name, name, "Other stats"]);
+  if (distinct.length !== 1 || query.metric) metrics.unshift(["", "Each task's own"]);
+  const few = fewScores(tables.map((rows, place) => scoresOf(rows, shown[place])));
   /** @type {Choice[]} */
-  const scores = [
-    ["", "All"],
-    ["any", "Has a score"],
-    ["none", "Has no score"],
-    ...(few ?? []).map((score) => /** @type {Choice} */ ([score, scoreText(score)])),
-  ];
+  const scores = [ALL, ["any", "Has a score"], ["none", "Has no score"]];
+  for (const score of few ?? []) scores.push([score, scoreText(score)]);
+  const unfiltered = () => ({ score: null, min: null, max: null });
   return (
     names.length > 0 && [
-      menu("Metric", "metric", metric, metrics, { score: null, min: null, max: null }),
+      menu("Metric", "metric", distinct.length === 1 ? distinct[0] : "", metrics, unfiltered),
       menu("Score", "score", query.score, scores),
       (!few || query.min || query.max) && [
         numberField("At least", "min", query),
@@ -91,6 +93,7 @@ function scoreControls(index, tables, query) {
 }
 
 /**
+ * The numbers of the values that these runs have in a column.
  * @param {RunRows[]} tables
  * @param {number} column
  */
@@ -98,38 +101,50 @@ function valuesIn(tables, column) {
   /** @type {Set<number>} */
   const seen = new Set();
   for (const rows of tables) {
-    for (const each of rows.values[column] ?? []) {
-      if (typeof each === "number") seen.add(each);
-      else for (const value of each) seen.add(value);
+    for (const ofRow of rows.values[column] ?? []) {
+      if (typeof ofRow === "number") seen.add(ofRow);
+      else for (const value of ofRow) seen.add(value);
     }
   }
   return [...seen].sort((a, b) => a - b);
 }
 
 /**
- * The controls that are always on show, and the menus of the slices.
  * @param {Index} index
+ * @param {RunRows[]} tables
  * @param {Query} query
  */
-export async function filterControls(index, query) {
-  const tables = await Promise.all(chosenRuns(index, query).map(readRows));
-  const menus = index.columns.map(({ name, values }, column) => {
+function columnMenus(index, tables, query) {
+  const menus = index.columns.flatMap(({ name, labels }, column) => {
     const [chosen, present] = [query[COLUMN_FILTER + name], valuesIn(tables, column)];
-    /** @type {Choice[]} */
-    const choices = present.map((value) => [values[value], values[value]]);
+    const choices = choicesOf(present.map((value) => labels[value]));
     if (name === "failure") choices.unshift([ANY_FAILURE, "Any failure"]);
     // A menu with one choice filters nothing, but that no request failed is worth seeing.
     const isShown = chosen != null || present.length > 1 || name === "failure";
     const title = TITLES.get(name) ?? name;
-    return isShown && menu(title, COLUMN_FILTER + name, chosen, [["", "All"], ...choices]);
+    return isShown ? [menu(title, COLUMN_FILTER + name, chosen, [ALL, ...choices])] : [];
   });
-  const isSlice = index.columns.map(({ name }) => !TITLES.has(name));
-  return {
-    usual: [
-      runMenu(index, query),
-      scoreControls(index, tables, query),
-      menus.filter((_, column) => !isSlice[column]),
-    ],
-    slices: menus.filter((each, column) => each && isSlice[column]),
-  };
+  const controls = tag("div.controls", menus);
+  if (menus.length <= MOST_COLUMN_MENUS) return controls;
+  const isUsed = Object.keys(query).some((name) => name.startsWith(COLUMN_FILTER));
+  return fold("filters", "More filters", controls, isUsed);
+}
+
+/**
+ * @param {Index} index
+ * @param {Query} query
+ * @param {Map<number, string>} metrics The metric that the list shows for each of its runs.
+ */
+export async function filterControls(index, query, metrics) {
+  const runs = [...metrics.keys()];
+  const tables = await Promise.all(runs.map(readRows));
+  return [
+    tag(
+      "div.controls",
+      searchField(query, "Texts, annotations, data or an id", () => prepareSearch(runs)),
+      runMenus(index, query),
+      scoreControls(index, tables, [...metrics.values()], query),
+    ),
+    columnMenus(index, tables, query),
+  ];
 }

@@ -1,133 +1,152 @@
+import { readSummary } from "../data/records.js";
+import { instanceCount, matchingRows, metricsByRun, scoreOf } from "../data/rows.js";
+import { searchPrefix } from "../data/search.js";
+import { paged, sortHeader } from "../parts/controls.js";
+import { columnCells, csvButton, csvLine } from "../parts/csv.js";
+import { element, tag } from "../parts/dom.js";
 import {
-  COLUMN_FILTER,
-  chosenRuns,
-  labelsOf,
-  matchingRows,
-  metricOf,
-  NO_VALUE,
-  scoreOf,
-  valuesOf,
-} from "../data/rows.js";
-import { listedText, prepareSearch } from "../data/texts.js";
-import { field, paged, sortHeader, valueOfControl } from "../parts/controls.js";
-import { csvButton } from "../parts/csv.js";
-import { element, nodesOf, tag } from "../parts/dom.js";
-import { labelText, runView } from "../parts/labels.js";
-import { columnHead, disclosure, emptyState, heading, table } from "../parts/layout.js";
-import { excerpt } from "../parts/literal.js";
+  failureChips,
+  labelText,
+  missingFiles,
+  rowChips,
+  runName,
+  SCORES_FILE,
+  STATE_FILE,
+  settingsText,
+} from "../parts/labels.js";
+import { columnHead, emptyState, heading, table } from "../parts/layout.js";
+import { breakable, excerpt, findWords } from "../parts/literal.js";
 import { counted, scoreData } from "../parts/numbers.js";
-import { addressOf, changedAddress, currentRoute } from "../route.js";
+import { addressOf, changedAddress } from "../route.js";
 import { filterControls } from "./instance_filters.js";
 
 /** @typedef {import("../data/rows.js").Row} Row */
-
-// More menus than this are folded away until one is used.
-const MOST_SLICE_MENUS = matchMedia("(max-width: 40rem)").matches ? 1 : 6;
+/** @typedef {Awaited<ReturnType<typeof readSummary>>} Summary */
 
 /**
- * What sets a row apart from the plain first trial of its instance.
+ * What a list shows in place of a text that the page does not hold.
  * @param {Index} index
- * @param {Row} row
  */
-export function rowChips(index, row) {
-  /** @type {(column: string, usual: string) => string[]} */
-  const unusual = (column, usual) => labelsOf(index, row, column).filter((each) => each !== usual);
-  return [
-    unusual("perturbation", NO_VALUE).map((name) => tag("span.chip", name)),
-    unusual("train_trial_index", "0").map((trial) => tag("span.chip", `trial ${trial}`)),
-    unusual("failure", NO_VALUE).map((failure) => tag("span.chip.warning", failure)),
-  ].flatMap((chips) => chips.map((chip) => [" ", chip]));
+export function notListed(index) {
+  const isDropped = index.dropped.length > 0;
+  return tag("span.absent", isDropped ? "Not in this page" : "Not in this run's files");
+}
+
+/**
+ * The field in which a search found its words, unless the list shows it anyway.
+ * @param {Summary} summary
+ * @param {string} words
+ */
+function matchElsewhere({ input, answer, mapped, instance, requests }, words) {
+  if (!words || [input, answer, mapped].some((text) => findWords(text, words))) return null;
+  for (const pairs of [instance, ...requests]) {
+    for (const [path, [text]] of pairs) {
+      const prefix = searchPrefix(path, pairs === instance);
+      if (prefix !== null && findWords(prefix + text, words)) {
+        return tag("small", !prefix && [breakable(path), ":"], excerpt(prefix + text, words));
+      }
+    }
+  }
+  return null;
 }
 
 /**
  * @param {Index} index
- * @param {Row} each
+ * @param {Row} row
  * @param {Query} query
- * @param {boolean} namesTheRun
+ * @param {string} metric
+ * @param {{ namesRun: boolean, metrics: string[] }} list
  */
-async function listLine(index, each, query, namesTheRun) {
-  const { run, row, rows } = each;
-  const words = String(query.q ?? "");
-  const [input, answer, mapped, searched] = await Promise.all([
-    listedText(rows.input[row]),
-    listedText(rows.answer[row]),
-    listedText(rows.mapped[row]),
-    words && listedText(rows.searched[row]),
-  ]);
-  const [asked, said] = [excerpt(input, words), excerpt(answer, words)];
-  const isMarked = [asked, said].some((shown) => shown.querySelector("mark"));
-  const elsewhere = isMarked ? null : excerpt(searched, words);
-  const href = addressOf("instance", { run, row, ...query, page: null });
-  const metric = metricOf(index, query);
+async function listLine(index, row, query, metric, { namesRun, metrics }) {
+  const [summary, words] = [await readSummary(row), String(query.q ?? "")];
+  const { input, answer, mapped } = summary;
+  const href = addressOf("instance", { run: row.run, row: row.row, ...query, page: null });
+  const failures = failureChips(index, row);
+  const hasRequests = !index.runs[row.run].lacks[STATE_FILE] && !index.dropped.length;
+  const noAnswer = hasRequests ? tag("span.absent", "No answer") : notListed(index);
+  const link = element("a", { href }, row.rows.id[row.row]);
   return tag(
     "tr",
-    element("th.id", { scope: "row" }, element("a", { href }, rows.id[row]), rowChips(index, each)),
-    namesTheRun && tag("td.run", runView(index, run, false)),
-    tag("td.input", asked, elsewhere?.querySelector("mark") && tag("small", elsewhere)),
-    tag("td.answer", tag("div", said, mapped && tag("small", excerpt(mapped, words)))),
-    metric && tag("td.number", scoreData(scoreOf(each, metric))),
+    element("th.id", { scope: "row" }, link, rowChips(index, row)),
+    namesRun && tag("td.run", runName(index, row.run, false)),
+    tag(
+      "td.input",
+      input === null ? notListed(index) : excerpt(input, words),
+      matchElsewhere(summary, words),
+    ),
+    tag(
+      "td.answer",
+      tag(
+        "div",
+        answer
+          ? excerpt(answer, words)
+          : !failures.length && (answer === "" ? excerpt("") : noAnswer),
+        mapped && tag("small", excerpt(mapped, words)),
+        failures,
+      ),
+    ),
+    metrics.length > 0 &&
+      tag(
+        "td.number",
+        scoreData(scoreOf(row, metric)),
+        metrics.length > 1 && [" ", tag("small.metric", breakable(metric))],
+      ),
   );
 }
 
 /**
  * @param {Index} index
  * @param {Row[]} found
- * @param {string} metric
+ * @param {string[]} shown The metrics that the list shows.
  */
-async function csvLines(index, found, metric) {
-  const metrics = [...new Set([metric, ...index.metrics.map(({ name }) => name)])].filter(Boolean);
-  const names = index.columns.map(({ name }) => name);
-  const lines = found.map(async (each) => {
-    const { run, row, rows } = each;
-    return [
-      ...[index.runs[run].name, labelText(index.runs[run].label), rows.id[row]],
-      ...[await listedText(rows.input[row]), await listedText(rows.answer[row])],
-      ...metrics.map((name) => scoreOf(each, name)),
-      ...index.columns.map(({ values }, column) =>
-        valuesOf(each, column)
-          .map((value) => values[value])
-          .join("; "),
-      ),
-    ];
+function csvLines(index, found, shown) {
+  const metrics = [...shown, ...index.metrics.map(({ name }) => name)];
+  const lines = found.map(async (row) => {
+    const { input, reference, answer, mapped, error, data } = await readSummary(row);
+    const { name, label, task } = index.runs[row.run];
+    const ofRun = { run: name, model: label.model, settings: settingsText(label), task };
+    const texts = { input, reference, answer, mapped_answer: mapped, error };
+    return csvLine({ ...ofRun, instance_id: row.rows.id[row.row], ...texts }, [
+      ...metrics.map((name) => /** @type {[string, Score]} */ ([name, scoreOf(row, name)])),
+      ...columnCells(index, row),
+      ...data,
+    ]);
   });
-  const header = ["run", "model", "instance_id", "input", "answer", ...metrics, ...names];
-  return [header, ...(await Promise.all(lines))];
+  return Promise.all(lines);
 }
 
 /**
  * @param {Index} index
- * @param {Query} query
+ * @param {Run[]} runs
  */
-function whyEmpty(index, query) {
-  const runs = chosenRuns(index, query).map((run) => index.runs[run]);
-  if (!runs.length) return "The address names no run of this report.";
-  if (runs.some((run) => run.held)) {
-    const clear = element("a", { href: addressOf("instances") }, "Clear the filters");
-    return ["None passes all the filters and the search. ", clear, " to list every instance."];
-  }
-  if (runs.some((run) => run.total)) return "None of them is in the sample that this page holds.";
+function whyEmpty(index, runs) {
+  const clear = element("a", { href: addressOf("instances") }, "Clear the filters");
+  if (!runs.length) return ["The filters name no run of this report. ", clear, "."];
+  if (runs.some((run) => run.held))
+    return ["None passes all the filters and the search. ", clear, "."];
+  if (runs.some((run) => run.instances))
+    return "None of them is in the sample that this page holds.";
   if (index.where) return `No instance has ${index.where}.`;
-  return "Only specs and overall stats were there to read. Instances are in scenario_state.json.";
+  return "Only specs and overall stats were there to read.";
+}
+
+/** @param {Row[]} found */
+function countOf(found) {
+  const count = instanceCount(found);
+  const rows = ` in ${counted(found.length, "row")}, one for each trial and perturbation`;
+  return `${counted(count, "instance")}${count === found.length ? "" : rows}.`;
 }
 
 /**
- * @param {Index} index
+ * Says that the list is of one score's instances, with a way out.
  * @param {Query} query
+ * @param {number[]} runs
  */
-async function results(index, query) {
-  const [found, metric] = [await matchingRows(query), metricOf(index, query)];
-  const status = counted(found.length, "row");
-  if (!found.length) {
-    return { status, list: emptyState("No instance to show.", whyEmpty(index, query)) };
-  }
-  const [shown, pager] = paged(found, query);
-  const namesTheRun = chosenRuns(index, query).length > 1;
-  const heads = [
-    ...["Instance", namesTheRun && "Run", columnHead("Input", "th.input"), "Answer"],
-    Boolean(metric) && sortHeader(tag("bdi", metric), "score", query, "up", "th.number"),
-  ];
-  const lines = await Promise.all(shown.map((row) => listLine(index, row, query, namesTheRun)));
-  return { status, list: [table("table.list", "Instances", heads, lines), pager] };
+function behindNotice({ behind, about }, runs) {
+  const href = changedAddress({ behind: null, about: null, runs: runs.join(",") });
+  const all = element("a", { href }, `Show all of ${runs.length > 1 ? "these runs" : "this run"}`);
+  const name = about && [" of ", tag("strong", tag("bdi", String(about)))];
+  return behind && tag("p.behind", "Only the instances behind the score", name, ". ", all);
 }
 
 /**
@@ -135,53 +154,46 @@ async function results(index, query) {
  * @param {Query} query
  */
 export async function instancesView(index, query) {
-  if (!index.instances.held) {
-    return [heading("Instances"), emptyState("No instance to show.", whyEmpty(index, query))];
-  }
-  const [{ usual, slices }, first] = await Promise.all([
-    filterControls(index, query),
-    results(index, query),
-  ]);
-  const status = element("span", { role: "status" }, first.status);
-  const list = tag("div.results", first.list);
+  const metricByRun = await metricsByRun(index, query);
+  const numbers = [...metricByRun.keys()];
+  const runs = numbers.map((run) => index.runs[run]);
+  const missing = missingFiles(index, numbers, [STATE_FILE, SCORES_FILE]);
+  const empty = emptyState("No instance to show.", whyEmpty(index, runs));
+  if (!index.instances.held) return [heading("Instances"), empty, missing];
 
-  // Only the list is drawn again, since replacing the field would interrupt the typing.
-  /** @param {Event} event */
-  async function input(event) {
-    const address = changedAddress({ q: valueOfControl(event) });
-    history.replaceState(null, "", address);
-    list.ariaBusy = "true";
-    const [asked, next] = [location.hash, await results(index, currentRoute().query)];
-    if (location.hash !== asked) return;
-    status.textContent = next.status;
-    list.replaceChildren(...nodesOf(next.list));
-    list.ariaBusy = null;
-  }
-  const search = element("input", {
-    id: "control/q",
-    type: "search",
-    value: query.q,
-    placeholder: "Inputs, answers and data",
-    input,
-    focus: prepareSearch,
-  });
-  const isSliced = Object.keys(query).some((name) => name.startsWith(COLUMN_FILTER));
-  const download = async () =>
-    csvLines(index, await matchingRows(currentRoute().query), metricOf(index, query));
+  const found = await matchingRows(query);
+  const [shown, pager] = paged(found, query);
+  const metrics = [...new Set(metricByRun.values())].filter(Boolean);
+  const list = { namesRun: runs.length > 1, metrics };
+  const lines = await Promise.all(
+    shown.map((row) => listLine(index, row, query, metricByRun.get(row.run) ?? "", list)),
+  );
+  const scoreTitle = tag("bdi", metrics.length > 1 ? "Score" : breakable(metrics[0] ?? ""));
+  const heads = [
+    ...["Instance", list.namesRun && "Run", columnHead("Input", "th.input"), "Answer"],
+    metrics.length > 0 && sortHeader(scoreTitle, "score", query, "up", "th.number"),
+  ];
+  /** @type {(names: string[], noun: string) => string} */
+  const nameOf = (names, noun) =>
+    new Set(names).size === 1 ? names[0] : counted(new Set(names).size, noun);
+  const models = nameOf(
+    runs.map(({ label }) => labelText(label)),
+    "model",
+  );
+  const tasks = nameOf(
+    runs.map(({ task }) => task),
+    "task",
+  );
+  const fileName = ["instances", models, tasks, metrics.length === 1 && metrics[0]];
   return [
     heading(
       "Instances",
-      [status, ": one for each instance, trial and perturbation."],
-      csvButton("instances", download),
+      element("span", { role: "status" }, countOf(found)),
+      found.length > 0 && csvButton(fileName, () => csvLines(index, found, metrics)),
     ),
-    tag(
-      "div.controls",
-      tag("div.search", field("Search", search)),
-      usual,
-      slices.length > MOST_SLICE_MENUS
-        ? disclosure("Filter by slice", tag("div.controls", slices), isSliced)
-        : slices,
-    ),
-    list,
+    behindNotice(query, numbers),
+    await filterControls(index, query, metricByRun),
+    missing,
+    found.length ? [table("table.list", "Instances", heads, lines), pager] : empty,
   ];
 }

@@ -2,51 +2,82 @@ import { piece } from "../data/pieces.js";
 import { menu } from "../parts/controls.js";
 import { csvButton } from "../parts/csv.js";
 import { tag } from "../parts/dom.js";
-import { emptyState, heading, noteList, sentence } from "../parts/layout.js";
-import { rankedColumn, scoreLines, scoreTable, sortedRows } from "../parts/score_table.js";
+import { labelText, missingFiles, SCORES_FILE } from "../parts/labels.js";
+import { emptyState, heading, methods } from "../parts/layout.js";
+import { counted, listText, scoreText } from "../parts/numbers.js";
+import {
+  legend,
+  mainColumn,
+  runsIn,
+  scoreLines,
+  scoreTable,
+  sortedRows,
+} from "../parts/score_table.js";
 import { placeIn } from "../route.js";
+
+const FILES = ["stats.json", SCORES_FILE];
+
+/**
+ * Who leads in a column. Without ranks, that is only who has the best number.
+ * @param {ScoreTable} scores
+ * @param {number} place
+ */
+function columnVerdict({ columns, rows }, place) {
+  const { verdict, lowerIsBetter } = columns[place];
+  if (verdict) return verdict;
+  const scored = rows.flatMap(({ label, cells }) => {
+    const { value } = cells[place];
+    return typeof value === "number" ? [{ name: labelText(label), value }] : [];
+  });
+  const best = (lowerIsBetter ? Math.min : Math.max)(...scored.map(({ value }) => value));
+  const names = scored.filter(({ value }) => value === best).map(({ name }) => name);
+  if (scored.length === 1) return `${names[0]} scores ${scoreText(best)}, with no rival.`;
+  if (names.length === scored.length) return `No leader: all score ${scoreText(best)}.`;
+  const has = `${names.length > 1 ? "share" : "has"} the ${lowerIsBetter ? "lowest" : "highest"}`;
+  const doubt = lowerIsBetter === null ? "higher is better" : "the lead is more than chance";
+  return `${listText(names)} ${has} score, ${scoreText(best)}. It is not known whether ${doubt}.`;
+}
 
 /**
  * @param {Index} index
  * @param {Query} query
  */
 export async function leaderboardView(index, query) {
-  const tables = index.leaderboards;
-  const unplaced = index.schemaTables ? [] : index.schemaNotes;
-  const notes = noteList([...index.errors, ...index.notes, ...unplaced], "Notes on this report");
-  if (!tables.length) {
-    const why = "These runs have no stats, as after a dry run or a download without stats.json.";
-    return [heading("Leaderboard"), emptyState("There are no scores to rank.", why), notes];
+  const { leaderboards, emptyTables } = index;
+  const leftOut = emptyTables > 0 && `Left out: ${counted(emptyTables, "table")} with no number.`;
+  if (!leaderboards.length) {
+    return [
+      heading("Leaderboard", leftOut),
+      emptyState("There are no scores to rank.", "These runs have no stats, as after a dry run."),
+      missingFiles(index, [...index.runs.keys()], FILES),
+      methods(index.notes),
+    ];
   }
-  const place = placeIn(query.table, tables.length) ?? 0;
+  const place = placeIn(query.table, leaderboards.length) ?? 0;
   /** @type {ScoreTable} */
   const scores = await piece(`leaderboard/${place}`);
+  const { group, title, columns } = scores;
   const sorting = sortedRows(scores, query, "0");
-  const ranked = scores.columns[rankedColumn(scores, sorting.sort)];
+  const main = mainColumn(sorting.sort);
+  const about = [columns[main].title, columns[main].detail].filter(Boolean).join(", ");
   /** @type {import("../parts/controls.js").Choice[]} */
-  const choices = tables.map(({ title, group }, at) => [at, title, group || undefined]);
+  const choices = leaderboards.map((table, number) => [number, table.title, table.group]);
+  const unsorted = () => ({ sort: null, order: null });
+  const withoutStats = [...index.runs.keys()].filter((run) => index.runs[run].lacks[FILES[0]]);
   return [
-    heading(
-      scores.group && scores.group !== scores.title
-        ? `${scores.group}: ${scores.title}`
-        : scores.title,
-      index.instances.held > 0 &&
-        tag("span.hint", "Choose a score to read the instances behind it."),
-      [
-        tables.length > 1 && menu("Table", "table", place, choices, { sort: null, order: null }),
-        csvButton("leaderboard", () => scoreLines(scores, sorting.rows, ["column", "score"])),
-      ],
+    heading(group && group !== title ? `${group}: ${title}` : title, leftOut, [
+      leaderboards.length > 1 && menu("Table", "table", place, choices, unsorted),
+      csvButton(["leaderboard", group, title], () => scoreLines(scores, sorting.rows)),
+    ]),
+    tag(
+      "p.verdict",
+      tag("strong", columnVerdict(scores, main)),
+      " ",
+      tag("bdi.quiet", `(${about})`),
     ),
     scoreTable(scores, sorting, true),
-    tag(
-      "p.caption",
-      ranked &&
-        scores.columns.length > 1 && ["The first column ranks by ", tag("bdi", ranked.title), ". "],
-      scores.rows.some(({ cells }) => cells.some((cell) => cell.rank)) &&
-        "A range of ranks spans the models that the instances cannot tell apart. ",
-      scores.caption && sentence(scores.caption),
-    ),
-    noteList(place < index.schemaTables ? index.schemaNotes : scores.notes),
-    notes,
+    missingFiles(index, [...runsIn(scores), ...withoutStats], FILES),
+    legend(scores),
+    methods([...scores.notes, ...((scores.isHelms && index.boardNotes) || []), ...index.notes]),
   ];
 }

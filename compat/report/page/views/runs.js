@@ -1,133 +1,105 @@
-import { partnersOf } from "../data/comparisons.js";
-import { piece } from "../data/pieces.js";
-import { Fields, unpack } from "../data/records.js";
-import { chosenRuns } from "../data/rows.js";
-import { paged } from "../parts/controls.js";
-import { csvButton } from "../parts/csv.js";
+// The list of runs.
+
+import { chosenRuns, sortedByText } from "../data/rows.js";
+import { normalized } from "../data/search.js";
+import { paged, searchField, sortHeader } from "../parts/controls.js";
+import { csvButton, csvLine } from "../parts/csv.js";
 import { element, tag } from "../parts/dom.js";
-import { callView } from "../parts/exchange.js";
-import { labelText, labelView } from "../parts/labels.js";
-import { columnHead, heading, notFound, section, table } from "../parts/layout.js";
-import { pairList, pathText } from "../parts/literal.js";
-import { counted, countText, scoreData } from "../parts/numbers.js";
-import { addressOf, placeIn } from "../route.js";
+import { fileProblems, labelText, labelView, settingsText } from "../parts/labels.js";
+import { emptyState, heading, table } from "../parts/layout.js";
+import { breakable, pathText } from "../parts/literal.js";
+import { counted, countText } from "../parts/numbers.js";
+import { addressOf } from "../route.js";
+
+/**
+ * The text of each column, by which runs are searched and sorted.
+ * @type {Map<string, (run: Run) => string>}
+ */
+const COLUMNS = new Map(
+  /** @type {[string, (run: Run) => string][]} */ ([
+    ["Model", (run) => labelText(run.label)],
+    ["Task", (run) => run.task],
+    ["Files", (run) => fileProblems(run).join("; ")],
+    ["Adapter", (run) => run.method],
+    ["Suite", (run) => run.suite],
+    ["Instances", (run) => String(run.instances)],
+  ]),
+);
+
+/**
+ * The runs that have each of the words of the search, in the order that the address asks for.
+ * @param {Index} index
+ * @param {Query} query
+ */
+function matchingRuns(index, query) {
+  const words = normalized(String(query.q ?? "")).split(" ");
+  const found = chosenRuns(index, query).filter((number) => {
+    const run = index.runs[number];
+    const text = normalized([run.name, ...Array.from(COLUMNS.values(), (of) => of(run))].join(" "));
+    return words.every((word) => text.includes(word));
+  });
+  const textOf = COLUMNS.get(String(query.sort));
+  if (!textOf) return found;
+  return sortedByText(found, (run) => textOf(index.runs[run]), query.order === "down");
+}
+
+/**
+ * @param {Run} run
+ * @param {number} number
+ */
+function runLine(run, number) {
+  const href = addressOf("instances", { runs: number });
+  const problems = fileProblems(run).map((text) => [
+    tag("span.chip.warning", breakable(text)),
+    " ",
+  ]);
+  return tag(
+    "tr",
+    element("th.who", { scope: "row" }, labelView(run.label, addressOf("run", { run: number }))),
+    tag("td", pathText(run.task)),
+    tag("td.files", problems.length ? problems : "Complete"),
+    [run.method, run.suite].map((text) => tag("td", pathText(text))),
+    tag(
+      "td.number",
+      run.held ? element("a", { href }, countText(run.instances)) : countText(run.instances),
+    ),
+  );
+}
+
+/** @param {Run} run */
+function runCells({ name, label, task, method, suite, instances, lacks }) {
+  const [missing, damaged] = ["missing", "damaged"].map((problem) =>
+    Object.keys(lacks)
+      .filter((file) => lacks[file] === problem)
+      .join("; "),
+  );
+  const who = { run: name, model: label.model, settings: settingsText(label) };
+  return csvLine({ ...who, task, method, suite, instances, missing, damaged });
+}
 
 /**
  * @param {Index} index
  * @param {Query} query
  */
 export function runsView(index, query) {
-  const runs = chosenRuns(index, query);
+  const runs = matchingRuns(index, query);
   const [shown, pager] = paged(runs, query);
-  const lines = shown.map((run) => {
-    const { label, task, method, suite, total } = index.runs[run];
-    const instances = element(
-      "a",
-      { href: addressOf("instances", { runs: run }) },
-      countText(total),
-    );
-    return tag(
-      "tr",
-      element("th.who", { scope: "row" }, labelView(label, addressOf("run", { run }))),
-      [task, method, suite].map((text) => tag("td", pathText(text))),
-      tag("td.number", total ? instances : "none"),
-    );
-  });
-  const csvLines = () => [
-    ["run", "model", "task", "method", "suite", "instances"],
-    ...runs.map((run) => {
-      const { name, label, task, method, suite, total } = index.runs[run];
-      return [name, labelText(label), task, method, suite, total];
-    }),
-  ];
-  const all = element("a", { href: addressOf("runs") }, `Show all ${index.runs.length}`);
-  const heads = ["Model", "Task", "Adapter", "Suite", columnHead("Instances", "th.number")];
-  return [
-    heading(
-      "Runs",
-      [`${counted(runs.length, "run")}. `, runs.length < index.runs.length && all],
-      csvButton("runs", csvLines),
-    ),
-    table("table.plain", "Runs", heads, lines),
-    pager,
-  ];
-}
-
-/** @param {CallTotal[]} totals */
-function callTable(totals) {
-  const lines = totals.map(({ caller, model, requests, cached, promptTokens, outputTokens }) =>
-    tag(
-      "tr",
-      element("th", { scope: "row" }, pathText(caller)),
-      tag("td", model),
-      [requests, cached, promptTokens, outputTokens].map((count) =>
-        tag("td.number", count === null ? "unknown" : countText(count)),
-      ),
-    ),
+  const lines = shown.map((run) => runLine(index.runs[run], run));
+  const selectors = new Map([
+    ["Model", "th.who"],
+    ["Instances", "th.number"],
+  ]);
+  const heads = Array.from(COLUMNS.keys(), (title) =>
+    sortHeader(title, title, query, title === "Files" ? "down" : "up", selectors.get(title)),
   );
-  const counts = ["Requests", "Cached", "Prompt tokens", "Output tokens"];
-  const heads = ["Caller", "Model", ...counts.map((title) => columnHead(title, "th.number"))];
-  return lines.length > 0 && table("table.plain", "Totals of call_model", heads, lines);
-}
-
-/**
- * @param {Index} index
- * @param {number} run
- */
-function scoreList(index, run) {
-  const items = index.runs[run].scores.map(({ name, split, mean }) => {
-    const href = addressOf("instances", { runs: run, metric: name, "is.split": split });
-    return tag(
-      "div",
-      tag("dt", pathText(name), " ", split && tag("span.chip", split)),
-      tag("dd", element("a", { href }, scoreData(mean))),
-    );
-  });
-  return items.length ? tag("dl.pairs.numbers", items) : tag("p.absent", "The run has no stats.");
-}
-
-/**
- * @param {Index} index
- * @param {Query} query
- */
-export async function runDetailsView(index, query) {
-  const run = placeIn(query.run, index.runs.length);
-  if (run === null) return notFound("run");
-  const { label, name, total } = index.runs[run];
-  /** @type {RunDetails} */
-  const details = await piece(`run/${run}`);
-  const spec = new Fields(details.spec);
-  const args = spec.takeInside("adapter_spec.args").rest();
-  const adapter = spec.takeInside("adapter_spec").rest();
-  const scenario = spec.takeInside("scenario_spec").rest();
-  const calls = (await unpack(details.calls)).map(callView);
-  const actions = [
-    total > 0 &&
-      element(
-        "a.step",
-        { href: addressOf("instances", { runs: run }) },
-        counted(total, "instance"),
-      ),
-    partnersOf(index, run).length > 0 &&
-      element("a.step", { href: addressOf("compare", { a: run }) }, "Compare"),
-  ];
-  const main = [
-    section(tag("code", "args"), pairList(args) || tag("p.absent", "The adapter has none.")),
-    section("Adapter", pairList(adapter) || tag("p.absent", "The run has no run_spec.json.")),
-    section("Requests through call_model", [
-      callTable(details.callTotals),
-      calls.length > 0 && [tag("h4", "Made for no single instance"), calls],
-    ]),
-    section("The rest of the spec", pairList(spec.rest())),
-  ];
-  const files = details.files.map((file) => tag("li", tag("code", file)));
-  const side = [
-    section("Scores", scoreList(index, run)),
-    section("Scenario", pairList(scenario)),
-    section("Files", tag("ul.files", files)),
-  ];
+  const status = element("span", { role: "status" }, `${counted(runs.length, "run")}.`);
+  const all = element("a", { href: addressOf("runs") }, `Show all ${index.runs.length}`);
+  const download = csvButton(["runs", index.title], () => runs.map((n) => runCells(index.runs[n])));
   return [
-    heading(labelView(label), pathText(name), actions),
-    tag("div.columns", tag("div", main), tag("div", side)),
+    heading("Runs", [status, " ", runs.length < index.runs.length && all], runs.length && download),
+    tag("div.controls", searchField(query, "Models, tasks, suites or files")),
+    runs.length
+      ? [table("table.plain.runs", "Runs", heads, lines), pager]
+      : emptyState("No run to show.", "None has all the words of the search."),
   ];
 }

@@ -1,22 +1,37 @@
 import { piece } from "../data/pieces.js";
 import { chart } from "../parts/chart.js";
-import { menu } from "../parts/controls.js";
+import { choicesOf, menu } from "../parts/controls.js";
 import { csvButton } from "../parts/csv.js";
 import { tag } from "../parts/dom.js";
-import { emptyState, heading, noteList, sentence } from "../parts/layout.js";
-import { scoreLines, scoreTable, sortedRows } from "../parts/score_table.js";
+import { labelText, missingFiles, SCORES_FILE, STATE_FILE } from "../parts/labels.js";
+import { emptyState, heading, methods } from "../parts/layout.js";
+import { counted, listText, scoreText } from "../parts/numbers.js";
+import { legend, scoreLines, scoreTable, sortedRows } from "../parts/score_table.js";
 
-/** @typedef {import("../parts/controls.js").Choice} Choice */
-
-/** @param {Index} index */
-function whyEmpty(index) {
-  if (!index.metrics.length) {
-    return "Slices need each instance's scores, and these runs have no per_instance_stats.json.";
+/**
+ * Who has the best score most often, or else how far the scores lie apart.
+ * @param {ScoreTable} scores
+ */
+function sliceVerdict({ columns, rows }) {
+  const wins = rows.map(({ cells }) => cells.filter((cell) => cell.isBest).length);
+  const most = Math.max(...wins);
+  if (most > 0) {
+    const names = rows
+      .filter((_, place) => wins[place] === most)
+      .map((row) => labelText(row.label));
+    const among = `${most} of ${counted(columns.length, "slice")}`;
+    return `${listText(names)} ${names.length > 1 ? "each have" : "has"} the best score in ${among}.`;
   }
-  return sentence(
-    "no key of `data` or `args` has few enough values. To slice by any column, " +
-      "make the report again with `--by COLUMN`",
+  const scored = rows.flatMap(({ cells }) =>
+    cells.flatMap(({ value }, place) => (typeof value === "number" ? [{ value, place }] : [])),
   );
+  scored.sort((a, b) => a.value - b.value);
+  const [low, high] = [scored[0], scored[scored.length - 1]];
+  if (low.value === high.value) return `Every score is ${scoreText(low.value)}.`;
+  const [from, to] = [low, high].map(
+    (end) => `${scoreText(end.value)} (${columns[end.place].title})`,
+  );
+  return `Scores range from ${from} to ${to}.`;
 }
 
 /**
@@ -24,46 +39,40 @@ function whyEmpty(index) {
  * @param {Query} query
  */
 export async function slicesView(index, query) {
-  const sliced = index.metrics.filter((_, place) => index.slices[place].length);
+  const missing = missingFiles(index, [...index.runs.keys()], [SCORES_FILE, STATE_FILE]);
+  const sliced = index.metrics.filter(({ slices }) => slices.length);
   if (!sliced.length) {
-    return [heading("Slices"), emptyState("There is nothing to slice by.", whyEmpty(index))];
+    const why = index.runs.some((run) => run.hasScores)
+      ? "The scored instances have no data or settings with few enough values."
+      : "Slices need each instance's scores, and these runs have none.";
+    return [heading("Slices"), emptyState("There is nothing to slice by.", why), missing];
   }
   const metric = sliced.find(({ name }) => name === query.metric) ?? sliced[0];
-  const offered = index.slices[index.metrics.indexOf(metric)];
-  const column = offered.find((each) => index.columns[each].name === query.by) ?? offered[0];
-  const by = index.columns[column].name;
+  const offered = metric.slices;
+  const place = Math.max(0, offered.indexOf(String(query.by)));
+  const by = offered[place];
   /** @type {ScoreTable} */
-  const scores = await piece(`slices/${index.metrics.indexOf(metric)}/${column}`);
+  const scores = await piece(`slices/${index.metrics.indexOf(metric)}/${place}`);
   const sorting = sortedRows(scores, query, "model");
   const panels = query.panels ?? (scores.rows.length === 1 ? "model" : "value");
-  const unsorted = { sort: null, order: null };
-  /** @type {(name: string) => Choice} */
-  const choice = (name) => [name, name];
-  const columns = offered.map((each) => choice(index.columns[each].name));
+  const unsorted = () => ({ sort: null, order: null });
   return [
     heading(
       [tag("bdi", metric.name), tag("span.quiet", " by "), tag("bdi", by)],
-      [
-        metric.lowerIsBetter && "Lower is better. ",
-        tag("span.hint", "Choose a score to read the instances behind it."),
-      ],
-      csvButton("slices", () => scoreLines(scores, sorting.rows, [by, metric.name])),
+      metric.lowerIsBetter && "Lower is better.",
+      csvButton(["slices", metric.name, by], () => scoreLines(scores, sorting.rows)),
     ),
     tag(
       "div.controls",
-      menu(
-        "Metric",
-        "metric",
-        metric.name,
-        sliced.map(({ name }) => choice(name)),
-        unsorted,
-      ),
-      menu("Slice by", "by", by, columns, unsorted),
-      menu("A panel for each", "panels", panels, [choice("value"), choice("model")]),
+      menu("Metric", "metric", metric.name, choicesOf(sliced.map(({ name }) => name)), unsorted),
+      menu("Slice by", "by", by, choicesOf(offered), unsorted),
+      menu("A panel for each", "panels", panels, choicesOf(["value", "model"])),
     ),
+    tag("p.verdict", tag("strong", sliceVerdict(scores))),
+    missing,
     chart(scores, sorting.rows, panels === "model"),
     scoreTable(scores, sorting, false),
-    tag("p.caption", scores.caption && sentence(scores.caption)),
-    noteList(scores.notes),
+    legend(scores),
+    methods(scores.notes),
   ];
 }

@@ -1,0 +1,407 @@
+"""The page's leaderboards, slices and comparisons, as the JSON of ``page/format.d.ts``.
+
+Every number here comes from the table of scores, or from HELM's leaderboards.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, combinations, pairwise
+from typing import NamedTuple
+
+from compat.errors import CompatError
+from compat.model.leaderboard_schema import MetricNameMatcher
+from compat.model.leaderboards import Cell
+from compat.model.notes import Notes, counted
+from compat.records.metrics import ANY, as_score
+from compat.report.instances import Selections, shown_value, steps
+from compat.report.reading import Json
+from compat.scores.differences import difference_of
+from compat.scores.intervals import Scale, scale_of
+from compat.scores.known_metrics import best_first
+from compat.scores.leaderboard_cells import MEAN_SCORE, Board, BoardRow, ScoredRun
+from compat.scores.pairing import CAUSES, Pair, Paired, cause, pair_instances, spec_differences
+from compat.scores.ranks import Ranking, rank_rows
+from compat.scores.rows import Row
+from compat.scores.slices import Grid
+from compat.scores.table import Part, Score, ScoreTable
+from compat.tables.render import mark_best
+from compat.values import finite_json
+
+# The number of pairs grows with the square of this.
+_MOST_RUNS_ALL_PAIRED = 16
+_CAUSE_NUMBERS = {name: number for number, name in enumerate(CAUSES)}
+_BOARD_CAPTION = (
+    "These are HELM's own scores, from stats.json. A score has a link and an interval only where "
+    "its instances give the same mean."
+)
+
+
+class _TableColumn(NamedTuple):
+    """``head`` has the keys of a ``ScoreColumn`` that do not follow from the others."""
+
+    head: Json
+    scale: Scale
+    cells: Sequence[Score]
+
+
+def label_json(row: Row | BoardRow) -> Json:
+    return {"model": row.model, "settings": row.label}
+
+
+class PageData:
+    """Turns views of ``table`` into JSON. ``shareable`` makes their notes fit for the page."""
+
+    def __init__(
+        self,
+        table: ScoreTable,
+        metrics: Sequence[str],
+        selections: Selections,
+        shareable: Callable[[Iterable[str]], list[str]],
+    ) -> None:
+        self._table, self._metrics = table, metrics
+        self._selections, self._shareable = selections, shareable
+        self._numbers = {found.run: number for number, found in enumerate(table.runs)}
+        # A schema shows one column in several tables.
+        self._board_columns: dict[Hashable, tuple[list[Score], Ranking | None]] = {}
+
+    def cell(self, score: Score) -> Json:
+        """A ``ScoreCell``."""
+        optional = {
+            "interval": score.interval,
+            "count": score.n,
+            "unscored": score.unscored,
+            "failed": score.failed,
+            "rank": score.rank,
+            "isBest": score.is_best,
+            "reason": score.reason,
+            "behind": self._selections.behind(score.instances),
+        }
+        return {"value": finite_json(score.value)} | {k: v for k, v in optional.items() if v}
+
+    def _score_table(
+        self,
+        names: Json,
+        rows: Sequence[Row | BoardRow],
+        columns: Sequence[_TableColumn],
+        notes: Iterable[str],
+    ) -> Json:
+        """A ``ScoreTable``, without the columns that have no number."""
+        kept = [column for column in columns if _numbers(column.cells)]
+        lines = [[column.cells[place] for column in kept] for place in range(len(rows))]
+        return names | {
+            "columns": [
+                {"lowerIsBetter": scale.lower_is_better, "axis": _axis(scale, cells)} | head
+                for head, scale, cells in kept
+            ],
+            "emptyColumns": len(columns) - len(kept),
+            "rows": [
+                {
+                    "label": label_json(row),
+                    "runs": sorted({run for cell in line for run in cell.runs}),
+                    "cells": list(map(self.cell, line)),
+                }
+                for row, line in zip(rows, lines, strict=True)
+            ],
+            "notes": self._shareable(notes),
+        }
+
+    def task_table(self, grid: Grid) -> Json:
+        """The table of ``summarize --metric``, with its mean first."""
+        columns = [
+            _TableColumn({"title": column.title, "metric": grid.metric}, grid.scale, column.cells)
+            for column in sorted(grid.columns, key=lambda column: bool(column.by))
+        ]
+        names = {"group": "By task", "title": grid.metric}
+        return self._score_table(names, grid.rows, columns, [grid.caption, *grid.notes])
+
+    def slice_table(self, grid: Grid, by: str) -> Json:
+        """The table of ``summarize --by``. All its columns have one axis."""
+        axis = _axis(grid.scale, [cell for column in grid.columns for cell in column.cells])
+        columns = []
+        for column in grid.columns:
+            value = self._table.task_names[column.by[by]] if by == "task" else column.by[by]
+            head = {"title": column.title, "metric": grid.metric, "value": shown_value(value)}
+            columns.append(_TableColumn(head | {"axis": axis}, grid.scale, column.cells))
+        names = {"group": "", "title": f"{grid.metric} by {by}", "by": by}
+        return self._score_table(names, grid.rows, columns, [grid.caption, *grid.notes])
+
+    def rank_table(self, grid: Grid) -> Json | None:
+        """The ranks over all tasks and on each task, or None if no instance has a score.
+
+        A row that cannot be ranked on a task shows its cell of ``grid``, the table by task.
+        """
+        table, metric, notes = self._table, grid.metric, list[str]()
+        try:
+            main = {(table.tasks[part.run], part.split) for part in table.parts(metric, Notes())}
+        except CompatError:
+            return None
+        of_tasks = [c for c in grid.columns if (c.by.get("task"), c.by.get("split")) in main]
+        wanted = [(column.by["task"], column.cells) for column in of_tasks]
+        if len(wanted) > 1:
+            wanted.insert(0, (None, [Score(reason="not ranked")] * len(grid.rows)))
+        columns: list[_TableColumn] = []
+        for task, cells in wanted:
+            head = {"title": table.task_names[task] if task else "All tasks", "metric": metric}
+            try:
+                ranking = rank_rows(table, metric, task)
+            except CompatError as error:
+                notes.append(f"{head['title']} has no ranks: {error}")
+                cells = [replace(cell, is_best=False) for cell in cells]
+            else:
+                if (shared := len(ranking.instances)) < ranking.all_tasks:
+                    head["title"] = f"{shared} of {counted(ranking.all_tasks, 'task')}"
+                head["verdict"] = ranking.verdict
+                ranked = dict(zip(ranking.rows, _ranked_scores(ranking), strict=True))
+                others = (replace(cell, is_best=False) for cell in cells)
+                cells = [ranked.get(*pair) for pair in zip(grid.rows, others, strict=True)]
+                # The first column's caption stands for all, which differ only in their counts.
+                notes += [*([] if columns else [ranking.caption]), *ranking.notes]
+            columns.append(_TableColumn(head, grid.scale, cells))
+        if not any("verdict" in column.head for column in columns):
+            return None
+        return self._score_table({"group": "Ranks", "title": metric}, grid.rows, columns, notes)
+
+    def board_table(self, board: Board, group: str) -> Json:
+        """One of HELM's leaderboards."""
+        _, *headers = board.table.header
+        first = len(headers) - len(board.columns)
+        schema = self._table.groups.schema if self._table.groups else None
+        columns, captions = [], [_BOARD_CAPTION]
+        for place, header in enumerate(headers):
+            stored = [row[place + 1] for row in board.table.rows]
+            cells, head = list(map(_stored_score, stored)), {"title": header.value, "metric": ""}
+            if place >= first:
+                behind = [row[place - first] for row in board.runs]
+                matcher = _with_stand_in(board.columns[place - first], behind)
+                cells, ranking = self._board_cells(matcher, stored, behind)
+                head |= _board_titles(str(header.value), header.metadata or {})
+                head["metric"] = matcher.name
+                if ranking:
+                    head["verdict"] = _board_verdict(ranking, board.rows, cells)
+                    captions.append(ranking.caption)
+            # A mean score has the direction of the columns that it averages.
+            direction = (headers[-1] if header.value == MEAN_SCORE else header).lower_is_better
+            if direction is not None and "verdict" not in head:
+                marks = mark_best([cell.value for cell in cells], direction)
+                cells = [replace(c, is_best=m.is_best) for c, m in zip(cells, marks, strict=True)]
+            scale = scale_of(str(head["metric"]), _numbers(cells), schema)
+            columns.append(_TableColumn(head, replace(scale, lower_is_better=direction), cells))
+        names = {"group": group, "title": board.table.title, "isHelms": True}
+        return self._score_table(names, board.rows, columns, captions)
+
+    def _board_cells(
+        self, matcher: MetricNameMatcher, stored: list[Cell], behind: list[list[ScoredRun]]
+    ) -> tuple[list[Score], Ranking | None]:
+        """HELM's scores, each with its instances and their interval if these give the same mean."""
+        key = matcher, *map(tuple, behind), *(cell.description for cell in stored)
+        if key not in self._board_columns:
+            cells = []
+            for cell, own in zip(stored, behind, strict=True):
+                runs = [self._numbers[run.folder] for run in own if run.folder in self._numbers]
+                score = replace(_stored_score(cell), runs=runs)
+                has_all = own and len(runs) == len(own) and matcher.perturbation_name is None
+                found = self._of_instances(matcher, runs) if has_all else score
+                cells.append(replace(found, value=score.value) if _agree(found, score) else score)
+            self._board_columns[key] = self._with_ranks(matcher.name, cells)
+        return self._board_columns[key]
+
+    def _of_instances(self, matcher: MetricNameMatcher, runs: list[int]) -> Score:
+        table, metric, parts = self._table, matcher.name, []
+        for run in runs:
+            rows = [
+                row
+                for row in table.runs[run].instances
+                if row.perturbation is None
+                and matcher.split in (ANY, row.split)
+                and matcher.sub_split in (None, row.sub_split)
+            ]
+            parts.append(Part(run, matcher.split, rows))
+        if metric in self._metrics:
+            return table.score(metric, parts, by_task=True)
+        # The other columns, such as token counts, get a link but are not worth a bootstrap.
+        scored = {p.run: [row for row in p.instances if metric in row.scores] for p in parts}
+        if not all(scored.values()):
+            return Score()
+        sample = table.sample(metric, scored.items(), by_task=True)
+        return Score(sample.mean, n=sample.size, runs=runs, instances=scored)
+
+    def _with_ranks(self, metric: str, cells: list[Score]) -> tuple[list[Score], Ranking | None]:
+        """The cells with the ranks of their runs, if those ranks are of the very same scores."""
+        table, filled = self._table, [cell for cell in cells if cell.value is not None]
+        if metric not in self._metrics or len(filled) < 2 or not all(c.instances for c in filled):
+            return cells, None
+        runs = [run for cell in filled for run in cell.runs]
+        read = [replace(table.runs[run], tally=None) for run in runs]
+        try:
+            own = ScoreTable(
+                read, table.query, table.groups, Notes(), cluster=table.cluster, keep_reruns=True
+            )
+            ranking = rank_rows(own, metric)
+        except CompatError:
+            return cells, None
+        by_runs = {frozenset(runs[run] for run in score.runs): score for score in ranking.scores}
+        ranked = [by_runs.get(frozenset(cell.runs), Score()) for cell in cells]
+        pairs = list(zip(cells, ranked, strict=True))
+        if not all(cell.value is None or _agree(cell, score) for cell, score in pairs):
+            return cells, None
+        return [
+            replace(cell, interval=score.interval, rank=score.rank, is_best=score.is_best)
+            for cell, score in pairs
+        ], ranking
+
+    def pairs_to_compare(self) -> tuple[list[tuple[int, int]], bool]:
+        """The runs to pair, the lower number first, and whether that is every pair on each task.
+
+        Of many runs on one task, each is paired with the best and with its neighbours by score.
+        """
+        tasks: dict[str, list[int]] = defaultdict(list)
+        for run, task in enumerate(self._table.tasks):
+            # As in `compare`, two single runs are a pair whatever their tasks.
+            tasks[task if len(self._table.runs) > 2 else ""].append(run)
+        pairs: set[tuple[int, int]] = set()
+        for runs in tasks.values():
+            if len(runs) <= _MOST_RUNS_ALL_PAIRED:
+                pairs.update(combinations(runs, 2))
+            else:
+                best, *others = self._best_first(runs)
+                chosen = chain(((best, other) for other in others), pairwise(others))
+                pairs.update((min(pair), max(pair)) for pair in chosen)
+        return sorted(pairs), max(map(len, tasks.values())) <= _MOST_RUNS_ALL_PAIRED
+
+    def _best_first(self, runs: list[int]) -> list[int]:
+        table = self._table
+        for metric, parts in self._parts():
+            if means := {p.run: table.score(metric, [p]).value for p in parts if p.run in runs}:
+                direction = table.scale(metric).lower_is_better
+                return sorted(runs, key=lambda run: best_first(means.get(run), direction))
+        return runs
+
+    def _parts(self) -> Iterator[tuple[str, list[Part]]]:
+        """What counts for each metric. One without a main split has nothing to compare."""
+        for metric in self._metrics:
+            with suppress(CompatError):
+                yield metric, self._table.parts(metric, Notes())
+
+    def comparison(self, a: int, b: int) -> Json:
+        """A ``Comparison``, with the numbers of ``compare``."""
+        table, (rows_a, rows_b) = self._table, (self._selections.rows[run] for run in (a, b))
+        paired = pair_instances(table.runs[a].instances, table.runs[b].instances)
+        metrics, changed = {}, dict[int, Pair]()
+        for metric, parts in self._parts():
+            if {a, b} & {part.run for part in parts}:
+                metrics[metric], pairs = self._compared_scores(metric, a, b, paired)
+                for one, other in pairs:
+                    is_listed = one.number in rows_a and other.number in rows_b
+                    if is_listed and one.scores[metric] != other.scores[metric]:
+                        changed[one.number] = one, other
+        pairs, notes = [changed[number] for number in sorted(changed)], []
+        if paired.other_input:
+            count = len(paired.other_input)
+            notes.append(f"rows with the same id and different inputs are not paired: {count:,}")
+        if table.tasks[a] != table.tasks[b]:
+            notes.append("the two runs are on different tasks")
+        return {
+            "differences": [
+                [found["path"], *(shown_value(found[s]) if s in found else None for s in "ab")]
+                for found in spec_differences(table.runs[a], table.runs[b])
+            ],
+            "stepsA": steps(rows_a[one.number] for one, _ in pairs),
+            "stepsB": steps(rows_b[other.number] for _, other in pairs),
+            "causes": [_CAUSE_NUMBERS[cause(*pair)] for pair in pairs],
+            "metrics": metrics,
+            "notes": notes,
+        }
+
+    def _compared_scores(
+        self, metric: str, a: int, b: int, paired: Paired
+    ) -> tuple[Json, list[Pair]]:
+        """A ``ComparedScores``, and the pairs of rows behind it."""
+        table = self._table
+        found = difference_of(table, metric, [(a, b, paired)])
+        pairs, sides = found.rows, []
+        for place, (side, run) in enumerate((("a", a), ("b", b))):
+            if not found.pairs:
+                parts = [part for part in table.parts(metric, Notes()) if part.run == run]
+                score = table.score(metric, parts) if parts else Score(reason="no such score")
+                sides.append(self.cell(score))
+                continue
+            # A side's mean takes all the trials of a paired instance.
+            shared = {(pair[place].question, pair[place].perturbation_settings) for pair in pairs}
+            rows = [
+                row
+                for row in table.runs[run].instances
+                if (row.question, row.perturbation_settings) in shared and metric in row.scores
+            ]
+            score = Score(
+                (found.mean_a, found.mean_b)[place],
+                n=found.pairs,
+                unscored=found.unscored[side],
+                failed=found.failed[side],
+                instances={run: rows},
+            )
+            sides.append(self.cell(score) | {"unpaired": found.unpaired[side]})
+        numbers = {"difference": found.difference, "interval": found.interval, "count": found.pairs}
+        numbers |= {"up": found.higher, "down": found.lower, "same": found.same}
+        compared = {
+            "sides": sides,
+            "paired": numbers if found.pairs else None,
+            "reason": found.reason,
+            "warnings": self._shareable(found.warnings),
+            "notes": self._shareable([found.caption, *found.notes]),
+        }
+        return compared, pairs
+
+
+def _numbers(cells: Iterable[Score]) -> list[float]:
+    return [number for cell in cells if (number := as_score(cell.value)) is not None]
+
+
+def _axis(scale: Scale, cells: Sequence[Score]) -> tuple[float, float]:
+    """The two ends of the bars."""
+    if scale.has_bounds:
+        return scale.low, scale.high
+    ends = [*_numbers(cells), *(end for cell in cells for end in cell.interval or ())]
+    return min(ends, default=0), max(ends, default=0)
+
+
+def _ranked_scores(ranking: Ranking) -> list[Score]:
+    """A row without a rival is neither first nor best."""
+    if len(ranking.scores) > 1:
+        return ranking.scores
+    return [replace(score, rank=None, is_best=False) for score in ranking.scores]
+
+
+def _agree(one: Score, other: Score) -> bool:
+    if one.value is None or other.value is None:
+        return False
+    return math.isclose(one.value, other.value, abs_tol=1e-12)
+
+
+def _stored_score(cell: Cell) -> Score:
+    if not isinstance(cell.value, int | float):
+        return Score(reason=cell.description or "no score")
+    return Score(cell.value, n=cell.unknown_fields.get("instances"))
+
+
+def _with_stand_in(matcher: MetricNameMatcher, behind: list[list[ScoredRun]]) -> MetricNameMatcher:
+    names = (run.stand_in(matcher.name) for runs in behind for run in runs)
+    return replace(matcher, name=next(names, matcher.name))
+
+
+def _board_verdict(ranking: Ranking, rows: Sequence[BoardRow], cells: Sequence[Score]) -> str:
+    """The ranking's verdict, with the rows named as the leaderboard names them."""
+    ranked = [(Row(*row), cell) for row, cell in zip(rows, cells, strict=True) if cell.rank]
+    ranked.sort(key=lambda pair: best_first(pair[1].value, ranking.scale.lower_is_better))
+    names, scores = [row for row, _ in ranked], [cell for _, cell in ranked]
+    return replace(ranking, rows=names, scores=scores).verdict
+
+
+def _board_titles(title: str, metadata: dict[str, str]) -> Json:
+    """In a table of several groups, a header has its group, with the metric on a second line."""
+    start = f"{metadata.get('run_group')} - "
+    if not title.startswith(start):
+        return {}
+    return {"title": metadata["run_group"], "detail": title.removeprefix(start).removeprefix(start)}
