@@ -134,7 +134,7 @@ def summarize(
     chosen = choose(report=report, stats_only=skips_instances)
     is_remote = any(is_url(run.path) for run in chosen.runs)
     if skips_instances and is_remote and not (stats_only or chosen.groups):
-        chosen = choose(report=lambda already_reported: None)
+        chosen = choose(report=lambda _: None)  # Its errors have been reported.
     if wants_leaderboards and chosen.groups:
         boards = leaderboards(
             chosen.runs, chosen.groups, chosen.group_names, query.where, notes, report
