@@ -85,7 +85,7 @@ def replay(stack: ExitStack) -> Replay:
 def files_by_writer() -> dict[str, list[CorpusDocument]]:
     return {
         label: [
-            *(file for each in versions for file in files_under(FIXTURES / "legacy" / each)),
+            *(file for name in versions for file in files_under(FIXTURES / "legacy" / name)),
             *generated(releases()[versions[0]]),
         ]
         for label, versions in release_groups(RELEASES).items()
@@ -96,11 +96,11 @@ def worst_effect(replayed: Replay, writer: str, reader: str) -> str:
     effects = set()
     # Forward findings are about what a writer really writes, whichever release is older.
     for finding in compare(releases()[reader], releases()[writer]):
-        finding.witnesses = [each for each in finding.witnesses if each.file in _RUN_FILES]
+        finding.witnesses = [shown for shown in finding.witnesses if shown.file in _RUN_FILES]
         if finding.direction == "forward" and finding.witnesses:
             prove(finding, replayed.processes[reader])
             effects.add(finding.evidence.effect)
-    return next((each for each in ("crash", "dropped", "changed") if each in effects), "ok")
+    return next((harm for harm in ("crash", "dropped", "changed") if harm in effects), "ok")
 
 
 def _table(*rows: list[str]) -> Iterator[str]:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from compat.errors import CompatError
 from compat.gate.corpus import CorpusDocument
 from compat.gate.process import Outcome, Process, run_file_types
-from compat.migrate.recipe import Migration, Recipe
+from compat.migrate.options import Options
+from compat.migrate.pipeline import Pipeline
 from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
 from compat.schemas.predictions import reads
@@ -42,7 +43,7 @@ class Reader:
     def __init__(self, version: str, process: Process) -> None:
         self._process = process
         self._migrations = {
-            file: Migration(Recipe(hint, to=version), file, list)
+            file: Pipeline(Options(to=version), file, hint)
             for file, hint in FILE_TYPES.items()
             if reads(release(version), file)
         }
@@ -50,10 +51,10 @@ class Reader:
 
     def trials(self, documents: Sequence[CorpusDocument]) -> Iterator[Trial]:
         """For each of the files that this release has a reader for."""
-        for each in documents:
-            if each.file in self._migrations:
-                if (key := (each.file, json.dumps(each.document))) not in self._tried:
-                    self._tried[key] = self._trial(each)
+        for original in documents:
+            if original.file in self._migrations:
+                if (key := (original.file, json.dumps(original.document))) not in self._tried:
+                    self._tried[key] = self._trial(original)
                 yield self._tried[key]
 
     def _trial(self, original: CorpusDocument) -> Trial:

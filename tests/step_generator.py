@@ -26,7 +26,7 @@ CONDITIONS = [
 
 class Case(NamedTuple):
     name: str
-    # Of a wrong step: "condition", "cut", "collision" or "reordering".
+    # Of a wrong step: "condition", "cut", "collision", "reordering" or "unchecked".
     family: str
     toml: str
     # The source of the module that the steps import, if any.
@@ -54,39 +54,36 @@ def wrong_steps(seed=0):
         toml = f"{_rename(field)}\nwhere = {{ {key} = {value} }}"
         cases.append(_case(f"where {key}", "condition", field, new_type, toml))
         test = f"node.get({key!r}) == {value.title()}"
-        cases.append(_function("condition", field, new_type, "value", only_if=test))
-        cases.append(_function("condition", field, new_type, f"value if {test} else {new_type}()"))
+        emptied = f"value if {test} else {new_type}()"
+        cases.append(_function("condition", field, new_type, emptied, "value"))
     digits, length, items = pick.randint(1, 6), pick.randint(20, 200), pick.randint(1, 3)
-    for family, fields, new_type, expression in [
-        ("cut", FLOATS, "float", f"round(value, {digits})"),
-        ("cut", FLOATS, "int", "int(value * 1000)"),
-        ("cut", FLOATS, "str", f"format(value, '.{digits}f')"),
-        ("cut", FLOATS, "float", "max(-50.0, min(value, 50.0))"),
-        ("cut", WHOLE, "int", f"value // {pick.choice([10, 60, 1000])}"),
-        ("cut", WHOLE, "int", "min(value, 4096)"),
-        ("cut", TEXTS, "str", f"value[:{length}]"),
-        ("cut", TEXTS, "str", f"value[-{length}:]"),
-        ("cut", TEXTS, "str", "value.strip()"),
-        ("cut", TEXTS, "str", "value.partition('\\n')[0]"),
-        ("cut", TEXTS, "list[str]", f"value[:{length}].split('\\n')"),
-        ("cut", LISTS, "list[str]", f"value[:{items}]"),
-        ("cut", LISTS, "int", "len(value)"),
-        ("collision", TEXTS, "str", "value.lower()"),
-        ("collision", TEXTS, "str", "value.replace('\\n', ' ')"),
-        ("collision", TEXTS, "str", "value.encode('ascii', 'ignore').decode()"),
-        ("collision", TEXTS, "list[str]", "value.split()"),
-        ("collision", FLOATS, "float", "abs(value)"),
-        ("collision", WHOLE, "bool", "value > 0"),
-        ("collision", FLAGS, "bool", "False"),
-        ("collision", LISTS, "list[str]", "list(dict.fromkeys(value))"),
-        ("collision", [SPLIT], "str", "'eval' if value in ('valid', 'test') else value"),
-        ("collision", LISTS, "str", "','.join(value)"),
-        ("reordering", LISTS, "list[str]", "sorted(value)"),
-        ("reordering", LISTS, "list[str]", "sorted(value, key=len)"),
-        ("reordering", LISTS, "str", "json.dumps(sorted(value))"),
-        ("reordering", LISTS, "list[str]", "sorted('#' + each for each in value)"),
+    lines = "'\\n'.join(value)"
+    for family, fields, new_type, expression, back in [
+        ("cut", FLOATS, "float", f"round(value, {digits})", "value"),
+        ("cut", FLOATS, "int", "int(value * 1000)", "value / 1000"),
+        ("cut", FLOATS, "str", f"format(value, '.{digits}f')", "float(value)"),
+        ("cut", FLOATS, "float", "max(-50.0, min(value, 50.0))", "value"),
+        ("cut", WHOLE, "int", "value // 60", "value * 60"),
+        ("cut", WHOLE, "int", "min(value, 4096)", "value"),
+        ("cut", WHOLE, "int", "value * 1000", "value / 1000"),
+        ("cut", TEXTS, "str", f"value[:{length}]", "value"),
+        ("cut", TEXTS, "str", "value.strip()", "value"),
+        ("cut", TEXTS, "list[str]", "value.splitlines()", lines),
+        ("cut", TEXTS, "list[str]", f"value[:{length}].split('\\n')", lines),
+        ("cut", LISTS, "list[str]", f"value[:{items}]", "value"),
+        ("collision", TEXTS, "str", "value.lower()", "value"),
+        ("collision", TEXTS, "str", "value.encode('ascii', 'ignore').decode()", "value"),
+        ("collision", TEXTS, "list[str]", "value.split()", "' '.join(value)"),
+        ("collision", FLOATS, "float", "abs(value)", "value"),
+        ("collision", FLAGS, "bool", "False", "value"),
+        ("collision", LISTS, "list[str]", "list(dict.fromkeys(value))", "value"),
+        ("collision", [SPLIT], "str", "'test' if value == 'valid' else value", "value"),
+        ("collision", LISTS, "str", "','.join(value)", "value.split(',')"),
+        ("reordering", LISTS, "list[str]", "sorted(value)", "value"),
+        ("reordering", LISTS, "list[str]", "sorted(value, key=len)", "value"),
     ]:
-        cases.append(_function(family, pick.choice(fields), new_type, expression))
+        cases.append(_function(family, pick.choice(fields), new_type, expression, back))
+    cases.append(_function("unchecked", pick.choice(TEXTS), "str", "value"))
     for values in ('{ valid = "eval", test = "eval" }', '{ valid = "test" }'):
         toml = f'map = "Instance.split"\nvalues = {values}\n\n[[step]]\n{_rename(SPLIT)}'
         cases.append(_case(f"map {values}", "collision", SPLIT, "str", toml))
@@ -100,7 +97,6 @@ def right_steps(seed=0):
     for new_type, fields in typed.items():
         field = pick.choice(fields)
         cases.append(_case("rename", "right", field, new_type, _rename(field)))
-        cases.append(_function("right", pick.choice(fields), new_type, "value"))
     for new_type, option in (("list[str]", "list = true"), ("dict[str, str]", 'key = "text"')):
         field = pick.choice(TEXTS)
         toml = f'{_rename(field)}\n\n[[step]]\nwrap = "{field[0]}.{_new(field)}"\n{option}'
@@ -108,7 +104,7 @@ def right_steps(seed=0):
     toml = f'map = "Instance.split"\nvalues = {{ valid = "dev" }}\n\n[[step]]\n{_rename(SPLIT)}'
     cases.append(_case("map", "right", SPLIT, "str", toml))
     for fields, new_type, expression, back in [
-        (FLOATS, "float", "value * 1000", "value / 1000"),
+        (FLOATS[:1], "float", "value * 1000", "value / 1000"),
         (FLOATS, "float", "-value", "-value"),
         (FLOATS, "str", "json.dumps(value)", "json.loads(value)"),
         (WHOLE, "int", "value * 1000", "value // 1000"),
@@ -124,9 +120,15 @@ def right_steps(seed=0):
         (FLAGS, "bool", "not value", "not value"),
         (FLAGS, "str", "'yes' if value else 'no'", "value == 'yes'"),
     ]:
+        cases.append(_function("right", pick.choice(fields), new_type, expression, back))
+    for kind, fields, new_type, option in [
+        ("scale", FLOATS, "float", "by = 1000"),
+        ("scale", WHOLE, "float", "by = 0.001"),
+        ("split", TEXTS, "list[str]", 'separator = "\\n"'),
+    ]:
         field = pick.choice(fields)
-        cases.append(_function("right", field, new_type, expression))
-        cases += [_function("right", field, new_type, expression, back)] if back else []
+        toml = f"{_rename(field).replace('rename', kind)}\n{option}"
+        cases.append(_case(f"{kind} {option}", "right", field, new_type, toml))
     cases.append(_function("right", pick.choice(LISTS), "list[str]", "value[::-1]", "value[::-1]"))
     return cases
 
@@ -144,11 +146,11 @@ def _case(name, family, field, new_type, toml, module=""):
     return Case(f"{'.'.join(field)}: {name}", family, toml, module, *field, _new(field), new_type)
 
 
-def _function(family, field, new_type, expression, back=None, only_if="True"):
+def _function(family, field, new_type, expression, back=None):
     def source(name, old, new, expression):
         return textwrap.dedent(f"""
             def {name}(node):
-                if {old!r} in node and {only_if}:
+                if {old!r} in node:
                     value = node.pop({old!r})
                     node[{new!r}] = None if value is None else ({expression})
                 return node
@@ -159,5 +161,4 @@ def _function(family, field, new_type, expression, back=None, only_if="True"):
     if back:
         module += source("back", _new(field), field[1], back)
         toml, name = f'{toml}\nundo = "MODULE:back"', f"{name}, with undo"
-    name += "" if only_if == "True" else f", only if {only_if}"
     return _case(name, family, field, new_type, toml, module)

@@ -14,7 +14,7 @@ from compat.gate.baselines import Baseline
 from compat.gate.findings import BreakingChange, Evidence, LostValue, Subject, Witness
 from compat.gate.process import Process
 from compat.gate.step_history import check_new_files, first_steps, merged_steps, sites_with_steps
-from compat.gate.trials import Fault, FaultKind, Origin, Recording, StepTrials, Trial, TrialSite
+from compat.gate.trials import FaultKind, Origin, Recording, StepFault, StepTrials, Trial, TrialSite
 from compat.gate.witnesses import (
     DEEPEST,
     Site,
@@ -40,7 +40,7 @@ from compat.steps.user_code import imported_afresh
 from compat.values import exact_text
 
 # A fault, and the trial that shows it.
-Shown = tuple[Fault, Trial]
+Shown = tuple[StepFault, Trial]
 # The keys to try with many values, each with those that a step lists for it.
 Focus = dict[str, list[Any]]
 _MOST_ARRIVALS_SHOWN = 3
@@ -362,7 +362,7 @@ def _unstable_results(recording: Recording, trials: list[Trial]) -> Iterator[Sho
                 )
 
 
-def _declaring(fault: Fault, steps: list[DeclaredStep]) -> DeclaredStep | None:
+def _declaring(fault: StepFault, steps: list[DeclaredStep]) -> DeclaredStep | None:
     """The step whose ``loses`` allows for the fault. A bare `remove` is for a field that is gone."""
     for step in steps if fault.kind in ("loss", "left", "taken") else ():
         if step.loses and (fault.kind == "loss" or step.loses != kinds.BY_REMOVE):
@@ -376,7 +376,7 @@ def _plainness(shown: Shown) -> tuple[bool, bool, int]:
     return trial.is_unusual, not trial.is_real, len(exact_text(trial.stored))
 
 
-def _shrunk(fault: Fault, trial: Trial) -> Shown:
+def _shrunk(fault: StepFault, trial: Trial) -> Shown:
     """The same fault in a file with as few keys and items as possible."""
 
     def in_document(document: Any) -> Shown | None:
@@ -392,14 +392,14 @@ def _shrunk(fault: Fault, trial: Trial) -> Shown:
     return in_document(least) or (fault, trial)
 
 
-def _step_fails(fault: Fault) -> BreakingChange:
+def _step_fails(fault: StepFault) -> BreakingChange:
     message = "is not carried safely by the steps"
     finding = BreakingChange("step-fails", fault.path, "both", message, [])
     finding.anchors = (fault.path, fault.path.rpartition(".")[0])
     return finding
 
 
-def _with_fault(finding: BreakingChange, fault: Fault, trial: Trial) -> BreakingChange:
+def _with_fault(finding: BreakingChange, fault: StepFault, trial: Trial) -> BreakingChange:
     finding.evidence, finding.lost, finding.advice = fault.evidence, fault.lost, fault.advice
     if fault.kind == "left" and fault.step:
         finding.lost = LostValue(

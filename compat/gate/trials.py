@@ -51,7 +51,7 @@ FaultKind = Literal[
 Origin = Literal["real", "plain", "varied"]
 
 
-class Fault(NamedTuple):
+class StepFault(NamedTuple):
     """One thing that is wrong with the steps, as one file shows it."""
 
     kind: FaultKind
@@ -317,7 +317,7 @@ class Trial:
                 if not fields.isdisjoint([*self._old_fields(keys), *self._new_fields(keys)]):
                     yield keys, leaf
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[StepFault]:
         if self.error:
             step = self.inputs[-1].step if self.inputs else None
             detail = f"the steps fail{f' at {step.label}' if step else ''}: {self.error}"
@@ -335,7 +335,7 @@ class Trial:
         outcome: EvidenceKind,
         detail: str,
         step: DeclaredStep | None = None,
-    ) -> Fault:
+    ) -> StepFault:
         """A fault at ``keys`` of the file as ``step`` was given it, or else of the result."""
         old = self._old_fields(keys, step)
         sources = [
@@ -345,7 +345,7 @@ class Trial:
         new = self._new_fields(keys)[-1:] or [self._undeclared_field(keys)]
         path = new[0] if kind == "unread" or not old else old[-1]
         fields = (*(own[-1] for own in sources if own), *new)
-        return Fault(kind, path, Evidence(outcome, detail), keys, fields, step)
+        return StepFault(kind, path, Evidence(outcome, detail), keys, fields, step)
 
     def _sources(self, keys: Keys, before: DeclaredStep | None = None) -> list[Keys]:
         """The stored places that a value has come from, by the steps ``before`` this one."""
@@ -377,7 +377,7 @@ class Trial:
                 return f"{name}.{keys[-1]}"
         return grouped_path(keys)
 
-    def _of_step(self, given: StepInput) -> Iterator[Fault]:
+    def _of_step(self, given: StepInput) -> Iterator[StepFault]:
         """The one rule: what the step's inverse does not give back is lost."""
         step, _, start, _, effects, error = given
         if error:
@@ -412,7 +412,7 @@ class Trial:
                 if identical(new, stored) and identical(new, value_at(given.node, keys)):
                     yield Effect("changed", keys, old, new, None, MERGED, new)
 
-    def _second_run(self) -> Iterator[Fault]:
+    def _second_run(self) -> Iterator[StepFault]:
         try:
             again = self.recording.steps.apply(self.migrated, self.at.file)
         except CompatError as error:
@@ -423,7 +423,7 @@ class Trial:
             detail = f"running the steps a second time changes {json_path(keys)} again"
             yield self.fault("repeated", keys, "changed", detail)
 
-    def _taken(self) -> Iterator[Fault]:
+    def _taken(self) -> Iterator[StepFault]:
         at = self.at
         is_removed = any(
             isinstance(given.step, kinds.RemoveStep) and given.effects for given in self.inputs
@@ -435,7 +435,7 @@ class Trial:
                 detail = f"the steps take away {json_path(keys)}, which the candidate still reads"
                 yield self.fault("taken", keys, "dropped", detail)
 
-    def _unread_keys(self) -> Iterator[Fault]:
+    def _unread_keys(self) -> Iterator[StepFault]:
         """Values that the steps leave, or put, where the candidate has no field."""
         at = self.at
         has_taken = at.site.subclass and any(old is not ABSENT for _, old, _ in self.changes)
@@ -451,7 +451,7 @@ class Trial:
                 detail = f"after the steps, {json_path(keys)} = {quoted(value)} reaches no field"
                 yield self.fault("unread", keys, "dropped", detail)
 
-    def _unknown_names(self) -> Iterator[Fault]:
+    def _unknown_names(self) -> Iterator[StepFault]:
         """An adapter method or a perturbation must end with a name that the candidate knows."""
         old, new = self.at.baseline, self.at.candidate
         for keys, cls, node in objects_in(old, old.files[self.at.file].type, self.stored):
@@ -475,7 +475,7 @@ class Trial:
                 detail += "which the candidate does not know"
                 yield self.fault("unread", place, "changed", detail)._replace(fields=(str(name),))
 
-    def _mistyped(self) -> list[Fault]:
+    def _mistyped(self) -> list[StepFault]:
         """Values that the candidate's types do not admit."""
         found = []
         for misfit in () if self._misfits else self.at.misfits(self.at.candidate, self.migrated):
@@ -489,7 +489,7 @@ class Trial:
             found.append(self.fault(kind, misfit.keys, "crash", detail))
         return found
 
-    def _by_reader(self) -> Iterator[Fault]:
+    def _by_reader(self) -> Iterator[StepFault]:
         """The real reader must hold what the steps put into a new field, and write it back."""
         at = self.at
         written = [

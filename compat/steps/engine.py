@@ -22,6 +22,7 @@ from compat.model.shapes import (
     classes_within,
     field_rules,
     members,
+    nested_class,
     shape_of,
 )
 from compat.paths import ABSENT, Key, Keys, grouped_path, json_path, value_at
@@ -177,7 +178,7 @@ class Migrator:
     ) -> None:
         self.steps = steps
         self._classes = tuple({step.cls: None for step in steps})
-        self._new_places = new_places
+        self._new_places = tuple(new_places)
         self._counting = counting
         self._skips = skips
         self._walks: dict[tuple[Any, Keys], Walk | None] = {}
@@ -224,12 +225,7 @@ class Migrator:
             return partial(self, hint=shape.cls, keys=keys)
         steps = [step for step in self.steps if issubclass(shape.cls, step.cls)]
         inside = (*enclosing, shape.cls)
-        places: dict[Keys, Shape] = {
-            (name,): rule.shape for name, rule in field_rules(shape.cls).items()
-        }
-        places |= {
-            new.keys: new.shape for new in self._new_places if issubclass(shape.cls, new.cls)
-        }
+        places = _places_within(shape.cls, self._classes, self._new_places)
         children = []
         for way, held in places.items():
             if walk := self._plan(held, (*keys, *way), inside):
@@ -286,6 +282,21 @@ class Migrator:
 def may_hold(cls: type, wanted: type | tuple[type, ...]) -> bool:
     """Whether an object of ``cls`` is, or can contain, one of a wanted class."""
     return any(issubclass(inner, wanted) for inner in classes_within(Nested(cls)))
+
+
+@lru_cache(4096)
+def _places_within(
+    cls: type, wanted: tuple[type, ...], new_places: tuple[NewPlace, ...]
+) -> dict[Keys, Shape]:
+    """The paths in an object of ``cls`` that may lead to a wanted class, each with its shape."""
+    places: dict[Keys, Shape] = {(name,): rule.shape for name, rule in field_rules(cls).items()}
+    places |= {new.keys: new.shape for new in new_places if issubclass(cls, new.cls)}
+    return {
+        way: shape
+        for way, shape in places.items()
+        if isinstance(shape, FixedTuple)
+        or ((inner := nested_class(shape)) and may_hold(inner, wanted))
+    }
 
 
 def in_helms_order(node: dict[str, Any], order: Iterable[str]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from compat.steps import kinds
 from compat.steps.engine import ErrorAtPath, Migrator, Step
 from compat.steps.fork import ForkSteps
 from compat.steps.kinds import DeclaredStep
-from compat.steps.losses import Account, Entry, changed_places
+from compat.steps.losses import Account, AccountEntry, changed_places
 from compat.steps.step_paths import field_at, shape_at
 from compat.values import identical
 
@@ -111,7 +111,7 @@ class StepRun:
                         value = steps.through([migrate], value, hint)
             self._validator(hint, _relaxed(steps, in_functions=True))(value)
 
-    def account(self) -> list[Entry]:
+    def account(self) -> list[AccountEntry]:
         """What the steps have done to the file's values so far."""
         return self._account.entries()
 

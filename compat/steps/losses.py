@@ -223,7 +223,7 @@ def _of_edit(step: DeclaredStep, node: Json, edit: Edit) -> Effect | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class AccountEntry:
     """``count`` values at ``path`` that one step moved, changed, added, dropped or skipped.
 
     ``loss`` says why they count as lost, and is empty if they do not. ``declared`` is the reason
@@ -271,9 +271,9 @@ def advice_on(step: int, loss: str) -> str:
     return f"correct step {step}, or add {declare} to it if the loss is meant"
 
 
-def added_up(entries: Iterable[Entry]) -> list[Entry]:
+def added_up(entries: Iterable[AccountEntry]) -> list[AccountEntry]:
     """Make one of the entries that differ only in their counts and examples."""
-    found: dict[Entry, Entry] = {}
+    found: dict[AccountEntry, AccountEntry] = {}
     for entry in entries:
         key = replace(entry, count=0, example="")
         first = found.get(key)
@@ -297,7 +297,7 @@ class Account:
             self._tallies[key] = _Tally(step, site)
         return self._tallies[key].edits(node, times)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[AccountEntry]:
         return added_up(entry for tally in self._tallies.values() for entry in tally.entries())
 
     def forget(self) -> None:
@@ -325,7 +325,7 @@ class _Tally:
             self._taken_values.update(exact_text(new) for _, new in step.pairs if new in stored)
         return edits
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[AccountEntry]:
         for group, effect in self._examples.items():
             if effect.kind == "changed" and not effect.loss and self._is_taken(effect.after):
                 effect = effect._replace(loss=MERGED, merged_with=effect.after)
@@ -333,7 +333,7 @@ class _Tally:
             to = grouped_path((*self._site, *effect.target)) if effect.target else None
             count, declared = self._counts[group], step.loses if effect.loss else None
             example = _example(effect)
-            yield Entry(
+            yield AccountEntry(
                 step.number,
                 step.title,
                 effect.kind,
@@ -374,3 +374,6 @@ def _example(effect: Effect) -> str:
     if effect.merged_with is ABSENT:
         return example
     return f"{example}, as does {quoted(effect.merged_with)}"
+
+
+Entry = AccountEntry  # MOVED

@@ -28,7 +28,7 @@ CERTAIN = [
 ]
 # What the maintainer uncomments, and puts in the blanks.
 DECISIONS = [
-    ('rename = "RequestResult.batch_request_time"\nto = "batch_seconds"', []),
+    ('scale = "RequestResult.batch_request_time"\nby = ...\nto = "batch_seconds"', ["1"]),
     ('map = "Request.echo_prompt"\nvalues = [[true, ...], [false, ...]]', ['"yes"', '"no"']),
     ('add = "RequestState.worker"\nvalue = ...', ['"unknown"']),
     ('map = "PerturbationDescription.name"\nvalues = { typos = "slips" }', []),
@@ -138,7 +138,7 @@ def test_changes_for_which_no_step_is_certain(tmp_path):
         hosts,
         (STATE, "usd", "dollars"),
         # Either of two lost fields may have become the new one.
-        (STATE, "request_time: float | None = None\n    batch_request_time", "seconds"),
+        (STATE, "request_time: float | None = None\n    batch_request_time", "duration"),
         (STATE, "    logprob: float\n", ""),
         (STATE, "tokens: list[Token]", "tokens: list[Token]\n    logprob: float = 0"),
         (STATE, "top_p: float = 1.0", "top_p: float | None = None"),
@@ -159,8 +159,8 @@ def test_changes_for_which_no_step_is_certain(tmp_path):
     ]
     for expected in (
         'function = ...\n# on = "RequestResult"',
-        'rename = "RequestResult.request_time"\n# to = "seconds"',
-        'rename = "RequestResult.batch_request_time"\n# to = "seconds"',
+        'rename = "RequestResult.request_time"\n# to = "duration"',
+        'rename = "RequestResult.batch_request_time"\n# to = "duration"',
         'function = ...\n# on = "Token"',
         'add = "Request.top_p"\n# value = 1.0',
         'wrap = "Request.prompt"\n# key = ...',

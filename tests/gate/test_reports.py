@@ -88,7 +88,10 @@ def test_accepted_findings_pass_and_a_stale_acceptance_is_reported(arguments):
     [
         (accept("field-removed", "A.b", " "), "accept[0].reason: expected text"),
         (accept("field-gone", "A.b"), 'accept[0].rule: "field-gone" is not one of'),
-        (accept("field-removed", "A.b").rpartition("reason")[0], "a rule, a path and a reason"),
+        (
+            accept("field-removed", "A.b").rpartition("reason")[0],
+            "accept[0].reason: this key is missing",
+        ),
         ("[tool.helm-compat.gate.accept]", "double brackets"),
         ("[tool.helm-compat.gate]\nacept = []", "unknown setting"),
         ("[tool.helm-compat.gate]\nversion = 2", "a later helm-compat"),
@@ -108,7 +111,7 @@ def test_bad_settings(tmp_path, settings, cause):
 def test_every_rule_has_a_docs_entry_and_a_test():
     page = (Path(__file__).parents[2] / "docs/gate-rules.md").read_text(encoding="utf-8")
     tests = "".join(
-        file.read_text("utf-8") for file in Path(__file__).parent.glob("test_*_rules.py")
+        file.read_text("utf-8") for file in Path(__file__).parent.rglob("test_*_rules.py")
     )
 
     assert sorted(re.findall(r"^### `(.+)`$", page, re.MULTILINE)) == sorted(RULES)

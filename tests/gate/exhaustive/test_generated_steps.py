@@ -34,12 +34,12 @@ def gated(case, baseline, folder):
             node = step.run(node)
         default = node.get(case.new, default)
     write_classes(folder, {f"{case.cls}.{case.old}": (case.new, case.new_type, default)})
-    return compat.run_gate(baseline, source=folder, root=ROOT, steps=steps)
+    return compat.run_gate(baseline, source=folder, root=ROOT, steps=steps).as_json()
 
 
 @cases(wrong_steps)
 def test_a_wrong_step_fails_with_the_value_that_it_loses(case, baseline, tmp_path):
-    report = gated(case, baseline, tmp_path).as_json()
+    report = gated(case, baseline, tmp_path)
 
     losses = {each["path"]: each["loss"] for each in report["findings"] if each["breaking"]}
     assert not report["ok"]
@@ -50,7 +50,6 @@ def test_a_wrong_step_fails_with_the_value_that_it_loses(case, baseline, tmp_pat
 def test_a_right_step_passes(case, baseline, tmp_path):
     report = gated(case, baseline, tmp_path)
 
-    assert [each.evidence for each in report.breaking] == []
-    assert {each.evidence.effect for each in report.findings} == {"covered"}
-    assert report.notes == []
-    assert all(each.changed and each.real for each in report.steps)
+    assert [finding for finding in report["findings"] if not finding["covered"]] == []
+    assert (bool(report["findings"]), report["warnings"]) == (True, [])
+    assert all(step["changed"] and step["real"] for step in report["steps"])

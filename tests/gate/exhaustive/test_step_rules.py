@@ -4,11 +4,7 @@ import json
 
 import pytest
 
-from compat.gate.baselines import Baseline
-from compat.gate.process import Source, start
-from compat.gate.run import judge
-from compat.schemas.snapshot import load_snapshot
-from compat.steps.fork_file import read_steps
+import compat
 from tests.gate import changed_fork
 from tests.gate.changed_fork import STATE
 from tests.gate.driver import CODEC, report, run, verdicts
@@ -33,26 +29,32 @@ RIGHT = {
     "Quiz": 'rename_class = "helm.benchmark.old"\nto = "helm.benchmark.new"',
 }
 FUNCTIONS = """
-def converted(convert):
+def moved(old, new, convert):
     def step(result):
-        result = dict(result)
-        if "batch_request_time" in result:
-            result["batch_seconds"] = convert(result.pop("batch_request_time"))
+        if result.get(old) is not None:
+            result[new] = convert(result.pop(old))
         return result
     return step
 
+def converted(convert):
+    return moved("batch_request_time", "batch_seconds", convert)
+
 in_seconds = converted(lambda milliseconds: milliseconds / 1000)
-rounded = converted(lambda value: float(int(value)))
-without_zero = converted(lambda value: value or None)
-refusing_real_values = converted(lambda value: value if value < 100 else 1 / 0)
+rounded = converted(lambda value: round(value / 1000, 3))
+without_zero = converted(lambda value: value / 1000 or None)
+refusing_real_values = converted(lambda value: value / 1000 if value < 100 else 1 / 0)
+back = moved("batch_seconds", "batch_request_time", lambda seconds: seconds * 1000)
 
 def doubling(request):
     return request | {"top_p": request.get("top_p", 1) * 2}
 """
+DOUBLING = 'function = "gate_test_steps:doubling"\non = "Request"\nloses = "The original."'
 
 
-def function(name, on="RequestResult"):
-    return f'function = "gate_test_steps:{name}"\non = "{on}"'
+def function(name):
+    return (
+        f'function = "gate_test_steps:{name}"\non = "RequestResult"\nundo = "gate_test_steps:back"'
+    )
 
 
 @pytest.fixture(scope="module")
@@ -63,35 +65,31 @@ def gate(tmp_path_factory, before_changes):
     result = {"completions": [], "charges": [], "batch_request_time": 1500.0}
     state = {"request": {"prompt": "Hi"}, "num_train_instances": 0, "result": result}
     (corpus := folder / "scenario_state.json").write_text(json.dumps({"request_states": [state]}))
-    baselines = [Baseline(load_snapshot(before_changes))]
+    source = changed_fork.after(folder)
 
     def with_steps(replaced):
         tables = (f"[[step]]\n{step}\n" for step in (RIGHT | replaced).values() if step)
         (file := folder / "steps.toml").write_text("format = 1\n" + "".join(tables))
-        return judge(process, baselines, corpora=[str(corpus)], steps=read_steps(file))
+        return compat.run_gate(before_changes, source=source, corpus=corpus, steps=file).as_json()
 
-    with start(Source(changed_fork.after(folder))) as process:
-        yield with_steps
-
-
-def broken(verdict):
-    return {(each.rule, each.path): each.evidence.detail for each in verdict.breaking}
+    return with_steps
 
 
-def test_the_right_steps_cover_every_finding(gate):
-    verdict = gate({})
+def broken(parsed):
+    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}
 
-    assert [each.evidence.effect for each in verdict.findings] == ["covered"] * 14
-    assert verdict.notes == [
-        "step 3 (remove Token.logprob) loses values of Token.logprob, as declared"
+
+@pytest.mark.parametrize(
+    "replaced", [{}, {BATCH: function("in_seconds")}], ids=["plain", "function"]
+)
+def test_the_right_steps_cover_every_finding(gate, replaced):
+    parsed = gate(replaced)
+
+    assert [finding["covered"] for finding in parsed["findings"]] == [True] * 14
+    assert [step["declared_losses"] for step in parsed["steps"] if step["loses"]] == [
+        ["Token.logprob"]
     ]
-
-
-def test_a_function_may_convert_a_value(gate):
-    verdict = gate({BATCH: function("in_seconds")})
-
-    assert broken(verdict) == {}
-    assert verdict.findings[0].evidence.detail.endswith("batch_seconds = 0.0005")
+    assert len(parsed["warnings"]) == 1
 
 
 # Each case has several wrong steps that do not affect each other, since a run takes a while.
@@ -99,10 +97,10 @@ WRONG = {
     "missing": (
         {BATCH: None, "Request.top_p": None, "chat": None, "Request.random": None},
         {
-            ("field-removed", BATCH): "is lost",
-            ("default-changed", "Request.top_p"): "from 1.0 to 0.9",
-            ("adapter-method-removed", "chat"): "no adapter for chat",
-            ("type-changed", "Request.random"): "to a list",
+            ("field-removed", BATCH),
+            ("default-changed", "Request.top_p"),
+            ("adapter-method-removed", "chat"),
+            ("type-changed", "Request.random"),
         },
     ),
     "mistyped": (
@@ -114,16 +112,19 @@ WRONG = {
             "Quiz": 'rename_class = "helm.benchmark.old"\nto = "helm.benchmark.nwe"',
         },
         {
-            ("field-removed", BATCH): "reaches no field",
-            ("default-changed", "Request.top_p"): "meant 1.0, and is now read as",
-            ("required-field-added", "RequestState.worker"): 'to 3, which is read as "3"',
-            ("adapter-method-removed", "chat"): "which the candidate does not know",
-            ("step-fails", "helm.benchmark.old.Quiz"): "has no helm.benchmark.nwe.Quiz",
+            ("field-removed", BATCH),
+            ("default-changed", "Request.top_p"),
+            ("required-field-added", "RequestState.worker"),
+            ("adapter-method-removed", "chat"),
+            ("step-fails", "helm.benchmark.old.Quiz"),
         },
     ),
-    "onto another field": (
-        {BATCH: f'rename = "{BATCH}"\nto = "request_time"'},
-        {("field-removed", BATCH): "the steps fail"},
+    "onto another field or value": (
+        {
+            BATCH: f'rename = "{BATCH}"\nto = "request_time"',
+            "chat": 'map = "AdapterSpec.method"\nvalues = { chat = "generation" }',
+        },
+        {("field-removed", BATCH), ("adapter-method-removed", "chat")},
     ),
     "giving up too much": (
         {
@@ -132,9 +133,9 @@ WRONG = {
             "extra": 'remove = "RequestResult.request_time"',
         },
         {
-            ("field-removed", BATCH): "= 3.5 becomes",
-            ("type-changed", "Request.random"): "which the candidate still reads",
-            ("step-fails", "RequestResult.request_time"): "which the candidate still reads",
+            ("field-removed", BATCH),
+            ("type-changed", "Request.random"),
+            ("step-fails", "RequestResult.request_time"),
         },
     ),
     "half of the values": (
@@ -143,13 +144,14 @@ WRONG = {
             "Request.echo_prompt": 'map = "Request.echo_prompt"\nvalues = [[false, "no"]]',
         },
         {
-            ("field-removed", BATCH): "= 0.0 is gone",
-            ("type-changed", "Request.echo_prompt"): "raises",
+            ("field-removed", BATCH),
+            ("type-changed", "Request.echo_prompt"),
+            ("default-changed", "Request.echo_prompt"),
         },
     ),
-    "only in the corpus": (
-        {BATCH: function("refusing_real_values"), "extra": function("doubling", "Request")},
-        {("step-fails", "Request.top_p"): "second time", ("step-fails", "RequestState.result"): ""},
+    "only in the corpus, or the second time": (
+        {BATCH: function("refusing_real_values"), "extra": DOUBLING},
+        {("default-changed", "Request.top_p"), ("step-fails", "RequestState.result")},
     ),
 }
 
@@ -158,11 +160,7 @@ WRONG = {
 def test_wrong_steps(gate, case):
     replaced, expected = WRONG[case]
 
-    found = broken(gate(replaced))
-
-    assert {key: text for key, text in expected.items() if text not in found.get(key, "?")} == {}
-    assert expected.keys() <= found.keys()
-    assert ("type-changed", "Request.prompt") not in found
+    assert broken(gate(replaced)) == expected
 
 
 def test_a_codec_that_moves_a_value_passes_and_one_that_damages_it_does_not(

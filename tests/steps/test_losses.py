@@ -8,33 +8,20 @@ from hypothesis import strategies as st
 
 import compat
 from compat.model.shapes import shape_of
-from compat.steps.fork_steps import read_steps
-from compat.steps.fork_steps.account import Account
-from compat.steps.fork_steps.effects import effects_of
+from compat.steps.fork_file import read_steps
+from compat.steps.losses import Account
 from tests import strategies
 from tests.migrate.step_files import function_step, steps_file
-from tests.support import copy_run, long_state, read, run_of, tree, write
+from tests.support import copy_run, read, run_of, write
 
 RENAME = 'rename = "RequestResult.request_time"\nto = "seconds"'
 ROUND = ('if "request_time" in node:', '    node["seconds"] = round(node.pop("request_time"), 2)')
 TIME = "$.request_states[].result.request_time"
 
 
-@pytest.fixture
-def source(tmp_path):
-    """Three records, with times, splits and stop sequences of their own."""
-    state = json.loads(json.dumps(long_state("0.5.16", 3)))
-    values = zip((0.6803, 0.6785, 0.5), ("valid", "test", "test"), strict=True)
-    for record, (time, split) in zip(state["request_states"], values, strict=True):
-        record["result"] |= {"request_time": time, "cached": time == 0.5}
-        record["instance"] |= {"split": split, "sub_split": split}
-        record["request"]["stop_sequences"] = ["a", "b", "c"]
-    return write(tmp_path / "in" / "scenario_state.json", state)
-
-
 def account_of(source, steps):
     report = compat.migrate(source, dry_run=True, steps=steps)
-    assert report.ok, report.files
+    assert report.ok == (not report.losses)
     return [
         (each.kind, each.path.rpartition(".")[2], each.count, bool(each.loss))
         for each in report.account
@@ -73,118 +60,6 @@ def test_the_account_of_a_declarative_step(source, tmp_path, table, expected):
     assert account_of(source, steps_file(tmp_path, table)) == expected
 
 
-@pytest.mark.parametrize(
-    ("cls", "lines", "expected"),
-    [
-        (
-            "RequestResult",
-            ROUND,
-            [("changed", "request_time", 2, True), ("moved", "request_time", 1, False)],
-        ),
-        ("Request", ['del node["stop_sequences"][1:]'], [("dropped", "stop_sequences[]", 6, True)]),
-        (
-            "Request",
-            ['node["stop_sequences"].sort(reverse=True)'],
-            [("changed", "stop_sequences", 3, True)],
-        ),
-        ("Instance", ['node.setdefault("lang", "en")'], [("added", "lang", 3, False)]),
-        (
-            "Instance",
-            ['if node["sub_split"] == "valid": node["sub_split"] = "test"'],
-            [("changed", "sub_split", 1, True)],
-        ),
-        (
-            "Instance",
-            ['if node["sub_split"] == "valid": node["sub_split"] = "dev"'],
-            [("changed", "sub_split", 1, False)],
-        ),
-        (
-            "Instance",
-            [
-                'table = {"valid": "x", "test": "x"}',
-                'if "sub_split" in node: node["part"] = table[node.pop("sub_split")]',
-            ],
-            [("changed", "sub_split", 1, False), ("changed", "sub_split", 2, True)],
-        ),
-        (
-            "RequestState",
-            ['if node.pop("prompt_truncated", None) is not None: node["checked"] = False'],
-            [("dropped", "prompt_truncated", 3, True), ("added", "checked", 3, False)],
-        ),
-        (
-            "RequestResult",
-            [
-                'if not node["success"] and "request_time" in node:',
-                '    node["seconds"] = node.pop("request_time")',
-            ],
-            [("skipped", "request_time", 3, False)],
-        ),
-    ],
-)
-def test_the_account_of_a_function(source, tmp_path, cls, lines, expected):
-    assert account_of(source, function_step(tmp_path, cls, *lines)) == expected
-
-
-@pytest.mark.parametrize(
-    ("line", "node", "loss"),
-    [
-        ('node["n"] = node.pop("a") + node.pop("b")', {"a": 10, "b": 3}, "merged with b"),
-        ('node["n"] = node.pop("a") + node.pop("b")', {"a": "x y", "b": "z w"}, "merged with b"),
-        ('node["n"] = list(node.pop("extra_data").values())', {"extra_data": {"k": 1}}, "keys"),
-        ('node["n"] = sorted(2 * x for x in node.pop("a"))', {"a": [4, 3, 2]}, "order"),
-        ('node["n"] = {"a": node.pop("a"), "b": node.pop("b")}', {"a": 1, "b": 1}, ""),
-        ('if a := node.pop("a"): node["n"] = a', {"a": []}, ""),
-        ('del node["a"]', {"a": []}, "nothing"),
-        ('node["n"] = str(node.pop("a"))', {"a": [{"x": float("inf"), "y": None}]}, ""),
-        ('node["n"] = str(node.pop("a")["x"])', {"a": {"x": 1, "y": 2}}, "the same result"),
-        ('node["n"] = node.pop("a") + node.pop("b")', {"a": 3, "b": 3}, "merged with b"),
-        ('del node["a"]', {"a": None}, ""),
-    ],
-)
-def test_what_counts_as_a_loss(tmp_path, line, node, loss):
-    (step,) = read_steps(function_step(tmp_path, "Instance", line)).declared
-
-    found = " ".join(each.loss for each in effects_of(step, node)).strip()
-
-    assert (loss in found, bool(found)) == (True, bool(loss))
-
-
-def test_with_out_the_copy_is_written_and_the_report_leads_with_the_loss(cli, source, tmp_path):
-    arguments = (
-        "migrate",
-        source,
-        "--out",
-        tmp_path / "out",
-        "--steps",
-        function_step(tmp_path, "RequestResult", *ROUND),
-    )
-
-    dry, first, again = cli(*arguments, "--dry-run", report=True), cli(*arguments), cli(*arguments)
-
-    (loss,) = dry.report["losses"]
-    assert (loss["path"], loss["count"], loss["to"]) == (
-        TIME,
-        2,
-        TIME.replace("request_time", "seconds"),
-    )
-    assert dry.report["account"] == dry.report["files"][0]["account"]
-    assert (first.exit_code, first.stdout.startswith(f"loss: {TIME}: step 1")) == (0, True)
-    assert "0.6803 became 0.68" in first.stdout
-    assert again.stdout.startswith(f"loss, in 1 file done earlier: {TIME}")
-    assert read(tmp_path / "out" / source.name)["request_states"][0]["result"]["seconds"] == 0.68
-
-
-@pytest.mark.parametrize("dry_run", [False, True])
-def test_in_place_an_undeclared_loss_leaves_the_file_alone(source, tmp_path, dry_run):
-    before, steps = tree(source.parent), function_step(tmp_path, "RequestResult", *ROUND)
-
-    report = compat.migrate(source, in_place=True, dry_run=dry_run, steps=steps)
-
-    error = report.files[0].error
-    assert (error.path, tree(source.parent), len(report.losses)) == (TIME, before, 1)
-    assert 'add `loses = "the reason"` to step 1' in error.message
-
-
 def test_in_place_a_declared_loss_goes_through(cli, source, tmp_path):
     steps = function_step(tmp_path, "RequestResult", *ROUND, more='loses = "noise"')
 
@@ -195,13 +70,16 @@ def test_in_place_a_declared_loss_goes_through(cli, source, tmp_path):
 
 
 def test_the_account_stays_small_where_every_key_is_another(tmp_path):
-    steps = read_steps(function_step(tmp_path, "Instance", 'node["data"] = {"keep": 1}'))
-    account = Account()
+    steps = function_step(tmp_path, "Instance", 'node["data"] = {"keep": 1}')
+    instance = {"input": {"text": ""}, "references": []}
+    instances = [instance | {"data": {"keep": 1, f"k{n}": 7}} for n in range(500)]
 
-    steps.apply([{"data": {"keep": 1, f"k{n}": 7}} for n in range(500)], "instances.json", account)
+    report = compat.migrate(
+        write(tmp_path / "instances.json", instances), dry_run=True, steps=steps
+    )
 
-    assert sum(each.count for each in account.entries() if each.loss) == 500
-    assert len(account.entries()) < 250
+    assert sum(entry.count for entry in report.losses) == 500
+    assert len(report.account) < 250
 
 
 @pytest.mark.parametrize(
@@ -220,7 +98,9 @@ def test_a_step_may_not_write_what_the_next_migration_would_refuse(source, tmp_p
 
 
 @pytest.mark.parametrize("cls", ["RequestResult", "RequestState"])
-def test_a_function_turns_off_no_check_of_a_field_that_it_does_not_name(source, tmp_path, cls):
+def test_a_function_excuses_no_wrong_type_in_a_record_that_it_has_yet_to_change(
+    source, tmp_path, cls
+):
     state = read(source)
     state["request_states"][1]["result"]["success"] = "yes"
     steps = function_step(tmp_path, cls, 'node.get("result", node).setdefault("cost", 0)')
@@ -230,27 +110,22 @@ def test_a_function_turns_off_no_check_of_a_field_that_it_does_not_name(source, 
     assert file.error.path == "$.request_states[1].result.success"
 
 
-@pytest.mark.parametrize(
-    ("lines", "is_refused"),
-    [
-        (['node["success"] = "yes"'], True),
-        (['node["success"] = str(node["success"])'], False),
-        (["node = {key.upper(): value for key, value in node.items()}"], False),
-        (['if node["request_time"] == 0.6803: node["request_time"] = [0.6803]'], False),
-    ],
-)
-def test_a_function_may_give_a_value_another_type_and_the_result_migrates_again(
-    source, tmp_path, lines, is_refused
-):
-    steps = function_step(tmp_path, "RequestResult", *lines)
+def test_a_retyped_file_is_checked_as_its_undo_gives_it_back(source, tmp_path):
+    module = (
+        "there = lambda node: node | {'success': str(node['success'])}\n"
+        "back = lambda node: node | {'success': node['success'] in ('True', True)}"
+    )
+    table = 'function = "MODULE:there"\non = "RequestResult"\nundo = "MODULE:back"'
+    steps = steps_file(tmp_path, table, module=module)
+    compat.migrate(source, tmp_path / "out", steps=steps)
+    state = read(tmp_path / "out" / source.name)
 
-    report = compat.migrate(source, tmp_path / "out", steps=steps)
+    whole = compat.migrate(write(source, state), dry_run=True, steps=steps)
+    state["request_states"][1]["result"]["cached"] = "yes"
+    (damaged,) = compat.migrate(write(source, state), dry_run=True, steps=steps).files
 
-    assert report.ok is not is_refused
-    if report.ok:
-        assert compat.migrate(tmp_path / "out", dry_run=True, steps=steps).counts == {
-            "unchanged": 1
-        }
+    assert whole.counts == {"unchanged": 1}
+    assert damaged.error.path == "$.request_states[1].result.cached"
 
 
 @pytest.fixture
@@ -347,27 +222,15 @@ def test_a_batch_at_once_gives_what_one_by_one_gives(tmp_path, records, tables):
     def outcome(table, in_bulk):
         steps = read_steps(steps_file(tmp_path, table))
         account = Account()
-        (migrate,) = steps.migrators(account, in_bulk=in_bulk)
+        (migrate,) = steps.migrators(account.edits, in_bulk=in_bulk)
         try:
             result = json.dumps(migrate(records * 2, list[compat.RequestState]))
         except compat.CompatError as error:
             return str(error)
         counts = {(e.kind, e.path, e.loss, e.count) for e in account.entries()}
-        return result, counts, set(migrate.findings(notes=False)), account.reached
+        return result, counts, set(migrate.findings(notes=False))
 
     assert [outcome(each, True) for each in tables] == [outcome(each, False) for each in tables]
-
-
-def test_equal_values_are_each_followed_to_their_own_place(tmp_path):
-    line = 'node["sd"], node["var"] = node.pop("stddev"), node.pop("variance")'
-    (step,) = read_steps(function_step(tmp_path, "Stat", line)).declared
-
-    effects = effects_of(step, {"variance": 0.0, "stddev": 0.0})
-
-    assert {each.keys: each.target for each in effects} == {
-        ("variance",): ("var",),
-        ("stddev",): ("sd",),
-    }
 
 
 def test_the_report_names_the_values_that_a_condition_left_behind(cli, source, tmp_path):

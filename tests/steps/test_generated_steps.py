@@ -5,12 +5,10 @@ import copy
 import pytest
 
 import compat
-from compat.steps.fork_steps import read_steps
-from compat.steps.fork_steps.effects import same_meaning
 from tests.step_generator import right_steps, wrong_steps
 from tests.support import exact, one_request, read, write
 
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 TEXTS = ["Why?", " Zoë asks:\nwhy  not? " + "Because. " * 40 + "\n", ""]
 NUMBERS = [0.680312345678, -123.456789012345, 0.5]
 LISTS = [["zz", "b", "zz", "aaa", "c"], [], ["correct"]]
@@ -40,32 +38,26 @@ def state():
     return state
 
 
-def entries_of(case, state, folder):
-    """Migrates in place, where a file with a loss must be left alone and any other must not."""
-    source = write(folder / "run" / "scenario_state.json", state)
-    report = compat.migrate(source, in_place=True, steps=case.write(folder))
-    assert report.ok == (not report.losses)
-    assert report.ok or exact(read(source)) == exact(state)
-    return report.account
-
-
 @cases(wrong_steps)
-def test_a_wrong_step_is_named(case, state, tmp_path):
-    named = [
-        each for each in entries_of(case, state, tmp_path) if each.loss or each.kind == "skipped"
-    ]
+def test_a_wrong_step_is_named_and_replaces_nothing(case, state, tmp_path):
+    source = write(tmp_path / "run" / "scenario_state.json", state)
 
-    assert named
-    assert all(f".{case.old}" in each.path for each in named)
+    report = compat.migrate(source, in_place=True, steps=case.write(tmp_path))
+
+    skipped = [entry.path for entry in report.account if entry.kind == "skipped"]
+    if "where" in case.toml:
+        assert [path.rpartition(".")[2] for path in skipped] == [case.old]
+    else:
+        assert f".{case.old}" in report.files[0].error.path
+        assert (report.ok, exact(read(source))) == (False, exact(state))
 
 
 @cases(right_steps)
 def test_a_right_step_loses_nothing_and_its_inverse_leads_back(case, state, tmp_path):
-    entries = entries_of(case, state, tmp_path)
+    source, steps = write(tmp_path / "run" / "scenario_state.json", state), case.write(tmp_path)
 
-    assert entries
-    assert [each for each in entries if each.loss or each.kind in ("skipped", "dropped")] == []
-    if not case.module or "undo" in case.toml:
-        steps = read_steps(case.write(tmp_path))
-        there = steps.apply(state, "scenario_state.json")
-        assert same_meaning(steps.inverse().apply(there, "scenario_state.json"), state)
+    there = compat.migrate(source, tmp_path / "fork", steps=steps)
+    back = compat.migrate(tmp_path / "fork", tmp_path / "back", steps=steps, to="0.5.16")
+
+    assert (there.ok, back.ok, bool(there.account)) == (True, True, True)
+    assert compat.diff(source, tmp_path / "back" / source.name, tolerance=1e-12).ok

@@ -7,8 +7,18 @@ import pytest
 
 from compat import CompatError
 from compat.model.shapes import shape_of
-from compat.steps.driver import ErrorAtPath, Migrator, NewPlace
-from compat.steps.edits import Add, Move, Note, Remove, Replace, Step, edited
+from compat.steps.engine import (
+    Add,
+    ErrorAtPath,
+    Migrator,
+    Move,
+    NewPlace,
+    Note,
+    Remove,
+    Replace,
+    Step,
+    edited,
+)
 from tests.support import exact
 
 

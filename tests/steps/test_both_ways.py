@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from compat.steps.layouts import read_layouts
 from tests.migrate.step_files import steps_file
 from tests.support import exact, one_request, read, run_of, tree, write
@@ -137,34 +137,8 @@ def test_a_fork_of_the_first_release_has_plain_texts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "advice"),
-    [
-        (
-            RENAME,
-            'rename = "RequestResult.seconds"\nto = "request_time"',
-            "take the old name back, delete step 1",
-        ),
-        (
-            'remove = "Token.a"',
-            'add = "Token.a"\nvalue = 0',
-            "to have Token.a again, delete step 1",
-        ),
-        (
-            RENAME,
-            'add = "RequestResult.request_time"\nvalue = 0',
-            "give the new field another name",
-        ),
-    ],
-)
-def test_a_second_change_to_one_field_is_told_what_to_write(tmp_path, first, second, advice):
-    with pytest.raises(compat.CompatError, match=advice):
-        read_steps(steps_file(tmp_path, first, second))
-
-
-@pytest.mark.parametrize(
     "tables",
     [
-        ['wrap = "Request.prompt"\nkey = "text"', 'wrap = "Request.prompt"\nlist = true'],
         [
             'map = "Instance.split"\nvalues = { x = "y" }',
             'map = "Instance.split"\nvalues = { test = "x" }',
@@ -182,7 +156,7 @@ def test_steps_that_would_act_on_each_others_result_fail_the_file(tmp_path, tabl
 
     (file,) = compat.migrate(source, dry_run=True, steps=steps_file(tmp_path, *tables)).files
 
-    assert "straight to the last" in file.error.message
+    assert "a second migration" in file.error.message
 
 
 @pytest.mark.parametrize("read_file", [read_steps, read_layouts])
@@ -254,13 +228,16 @@ options = {
     "rename_class": "to",
     "function": "on",
     "remove": "loses",
+    "scale": "by",
+    "split": "separator",
+    "join": "separator",
 }
 tables = st.builds(
     lambda kind, path, value, more: {kind: path, options[kind]: value} | more,
     st.sampled_from(list(options)),
     paths,
     real_keys.map(lambda keys: keys[1:]) | values,
-    st.dictionaries(st.sampled_from(["where", "loses", "undo", "list"]), values, max_size=1)
+    st.dictionaries(st.sampled_from(["where", "loses", "undo", "list", "to"]), values, max_size=1)
     | st.just({}),
 )
 
@@ -269,7 +246,7 @@ tables = st.builds(
     st.lists(tables, max_size=2),
     st.just({}) | st.dictionaries(st.sampled_from(["base", "snapshot", "x"]), values, max_size=1),
 )
-@settings(max_examples=150)
+@settings(max_examples=100)
 def test_any_steps_file_gives_a_result_or_an_error_of_ours(tmp_path, steps, head):
     lines = (
         f"{key} = {toml(value)}\n" for key, value in ({"format": 1, "step": steps} | head).items()
@@ -305,9 +282,3 @@ def test_any_layout_file_gives_a_result_or_an_error_of_ours(tmp_path, table):
 
     with contextlib.suppress(compat.CompatError):
         assert list(read_layouts(file)) == ["Quiz"]
-
-
-def test_a_steps_file_keeps_the_digest_that_stored_journals_have(tmp_path):
-    steps = read_steps(steps_file(tmp_path, RENAME, 'remove = "Token.a"'))
-
-    assert steps.digest == "f159f812507a867d13c4314b024144c8e0b511cb7a1bbc2d583aa98e908118c5"

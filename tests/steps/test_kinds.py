@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 import compat
 from compat.model.shapes import shape_of
-from compat.steps.fork_steps import read_steps
+from compat.steps.fork_file import read_steps
 from tests import strategies
 from tests.support import LEGACY, exact, leaves, long_state, one_request, read, run_of, tree, write
 
@@ -84,6 +84,7 @@ def carry(tmp_path, steps):
             "charges[0].usd",
             {"charges[0].dollars": 1},
         ),
+        (['add = "RequestState.größe/cm"\nvalue = 1'], None, {'["größe/cm"]': 1}),
         (['remove = "RequestResult.cached"'], "result.cached", {}),
         (['remove = "RequestResult.cached"\nwhere = { success = false }'], None, {}),
         (
@@ -207,22 +208,30 @@ def test_class_names_move_by_whole_names(steps):
     ("tables", "message"),
     [
         (['rename = "RequestReslt.a"\nto = "b"'], "$.step[0].rename: RequestReslt is not a class"),
-        (['rename = "RequestResult.a"'], "this step takes `to`"),
+        (['rename = "RequestResult.a"'], "$.step[0].to: this key is missing"),
         (['rename = "Token"\nto = "b"'], "expected a class and a key"),
         (['rename = "Token.a"\nto = "b c"'], "$.step[0].to: expected keys joined by dots"),
         (['remove = "Token.a"\nadd = "Token.b"'], "exactly one of"),
-        (['remove = "Token.a"\nwhere = 1'], "where: expected a table"),
+        (['remove = "Token.a"\nwhere = 1'], "where: expected `table`"),
         (['remove = "ScenarioState.request_states[].a"'], "start at RequestState"),
         (['move = "Instance.id"\nto = "references[].id"'], "into or out of a list"),
         (['move = "Instance.id"\nto = "id.text"'], "use a wrap step"),
         (['map = "Token.a"\nvalues = { a = "b", b = "c" }'], '"b" stands twice'),
-        (['map = "Token.a"\nvalues = [1]'], "[old, new] pairs"),
+        (['map = "Token.a"\nvalues = [1]'], "$.step[0].values[0]: expected"),
         (['wrap = "Request.stop_sequences"\nlist = true'], "would look wrapped"),
         (['wrap = "Request.prompt"\nlist = false'], "`list = true`"),
         (['add = "Token.a"\nvalue = 2024-01-01'], "JSON cannot hold a Python date"),
-        ([RENAME, 'add = "RequestResult.request_time"\nvalue = 0'], "$.step[1]: an earlier step"),
+        (
+            [RENAME, 'add = "RequestResult.request_time"\nvalue = 0'],
+            "$.step[1]: files from before step 1",
+        ),
         (['function = "a.b"\non = "Token"'], '"module:function"'),
         (['function = "no_such_module:f"\non = "Token"'], "cannot import the step"),
+        (['scale = "Token.a"\nby = 0\nto = "b"'], "$.step[0].by: expected a factor"),
+        (['scale = "Token.a"\nby = true\nto = "b"'], "$.step[0].by: expected"),
+        (['split = "Token.a"\nseparator = ""'], "$.step[0].separator: expected"),
+        (['split = "Token.a"\nseparator = ","\nto = ["a", "b"]'], "different keys"),
+        (['join = ["Token.a", "Token.b"]\nseparator = ","'], "a new key as `to`"),
         (["[other]"], "unknown setting"),
         (['remove = "Token.a"\nloses = " "'], "$.step[0].loses: expected the reason"),
         (['remove = "Token.a"\nundo = "back"'], "$.step[0].undo: expected"),
@@ -238,9 +247,7 @@ def test_a_bad_steps_file_stops_everything(cli, steps, tmp_path, tables, message
 def test_pyproject_names_the_file_and_a_removal_is_reported_on_each(
     cli, steps, tmp_path, monkeypatch
 ):
-    steps(
-        'remove = "Token.top_logprobs"', 'function = "fork_functions:split_prompt"\non = "Request"'
-    )
+    steps('remove = "Token.top_logprobs"')
     (tmp_path / "pyproject.toml").write_text('[tool.helm-compat]\nsteps = "steps.toml"')
     monkeypatch.chdir(tmp_path)
 
@@ -248,20 +255,7 @@ def test_pyproject_names_the_file_and_a_removal_is_reported_on_each(
 
     having = [name for name, text in tree(LEGACY / "0.2.4").items() if b"top_logprobs" in text]
     assert (result.exit_code, result.stdout.count("\nremoved: ")) == (0, len(having))
-    assert "split_prompt took this key away" in result.stdout
     assert not any(b"top_logprobs" in text for text in tree(tmp_path / "out").values())
-
-
-def test_the_journal_knows_the_steps_and_their_functions(steps, tmp_path):
-    def counts(file):
-        return compat.migrate(run_of("0.5.16") / "scenario_state.json", tmp_path, steps=file).counts
-
-    file = steps('function = "fork_functions:split_prompt"\non = "Request"')
-    assert [counts(file), counts(file)] == [{"migrated": 1}, {"done": 1}]
-    with open(read_steps(file).declared[0].function.imported.__code__.co_filename, "a") as source:
-        source.write("# changed")
-    assert counts(file) == {"migrated": 1}
-    assert counts(steps(RENAME)) == {"migrated": 1}
 
 
 @given(strategies.stored(shape_of(compat.ScenarioState)))

@@ -3,9 +3,9 @@
 import pytest
 
 from compat import CompatError, model
+from compat.steps.builtin import STEPS
 from compat.steps.downgrade import Downgrade
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
+from compat.steps.engine import Migrator
 from tests.support import exact, one_request
 
 SUFFIXES = {"input_suffix": "", "reference_suffix": "", "output_suffix": ""}

@@ -1,0 +1,237 @@
+"""The gate on a fork's steps. The fork has only `stats.json`, so that each run is quick."""
+
+from pathlib import Path
+
+import pytest
+
+import compat
+from compat.storage.toml import read_toml
+from tests.gate.driver import commit_all, report, verdicts
+from tests.migrate.step_files import steps_file
+from tests.support import write
+
+FORK = """
+from dataclasses import dataclass
+from typing import Literal, Optional
+@dataclass(frozen=True)
+class MetricName:
+    name: str
+    split: Optional[str] = None
+@dataclass
+class Stat:
+    name: MetricName
+    count: int = 0
+    min: Optional[float] = None
+    max: Optional[float] = None
+"""
+MODULE = """
+import itertools
+numbers, table = itertools.count(), []
+
+def there(node):
+    if node.get("split") is not None:
+        value = node.pop("split")
+        node["part"] = {}
+    return node
+
+def back(node):
+    if node.get("part") is not None:
+        value = node.pop("part")
+        node["split"] = {}
+    return node
+"""
+FUNCTION = 'function = "MODULE:there"\non = "MetricName"'
+UNDO, LOSES = '\nundo = "MODULE:back"', '\nloses = "Nobody reads it."'
+SPLIT = ("field-renamed", "MetricName.split")
+
+
+class Project:
+    """A fork in the working directory, with a snapshot of it as its baseline."""
+
+    def __init__(self, folder, snapshot):
+        self.folder, self.against = folder, snapshot
+        (folder / "fork.py").write_text(FORK)
+
+    def edit(self, old, new):
+        text = (self.folder / "fork.py").read_text()
+        assert old in text
+        (self.folder / "fork.py").write_text(text.replace(old, new))
+
+    def steps(self, *tables, there="value", back="value"):
+        steps_file(self.folder, *tables, module=MODULE.format(there, back))
+
+    def gate(self, *more):
+        steps = ["--steps", "steps.toml"] if Path("steps.toml").exists() else []
+        return report("--against", self.against, "--source", ".", "--root", "fork", *steps, *more)
+
+    def merge(self, baseline):
+        if baseline == "git":
+            commit_all(self.folder)
+            self.against = "HEAD"
+        else:
+            self.against = write(Path("schema.json"), compat.schema(source=".", root="fork"))
+
+
+@pytest.fixture(scope="module")
+def snapshot(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stats")
+    (folder / "fork.py").write_text(FORK)
+    return write(folder / "schema.json", compat.schema(source=folder, root="fork"))
+
+
+@pytest.fixture
+def project(tmp_path, snapshot, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path, snapshot)
+
+
+def breaking(parsed):
+    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}
+
+
+@pytest.mark.parametrize(
+    ("more", "there", "back", "is_covered"),
+    [
+        (UNDO, "value[::-1]", "value[::-1]", True),
+        (LOSES, "value[:1]", "value", True),
+        (UNDO, "value", "value.missing", False),
+        ("", "value", "value", False),
+        # These give two results for one object, although the second is undone in one process.
+        (LOSES, "str(next(numbers))", "value", False),
+        (UNDO, "table.append(value) or str(table.index(value))", "table[int(value)]", False),
+    ],
+)
+def test_a_function_needs_an_undo_or_a_declared_loss(project, more, there, back, is_covered):
+    project.edit("split:", "part:")
+    project.steps(FUNCTION + more, there=there, back=back)
+
+    parsed = project.gate()
+
+    (finding,) = [found for found in parsed["findings"] if found["path"] == SPLIT[1]]
+    assert (parsed["ok"], finding["covered"]) == (is_covered, is_covered)
+    assert bool(finding["advice"]) != is_covered
+    if is_covered:
+        assert parsed["steps"][0]["declared_losses"] == ([SPLIT[1]] if more == LOSES else [])
+
+
+def test_a_wrong_undo_fails_with_the_smallest_object_and_both_values(project):
+    project.edit("split:", "part:")
+    project.steps(FUNCTION + UNDO, there="value.strip()")
+
+    (finding,) = project.gate()["findings"]
+
+    loss = finding["loss"]
+    assert (finding["rule"], finding["path"], finding["breaking"]) == (*SPLIT, True)
+    assert (loss["path"], loss["after"]) == ("$[0].name.split", loss["before"].strip())
+    assert finding["witness"]["json"] == [{"name": {"name": "a2", "split": loss["before"]}}]
+
+
+def test_a_function_that_only_adds_a_key_covers_a_required_field(project):
+    project.edit("    count:", "    unit: str\n    count:")
+    module = "def unit(stat):\n    return {'unit': stat['name']['name'][-2:]} | stat"
+    steps_file(project.folder, 'function = "MODULE:unit"\non = "Stat"', module=module)
+
+    assert verdicts(project.gate()) == {("required-field-added", "Stat.unit", "covered")}
+
+
+@pytest.mark.parametrize("baseline", ["git", "snapshot"])
+def test_each_change_passes_by_appending_and_stays_green_after_its_merge(project, baseline):
+    history = [
+        ("split:", "part:", FUNCTION + UNDO),
+        ("    count:", "    owner: str\n    count:", 'add = "Stat.owner"\nvalue = "nobody"'),
+        ("owner:", "team:", 'rename = "Stat.owner"\nto = "team"'),
+        ("team:", "owner:", 'rename = "Stat.team"\nto = "owner"'),
+        ("    max: Optional[float] = None\n", "", 'remove = "Stat.max"'),
+    ]
+    for count, (old, new, _) in enumerate(history, 1):
+        project.edit(old, new)
+        project.steps(*(table for _, _, table in history[:count]))
+
+        parsed = project.gate()
+
+        assert [found["covered"] for found in parsed["findings"]] == [True]
+        assert [step["in_baseline"] for step in parsed["steps"]] == [True] * (count - 1) + [False]
+        project.merge(baseline)
+    parsed = project.gate()
+    assert (parsed["findings"], parsed["warnings"]) == ([], [])
+
+
+def test_write_steps_appends_a_step_that_looks_like_a_merged_one(project):
+    there, back = 'rename = "Stat.count"\nto = "size"', 'rename = "Stat.size"\nto = "count"'
+    project.steps(there, back)
+    project.merge("git")
+    project.edit("count:", "total:")
+
+    project.gate("--write-steps", "steps.toml")
+
+    assert read_toml("steps.toml")["step"][2:] == [{"rename": "Stat.count", "to": "total"}]
+    assert verdicts(project.gate()) == {("field-renamed", "Stat.count", "covered")}
+
+
+def test_a_merged_step_may_not_take_a_new_field_for_an_old_one(project):
+    project.edit("    max: Optional[float] = None\n", "")
+    project.steps('remove = "Stat.max"')
+    project.merge("snapshot")
+    project.edit("    min:", "    max: Optional[float] = None\n    min:")
+
+    assert breaking(project.gate()) == {("step-fails", "Stat.max")}
+
+
+def test_swapped_renames_fail_until_they_are_corrected_or_accepted(project):
+    project.edit(" min:", " minimum:")
+    project.edit(" max:", " maximum:")
+    rename = 'rename = "Stat.{}"\nto = "{}imum"'.format
+    accept = '[[tool.helm-compat.gate.accept]]\nrule = "field-removed"\nreason = "Meant."\npath = '
+
+    project.steps(rename("min", "min"), rename("max", "max"))
+    corrected = project.gate()
+    project.steps(rename("min", "max"), rename("max", "min"))
+    swapped = project.gate()
+    Path("pyproject.toml").write_text(f'{accept}"Stat.min"\n{accept}"Stat.max"')
+
+    assert breaking(swapped) == {("field-removed", "Stat.min"), ("field-removed", "Stat.max")}
+    assert (corrected["ok"], project.gate()["ok"]) == (True, True)
+
+
+def test_a_new_unit_fails_until_its_factor_is_filled_in(project):
+    project.edit(" max:", " max_ms:")
+    draft = Path("steps.toml")
+
+    project.gate("--write-steps", draft)
+    unfilled, text = project.gate(), draft.read_text()
+    table = text[text.index("# [[step]]") :].replace("# ", "").replace("...", "1000")
+    draft.write_text(text + table)
+
+    assert read_toml(draft)["step"] == [{"scale": "Stat.max", "by": 1000, "to": "max_ms"}]
+    assert breaking(unfilled) == {("field-renamed", "Stat.max")}
+    assert verdicts(project.gate()) == {("field-renamed", "Stat.max", "covered")}
+
+
+@pytest.mark.parametrize(
+    ("last", "tables", "said", "is_offered"),
+    [
+        ("test", [], "all 3,000 values", True),
+        ("valid", [], '1 do not fit: "valid"', False),
+        ("valid", ['map = "MetricName.split"\nvalues = { valid = "dev" }'], "all 3,000", True),
+    ],
+)
+def test_every_stored_value_is_held_against_a_new_enum(project, last, tables, said, is_offered):
+    project.edit("split: Optional[str]", "split: Optional[Literal['test', 'dev']]")
+    stats = [{"name": {"name": "f1", "split": split}} for split in ["test"] * 2999 + [last]]
+    write(Path("runs/v1/quiz/stats.json"), stats)
+    if tables:
+        project.steps(*tables)
+
+    parsed = project.gate("--runs", "runs")
+
+    (finding,) = parsed["findings"]
+    assert breaking(parsed) == {("type-narrowed", "MetricName.split")}
+    assert said in finding["advice"]
+    assert ('rule = "type-narrowed"' in finding["advice"]) == is_offered
+
+
+def test_a_function_that_prints_leaves_the_report_alone(project):
+    project.edit("split:", "part:")
+    project.steps(FUNCTION + UNDO, there="print('{') or value")
+
+    assert project.gate()["ok"]
