@@ -11,7 +11,7 @@ from compat.gate import corpus
 from compat.gate.baselines import SHIPPED_SPEC_CLASSES, record
 from compat.gate.process import Source, run_file_types, start
 from compat.schemas import releases
-from compat.storage import read_json
+from compat.storage.json_stream import read_json
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release
 
 # The suite's files only repeat its runs, and nothing reads scenario.json into a class.

@@ -14,8 +14,7 @@ from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
 from compat.schemas.predictions import reads
 from compat.schemas.releases import release
-from compat.storage import read_json
-from compat.storage.documents import Part
+from compat.storage.json_stream import Part, read_json
 
 
 class Trial(NamedTuple):

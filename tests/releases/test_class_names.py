@@ -5,7 +5,7 @@ import re
 
 from compat.model import RunSpec
 from compat.steps.class_names import CLASS_NAME_STEPS
-from compat.steps.driver import Migrator
+from compat.steps.engine import Migrator
 from scripts.published import RELEASES, release
 
 CLASS_NAME = re.compile(r'"(helm\.benchmark\.[\w.]+\.[A-Z]\w+)"')

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import compat
-from compat.storage import find_files
-from compat.storage.folders import is_leaderboard_file
+from compat.runs.walk import find_files
+from compat.storage.file_names import is_leaderboard_file
 from scripts.legacy.__main__ import write_runs
 from tests.support import leaves, read
 
