@@ -39,7 +39,8 @@ WORK = {
     '`frame(runs, "instances")`': "frame(path, 'instances')",
     "The same with three `columns`": f"frame(path, 'instances', columns={THREE_COLUMNS})",
 }
-FUNCTION_SETUP = "from compat import find_runs, summarize"
+# One run is scored before the clock starts, so that no import is timed.
+FUNCTION_SETUP = "from compat import find_runs, summarize; summarize(path + '/run0', metric=bool)"
 ITERATE = "for run in find_runs(path):\n  for record in run.records(): pass"
 SCORE = "summarize(path, metric=lambda record: 1)"
 # These differ from one instance to the next. The other stats are counts and hits.

@@ -115,12 +115,15 @@ class InstanceIndex:
         identity = hash((key, asked, traits))
         if self._counts_repeats:
             # The same request again means that the scenario has the same question twice.
-            request = state.request
-            prompt = request.prompt if request and self.has_every_request else None
-            sent = state.reference_index, state.request_mode, request and request.random
-            kind = hash((identity, sent, prompt if isinstance(prompt, str) else None))
+            request, prompt, seed = state.request, None, None
+            if request is not None:
+                seed = request.random
+                if self.has_every_request and type(request.prompt) is str:
+                    prompt = request.prompt
+            kind = hash((identity, state.reference_index, state.request_mode, seed, prompt))
             repeats = self._repeats[kind] = self._repeats.get(kind, 0) + 1
-            identity = hash((identity, repeats))
+            if repeats > 1:
+                identity = hash((identity, repeats))
         number = self._numbers.setdefault(identity, len(self.keys))
         if number == len(self.keys):
             earlier = self.latest.get(key)

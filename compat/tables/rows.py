@@ -231,11 +231,16 @@ class TableQuery:
     def _unscored_rows(self, reading: RunPass, remarks: Remarks) -> Iterator[tuple[int, Row]]:
         """Each row with the number of its instance."""
         given, placeholders = set[int](), set[str]()
+        one_per_instance, row_of, chosen = (
+            self.table == "instances",
+            reading.row_of,
+            self.selection.of,
+        )
         for number, state, meets in reading.states():
             if meets and number not in given:
-                if self.table == "instances":
+                if one_per_instance:
                     given.add(number)
-                row = self.selection.of(reading.row_of(number, state))
+                row = chosen(row_of(number, state))
                 for value in row.values():
                     if type(value) is str and "[" in value:
                         placeholders.update(_PLACEHOLDER.findall(value))

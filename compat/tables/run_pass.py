@@ -24,6 +24,7 @@ from compat.steps.layouts import Layout
 from compat.storage.decoding import Advance
 from compat.tables.columns import (
     RECORD_ROOTS,
+    Adder,
     Row,
     adders,
     metrics_named,
@@ -132,7 +133,7 @@ class RunPass:
             if add_labels and number == len(self._labels):
                 add_labels(number, state)
             meets = not self._on_states or self._holds(
-                self._row(self._tested_adders, number, state), self._on_states
+                self.row_of(number, state, self._tested_adders), self._on_states
             )
             yield number, state, meets
             # The functions come last, so that what they do to a record changes no column.
@@ -148,8 +149,15 @@ class RunPass:
         for warning in lift.warnings() if lift else ():
             self.warn(warning)
 
-    def row_of(self, number: int, state: StateView) -> Row:
-        return self._row(self._adders, number, state)
+    def row_of(self, number: int, state: StateView, fill: Sequence[Adder] | None = None) -> Row:
+        """The columns of a state. ``fill`` gives others than those that start with ``roots``."""
+        row: Row = {}
+        for add in self._adders if fill is None else fill:
+            add(row, state)
+        row["id_occurrence"] = self.instances.occurrences[number]
+        if number < len(self._labels):
+            row |= self._labels[number]
+        return row
 
     def read_scores(
         self, wants: Callable[[str], bool], metrics: Sequence[Metric], *, in_memory: bool
@@ -197,23 +205,12 @@ class RunPass:
         self.tally.columns.update(values)
         return self._query.where.holds(values, names)
 
-    def _row(
-        self, fill: Sequence[Callable[[Row, StateView], None]], number: int, state: StateView
-    ) -> Row:
-        row: Row = {}
-        for add in fill:
-            add(row, state)
-        row["id_occurrence"] = self.instances.occurrences[number]
-        if number < len(self._labels):
-            row |= self._labels[number]
-        return row
-
     def _label_adder(self, labels: Labels) -> Callable[[int, StateView], None]:
         of_run = run_columns(self.run) | {"short_task": short_task_name(self.run.spec)}
         fill = adders(self.run, set(labels.needs), self.warn)
 
         def add_labels(number: int, state: StateView) -> None:
-            keys = of_run | self._row(fill, number, state)
+            keys = of_run | self.row_of(number, state, fill)
             self._labels.append(labels.match(keys, self.tally.labels))
 
         return add_labels
