@@ -8,8 +8,6 @@ from typing import Any
 from compat.model.notes import counted
 from compat.naming.values import excerpts
 from compat.scores.intervals import Interval, Scale
-from compat.scores.old_comparison import ScorePair as ScorePair  # MOVED
-from compat.scores.old_comparison import paired_difference as paired_difference  # MOVED
 from compat.scores.pairing import CAUSES
 from compat.scores.plot import Chart, Mark
 from compat.scores.result import Result

@@ -15,7 +15,6 @@ from compat.scores.requests import count_by_model, requests_of
 from compat.scores.slices import Key, grouped, slice_keys
 from compat.scores.table import (
     NO_INSTANCE,
-    NO_INSTANCE_SCORES,
     NOT_THEIR_MEAN,
     Part,
     Question,
@@ -81,11 +80,16 @@ class _Link(NamedTuple):
 
 
 def difference_of(
-    table: ScoreTable, metric: str, run_pairs: Sequence[RunPair], chosen: list[Part] | None = None
+    table: ScoreTable,
+    metric: str,
+    run_pairs: Sequence[RunPair],
+    chosen: list[Part] | None = None,
+    names: tuple[str, str] = ("A", "B"),
 ) -> Difference:
     """The mean difference on each task, averaged over the tasks as in the ranks.
 
-    ``chosen`` replaces the table's usual parts. Raises ``CompatError`` if no run has the metric.
+    ``chosen`` replaces the table's usual parts, and ``names`` are those of the sides in the
+    warnings. Raises ``CompatError`` if no run has the metric.
     """
     notes, warnings = Notes(), Notes()
     parts = _parts_by_run(chosen or table.parts(metric, Notes()))
@@ -99,7 +103,10 @@ def difference_of(
         return _of_whole_runs(table, metric, parts, run_pairs, max(reasons))
     for part in (*sides["a"], *sides["b"]):
         if part.reason:
-            notes.add(f"runs with {NO_INSTANCE_SCORES} are left out", table.runs[part.run].run.path)
+            notes.add(
+                "runs that cannot be paired are left out",
+                f"{table.runs[part.run].run.path} ({part.reason})",
+            )
     if not links:
         return Difference(reason=f"{NO_INSTANCE} in both runs", notes=notes.as_list())
 
@@ -111,7 +118,7 @@ def difference_of(
     requests = {
         name: requests_of(r for p in side for r in p.instances) for name, side in sides.items()
     }
-    count_by_model(((name.upper(), counts) for name, counts in requests.items()), warnings)
+    count_by_model(zip(names, requests.values(), strict=True), warnings)
     gaps = {name: count_gaps(metric, side) for name, side in sides.items()}
     found = _difference(table, metric, links, by_task=True)
     return replace(

@@ -17,8 +17,6 @@ from compat.scores.captions import (
 )
 from compat.scores.intervals import Array, Estimate, Interval, Sample, Scale, holm
 from compat.scores.known_metrics import best_first
-from compat.scores.old_ranks import ModelScore as ModelScore  # MOVED
-from compat.scores.old_ranks import rank_models as rank_models  # MOVED
 from compat.scores.requests import has_failed
 from compat.scores.rows import Row
 from compat.scores.student import ALPHA
@@ -229,7 +227,8 @@ def _nothing_shared(metric: str, rows: list[Row], reasons: Notes) -> CompatError
         )
     why = "".join(f". Note that {reason}" for reason in reasons.as_list())
     return CompatError(
-        f"no instance has a score from every model; choose some with --model, --scenario or --where{why}"
+        "no instance has a score from every model; "
+        f"choose some with --model, --scenario or --where{why}"
     )
 
 

@@ -12,11 +12,8 @@ from compat.model.notes import Notes, some_of
 from compat.naming.values import value_labels
 from compat.scores.captions import joined, score_intervals_sentences, scores_sentences
 from compat.scores.intervals import Interval, Scale
-from compat.scores.old_slices import ScoredInstances as ScoredInstances  # MOVED
-from compat.scores.old_slices import ranking_of as ranking_of  # MOVED
-from compat.scores.old_slices import slices_of as slices_of  # MOVED
 from compat.scores.rows import Row
-from compat.scores.table import NO_INSTANCE, Part, Score, ScoreTable
+from compat.scores.table import NO_INSTANCE, NOT_IN_FILES, Part, Score, ScoreTable
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.render import mark_best
 from compat.tables.selection import Columns
@@ -177,7 +174,9 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
     # A row whose runs cannot be sliced says why in each of its cells.
     blanks = {row: Score(reason=NO_INSTANCE) for row in rows}
     pieces: list[tuple[Key, Part]] = []
-    for part in parts:
+    for whole in parts:
+        is_lost = not whole.reason and table.lacks_columns(whole.run, by)
+        part = Part(whole.run, whole.split, reason=NOT_IN_FILES) if is_lost else whole
         if found := _slices_of(table, part, by):
             pieces += found
         else:

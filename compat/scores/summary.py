@@ -67,7 +67,9 @@ class Summary(Result):
         return [table.styled(self._style) for table in tables]
 
     def flat_table(self) -> ResultTable:
-        return (self._flat_table or leaderboard_views.flat_table(self.groups)).styled(self._style)
+        if self._flat_table is None:
+            return leaderboard_views.flat_table(self.groups, self._style)
+        return self._flat_table.styled(self._style)
 
     def charts(self) -> list[Chart]:
         return self._charts or leaderboard_views.leaderboard_charts(self.groups)

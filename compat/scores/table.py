@@ -18,17 +18,19 @@ from compat.scores.metrics import SIZE, main_metrics, most_common, unknown_metri
 from compat.scores.reading import RunScores, read_run
 from compat.scores.requests import count_by_model, has_failed, requests_of
 from compat.scores.rows import Row, file_names, replaced_runs, rows_of, shared_specs
-from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS
+from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.query import InstanceRow, Query
 
 # Why a score has no value, or no interval.
 NO_INSTANCE = "no instance has a score"
 NO_INSTANCE_SCORES = "no per-instance scores"
 NOT_THEIR_MEAN = "the per-instance scores do not give the mean in stats.json"
+NOT_IN_FILES = "the run's files do not hold its instances"
 UNKNOWN_SIZES = "stats.json does not give the number of instances in each part of the score"
 
 # Any instance may lack a value here, so an empty column is no sign of a misspelling.
 _MAY_BE_EMPTY = {*IDENTITY_ROOTS, "error", "finish_reason"}
+_OF_THE_INSTANCE = {"input", "references", "data", "extra_data"}
 
 # An instance id, and which of the questions with that id. Its trials and perturbed copies share it.
 Question = tuple[str, int]
@@ -173,7 +175,7 @@ class ScoreTable:
         """
         named = [*self.query.where.names, *by]
         keeps_perturbed = Metric.named(metric).perturbation is not None or any(
-            name.partition(".")[0] == "perturbation" for name in named
+            root_of(name) == "perturbation" for name in named
         )
         every_split = every_split or "split" in named
         key = metric, keeps_perturbed, every_split
@@ -233,6 +235,12 @@ class ScoreTable:
     def cluster_of(self, run: int, row: InstanceRow) -> Hashable:
         """An instance without a value in the cluster's column is a cluster of its own."""
         return repr(row.values.get(self.cluster or "") or (self.tasks[run], row.question))
+
+    def lacks_columns(self, index: int, names: Sequence[str]) -> bool:
+        """Whether a column is of the instances themselves, and the run has lost those."""
+        run = self.runs[index].run
+        is_needed = any(root_of(name) in _OF_THE_INSTANCE for name in names)
+        return is_needed and not run.has_state and "instances.json" not in run.files
 
     def require_column(self, name: str) -> None:
         """Raise ``CompatError`` for a column in which no instance has a value."""
@@ -297,6 +305,11 @@ class ScoreTable:
                 f"{reason}, so they are out of date or {metric} is computed over a whole run",
                 f"{found.run.path} ({figures})",
             )
+        elif found.instances and self.lacks_columns(
+            index, [*self.query.where.names, self.cluster or ""]
+        ):
+            splits = dict.fromkeys(row.split for row in found.instances)
+            return [Part(index, split, reason=NOT_IN_FILES) for split in splits]
         elif metric in self._instance_metrics[index]:
             by_split: dict[str | None, list[InstanceRow]] = defaultdict(list)
             for row in found.instances:

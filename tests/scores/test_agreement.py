@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
+from tests.report.pages import page_scores
 from tests.scores.runs import TYPOS, cells, question, write_scores
 
 TASKS = "x", "y"
@@ -71,12 +72,16 @@ def test_all_views_agree(tmp_path_factory, random):
     by_task = cells(compat.summarize(root, **options))
     slices = compat.summarize(root, by="task", **options).slices
     ranks = compat.summarize(root, ranks=True, **options).ranks
+    compat.report(root, root / "page.html", **options)
+    page = page_scores(root / "page.html")
 
     assert len(slices) == len(ROWS) * len(TASKS)
     for found in slices:
         task = found.by["task"]
         scores = expected[task][found.model]
-        cell = by_task.get((found.model, task)) or by_task[found.model, f"{task} (test)"]
+        title = task if (found.model, task) in by_task else f"{task} (test)"
+        cell, shown = by_task[found.model, title], page["By task", "score", found.model, title]
+        assert (shown["value"], shown["count"]) == (pytest.approx(found.mean), found.count)
         assert found.mean == cell["value"] == pytest.approx(scores.mean())
         assert found.count == cell["instances"] == scores.count()
         assert (found.unscored, found.failed) == (cell["unscored"], cell["failed"])
@@ -88,6 +93,8 @@ def test_all_views_agree(tmp_path_factory, random):
         shared = [scores.dropna()[rank.model].mean() for scores in expected.values()]
         assert by_task[rank.model, "Mean"]["value"] == pytest.approx(sum(own) / 2)
         assert rank.score == pytest.approx(sum(shared) / 2)
+        shown = page["Ranks", "score", rank.model, "All tasks"]
+        assert (shown["value"], *shown["rank"]) == pytest.approx((rank.score, *rank.rank))
 
     five_shot = options | {"where": "max_train_instances=5"}
     paired = compat.compare(root, root, a_model="a", b_model="b", **five_shot)

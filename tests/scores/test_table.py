@@ -308,3 +308,15 @@ def test_several_processes_give_the_same_result(mixed):
     one, two = (summarized(mixed, pairs=True, jobs=jobs).as_json() for jobs in (1, 2))
 
     assert one == two
+
+
+def test_a_lost_file_is_not_taken_for_instances_without_a_value(tmp_path):
+    for model in "ab":
+        run = write_scores(tmp_path, model, [question(0, 1, data={"level": 1}), 0])
+    (run / "scenario_state.json").unlink()
+
+    sliced = summarized(tmp_path, by="data.level")
+
+    assert {row.model for row in sliced.slices} == {"a"}
+    assert has_note(sliced, "do not hold its instances")
+    assert list(values(summarized(tmp_path, where="data.level=")).values()) == [0, None]
