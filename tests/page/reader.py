@@ -107,6 +107,10 @@ class Reader:
     def visible_text(self, selector="main"):
         return self.run("return document.querySelector(arguments[0]).innerText", selector)
 
+    def section(self, title):
+        """The text that is on show in the section with this title."""
+        return self.driver.find_element(By.XPATH, f"//h3[.='{title}']/following-sibling::*").text
+
     def count(self):
         """The number of instances or runs that a list says it has."""
         return int(self.texts("[role=status]")[0].split()[0].replace(",", ""))

@@ -5,7 +5,8 @@ import socket
 import pytest
 
 import compat
-from compat.tables.writers import csv_cell
+from compat.tables.csv_writer import csv_cell
+from tests.page.reader import in_both_browsers
 from tests.report.suites import AWKWARD_DATA, FORMULAS, MARKUP
 
 VIEWS = [
@@ -14,6 +15,7 @@ VIEWS = [
 ]
 
 
+@in_both_browsers
 def test_no_text_becomes_markup_or_a_link(reader, pages):
     reader.open(pages.awkward)
 

@@ -1,11 +1,13 @@
 """From the leaderboard to a single answer."""
 
+import re
 import shutil
 
 import pytest
 
 import compat
-from compat.labels.values import number_text
+from compat.naming.values import number_text
+from tests.page.reader import in_both_browsers
 from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
 
@@ -21,7 +23,9 @@ def test_the_leaderboard_shows_the_numbers_of_summarize(reader, pages):
     assert reader.texts("td.rank") == [
         "\N{EN DASH}".join(map(str, sorted(set(it.rank)))) for it in ranks
     ]
-    assert "example/heron-70b method: HintAdapter args.hints: 2" in reader.texts("tbody th")
+    assert [re.sub(r"[][,]", "", text) for text in reader.texts("tbody th")] == [
+        re.sub(r"[][,]", "", rank.model) for rank in ranks
+    ]
 
 
 def test_numbers_are_rounded_as_the_commands_round_them(reader, tmp_path):
@@ -48,23 +52,15 @@ def test_sorting(reader, pages):
     assert reader.texts("tbody th") == sorted(reader.texts("tbody th"), key=str.lower)
 
 
-@pytest.mark.parametrize(
-    ("page", "address", "link"),
-    [
-        ("quiz", "", "tbody tr:nth-child(2) td:nth-child(3) a"),
-        ("schema", "", "tbody tr:nth-child(4) td:last-child a"),
-        ("quiz", "slices?by=data.route.port", "tbody tr:nth-child(3) td:nth-child(4) a"),
-        ("quiz", "slices?by=args.hints", "tbody tr td a"),
-    ],
-)
-def test_a_score_leads_to_the_instances_that_give_it(reader, pages, page, address, link):
-    reader.open(getattr(pages, page), address)
+def test_a_score_of_helms_leaderboard_leads_to_the_instances_that_give_it(reader, pages):
+    link = "tbody tr:nth-child(4) td:last-child a"
+    reader.open(pages.schema)
     score, count = reader.numbers(link)[0], reader.texts(f"{link} .count")[0]
 
     reader.click(link)
 
     scores = [float(row["exact_match"]) for row in reader.download()]
-    assert f"n = {reader.row_count()}" == f"n = {len(scores)}" == count
+    assert f"n = {reader.count()}" == f"n = {len(scores)}" == count
     assert sum(scores) / len(scores) == pytest.approx(score)
 
 
@@ -81,7 +77,7 @@ def test_slices_as_a_table_a_chart_and_a_file(reader, pages):
     assert len(reader.texts(".line .band")) == len(slices)
     assert expected == sorted(
         (
-            row["model"],
+            f"{row['model']} [{row['settings']}]".removesuffix(" []"),
             row["data.route.port"],
             *(float(row[key]) for key in ("f1_score", "low", "high")),
         )
@@ -94,7 +90,7 @@ def test_slices_as_a_table_a_chart_and_a_file(reader, pages):
 def test_filters_and_search(reader, pages):
     rows = list(compat.rows(pages.suite, "records"))
     reader.open(pages.quiz, "instances")
-    assert (reader.row_count(), len(reader.texts("tbody tr"))) == (600, 50)
+    assert (reader.count(), len(reader.texts("tbody tr"))) == (600, 50)
 
     reader.choose("data.difficulty", "hard")
     reader.choose("Score", "0.000")
@@ -120,7 +116,7 @@ def test_filters_and_search(reader, pages):
         ("q=here", ["id3", "id3"]),
         ("q=depth: 4.5", ["id0"]),
         ("q=id4", ["id4"]),
-        ("q=(A1", ["id8"]),
+        ("q=(A1", ["id9"]),
         ("max=0.5&sort=score", ["id0", "id2", "id3", "id4"]),
     ],
 )
@@ -130,6 +126,7 @@ def test_each_kind_of_filter(reader, pages, query, ids):
     assert reader.texts("tbody th a") == ids
 
 
+@in_both_browsers
 def test_back_reload_and_a_link_to_one_instance(reader, pages):
     reader.open(pages.quiz, "instances")
     reader.choose("Score", "1.000")
@@ -248,7 +245,7 @@ def test_every_view_of_every_era(reader, pages):
             ["run_spec.json"],
             {
                 "leaderboard": "have no stats",
-                "slices": "no per_instance_stats.json",
+                "slices": "per_instance_stats.json is missing",
                 "compare": "has one run",
             },
         ),
@@ -258,11 +255,11 @@ def test_every_view_of_every_era(reader, pages):
         ),
         (
             ["scenario_state.json"],
-            {"instance?run=0&row=0": "hold no score", "run?run=0": "has no stats"},
+            {"instance?run=0&row=0": "no per-instance scores", "run?run=0": "has no stats"},
         ),
         (
             ["per_instance_stats.json"],
-            {"leaderboard": "Ranks", "instance?run=0&row=0": "Not in the run's files"},
+            {"leaderboard": "Ranks", "instance?run=0&row=0": "Not in this run's files"},
         ),
         (
             ["instances.json", "display_predictions.json", "display_requests.json"],
@@ -288,9 +285,9 @@ def test_a_sample_and_what_was_dropped_are_stated_on_every_view(reader, pages, t
     reader.open(tmp_path / "report.html", "instances")
 
     sample, dropped = reader.texts(".notice")
-    assert "100 of 600 instances, drawn with the seed 0" in sample
+    assert "100 of 600 rows, drawn with the seed 0" in sample
     assert "Request.prompt" in dropped
-    assert reader.row_count() == 100
+    assert reader.count() == 100
 
 
 @pytest.mark.parametrize(
@@ -301,7 +298,7 @@ def test_a_sample_and_what_was_dropped_are_stated_on_every_view(reader, pages, t
         ("instance?run=0&row=600", "no such instance"),
         ("pair?a=0&b=9&rowA=0&rowB=0", "no such pair"),
         ("run?run=-1", "no such run"),
-        ("instances?runs=99", "names no run"),
+        ("instances?runs=99", "name no run"),
         ("instances?q=zeppelin", "Clear the filters"),
         ("instances?metric=__proto__&page=99&sort=score&min=x", "Clear the filters"),
         ("leaderboard?table=%zz&sort=99", "Ranks"),

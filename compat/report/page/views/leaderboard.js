@@ -34,7 +34,7 @@ function columnVerdict({ columns, rows }, place) {
   if (scored.length === 1) return `${names[0]} scores ${scoreText(best)}, with no rival.`;
   if (names.length === scored.length) return `No leader: all score ${scoreText(best)}.`;
   const has = `${names.length > 1 ? "share" : "has"} the ${lowerIsBetter ? "lowest" : "highest"}`;
-  const doubt = lowerIsBetter === null ? "higher is better" : "the lead is more than chance";
+  const doubt = `the lead is more than chance${lowerIsBetter === null ? ", or higher is better" : ""}`;
   return `${listText(names)} ${has} score, ${scoreText(best)}. It is not known whether ${doubt}.`;
 }
 
