@@ -69,7 +69,8 @@ class Difference:
 class _Link(NamedTuple):
     """A question of A, perturbed or not, and its partner in B, each with all its scored trials.
 
-    ``run`` and ``partner`` are the indices of their runs. ``pairs`` are the trials that both sides have scored.
+    ``run`` and ``partner`` are the indices of their runs. ``pairs`` are the trials that both sides
+    have scored.
     """
 
     run: int

@@ -162,7 +162,11 @@ def pair_instances(
 def differing_parts(a: InstanceRow, b: InstanceRow) -> list[str]:
     """The ``PARTS`` in which the two are known to differ."""
     left, right = _content(a), _content(b)
-    return [] if left == right else [part for part in PARTS if _differs(left, right, part)]
+    if left == right:
+        return []
+    digests = zip(Content._fields, left, right, strict=True)
+    fields = {name for name, one, other in digests if one != other and one and other}
+    return [part for part in PARTS if part in fields or _ALSO_COMPARED.get(part) in fields]
 
 
 def cause(a: InstanceRow, b: InstanceRow) -> str:
@@ -170,21 +174,14 @@ def cause(a: InstanceRow, b: InstanceRow) -> str:
 
     It is ``"unknown"`` if the files lack a part that would have come first.
     """
-    left, right = _content(a), _content(b)
+    left, right, differing = _content(a), _content(b), differing_parts(a, b)
     for part in PARTS:
-        if _differs(left, right, part):
+        if part in differing:
             return part
         # Another input would show in the prompt.
         if part != "input" and not (getattr(left, part) and getattr(right, part)):
             return "unknown"
     return "score"
-
-
-def _differs(left: Content, right: Content, part: str) -> bool:
-    one, other = getattr(left, part), getattr(right, part)
-    if one and other and one != other:
-        return True
-    return part in _ALSO_COMPARED and _differs(left, right, _ALSO_COMPARED[part])
 
 
 def _has_other_media(pair: Pair) -> bool:

@@ -1,15 +1,15 @@
 """Which runs go into a table of scores, and what is read of each."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-from compat.codec import collector_paused
 from compat.errors import CompatError, ErrorHandler
 from compat.model import ModelCall, RunSpec
 from compat.model.notes import Notes
@@ -180,10 +180,9 @@ def read_runs(
         ((index, run), sum(run.stored_size([name]) for name in names_of(run)))
         for index, run in enumerate(runs)
     ]
-    # A function of the user's may not reach another process. It may also make cycles of objects,
-    # which only the collector frees.
+    # A function of the user's may not reach another process.
     workers = Workers() if query.has_functions else workers
-    with nullcontext() if query.has_functions else collector_paused():
+    with _few_collections():
         results = workers.run(partial(_read_task, query, stats_only), tasks, files=files_of)
         by_index = {index: replace(found, run=run) for (index, run), found in results}
     read = [by_index[index] for index in range(len(runs))]
@@ -198,5 +197,16 @@ def _read_task(
 ) -> RunScores:
     # The readers are faster with NumPy, which the intervals need in any case.
     import_module("numpy")
-    with nullcontext() if query.has_functions else collector_paused():
+    with _few_collections():
         return read_run(task[1], query, advance=advance, stats_only=stats_only)
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Run the garbage collector rarely. Rows have no cycles, but a metric function may."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -25,11 +25,9 @@ def has_failed(row: InstanceRow) -> bool:
 
 
 def requests_of(instances: Iterable[InstanceRow]) -> RequestCounts:
-    counts = RequestCounts()
-    for row in instances:
-        counts[None] += row.requests - len(row.problems)
-        if row.problems:
-            counts.update(row.problems)
+    rows = list(instances)
+    counts = RequestCounts(problem for row in rows for problem in row.problems)
+    counts[None] = sum(row.requests for row in rows) - counts.total()
     return counts
 
 
