@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from compat.model.notes import counted
 from compat.records.metrics import Metric
-from compat.scores.table import NOT_THEIR_MEAN, Instances, Score, ScoreTable
+from compat.scores.table import NOT_THEIR_MEAN, Instances, MeanScore, ScoreTable
 from compat.tables.query import InstanceRow
 
 
@@ -27,7 +27,7 @@ def instances_text(
     return text
 
 
-def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[Score], what: str) -> str:
+def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[MeanScore], what: str) -> str:
     """What the scores are. ``what`` begins the sentence, as in "Mean exact_match by split"."""
     sentences = []
     reasons = {score.reason for score in scores if score.value is not None and score.n is None}
@@ -65,7 +65,7 @@ def intervals_sentences(
     return " ".join(sentences)
 
 
-def instances_behind(scores: Iterable[Score]) -> Instances:
+def instances_behind(scores: Iterable[MeanScore]) -> Instances:
     instances = defaultdict[int, list[InstanceRow]](list)
     for score in scores:
         for run, rows in score.instances.items():
@@ -73,7 +73,7 @@ def instances_behind(scores: Iterable[Score]) -> Instances:
     return instances
 
 
-def score_intervals_sentences(table: ScoreTable, metric: str, scores: Sequence[Score]) -> str:
+def score_intervals_sentences(table: ScoreTable, metric: str, scores: Sequence[MeanScore]) -> str:
     """As ``intervals_sentences``, for the scores that rest on instances."""
     outcomes = ((score.method, score.reason) for score in scores if score.n)
     return intervals_sentences(table, metric, outcomes, instances_behind(scores))

@@ -17,7 +17,7 @@ from compat.runs.run import RunFolder
 from compat.scores.captions import joined, methods_text
 from compat.scores.comparison import Comparison, PairedDifference
 from compat.scores.differences import (
-    Difference,
+    MeanDifference,
     RunPair,
     difference_of,
     scored_questions,
@@ -37,7 +37,7 @@ from compat.scores.pairing import (
 from compat.scores.plot import Order, Size, check_plot
 from compat.scores.reading import Names, as_names, choose_runs, read_runs
 from compat.scores.rows import latest_runs
-from compat.scores.table import NO_INSTANCE_SCORES, Part, ScoreTable
+from compat.scores.table import NO_INSTANCE_SCORES, RunPart, ScoreTable
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query
@@ -224,7 +224,7 @@ def _comparison(sides: _Sides, metric: str, by: list[str]) -> Comparison:
     )
 
 
-def _public(found: Difference) -> PairedDifference:
+def _public(found: MeanDifference) -> PairedDifference:
     assert found.difference is not None
     assert found.mean_a is not None
     assert found.mean_b is not None
@@ -232,7 +232,7 @@ def _public(found: Difference) -> PairedDifference:
     return PairedDifference(found.pairs, found.difference, found.interval, *means, found.by)
 
 
-def _slices_sentence(total: Difference, slices: list[Difference]) -> str:
+def _slices_sentence(total: MeanDifference, slices: list[MeanDifference]) -> str:
     others = methods_text({part.method for part in slices} - {total.method})
     return f"Some slices use {others}." if others else ""
 
@@ -246,7 +246,9 @@ def _without_partner(sides: _Sides) -> dict[str, list[int]]:
     }
 
 
-def _unpaired(sides: _Sides, metric: str, parts: list[Part], total: Difference) -> dict[str, int]:
+def _unpaired(
+    sides: _Sides, metric: str, parts: list[RunPart], total: MeanDifference
+) -> dict[str, int]:
     """The instances of the runs that have no partner count too."""
     counts = dict(total.unpaired)
     for side, runs in _without_partner(sides).items():
@@ -255,7 +257,7 @@ def _unpaired(sides: _Sides, metric: str, parts: list[Part], total: Difference) 
     return counts
 
 
-def _note_what_is_left_out(sides: _Sides, total: Difference) -> None:
+def _note_what_is_left_out(sides: _Sides, total: MeanDifference) -> None:
     table, notes = sides.table, sides.table.notes
     for note in (*total.warnings, *total.notes):
         notes.add(note)
@@ -286,7 +288,7 @@ class _Example(NamedTuple):
 
 
 def _what_differs(
-    sides: _Sides, metric: str, total: Difference
+    sides: _Sides, metric: str, total: MeanDifference
 ) -> tuple[list[dict[str, Any]], dict[str, int], dict[str, dict[str, Any]]]:
     """The scores that changed, how many pairs differ in each part, and an example of each.
 

@@ -16,8 +16,8 @@ from compat.scores.slices import Key, grouped, slice_keys
 from compat.scores.table import (
     NO_INSTANCE,
     NOT_THEIR_MEAN,
-    Part,
     Question,
+    RunPart,
     ScoreTable,
     count_gaps,
 )
@@ -33,7 +33,7 @@ _WARNINGS = {
 
 
 @dataclass(frozen=True)
-class Difference:
+class MeanDifference:
     """B minus A on ``pairs`` instances, of which some are ``higher`` in B, ``lower`` or the same.
 
     ``rows`` are the pairs of rows behind it, by the index of A's run. ``unpaired``, ``unscored``
@@ -84,9 +84,9 @@ def difference_of(
     table: ScoreTable,
     metric: str,
     run_pairs: Sequence[RunPair],
-    chosen: list[Part] | None = None,
+    chosen: list[RunPart] | None = None,
     names: tuple[str, str] = ("A", "B"),
-) -> Difference:
+) -> MeanDifference:
     """The mean difference on each task, averaged over the tasks as in the ranks.
 
     ``chosen`` replaces the table's usual parts, and ``names`` are those of the sides in the
@@ -109,7 +109,7 @@ def difference_of(
                 f"{table.runs[part.run].run.path} ({part.reason})",
             )
     if not links:
-        return Difference(reason=f"{NO_INSTANCE} in both runs", notes=notes.as_list())
+        return MeanDifference(reason=f"{NO_INSTANCE} in both runs", notes=notes.as_list())
 
     rows_by_run: dict[int, list[Pair]] = defaultdict(list)
     for link in links:
@@ -136,7 +136,7 @@ def difference_of(
 
 def slice_differences(
     table: ScoreTable, metric: str, run_pairs: Sequence[RunPair], by: Sequence[str], notes: Notes
-) -> list[Difference]:
+) -> list[MeanDifference]:
     """The difference on each combination of values, in which each instance counts once."""
     parts = _parts_by_run(table.parts(metric, Notes(), by))
     for name in by:
@@ -155,14 +155,14 @@ def slice_differences(
     ]
 
 
-def _parts_by_run(parts: Iterable[Part]) -> dict[int, list[Part]]:
+def _parts_by_run(parts: Iterable[RunPart]) -> dict[int, list[RunPart]]:
     by_run = defaultdict(list)
     for part in parts:
         by_run[part.run].append(part)
     return by_run
 
 
-def _links(metric: str, parts: dict[int, list[Part]], run_pair: RunPair) -> list[_Link]:
+def _links(metric: str, parts: dict[int, list[RunPart]], run_pair: RunPair) -> list[_Link]:
     run_a, run_b, paired = run_pair
     trials_a, trials_b = _scored_trials(metric, parts[run_a]), _scored_trials(metric, parts[run_b])
     links: dict[Hashable, _Link] = {}
@@ -176,7 +176,7 @@ def _links(metric: str, parts: dict[int, list[Part]], run_pair: RunPair) -> list
     return list(links.values())
 
 
-def _scored_trials(metric: str, parts: list[Part]) -> dict[Hashable, list[InstanceRow]]:
+def _scored_trials(metric: str, parts: list[RunPart]) -> dict[Hashable, list[InstanceRow]]:
     trials: dict[Hashable, list[InstanceRow]] = {}
     for part in parts:
         for row in part.instances:
@@ -209,7 +209,9 @@ def _slices_of(link: _Link, task: str, by: Sequence[str], notes: Notes) -> list[
     ]
 
 
-def _difference(table: ScoreTable, metric: str, links: list[_Link], by_task: bool) -> Difference:
+def _difference(
+    table: ScoreTable, metric: str, links: list[_Link], by_task: bool
+) -> MeanDifference:
     """A question counts once on its task, however many trials, copies or pairs of runs it has."""
     tasks: dict[str, dict[Question, list[_Link]]] = defaultdict(dict)
     for link in links:
@@ -230,7 +232,7 @@ def _difference(table: ScoreTable, metric: str, links: list[_Link], by_task: boo
     estimate = table.scale(metric).difference(changes)
     higher = sum(int((task > 0).sum()) for task in changes.tasks)
     lower = sum(int((task < 0).sum()) for task in changes.tasks)
-    return Difference(
+    return MeanDifference(
         pairs=changes.size,
         difference=changes.mean,
         interval=estimate.interval,
@@ -254,10 +256,10 @@ def _merged(links: list[_Link]) -> _Link:
 def _of_whole_runs(
     table: ScoreTable,
     metric: str,
-    parts: dict[int, list[Part]],
+    parts: dict[int, list[RunPart]],
     run_pairs: Sequence[RunPair],
     reason: str,
-) -> Difference:
+) -> MeanDifference:
     """The scores that the table by task shows, where there are no instances to pair."""
     scores = [
         (table.score(metric, parts[a]).value, table.score(metric, parts[b]).value)
@@ -265,10 +267,10 @@ def _of_whole_runs(
     ]
     complete = [(a, b) for a, b in scores if a is not None and b is not None]
     if not complete:
-        return Difference(mean_a=scores[0][0], mean_b=scores[0][1], reason=reason)
+        return MeanDifference(mean_a=scores[0][0], mean_b=scores[0][1], reason=reason)
     mean_a, mean_b = fmean(a for a, _ in complete), fmean(b for _, b in complete)
     caption = f"The {metric} of whole runs, as in stats.json. There is no interval: {reason}."
-    return Difference(0, mean_b - mean_a, None, mean_a, mean_b, reason=reason, caption=caption)
+    return MeanDifference(0, mean_b - mean_a, None, mean_a, mean_b, reason=reason, caption=caption)
 
 
 def _warn_of_other_tests(pairs: list[Pair], task: str, warnings: Notes) -> None:
@@ -285,7 +287,7 @@ def _warn_of_other_tests(pairs: list[Pair], task: str, warnings: Notes) -> None:
 
 
 def _unpaired(
-    table: ScoreTable, metric: str, sides: dict[str, list[Part]], links: list[_Link]
+    table: ScoreTable, metric: str, sides: dict[str, list[RunPart]], links: list[_Link]
 ) -> dict[str, int]:
     """For each side, the questions that have a score and no partner."""
     paired = {
@@ -298,7 +300,7 @@ def _unpaired(
 
 
 def scored_questions(
-    table: ScoreTable, metric: str, parts: list[Part]
+    table: ScoreTable, metric: str, parts: list[RunPart]
 ) -> set[tuple[str, Question]]:
     return {
         (table.tasks[part.run], row.question)
@@ -308,7 +310,7 @@ def scored_questions(
     }
 
 
-def _caption(table: ScoreTable, metric: str, found: Difference, links: list[_Link]) -> str:
+def _caption(table: ScoreTable, metric: str, found: MeanDifference, links: list[_Link]) -> str:
     instances: dict[int, list[InstanceRow]] = defaultdict(list)
     for link in links:
         instances[link.run].append(link.a[0])

@@ -18,9 +18,16 @@ from compat.scores.captions import (
 from compat.scores.intervals import Array, Estimate, Interval, Sample, Scale, holm
 from compat.scores.known_metrics import best_first
 from compat.scores.requests import has_failed
-from compat.scores.rows import Row
+from compat.scores.rows import ScoreRow
 from compat.scores.student import ALPHA
-from compat.scores.table import NO_INSTANCE_SCORES, Part, Question, Score, ScoreTable, count_gaps
+from compat.scores.table import (
+    NO_INSTANCE_SCORES,
+    MeanScore,
+    Question,
+    RunPart,
+    ScoreTable,
+    count_gaps,
+)
 from compat.tables.query import InstanceRow
 
 
@@ -68,8 +75,8 @@ class Ranking:
     """
 
     metric: str
-    rows: list[Row]
-    scores: list[Score]
+    rows: list[ScoreRow]
+    scores: list[MeanScore]
     pairs: list[ModelPair]
     instances: dict[str, int]
     all_tasks: int
@@ -97,9 +104,9 @@ class Ranking:
 class _Entry(NamedTuple):
     """A row's score on the shared instances. ``sample`` is None if it comes from ``stats.json``."""
 
-    row: Row
+    row: ScoreRow
     value: float
-    score: Score
+    score: MeanScore
     sample: Sample | None
     # For each task, whether none of an instance's requests failed. None if none failed at all.
     answered: list[Array] | None = None
@@ -115,8 +122,8 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
     notes, scale = Notes(), table.scale(metric)
     by_task = _parts_by_task(table, metric, task, notes)
     rows = sorted({row for of_task in by_task.values() for row in of_task})
-    own: dict[Row, list[Part]] = defaultdict(list)
-    shared: dict[Row, list[Part]] = defaultdict(list)
+    own: dict[ScoreRow, list[RunPart]] = defaultdict(list)
+    shared: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     counts, reasons = {}, Notes()
     for name, of_task in by_task.items():
         if absent := [str(row) for row in rows if row not in of_task]:
@@ -154,9 +161,9 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
 
 def _parts_by_task(
     table: ScoreTable, metric: str, only: str | None, notes: Notes
-) -> dict[str, dict[Row, list[Part]]]:
+) -> dict[str, dict[ScoreRow, list[RunPart]]]:
     """A run without per-instance scores cannot be paired, and counts as if it were absent."""
-    by_task: dict[str, dict[Row, list[Part]]] = defaultdict(dict)
+    by_task: dict[str, dict[ScoreRow, list[RunPart]]] = defaultdict(dict)
     for part in table.parts(metric, notes):
         if only in (None, task := table.tasks[part.run]):
             of_task = by_task[task]
@@ -170,8 +177,8 @@ def _parts_by_task(
 
 
 def _shared_parts(
-    table: ScoreTable, metric: str, parts: dict[Row, list[Part]], task: str, notes: Notes
-) -> dict[Row, Part]:
+    table: ScoreTable, metric: str, parts: dict[ScoreRow, list[RunPart]], task: str, notes: Notes
+) -> dict[ScoreRow, RunPart]:
     """Each row's part of one task, cut down to the instances that all have, in one order."""
     from_stats = {row: own[0] for row, own in parts.items() if own[0].reason}
     if any(len(parts[row]) > 1 for row in from_stats):
@@ -219,7 +226,7 @@ def _ambiguous_ids(instances: Iterable[InstanceRow]) -> set[Question]:
     return ambiguous
 
 
-def _nothing_shared(metric: str, rows: list[Row], reasons: Notes) -> CompatError:
+def _nothing_shared(metric: str, rows: list[ScoreRow], reasons: Notes) -> CompatError:
     if not rows:
         return CompatError(
             f"there are no per-instance scores for {metric}, so the models cannot be ranked; "
@@ -232,7 +239,9 @@ def _nothing_shared(metric: str, rows: list[Row], reasons: Notes) -> CompatError
     )
 
 
-def _entry(table: ScoreTable, metric: str, row: Row, own: list[Part], shared: list[Part]) -> _Entry:
+def _entry(
+    table: ScoreTable, metric: str, row: ScoreRow, own: list[RunPart], shared: list[RunPart]
+) -> _Entry:
     import numpy
 
     score = table.score(metric, shared, by_task=True)
@@ -287,7 +296,7 @@ def _paired_test(upper: _Entry, lower: _Entry, scale: Scale) -> Estimate:
     return estimate._replace(p_value=1.0 if p_value is None else max(p_value, estimate.p_value))
 
 
-def _with_ranks(entries: Sequence[_Entry], pairs: list[ModelPair]) -> list[Score]:
+def _with_ranks(entries: Sequence[_Entry], pairs: list[ModelPair]) -> list[MeanScore]:
     """The best rank is behind all rows that are ahead, and the worst behind all it is not."""
     best, worst = [1] * len(entries), [len(entries)] * len(entries)
     for (upper, lower), pair in zip(combinations(range(len(entries)), 2), pairs, strict=True):
@@ -301,7 +310,7 @@ def _with_ranks(entries: Sequence[_Entry], pairs: list[ModelPair]) -> list[Score
 
 
 def _captions(
-    table: ScoreTable, metric: str, scores: list[Score], estimates: list[Estimate], tasks: int
+    table: ScoreTable, metric: str, scores: list[MeanScore], estimates: list[Estimate], tasks: int
 ) -> tuple[str, str]:
     """The captions of the ranks and of the pairs."""
     what = f"Mean {metric}" + (

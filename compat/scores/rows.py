@@ -21,7 +21,7 @@ _NAMES_A_PATH = re.compile(r"(.*_)?(path|dir|directory|folder|file)")
 _Settings = dict[tuple[str, ...], Any]
 
 
-class Row(NamedTuple):
+class ScoreRow(NamedTuple):
     """A model, and the settings that tell this row from the model's others."""
 
     model: str
@@ -99,14 +99,14 @@ def _without_paths(spec: RunSpec) -> RunSpec:
     return without_arguments(spec, _path_arguments(spec))
 
 
-def rows_of(specs: Sequence[RunSpec], runs: Sequence[RunFolder]) -> list[Row]:
+def rows_of(specs: Sequence[RunSpec], runs: Sequence[RunFolder]) -> list[ScoreRow]:
     """The row of each run, such that no row has two runs on one task.
 
     Tasks differ in their settings by design, so only a setting in which two runs of a model on one
     task differ divides that model's row. Runs that agree in all are told apart by name or place.
     """
     tasks = list(map(task_of, specs))
-    rows = [Row(current_model(spec.adapter_spec) or "(unknown model)") for spec in specs]
+    rows = [ScoreRow(current_model(spec.adapter_spec) or "(unknown model)") for spec in specs]
     ways_to_differ: list[Callable[[int], dict[str, Any]]] = [
         lambda index: _adapter_settings(specs[index]),
         lambda index: _other_settings(specs[index]),
@@ -120,7 +120,7 @@ def rows_of(specs: Sequence[RunSpec], runs: Sequence[RunFolder]) -> list[Row]:
             if len(set(own_tasks)) < len(indices):
                 settings = [_flat(settings_of(index)) for index in indices]
                 for index, label in zip(indices, _labels(settings, own_tasks), strict=True):
-                    rows[index] = Row(rows[index].model, rows[index].label + label)
+                    rows[index] = ScoreRow(rows[index].model, rows[index].label + label)
     return rows
 
 
@@ -185,3 +185,6 @@ def _grouped(indices: Iterable[int], key_of: Callable[[int], Hashable]) -> list[
     for index in indices:
         groups[key_of(index)].append(index)
     return list(groups.values())
+
+
+from compat.scores.rows import ScoreRow as Row  # MOVED

@@ -12,8 +12,8 @@ from compat.model.notes import Notes, some_of
 from compat.naming.values import value_labels
 from compat.scores.captions import joined, score_intervals_sentences, scores_sentences
 from compat.scores.intervals import Interval, Scale
-from compat.scores.rows import Row
-from compat.scores.table import NO_INSTANCE, NOT_IN_FILES, Part, Score, ScoreTable
+from compat.scores.rows import ScoreRow
+from compat.scores.table import NO_INSTANCE, NOT_IN_FILES, MeanScore, RunPart, ScoreTable
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.render import mark_best
 from compat.tables.selection import Columns
@@ -51,15 +51,15 @@ class GridColumn(NamedTuple):
 
     title: str
     by: dict[str, Any]
-    cells: list[Score]
+    cells: list[MeanScore]
 
 
 @dataclass(frozen=True)
-class Grid:
+class ScoreGrid:
     """One metric, for each row and column. ``basis`` and ``methods`` are its caption."""
 
     metric: str
-    rows: list[Row]
+    rows: list[ScoreRow]
     columns: list[GridColumn]
     scale: Scale
     basis: str
@@ -71,7 +71,7 @@ class Grid:
         return joined(self.basis, self.methods)
 
 
-def by_task(table: ScoreTable, metric: str) -> Grid:
+def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
     """A column for each task and split, and for several tasks the mean over their main splits.
 
     Raises ``CompatError`` if no cell has a value.
@@ -113,7 +113,7 @@ def by_task(table: ScoreTable, metric: str) -> Grid:
     return grid
 
 
-def without_only_task(grid: Grid, task_names: Mapping[str, str]) -> Grid:
+def without_only_task(grid: ScoreGrid, task_names: Mapping[str, str]) -> ScoreGrid:
     """A grid by task whose columns stand beside other metrics', with a lone task in the caption."""
     task, *others = {column.by.get("task") for column in grid.columns}
     if others or task is None:
@@ -131,20 +131,20 @@ def _tasks_of(columns: list[GridColumn]) -> set[str]:
     return {column.by["task"] for column in columns}
 
 
-def _blank(table: ScoreTable, parts: list[Part], row: Row, task: str) -> Score:
+def _blank(table: ScoreTable, parts: list[RunPart], row: ScoreRow, task: str) -> MeanScore:
     """The cell of a row that has nothing on one split of the task."""
     runs = [run for run in table.counted if table.tasks[run] == task and table.rows[run] == row]
     if not runs:
-        return Score(reason=_NO_RUN)
+        return MeanScore(reason=_NO_RUN)
     if splits := [part.split or "none" for part in parts if part.run in runs]:
-        return Score(reason=f"the run has no such split [it has {some_of(splits)}]", runs=runs)
+        return MeanScore(reason=f"the run has no such split [it has {some_of(splits)}]", runs=runs)
     has_none = table.query.where and not table.runs[runs[0]].instances
-    return Score(reason=NO_INSTANCE if has_none else "the run has no such metric", runs=runs)
+    return MeanScore(reason=NO_INSTANCE if has_none else "the run has no such metric", runs=runs)
 
 
-def _mean_column(table: ScoreTable, metric: str, rows: list[Row]) -> GridColumn | None:
+def _mean_column(table: ScoreTable, metric: str, rows: list[ScoreRow]) -> GridColumn | None:
     """Means over different tasks cannot be compared, so a row that lacks a task has none."""
-    of_row: dict[Row, list[Part]] = defaultdict(list)
+    of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     for part in table.parts(metric, Notes()):
         of_row[table.rows[part.run]].append(part)
     tasks = {row: {table.tasks[part.run] for part in of_row[row]} for row in rows}
@@ -154,13 +154,13 @@ def _mean_column(table: ScoreTable, metric: str, rows: list[Row]) -> GridColumn 
     cells = [
         table.score(metric, of_row[row], by_task=True)
         if tasks[row] == every_task
-        else Score(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
+        else MeanScore(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
         for row in rows
     ]
     return GridColumn(MEAN, {}, cells)
 
 
-def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
+def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     """A column for each combination of values. Each instance counts once, whatever its task.
 
     Raises ``CompatError`` for an unknown column, or if no cell has a value.
@@ -172,19 +172,19 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> Grid:
     row_of = {part.run: _without_columns(table.rows[part.run], by) for part in parts}
     rows = sorted(set(row_of.values()))
     # A row whose runs cannot be sliced says why in each of its cells.
-    blanks = {row: Score(reason=NO_INSTANCE) for row in rows}
-    pieces: list[tuple[Key, Part]] = []
+    blanks = {row: MeanScore(reason=NO_INSTANCE) for row in rows}
+    pieces: list[tuple[Key, RunPart]] = []
     for whole in parts:
         is_lost = not whole.reason and table.lacks_columns(whole.run, by)
-        part = Part(whole.run, whole.split, reason=NOT_IN_FILES) if is_lost else whole
+        part = RunPart(whole.run, whole.split, reason=NOT_IN_FILES) if is_lost else whole
         if found := _slices_of(table, part, by):
             pieces += found
         else:
-            blanks[row_of[part.run]] = Score(reason=part.reason, runs=[part.run])
+            blanks[row_of[part.run]] = MeanScore(reason=part.reason, runs=[part.run])
             notes.add(f"runs are left out where {_had(part.reason)}", table.runs[part.run].run.path)
     columns = []
     for key, own in grouped(pieces):
-        of_row: dict[Row, list[Part]] = defaultdict(list)
+        of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
         for part in own:
             of_row[row_of[part.run]].append(part)
         cells = [
@@ -214,13 +214,13 @@ def _had(reason: str) -> str:
     return f"there are {reason}" if reason.startswith("no ") else reason
 
 
-def _without_columns(row: Row, by: Sequence[str]) -> Row:
+def _without_columns(row: ScoreRow, by: Sequence[str]) -> ScoreRow:
     """A setting that has a column of its own need not be in the row's label too."""
     names = {name.removeprefix("spec.").removeprefix("adapter_spec.") for name in by}
-    return Row(row.model, tuple(part for part in row.label if part[0] not in names))
+    return ScoreRow(row.model, tuple(part for part in row.label if part[0] not in names))
 
 
-def _slices_of(table: ScoreTable, part: Part, by: Sequence[str]) -> list[tuple[Key, Part]]:
+def _slices_of(table: ScoreTable, part: RunPart, by: Sequence[str]) -> list[tuple[Key, RunPart]]:
     """The part, divided by its values. A mean from ``stats.json`` cannot be divided."""
     own = {"task": (table.tasks[part.run],), "split": (part.split,)}
     if not part.reason:
@@ -233,7 +233,7 @@ def _slices_of(table: ScoreTable, part: Part, by: Sequence[str]) -> list[tuple[K
     return [(key, part) for key in slice_keys(of_run | own, by)]
 
 
-def _pooled(table: ScoreTable, metric: str, parts: list[Part], notes: Notes) -> Score:
+def _pooled(table: ScoreTable, metric: str, parts: list[RunPart], notes: Notes) -> MeanScore:
     """A mean from ``stats.json`` has no count, so it cannot be pooled with instances."""
     with_instances = [part for part in parts if not part.reason]
     for part in parts:
@@ -257,16 +257,16 @@ def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
 def _grid(
     table: ScoreTable,
     metric: str,
-    rows: list[Row],
+    rows: list[ScoreRow],
     columns: list[GridColumn],
     notes: Notes,
     by: str,
-) -> Grid:
+) -> ScoreGrid:
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
     basis = scores_sentences(table, metric, cells, f"Mean {metric} by {by}")
     methods = score_intervals_sentences(table, metric, cells)
     columns = [_marked(column, scale) for column in columns]
-    return Grid(metric, rows, columns, scale, basis, methods, notes.as_list())
+    return ScoreGrid(metric, rows, columns, scale, basis, methods, notes.as_list())
 
 
 def _marked(column: GridColumn, scale: Scale) -> GridColumn:
@@ -302,3 +302,6 @@ def _sort_key(value: Any) -> tuple[int, Any]:
     if isinstance(value, (int, float)) and value == value:
         return 0, value
     return (2, "") if value is None else (1, str(value))
+
+
+from compat.scores.slices import ScoreGrid as Grid  # MOVED

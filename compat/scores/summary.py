@@ -15,10 +15,9 @@ from compat.scores.known_metrics import best_first
 from compat.scores.plot import Chart, Mark
 from compat.scores.ranks import ModelPair, Rank, Ranking
 from compat.scores.result import Result
-from compat.scores.slices import Grid, GridColumn, Slice, without_only_task
-from compat.scores.table import Score, ScoreTable
-from compat.tables import render
-from compat.tables.render import Heading, ResultTable, Style
+from compat.scores.slices import GridColumn, ScoreGrid, Slice, without_only_task
+from compat.scores.table import MeanScore, ScoreTable
+from compat.tables.render import Heading, ResultTable, Score, Style
 
 _MODEL = Heading("Model")
 NO_INTERVAL = None, None
@@ -105,7 +104,7 @@ class View(NamedTuple):
     pairs: Sequence[ModelPair] = ()
 
 
-def task_view(grid: Grid, table: ScoreTable, with_intervals: bool) -> View:
+def task_view(grid: ScoreGrid, table: ScoreTable, with_intervals: bool) -> View:
     """Models by tasks."""
     is_beside_others = len(table.query.metric_names) > 1 and len(set(table.tasks)) == 1
     shown = without_only_task(grid, table.task_names) if is_beside_others else grid
@@ -135,7 +134,7 @@ def task_view(grid: Grid, table: ScoreTable, with_intervals: bool) -> View:
     return View(grid.metric, [stored], [printed], [flat], chart, _details(grid.scale, _cells(grid)))
 
 
-def _stored_cell(score: Score, run_names: Sequence[str]) -> Cell:
+def _stored_cell(score: MeanScore, run_names: Sequence[str]) -> Cell:
     keys: dict[str, Any] = {"reason": score.reason} if score.reason else {}
     if score.n is not None:
         keys |= {"instances": score.n, "unscored": score.unscored, "failed": score.failed}
@@ -144,7 +143,9 @@ def _stored_cell(score: Score, run_names: Sequence[str]) -> Cell:
     return Cell(score.value, run_spec_names=names, unknown_fields=keys)
 
 
-def slice_view(grid: Grid, task_names: dict[str, str], wide: bool, with_intervals: bool) -> View:
+def slice_view(
+    grid: ScoreGrid, task_names: dict[str, str], wide: bool, with_intervals: bool
+) -> View:
     """A row for each model and slice, or with ``wide`` a column for each slice."""
     metric, by = grid.metric, list(grid.columns[0].by)
     title = f"{metric} by {', '.join(by)}"
@@ -215,7 +216,7 @@ def _pairs_table(ranking: Ranking) -> ResultTable:
         [
             pair.model,
             pair.other,
-            render.Score(pair.difference, pair.interval),
+            Score(pair.difference, pair.interval),
             *(pair.interval or NO_INTERVAL),
             pair.p_value,
             "yes" if pair.ahead else "no",
@@ -249,7 +250,7 @@ def _long_table(
     title: str,
     names: list[Heading],
     keys: list[list[Any]],
-    scores: list[Score],
+    scores: list[MeanScore],
     metric: str,
     scale: Scale,
     caption: str,
@@ -264,7 +265,7 @@ def _long_table(
     rows = [
         [
             *key,
-            render.Score(score.value, score.interval, score.is_best),
+            Score(score.value, score.interval, score.is_best),
             *(column[place] for column in counts.values()),
             *(score.interval or NO_INTERVAL),
         ]
@@ -273,14 +274,16 @@ def _long_table(
     return ResultTable(title, [*headings, *bound_headings(heading)], rows, caption, metric)
 
 
-def _wide_tables(grid: Grid, title: str, with_intervals: bool) -> tuple[ResultTable, ResultTable]:
+def _wide_tables(
+    grid: ScoreGrid, title: str, with_intervals: bool
+) -> tuple[ResultTable, ResultTable]:
     """A column for each of the grid's. Counts stand in the printed cells, or else in columns."""
     headings = [Heading(col.title, "score", is_share=grid.scale.is_share) for col in grid.columns]
     remarks = [_remarks(column, grid) for column in grid.columns]
     columns: list[Sequence[Any]] = [list(map(str, grid.rows))]
     for column, own in zip(grid.columns, remarks, strict=True):
         cells = zip(column.cells, own, strict=True)
-        columns.append([render.Score(s.value, s.interval, s.is_best, text) for s, text in cells])
+        columns.append([Score(s.value, s.interval, s.is_best, text) for s, text in cells])
     caption = grid.caption if with_intervals else grid.basis
     rows = list(zip(*columns, strict=True))
     printed = ResultTable(title, [_MODEL, *headings], rows, caption, grid.metric)
@@ -292,7 +295,7 @@ def _wide_tables(grid: Grid, title: str, with_intervals: bool) -> tuple[ResultTa
     return _best_first(printed, grid), replace(printed, columns=[_MODEL, *headings], rows=rows)
 
 
-def _best_first(table: ResultTable, grid: Grid) -> ResultTable:
+def _best_first(table: ResultTable, grid: ScoreGrid) -> ResultTable:
     """The rows in the order of the mean or of the only column, if that has a direction."""
     direction = grid.scale.lower_is_better
     if direction is None or (grid.columns[-1].by and len(grid.columns) > 1):
@@ -301,12 +304,12 @@ def _best_first(table: ResultTable, grid: Grid) -> ResultTable:
     return replace(table, rows=rows)
 
 
-def _remarks(column: GridColumn, grid: Grid) -> list[str]:
+def _remarks(column: GridColumn, grid: ScoreGrid) -> list[str]:
     """What stands beside each score: whatever sets it apart from a plain mean like the others."""
     sizes = {score.n for score in column.cells if score.n}
     has_instances = any(score.n for score in _cells(grid))
 
-    def remark(score: Score) -> str:
+    def remark(score: MeanScore) -> str:
         if score.n is None:
             return "stats.json" if has_instances and score.value is not None else ""
         size = f"n = {score.n:,}" if len(sizes) > 1 or score.unscored else ""
@@ -315,25 +318,25 @@ def _remarks(column: GridColumn, grid: Grid) -> list[str]:
     return list(map(remark, column.cells))
 
 
-def _cells(grid: Grid) -> list[Score]:
+def _cells(grid: ScoreGrid) -> list[MeanScore]:
     return [score for column in grid.columns for score in column.cells]
 
 
-def _details(scale: Scale, scores: Sequence[Score]) -> dict[str, Any]:
+def _details(scale: Scale, scores: Sequence[MeanScore]) -> dict[str, Any]:
     method = methods_text(score.method for score in scores)
     return {"interval_method": method or None, "scale": scale.as_json()}
 
 
 def _stored_table(table: ResultTable, name: str = "") -> Table:
     def plain(cell: Any) -> Cell:
-        return Cell(cell.value if isinstance(cell, render.Score) else cell)
+        return Cell(cell.value if isinstance(cell, Score) else cell)
 
     rows = [list(map(plain, row)) for row in table.rows]
     header = list(map(HeaderCell, table.names))
     return Table(table.title, header, rows, name=name or table.name, description=table.caption)
 
 
-def _bar_chart(grid: Grid, title: str, with_intervals: bool) -> Chart:
+def _bar_chart(grid: ScoreGrid, title: str, with_intervals: bool) -> Chart:
     """With one column, each model gets a line of its own, the best first."""
     direction = grid.scale.lower_is_better
     marks = [

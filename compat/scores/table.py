@@ -17,7 +17,7 @@ from compat.scores.intervals import Interval, Sample, Scale, scale_of
 from compat.scores.metrics import SIZE, main_metrics, most_common, unknown_metric
 from compat.scores.reading import RunScores, read_run
 from compat.scores.requests import count_by_model, has_failed, requests_of
-from compat.scores.rows import Row, file_names, replaced_runs, rows_of, shared_specs
+from compat.scores.rows import ScoreRow, file_names, replaced_runs, rows_of, shared_specs
 from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.query import InstanceRow, Query
 
@@ -38,7 +38,7 @@ Question = tuple[str, int]
 Instances = Mapping[int, Sequence[InstanceRow]]
 
 
-class Part(NamedTuple):
+class RunPart(NamedTuple):
     """What one run holds of one metric on one split.
 
     That is its ``instances``, scored or not. If ``reason`` says why those cannot be used, it is
@@ -53,7 +53,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Score:
+class MeanScore:
     """One cell of a table, and the ``runs`` and ``instances`` behind it.
 
     ``n`` counts the instances that have a score, and is None for a value from ``stats.json``.
@@ -113,7 +113,7 @@ class ScoreTable:
         self.tasks, self.task_names = list(map(task_of, self._specs)), short_task_names(self._specs)
         self._instance_metrics = [found.instance_metrics() for found in runs]
         self._scales: dict[str, Scale] = {}
-        self._parts: dict[Hashable, tuple[list[Part], Notes]] = {}
+        self._parts: dict[Hashable, tuple[list[RunPart], Notes]] = {}
         for found in runs:
             notes.extend(found.notes)
         tallies = [found.tally for found in runs if found.tally]
@@ -123,12 +123,12 @@ class ScoreTable:
             self.require_column(cluster)
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ScoreRow]:
         """The row of each run. A run that does not count divides no model's row."""
         specs = [self._specs[index] for index in self.counted]
         found = rows_of(specs, [self.runs[index].run for index in self.counted])
         by_index = dict(zip(self.counted, found, strict=True))
-        return [by_index.get(index, Row(own.run.model)) for index, own in enumerate(self.runs)]
+        return [by_index.get(index, ScoreRow(own.run.model)) for index, own in enumerate(self.runs)]
 
     @cached_property
     def has_perturbations(self) -> bool:
@@ -166,7 +166,7 @@ class ScoreTable:
 
     def parts(
         self, metric: str, notes: Notes, by: Sequence[str] = (), *, every_split: bool = False
-    ) -> list[Part]:
+    ) -> list[RunPart]:
         """What counts towards a score: each task's main split, without perturbations.
 
         The query's conditions, the columns in ``by`` and the metric's name can choose otherwise.
@@ -190,7 +190,7 @@ class ScoreTable:
         notes.extend(own_notes)
         return parts
 
-    def score(self, metric: str, parts: Sequence[Part], *, by_task: bool = False) -> Score:
+    def score(self, metric: str, parts: Sequence[RunPart], *, by_task: bool = False) -> MeanScore:
         """The mean over the parts' instances, or with ``by_task`` the mean of the tasks' means.
 
         The parts are those of one row, so each run is on another task.
@@ -198,10 +198,10 @@ class ScoreTable:
         runs = list(dict.fromkeys(part.run for part in parts))
         if reason := next((part.reason for part in parts if part.reason), ""):
             if len(parts) > (len(runs) if by_task else 1):
-                return Score(reason=UNKNOWN_SIZES, runs=runs)
+                return MeanScore(reason=UNKNOWN_SIZES, runs=runs)
             means = [p.stats_mean if p.reason else self.score(metric, [p]).value for p in parts]
             known = [mean for mean in means if mean is not None]
-            return Score(fmean(known) if known == means else None, reason=reason, runs=runs)
+            return MeanScore(fmean(known) if known == means else None, reason=reason, runs=runs)
         instances: dict[int, list[InstanceRow]] = defaultdict(list)
         for part in parts:
             instances[part.run] += part.instances
@@ -212,10 +212,10 @@ class ScoreTable:
         }
         unscored, failed = count_gaps(metric, parts)
         if not scored or (by_task and len(scored) < len(runs)):
-            return Score(n=0, unscored=unscored, failed=failed, reason=NO_INSTANCE, runs=runs)
+            return MeanScore(n=0, unscored=unscored, failed=failed, reason=NO_INSTANCE, runs=runs)
         sample = self.sample(metric, scored.items(), by_task=by_task)
         interval, _, method, reason = self.scale(metric).mean(sample)
-        return Score(
+        return MeanScore(
             sample.mean, interval, method, sample.size, unscored, failed, reason, runs, scored
         )
 
@@ -295,7 +295,7 @@ class ScoreTable:
 
     def _parts_of_run(
         self, index: int, metric: str, keeps_perturbed: bool, notes: Notes
-    ) -> list[Part]:
+    ) -> list[RunPart]:
         found, reason = self.runs[index], NO_INSTANCE_SCORES
         is_stat = self._is_stat(metric)
         if is_stat and (means := found.disagreements.get(Metric.named(metric).name)):
@@ -309,20 +309,20 @@ class ScoreTable:
             index, [*self.query.where.names, self.cluster or ""]
         ):
             splits = dict.fromkeys(row.split for row in found.instances)
-            return [Part(index, split, reason=NOT_IN_FILES) for split in splits]
+            return [RunPart(index, split, reason=NOT_IN_FILES) for split in splits]
         elif metric in self._instance_metrics[index]:
             by_split: dict[str | None, list[InstanceRow]] = defaultdict(list)
             for row in found.instances:
                 if keeps_perturbed or row.perturbation is None:
                     by_split[row.split].append(row)
-            return [Part(index, split, rows) for split, rows in by_split.items()]
+            return [RunPart(index, split, rows) for split, rows in by_split.items()]
         if is_stat and found.stats.get(metric):
             return self._parts_from_stats(index, metric, reason)
         if found.instances or not self.query.where:
             notes.add(f"runs without a score for {metric} are left out", found.run.path)
         return []
 
-    def _parts_from_stats(self, index: int, metric: str, reason: str) -> list[Part]:
+    def _parts_from_stats(self, index: int, metric: str, reason: str) -> list[RunPart]:
         """The run's means in ``stats.json``. They apply only where whole splits are asked for."""
         found, where = self.runs[index], self.query.where
         of_instances = set(self.query.tested.under(RECORD_ROOTS)) - {"split"}
@@ -331,7 +331,7 @@ class ScoreTable:
         if not applies and found.has_instances and not found.instances:
             return []
         return [
-            Part(
+            RunPart(
                 index,
                 split,
                 (),
@@ -342,7 +342,7 @@ class ScoreTable:
             if "split" not in where.names or where.holds({"split": (split,)}, ["split"])
         ]
 
-    def _on_main(self, metric: str, parts: list[Part]) -> list[Part]:
+    def _on_main(self, metric: str, parts: list[RunPart]) -> list[RunPart]:
         """The parts on each task's main split: the schema's, else test, else the only one."""
         splits: dict[str, dict[str | None, None]] = defaultdict(dict)
         preferred: dict[str, list[str]] = defaultdict(list)
@@ -387,7 +387,7 @@ def _question_means(rows: Sequence[InstanceRow], metric: str) -> list[float]:
     return list(map(fmean, scores.values()))
 
 
-def count_gaps(metric: str, parts: Iterable[Part]) -> tuple[int, int]:
+def count_gaps(metric: str, parts: Iterable[RunPart]) -> tuple[int, int]:
     """How many instances have no score in any trial, and how many have a failed request."""
     unscored = failed = 0
     for part in parts:
@@ -395,3 +395,7 @@ def count_gaps(metric: str, parts: Iterable[Part]) -> tuple[int, int]:
             unscored += len(lacking - {r.question for r in part.instances if metric in r.scores})
         failed += len({row.question for row in part.instances if row.problems and has_failed(row)})
     return unscored, failed
+
+
+from compat.scores.table import MeanScore as Score  # MOVED
+from compat.scores.table import RunPart as Part  # MOVED
