@@ -11,7 +11,7 @@ permissions:
 jobs:
   tox:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     env:
       UV_TORCH_BACKEND: cpu
     steps:

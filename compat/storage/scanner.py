@@ -225,7 +225,7 @@ class Scanner:
         if size:
             size.add(chunks[0])
         while held < wanted and not (self._ended or (size and size.is_too_large)):
-            chunks.append(self._read(4 * _BATCH))
+            chunks.append(self._read(_BATCH))
             held += len(chunks[-1])
             self._ended = not chunks[-1]
             if size:
