@@ -1,22 +1,26 @@
 """``helm-compat report`` beside ``export`` of the same records, and its page in Chromium.
 
-Usage: python -m benchmarks.report [--runs 12] [--instances 1000] [--rounds 3]
+Usage: python -m benchmarks.report [--runs 12] [--instances 1000] [--rounds 3] [--beside PYTHON]
+
+PYTHON has another version of helm-compat installed, whose page is timed in turn with ours.
 """
 
 import argparse
 import json
 import random
+import resource
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.inputs import WORDS
-from benchmarks.measure import measure, print_row
+from benchmarks.measure import print_row
 from benchmarks.tables import write_run
 from tests.helm.browser import chromium
 
-# Both start from nothing, in one process, and are timed by its CPU.
-COMMAND = "from compat.cli.main import main; main({}, standalone_mode=False)"
+COMMAND = "from compat.cli.main import main; main()"
 # Resolves with the time at which the view is drawn, after the statements that stand for "%s".
 TIMED = """
 const done = arguments[0], main = document.querySelector("main");
@@ -69,8 +73,8 @@ def write_unrelated(suite: Path, runs: int, instances: int) -> None:
         write_run(suite / f"run{seed}", instances, seed)
 
 
-def browser_times(page: Path, rounds: int) -> list[float]:
-    """The least milliseconds for each step. Each round loads the page afresh."""
+def browser_times(pages: list[Path], rounds: int) -> list[list[float]]:
+    """For each page, the least milliseconds for each step. The pages take turns, loaded afresh."""
     steps = [
         FIRST_VIEW,
         GO_TO.format("instances"),
@@ -79,27 +83,47 @@ def browser_times(page: Path, rounds: int) -> list[float]:
         SEARCH.format(WORDS[5].strip()),
         GO_TO.format("instance?run=0&row=7"),
     ]
-    found = []
+    found: dict[Path, list[list[float]]] = {page: [] for page in pages}
     with tempfile.TemporaryDirectory() as profile, chromium(profile) as driver:
-        for _ in range(rounds):
+        for page in pages * rounds:
             driver.get("about:blank")
             driver.get(page.as_uri())
-            found.append([driver.execute_async_script(TIMED % step) for step in steps])
-    return [min(times) for times in zip(*found, strict=True)]
+            found[page].append([driver.execute_async_script(TIMED % step) for step in steps])
+    return [list(map(min, zip(*times, strict=True))) for times in found.values()]
 
 
-def results(suite: Path, rounds: int) -> list[str]:
-    page, table = suite.parents[1] / "report.html", suite.parents[1] / "records.csv"
-    commands = (["export", "--out", str(table)], ["report", "--out", str(page)])
-    programs = [["", COMMAND.format([*each, str(suite), "--jobs", "1"])] for each in commands]
-    export, report = measure(programs, suite, rounds)
-    size = sum(file.stat().st_size for file in suite.glob("*/*"))
+def cpu_seconds(python: str, command: str, suite: Path, out: Path) -> float:
+    """The time of a command that starts from nothing, in one process."""
+    arguments = [python, "-c", COMMAND, command, str(suite), "--out", str(out), "--jobs", "1"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(arguments, cwd=out.parent, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def results(suite: Path, pythons: list[str], rounds: int) -> list[list[str]]:
+    """A column of the table for each of the Pythons."""
+    pages = [suite.parents[1] / f"report{number}.html" for number in range(len(pythons))]
+    size, seconds = sum(file.stat().st_size for file in suite.glob("*/*")), []
+    for python, page in zip(pythons, pages, strict=True):
+        commands = ("export", page.with_suffix(".csv")), ("report", page)
+        seconds.append(
+            [
+                min(cpu_seconds(python, command, suite, out) for _ in range(rounds))
+                for command, out in commands
+            ]
+        )
     return [
-        f"{size / 1e6:,.0f} MB",
-        str(export),
-        f"{report} ({report.seconds / export.seconds:.1f}x)",
-        f"{page.stat().st_size / 1e6:.1f} MB",
-        *(f"{time:,.0f} ms" for time in browser_times(page, rounds)),
+        [
+            f"{size / 1e6:,.0f} MB",
+            f"{export:.1f} s",
+            f"{report:.1f} s ({report / export:.1f}x)",
+            f"{page.stat().st_size / 1e6:.2f} MB",
+            *(f"{time:,.0f} ms" for time in times),
+        ]
+        for page, (export, report), times in zip(
+            pages, seconds, browser_times(pages, 3 * rounds), strict=True
+        )
     ]
 
 
@@ -108,16 +132,20 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--instances", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--beside", metavar="PYTHON")
     options = parser.parse_args()
-    columns = []
-    for write in (write_models, write_unrelated):
+    pythons = [sys.executable, *filter(None, [options.beside])]
+    heads, columns = [], []
+    suites = {"Models on the same questions": write_models, "No text shared": write_unrelated}
+    for name, write in suites.items():
         with tempfile.TemporaryDirectory() as scratch:
             suite = Path(scratch, "runs", "v1")
             write(suite, options.runs, options.instances)
-            columns.append(results(suite, options.rounds))
+            columns += results(suite, pythons, options.rounds)
+        heads += [name, "The other version"][: len(pythons)]
     print(f"{options.runs} runs of {options.instances:,} instances\n")
-    print_row("", "Models on the same questions", "No text shared")
-    print_row(*["---"] * 3)
+    print_row("", *heads)
+    print_row(*["---"] * (len(heads) + 1))
     titles = ["The runs", "`export` of the records", "`report`", "The page", "First view"]
     titles += ["The list of instances", "A filter", "The first search", "The next", "One instance"]
     for row in zip(titles, *columns, strict=True):

@@ -5,8 +5,7 @@ Every number here comes from the table of scores, or from HELM's leaderboards.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, pairwise
 from typing import NamedTuple
@@ -61,7 +60,8 @@ class PageData:
         selections: Selections,
         shareable: Callable[[Iterable[str]], list[str]],
     ) -> None:
-        self._table, self._metrics = table, metrics
+        self._table = table
+        self._parts = {metric: self._counted_parts(metric) for metric in metrics}
         self._selections, self._shareable = selections, shareable
         self._numbers = {found.run: number for number, found in enumerate(table.runs)}
         # A schema shows one column in several tables.
@@ -134,10 +134,8 @@ class PageData:
         A row that cannot be ranked on a task shows its cell of ``grid``, the table by task.
         """
         table, metric, notes = self._table, grid.metric, list[str]()
-        try:
-            main = {(table.tasks[part.run], part.split) for part in table.parts(metric, Notes())}
-        except CompatError:
-            return None
+        parts = chain.from_iterable(self._parts[metric].values())
+        main = {(table.tasks[part.run], part.split) for part in parts}
         of_tasks = [c for c in grid.columns if (c.by.get("task"), c.by.get("split")) in main]
         wanted = [(column.by["task"], column.cells) for column in of_tasks]
         if len(wanted) > 1:
@@ -219,7 +217,7 @@ class PageData:
                 and matcher.sub_split in (None, row.sub_split)
             ]
             parts.append(Part(run, matcher.split, rows))
-        if metric in self._metrics:
+        if metric in self._parts:
             return table.score(metric, parts, by_task=True)
         # The other columns, such as token counts, get a link but are not worth a bootstrap.
         scored = {p.run: [row for row in p.instances if metric in row.scores] for p in parts}
@@ -231,7 +229,7 @@ class PageData:
     def _with_ranks(self, metric: str, cells: list[Score]) -> tuple[list[Score], Ranking | None]:
         """The cells with the ranks of their runs, if those ranks are of the very same scores."""
         table, filled = self._table, [cell for cell in cells if cell.value is not None]
-        if metric not in self._metrics or len(filled) < 2 or not all(c.instances for c in filled):
+        if metric not in self._parts or len(filled) < 2 or not all(c.instances for c in filled):
             return cells, None
         runs = [run for cell in filled for run in cell.runs]
         read = [replace(table.runs[run], tally=None) for run in runs]
@@ -273,25 +271,29 @@ class PageData:
 
     def _best_first(self, runs: list[int]) -> list[int]:
         table = self._table
-        for metric, parts in self._parts():
-            if means := {p.run: table.score(metric, [p]).value for p in parts if p.run in runs}:
+        for metric, parts in self._parts.items():
+            if means := {run: table.score(metric, parts[run]).value for run in runs if parts[run]}:
                 direction = table.scale(metric).lower_is_better
                 return sorted(runs, key=lambda run: best_first(means.get(run), direction))
         return runs
 
-    def _parts(self) -> Iterator[tuple[str, list[Part]]]:
-        """What counts for each metric. One without a main split has nothing to compare."""
-        for metric in self._metrics:
-            with suppress(CompatError):
-                yield metric, self._table.parts(metric, Notes())
+    def _counted_parts(self, metric: str) -> dict[int, list[Part]]:
+        """What counts for each run. Where a task has no main split, nothing does."""
+        by_run = defaultdict(list)
+        try:
+            for part in self._table.parts(metric, Notes()):
+                by_run[part.run].append(part)
+        except CompatError as error:
+            self._table.notes.add(f"{metric} has no ranks and no comparisons, because {error}")
+        return by_run
 
     def comparison(self, a: int, b: int) -> Json:
         """A ``Comparison``, with the numbers of ``compare``."""
         table, (rows_a, rows_b) = self._table, (self._selections.rows[run] for run in (a, b))
         paired = pair_instances(table.runs[a].instances, table.runs[b].instances)
         metrics, changed = {}, dict[int, Pair]()
-        for metric, parts in self._parts():
-            if {a, b} & {part.run for part in parts}:
+        for metric, parts in self._parts.items():
+            if parts[a] or parts[b]:
                 metrics[metric], pairs = self._compared_scores(metric, a, b, paired)
                 for one, other in pairs:
                     is_listed = one.number in rows_a and other.number in rows_b
@@ -319,13 +321,14 @@ class PageData:
         self, metric: str, a: int, b: int, paired: Paired
     ) -> tuple[Json, list[Pair]]:
         """A ``ComparedScores``, and the pairs of rows behind it."""
-        table = self._table
-        found = difference_of(table, metric, [(a, b, paired)])
+        table, parts = self._table, self._parts[metric]
+        # The page may show either run as A, so the warnings name the two.
+        names = str(table.rows[a]), str(table.rows[b])
+        found = difference_of(table, metric, [(a, b, paired)], parts[a] + parts[b], names)
         pairs, sides = found.rows, []
         for place, (side, run) in enumerate((("a", a), ("b", b))):
             if not found.pairs:
-                parts = [part for part in table.parts(metric, Notes()) if part.run == run]
-                score = table.score(metric, parts) if parts else Score(reason="no such score")
+                score = table.score(metric, parts[run]) if parts[run] else Score(reason="no score")
                 sides.append(self.cell(score))
                 continue
             # A side's mean takes all the trials of a paired instance.

@@ -1,6 +1,6 @@
 // Draws the view that the address names, whenever the address changes.
 
-import { readIndex } from "./data/pieces.js";
+import { piece, readIndex } from "./data/pieces.js";
 import { colophon, masthead } from "./frame.js";
 import { element, show } from "./parts/dom.js";
 import { emptyState, notFound } from "./parts/layout.js";
@@ -123,6 +123,8 @@ main.addEventListener("click", followRow);
 main.addEventListener("auxclick", followRow);
 main.addEventListener("focusin", revealFocus);
 main.replaceChildren();
+// Unpack the first table while the index is unpacked. A page without scores has none.
+piece("leaderboard/0").catch(() => {});
 draw().catch((error) => {
   show(main, damagedView(error));
   main.removeAttribute("aria-busy");

@@ -41,7 +41,8 @@ export function intervalData([low, high], plus) {
 
 /** @param {number} count */
 export function countText(count) {
-  return count.toLocaleString("en-US");
+  // Not toLocaleString, whose first call loads locale data and delays the first view.
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /**

@@ -145,7 +145,11 @@ export async function compareView(index, query) {
   const { task, tasks, onTask, a, b, notices } = chosenPair(index, candidates, query);
   const { differences, metrics, notes } = await readComparison(a, b);
   const offered = index.metrics.filter(({ name }) => Object.hasOwn(metrics, name));
-  const metric = offered.find(({ name }) => name === query.metric) ?? offered[0];
+  const metric =
+    offered.find(({ name }) => name === query.metric) ??
+    offered.find(({ name }) => name === index.runs[a].metric) ??
+    offered.find(({ name }) => metrics[name].sides.every(({ value }) => value !== null)) ??
+    offered[0];
   const found = metric && metrics[metric.name];
   const unfiltered = { cause: null, direction: null };
   /** @type {(a: number, b: number) => Query} */
@@ -171,7 +175,7 @@ export async function compareView(index, query) {
     found
       ? comparedScores(index, [a, b], metric.name, found)
       : [
-          emptyState("There is no score to compare.", "The two runs have no metric in common."),
+          emptyState("There is no score to compare.", "Neither run has one on a main split."),
           missingFiles(index, [a, b], [SCORES_FILE, "stats.json"]),
         ],
     methods([...notes, ...(found?.notes ?? []), index.hasEveryComparison ? "" : NOT_EVERY_PAIR]),
