@@ -1,6 +1,7 @@
-"""Time `helm-compat gate` on HELM 0.5.16: python -m benchmarks.gate
+"""Time `helm-compat gate` on HELM 0.5.16: python -m benchmarks.gate [COMMAND]
 
-Exits with 1 if a case takes longer than the budget. Needs uv, to install the release.
+COMMAND is the `helm-compat` of another version, to time beside this one. Exits with 1 if a case
+takes this one longer than the budget. Needs uv, to install HELM.
 """
 
 import shutil
@@ -35,6 +36,11 @@ def {key}(node):
     if "{key}" in node:
         node["new_{key}"] = node.pop("{key}")
     return node
+
+def undo_{key}(node):
+    if "new_{key}" in node:
+        node["{key}"] = node.pop("new_{key}")
+    return node
 """
 
 
@@ -51,7 +57,7 @@ def fork_with_steps(folder: Path) -> Path:
                 head + start + body.replace(f"    {key}:", f"    new_{key}:", 1), "utf-8"
             )
             functions.append(FUNCTION.format(key=key))
-            by_function = f'function = "renames:{key}"\non = "{cls}"'
+            by_function = f'function = "renames:{key}"\non = "{cls}"\nundo = "renames:undo_{key}"'
             by_rename = f'rename = "{field}"\nto = "new_{key}"'
             steps.append(by_function if number % 2 else by_rename)
     (folder / "renames.py").write_text("".join(functions))
@@ -59,9 +65,9 @@ def fork_with_steps(folder: Path) -> Path:
     return file
 
 
-def seconds(arguments: list[str], expected_status: int) -> float:
+def seconds(program: list[str], arguments: list[str], expected_status: int) -> float:
     """The least wall-clock time of the whole command, its subprocess included."""
-    command = [sys.executable, "-c", "from compat.cli.main import main; main()", "gate", *arguments]
+    command = [*program, "gate", *arguments]
     times = []
     for _ in range(REPEATS):
         start = time.perf_counter()
@@ -82,15 +88,20 @@ def main() -> None:
         ),
         "`--since 0.1.0`": (["--since", "0.1.0"], 1),
     }
-    times = {name: seconds(candidate + own, status) for name, (own, status) in cases.items()}
+    cases = {name: (candidate + own, status) for name, (own, status) in cases.items()}
+    ours = [sys.executable, "-c", "from compat.cli.main import main; main()"]
+    programs = [ours, *([command] for command in sys.argv[1:])]
     with tempfile.TemporaryDirectory() as fork:
         steps = ["--steps", str(fork_with_steps(Path(fork))), "--python", pinned_python()]
         arguments = ["--against", "0.5.16", "--source", fork, *steps]
-        times["`--against 0.5.16`, with ten steps"] = seconds(arguments, 0)
-    print("| Baseline | Seconds |\n|---|---|")
+        cases["`--against 0.5.16`, with ten steps"] = arguments, 0
+        times = {
+            name: [seconds(program, *case) for program in programs] for name, case in cases.items()
+        }
+    print(f"| Baseline | {' | '.join(['Seconds', *sys.argv[1:]])} |\n|---|{'---|' * len(programs)}")
     for name, taken in times.items():
-        print(f"| {name} | {taken:.1f} |")
-    sys.exit(max(times.values()) > BUDGET_SECONDS)
+        print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in taken)} |")
+    sys.exit(max(taken[0] for taken in times.values()) > BUDGET_SECONDS)
 
 
 if __name__ == "__main__":

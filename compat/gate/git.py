@@ -1,4 +1,4 @@
-"""Commits, their files and their differences. The work tree, the index and HEAD stay as they are."""
+"""Commits, their files and their changes. The work tree, the index and HEAD stay as they are."""
 
 import os
 import re
@@ -56,14 +56,12 @@ def last_pushed(folder: Path) -> str | None:
 def changed_files(folder: Path, *refs: str) -> list[Path]:
     """The files that differ between two commits, or between one and the work tree."""
     commits = [find_commit(folder, ref) for ref in refs]
-    # `git commit --all` adds its files to an index of its own.
-    index = (
-        {"GIT_INDEX_FILE": os.path.abspath(name)}
-        if (name := os.environ.get("GIT_INDEX_FILE"))
-        else {}
-    )
+    variables = {"GIT_OPTIONAL_LOCKS": "0"}
+    if index := os.environ.get("GIT_INDEX_FILE"):
+        # `git commit --all` adds its files to an index of its own.
+        variables["GIT_INDEX_FILE"] = os.path.abspath(index)
     top = top_folder(folder)
-    names = _git(top, "diff", "--name-only", "--no-renames", "-z", *commits, "--", **index)
+    names = _git(top, "diff", "--name-only", "--no-renames", "-z", *commits, "--", **variables)
     return [top / name for name in names.split("\0") if name]
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from compat.errors import CompatError
 from compat.gate import git
-from compat.gate.baselines import is_git_ref
+from compat.gate.baselines import default_source, is_git_ref
 from compat.gate.process import Source
 from compat.gate.run import run_gate
 from compat.gate.verdict import GateReport
@@ -22,6 +22,8 @@ from compat.steps.user_code import UserCode, module_files
 _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "requirements.txt", ".gitmodules")
 # Besides the classes, these say how a file is read and written, and which adapter methods exist.
 _READERS = ("common.codec", "common.general", "benchmark.adaptation.adapters.adapter_factory")
+# HELM reads its lists of models and its leaderboards only when a command runs.
+_RUN_TIME_DATA = ("helm/config", "helm/benchmark/static")
 _CLASS_HEADER = re.compile(r"^[ \t]*class[ \t]+(\w+)([^:]*):", re.MULTILINE)
 
 
@@ -40,7 +42,10 @@ def run_hook(**options: Any) -> GateReport | None:
     ``options`` are those of ``run_gate``. A baseline that names the commit under test stands for
     the one before the change, since a commit never differs from itself.
     """
-    code = Source(options["source"] or Path(), tuple(options["root"]), options["codec"])
+    code = Source(options["source"], tuple(options["root"]), options["codec"])
+    code = default_source(code, options["against"])
+    if not (code.folder or code.roots):
+        return run_gate(**options)  # The installed HELM is no part of the commit.
     try:
         change = _change(code.project)
     except CompatError:
@@ -113,7 +118,12 @@ def _may_change_schema(change: _Change, code: Source, options: dict[str, Any]) -
         if not (file.exists() and old <= set(_CLASS_HEADER.findall(_text(file)))):
             return True
     package = Path(code.import_path()[0])
-    data = [file for file in change.files if file.is_relative_to(package) and file not in modules]
+    data = [
+        file
+        for file in change.files
+        if file.is_relative_to(package) and file not in modules
+        if not any(file.is_relative_to(package / folder) for folder in _RUN_TIME_DATA)
+    ]
     if not (modules or data):
         return False
     needed = set(_needed_files(code, steps_file))

@@ -1,4 +1,4 @@
-"""What a real reader and its writers do to a file: the evidence for findings, and the codec rules."""
+"""What a real reader and its writers do to a file: the evidence, and the rules of the codec."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence

@@ -225,7 +225,7 @@ def is_declared_alike(one: Field, other: Field) -> bool:
 def is_text_to_choices(old: Type, new: Type) -> bool:
     """Whether a string has become an enum or a literal, also within a list or a dict."""
     old_kinds, new_kinds = ({part.kind for part in type_.within()} for type_ in (old, new))
-    return old_kinds - new_kinds == {"str"} and new_kinds - old_kinds == {"Literal"}
+    return "str" in old_kinds and new_kinds - old_kinds == {"Literal"}
 
 
 def may_be_same(lost: Field, gained: Field) -> bool:

@@ -363,7 +363,7 @@ def _unstable_results(recording: Recording, trials: list[Trial]) -> Iterator[Sho
 
 
 def _declaring(fault: StepFault, steps: list[DeclaredStep]) -> DeclaredStep | None:
-    """The step whose ``loses`` allows for the fault. A bare `remove` is for a field that is gone."""
+    """The step whose ``loses`` allows for the fault. A bare `remove` suits only a lost field."""
     for step in steps if fault.kind in ("loss", "left", "taken") else ():
         if step.loses and (fault.kind == "loss" or step.loses != kinds.BY_REMOVE):
             return step

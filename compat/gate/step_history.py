@@ -205,7 +205,7 @@ def _step_fails(candidate: Snapshot, witness: Witness, message: str) -> Breaking
 
 
 def needed_base(baseline: Snapshot) -> str | None:
-    """The baseline's version of HELM, if HELM's later steps would change the runs that it writes."""
+    """The baseline's version of HELM, if HELM's later steps would change its runs."""
     none = ForkSteps(Path(), ())
     own = replace(none, base=corpus.release_like(baseline))
     for file, document, *_ in _runs_of(baseline):

@@ -289,17 +289,9 @@ class Trial:
 
         One of the baseline's comes with the step that did so.
         """
-        baseline = self.at.baseline
         for given in self.inputs:
-            for keys in given.changed_keys:
-                value = value_at(given.node, keys)
-                paths = self._old_fields((*given.keys, *keys), given.step)[-1:]
-                if isinstance(value, str) and value in {
-                    *baseline.adapter_methods,
-                    *baseline.perturbations,
-                }:
-                    paths.append(value)
-                yield from ((path, given.step) for path in paths)
+            names = self._names(value_at(given.node, keys) for keys in given.changed_keys)
+            yield from ((path, given.step) for path in (*self.fields_changed_by(given), *names))
         for start, _, value in self.changes:
             outer = max(len(self._new_fields(start)) - 1, 0)
             for keys, _ in leaves(value, start) if value is not ABSENT else ():
@@ -346,6 +338,11 @@ class Trial:
         path = new[0] if kind == "unread" or not old else old[-1]
         fields = (*(own[-1] for own in sources if own), *new)
         return StepFault(kind, path, Evidence(outcome, detail), keys, fields, step)
+
+    def _names(self, values: Iterable[Any]) -> list[str]:
+        """Those of the values that are one of the baseline's adapter methods or perturbations."""
+        known = self.at.baseline.adapter_methods | self.at.baseline.perturbations.keys()
+        return [value for value in values if isinstance(value, str) and value in known]
 
     def _sources(self, keys: Keys, before: DeclaredStep | None = None) -> list[Keys]:
         """The stored places that a value has come from, by the steps ``before`` this one."""
@@ -402,7 +399,9 @@ class Trial:
                 fault = self.fault(
                     "loss", keys, outcome, f"{step.label}: {lost}; {effect.loss}", step
                 )
-                yield fault._replace(lost=lost, advice=advice_on(step.number, effect.loss))
+                fields = (*fault.fields, *self._names([effect.before]))
+                advice = advice_on(step.number, effect.loss)
+                yield fault._replace(fields=fields, lost=lost, advice=advice)
 
     def _merged_values(self, step: kinds.MapStep, given: StepInput) -> Iterator[Effect]:
         """A stored value that is also a new value of the step, which its inverse would change."""

@@ -157,11 +157,8 @@ class GateReport:
         }
 
     def _notes(self) -> Iterator[str]:
-        stale = {
-            f"{acceptance.rule} at {acceptance.path}": f"the acceptance of {acceptance.rule} at {acceptance.path} matches "
-            "no finding; delete it"
-            for acceptance in self.stale
-        }
+        names = (f"{acceptance.rule} at {acceptance.path}" for acceptance in self.stale)
+        stale = {name: f"the acceptance of {name} matches no finding; delete it" for name in names}
         yield from _grouped("acceptances match no finding; delete them", stale)
         dropped = {
             path: f"the codec drops the new field {path}" for path in self.new_fields_dropped

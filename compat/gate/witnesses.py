@@ -48,6 +48,8 @@ _AWKWARD: dict[str, list[Any]] = {
         "a/b/c",
         "/a: ",
         "007",
+        "Org/model-4.1_mini-0613",
+        "2024-05-17",
         "null",
         "e\u0301 \ufb01\u00a0\u2028\x00",
     ],
@@ -237,7 +239,7 @@ def _containers(
     item_type = type_.parts[-1]
     plain = [
         _numbered(snapshot, item_type, sample(snapshot, item_type), number)
-        for number in range(_LONG_LIST if thorough else _FEW, 0, -1)
+        for number in range(_LONG_LIST if thorough or item_type.kind != "class" else _FEW, 0, -1)
     ]
     # Neither way of sorting leaves these as they are.
     several = [plain[1], plain[0], plain[-1]]

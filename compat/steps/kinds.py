@@ -77,11 +77,10 @@ class DeclaredStep:
 
     def inverse(self) -> "DeclaredStep | None":
         """The step that takes this one back, or None if there is none."""
-        where = self._where_afterwards()
         if self.undo:
-            return UndoStep("function", self.cls, (), where, self.undo, self, number=self.number)
+            return UndoStep("function", self.cls, (), {}, self.undo, self, number=self.number)
         back = self._built_in_inverse()
-        return back and replace(back, where=where, loses=None)
+        return back and replace(back, where=self._where_afterwards(), loses=None)
 
     def applies_to(self, node: Json) -> bool:
         return all(identical(node.get(key), value) for key, value in self.where.items())
@@ -482,16 +481,22 @@ class FunctionStep(DeclaredStep):
         notes = (Note((key,), f"{name} took this key away") for key in taken)
         return [Replace((), result, f"rewritten by {name}"), *notes]
 
-    def _where_afterwards(self) -> Json:
-        """A function may change any value, so its ``undo`` has to tell its own objects."""
-        return {}
-
 
 @dataclass(frozen=True)
 class UndoStep(FunctionStep):
     """Calls the ``undo`` of ``forward``, which in turn must give each object back."""
 
     forward: DeclaredStep
+
+    def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
+        if self.forward.applies_to(node):
+            return super().edits_at(node, keys, value)
+        # The step may have changed the very values of its `where`. Then the undo brings them back.
+        with suppress(CompatError):
+            edits = super().edits_at(node, keys, value)
+            if self.forward.applies_to(edited(node, edits)):
+                return edits
+        return ()
 
 
 def call_on(cls: type, function: Function, node: Json) -> Json:

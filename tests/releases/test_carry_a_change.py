@@ -44,7 +44,6 @@ def test_the_page(tmp_path):
         options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
         return subprocess.run(command, input=text, **options)
 
-    statuses = []
     page = (ROOT / "docs/carry-a-change.md").read_text(encoding="utf-8")
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         first, _, rest = block.partition("\n")
@@ -56,15 +55,12 @@ def test_the_page(tmp_path):
             done, expected = run("git", "apply", "--unidiff-zero", text=block), ""
         elif language == "python":
             done = run(sys.executable, "-c", PLACEHOLDERS + block, PYTHONPATH="src")
-            expected = f"{stored['batch_request_time']}\n"
+            expected = f"{stored['batch_request_time'] * 1000}\n"
         else:
             done, expected = run("sh", "-c", first.removeprefix("$ ")), rest
         assert without_counts(done.stdout) == without_counts(expected), done.stderr
-        statuses.append(done.returncode)
+        assert done.returncode == 0
 
-    assert statuses == [0, 1, 0, 0, 0, 0]
-    renamed = {"batch_request_time": "batch_seconds", "batch_size": "requests_in_batch"}
-    assert renamed.keys() <= stored.keys()
-    assert first_result(tmp_path / "migrated") == {
-        renamed.get(key, key): value for key, value in stored.items()
-    }
+    stored["batch_ms"] = stored.pop("batch_request_time") * 1000
+    stored["requests_in_batch"] = stored.pop("batch_size")
+    assert first_result(tmp_path / "migrated") == stored

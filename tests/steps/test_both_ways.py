@@ -282,3 +282,25 @@ def test_any_layout_file_gives_a_result_or_an_error_of_ours(tmp_path, table):
 
     with contextlib.suppress(compat.CompatError):
         assert list(read_layouts(file)) == ["Quiz"]
+
+
+@pytest.mark.parametrize("new_split", ["valid", "dev"])
+def test_an_undo_takes_back_only_the_objects_that_a_where_chose(source, tmp_path, new_split):
+    module = f"""
+def there(node):
+    if "sub_split" in node:
+        node |= {{"part": node.pop("sub_split"), "split": "{new_split}"}}
+    return node
+
+def back(node):
+    sub_split = node.pop("part")
+    return node | {{"sub_split": sub_split, "split": "valid"}}
+"""
+    table = 'function = "MODULE:there"\non = "Instance"\nundo = "MODULE:back"'
+    steps = steps_file(tmp_path, f'{table}\nwhere = {{ split = "valid" }}', module=module)
+
+    there = compat.migrate(source, tmp_path / "fork", steps=steps)
+    compat.migrate(tmp_path / "fork", tmp_path / "back", steps=steps, to="0.5.16")
+
+    assert {entry.count for entry in there.account} == {1}
+    assert contents(tmp_path / "back") == contents(source.parent)

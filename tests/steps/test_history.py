@@ -28,7 +28,7 @@ def unbox_{n}(node):
 
 
 class Fork:
-    """Draws changes to `RequestResult`. For each it keeps the step, and what it does to a result."""
+    """Draws changes to `RequestResult`. It keeps each step, and what that does to a result."""
 
     def __init__(self, draw, result):
         self.draw, self.tables, self.module, self.changes = draw, [], "", []
