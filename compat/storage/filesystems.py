@@ -141,8 +141,9 @@ def list_folder(location: str) -> list[Entry]:
 def entry_from(url: str, info: dict[str, Any]) -> Entry:
     if info["type"] == "directory":
         return remote_folder(url)
-    version = _first(info, "ETag", "etag", "generation", "md5Hash", "mtime", "created")
     modified = _seconds(_first(info, "updated", "LastModified", "mtime", "created"))
+    # In seconds, since a store may spell one time differently in a listing and in a look-up.
+    version = _first(info, "ETag", "etag", "generation", "md5Hash") or modified
     listed = Listed(
         None if info["size"] is None else int(info["size"]),
         _first(info, "contentEncoding", "ContentEncoding", "content_encoding") == "gzip",

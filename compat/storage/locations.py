@@ -283,9 +283,3 @@ def _opened(archive: str) -> "Archive":
         # Where the store gives no version, only another size shows that the archive is another.
         key = canonical(archive), str(entry.size) if NO_VERSION in entry.stamp else entry.stamp
         return opened(key, entry.stamp, lambda: _open_stored(archive, entry.listed))
-
-
-def files_of_subfolders(location: str, name: str) -> dict[str, Entry]:  # MOVED: to be deleted
-    folders = list_folder(location) if look_up(join(location, "")) else []
-    found = (look_up(join(each.location, name)) for each in folders if each.kind == "folder")
-    return {name_of(parent_of(each.location)): each for each in found if each}

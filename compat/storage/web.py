@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 import fsspec
 
+from compat.errors import CompatError
 from compat.storage.download import Download, googles_checksum, is_gzipped, is_page, page_error
 from compat.storage.entries import Chunks, Entry, Listed, RefusedError, Transfer, remote_file
 from compat.storage.http import Headers, Response, head
@@ -62,6 +63,10 @@ def look_up(location: str) -> Entry:
     return remote_file(location, listed.version or date, modified, listed)
 
 
+def list_folder(location: str) -> list[Entry]:
+    raise CompatError("a web server does not list its folders")
+
+
 def canonical(location: str) -> str:
     # A signature differs from one day to the next, and the place does not.
     return quote(unquote(split_tail(without_marks(location))[0].rstrip("/")), safe="/:,=@[]")
@@ -75,9 +80,3 @@ def _configured_headers() -> Headers:
         **settings.get("headers", {}),
     }
     return {name: str(value).strip(" ") for name, value in headers.items()}
-
-
-def list_folder(location: str) -> list[Entry]:  # MOVED: to raise
-    from compat.runs import web
-
-    return web.list_folder(location).entries

@@ -282,6 +282,15 @@ def test_a_file_system_that_sends_too_little_is_an_error(registered, tmp_path):
     assert not (tmp_path / "groups.json").exists()
 
 
+def test_a_listing_and_a_look_up_agree_that_a_file_is_unchanged(files, tmp_path):
+    root = f"memory://{tmp_path.name}"
+    fsspec.filesystem("memory").pipe_file(
+        f"{root}/run_spec.json", files["runs/v1/qa:model=a/run_spec.json"]
+    )
+
+    assert compat.migrate(root, in_place=True).counts == {"migrated": 1}
+
+
 def test_a_file_of_several_blocks_is_read_in_ranges(files, monkeypatch, tmp_path):
     monkeypatch.setattr(filesystems, "_BLOCK", 100)
     fsspec.filesystem("memory").pipe_file(f"/{tmp_path.name}/groups.json", files[TABLES])

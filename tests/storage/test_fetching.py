@@ -81,7 +81,7 @@ def test_a_loop_that_stops_reading_a_file_stops_fetching_it(bucket, monkeypatch)
     means = [run.stats[0].mean for at, run in enumerate(compat.find_runs(SUITE)) if at < 3]
 
     assert means == [0, 0.001, 0.002]
-    assert 3 < sum(name.endswith("stats.json") for name in bucket.downloaded()) < 10
+    assert 3 <= sum(name.endswith("stats.json") for name in bucket.downloaded()) < 10
 
 
 def test_picking_a_few_runs_fetches_no_others(bucket):

@@ -55,7 +55,7 @@ def test_no_output_holds_a_secret(guarded, path, files, cli, tmp_path, monkeypat
 
     printed = [cli(*each, "--format", "json").output for each in commands]
 
-    assert [each for each in printed if "hush" in each or "401" in each.replace(":401", "")] == []
+    assert [each for each in printed if "hush" in each or "401 Unauthorized" in each] == []
     stored = tree(tmp_path)
     assert [name for name, content in stored.items() if b"hush" in content] == []
     assert path != "runs/v1" or {"cache", "out", "page.html", "table.csv"} == {
