@@ -136,7 +136,7 @@ def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
 def _is_migration_of(task: Task, earlier: str) -> bool:
     """Whether the task's target holds exactly what its options make of the file ``earlier``."""
     with suppress(CompatError), tempfile.TemporaryFile() as stream:
-        content = Content(task.pipeline(earlier))
+        content = Content(task.pipeline(earlier), unzip=task.unzip)
         content.survey(whole=False)
         content.write(stream)
         return is_same_content(task.target, stream)

@@ -1,6 +1,7 @@
 """From the sources to the list of things to do. Planning writes nothing."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ from compat.storage.locations import (
     is_on_disk,
     is_url,
     join,
+    name_of,
     parent_of,
     require_writable,
 )
@@ -166,34 +168,41 @@ class Plan:
         self.folders[target_folder] = folder.location
         if folder.is_run:
             self.runs.add(folder.location)
-        helms_files = folder.run_files()
-        layout = self._layout(folder)
         backups = backups_by_file(folder.entries) if self.options.restore else {}
-        for name, entry in helms_files.items():
-            if entry.location in self._mirror.passed_over:
-                continue
-            if self._mirror.drops_settings and (folder.holds_tables or name in TABLES):
-                self._skip(entry.location, _SHOWS_SETTINGS)
-                continue
-            for other in entry.other_spellings if self._out else ():
-                self._skip(other.location, f"left out, as it is another spelling of {entry.name}")
-            task = self._task(entry, join(target_folder, name), layout)
-            if name == _SUITES_BY_RUN and (error := _error_in_suites_by_run(folder)):
-                self.settled.append(failure(task, error).outcome)
-            elif not self.options.restore:
-                self._add(task)
-            elif name in backups or entry.other_spellings:
+        for task in self._tasks_in(folder, target_folder):
+            name = name_of(task.target)
+            is_table = task.hint and (folder.holds_tables or name in TABLES)
+            if self.options.restore:
                 self._add_to_restore(task, backups.get(name, []))
-        taken = {
-            spelling.location
+            elif is_table and self._mirror.drops_settings:
+                self._skip(task.source, _SHOWS_SETTINGS)
+            elif name == _SUITES_BY_RUN and (error := _error_in_suites_by_run(folder)):
+                self.settled.append(failure(task, error).outcome)
+            else:
+                self._add(task)
+
+    def _tasks_in(self, folder: Folder, target_folder: str) -> Iterator[Task]:
+        """A task for each entry of the folder, whatever is to become of it."""
+        helms_files = {entry.location: entry for entry in folder.run_files().values()}
+        spelled_as = {
+            other.location: entry.name
             for entry in helms_files.values()
-            for spelling in (entry, *entry.other_spellings)
+            for other in entry.other_spellings
         }
-        for entry in () if self.options.restore else folder.entries:
-            if entry.location not in taken and entry.location not in self._mirror.passed_over:
+        layout = self._layout(folder)
+        for entry in folder.entries:
+            location = entry.location
+            if location in self._mirror.passed_over:
+                continue
+            if location in helms_files:
+                target = join(target_folder, current_name(location))
+                yield self._task(helms_files[location], target, layout)
+            elif location not in spelled_as:
                 unzip = entry.name.endswith(".json") and not folder.holds_downloads
                 target = join(target_folder, entry.name)
-                self._add(Task(entry, target, self.target_root, self.options, unzip=unzip))
+                yield Task(entry, target, self.target_root, self.options, unzip=unzip)
+            elif self._out:
+                self._skip(location, f"left out, as another spelling of {spelled_as[location]}")
 
     def _target_of(self, file: Entry) -> str:
         if self._out and self._out.endswith(".json"):
@@ -253,7 +262,8 @@ class Plan:
     def _add_to_restore(self, task: Task, backups: list[str]) -> None:
         # A file that got a new name has kept its old one as the backup.
         backups = [*backups, *(other.location for other in task.listed.other_spellings)]
-        if task.source == task.target and not task.listed.is_link:
+        is_ours = (task.hint or task.unzip) and not task.listed.is_link
+        if backups and is_ours and task.source == task.target:
             self.tasks.append(replace(task, backups=tuple(backups)))
 
     def _add(self, task: Task) -> None:

@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 
+import fsspec
 import pytest
 
 import compat
@@ -188,7 +189,12 @@ def test_a_kill_before_the_old_spelling_is_moved_away_is_mended(tmp_path, own_jo
 @pytest.mark.parametrize("options", [{}, {"update_class_names": True}, {"to": "0.4.0"}], ids=str)
 def test_restore_gives_the_original_tree(options, is_gzipped, has_journal, tmp_path, own_journals):
     run = copy_run("0.1.0", tmp_path / "qa")
-    original = tree(gzipped(run) if is_gzipped else run)
+    if is_gzipped:
+        gzipped(run)
+    (run / "plot.json").write_bytes(gzip.compress(b"[]"))
+    for name in "notes.txt", "notes.txt.orig":
+        write(run / name, name)
+    original = tree(run)
     compat.migrate(run, in_place=True, **options)
     migrated = tree(run)
     if not has_journal:
@@ -202,6 +208,16 @@ def test_restore_gives_the_original_tree(options, is_gzipped, has_journal, tmp_p
     assert (tree(run), report.counts) == (original, tried.counts)
     assert set(report.counts) == {"restored"}
     assert compat.migrate(run, restore=True).files == ()
+
+
+def test_restore_works_in_a_bucket(tmp_path):
+    url, store = f"memory://{tmp_path.name}", fsspec.filesystem("memory")
+    store.put(str(copy_run("0.1.0", tmp_path / "qa")), url, recursive=True)
+    original = store.cat(store.find(url))
+    assert compat.migrate(url, in_place=True).counts["migrated"] > 0
+
+    assert compat.migrate(url, restore=True).ok
+    assert store.cat(store.find(url)) == original
 
 
 def test_restore_goes_back_through_several_migrations(tmp_path, cli):
