@@ -22,7 +22,7 @@ from compat.migrate.report import (
 from compat.model.findings import Finding
 from compat.model.notes import counted, some_of
 from compat.steps.drop_copies import not_checked_message
-from compat.steps.losses import Entry
+from compat.steps.losses import AccountEntry
 
 _FILES_NAMED = 50
 
@@ -194,7 +194,7 @@ def _print_account(report: MigrationReport) -> None:
             print_line(f"declared loss: {entry.path}: {entry}; the reason: {entry.declared}")
 
 
-def _row(entry: Entry) -> tuple[str, ...]:
+def _row(entry: AccountEntry) -> tuple[str, ...]:
     did = f"{entry.kind}, with loss" if entry.loss and entry.kind != "dropped" else entry.kind
     where = f"{entry.path} -> {_shortened(entry.to, entry.path)}" if entry.to else entry.path
     return f"{entry.step} {entry.name}", did, f"{entry.count:,}", where, entry.example

@@ -13,7 +13,7 @@ from compat.model import Table
 from compat.model.findings import Finding
 from compat.paths import Keys
 from compat.steps.engine import ErrorAtPath
-from compat.steps.losses import Entry
+from compat.steps.losses import AccountEntry
 from compat.storage.decoding import GZIP_MAGIC, Advance, open_text
 from compat.storage.json_stream import (
     Document,
@@ -34,7 +34,7 @@ _LONGEST_KEPT = 100_000
 class LossError(ErrorAtPath):
     """A step would lose a value without saying so, in a file that is to be replaced."""
 
-    def __init__(self, account: tuple[Entry, ...], going_back: bool) -> None:
+    def __init__(self, account: tuple[AccountEntry, ...], going_back: bool) -> None:
         self.account = account
         first = next(entry for entry in account if entry.is_undeclared_loss)
         advice = "use --out" if going_back else f"{first.advice}; or use --out"

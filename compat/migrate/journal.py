@@ -27,12 +27,19 @@ from compat.migrate.options import Options
 from compat.migrate.report import FileOutcome
 from compat.model.findings import Finding
 from compat.steps.builtin import STEPS
-from compat.steps.losses import Entry as AccountEntry
+from compat.steps.losses import AccountEntry
 from compat.storage.atomic import Draft
-from compat.storage.fetching import is_remote
 from compat.storage.file_names import is_known_name, type_of
 from compat.storage.json_stream import stored_parts
-from compat.storage.locations import canonical, join, look_up, parent_of, reading_copies, require
+from compat.storage.locations import (
+    canonical,
+    is_remote,
+    join,
+    look_up,
+    parent_of,
+    reading_copies,
+    require,
+)
 from compat.version import __version__
 
 # Journals with any other ending are of another format, and are deleted unread.

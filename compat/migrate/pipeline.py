@@ -19,7 +19,7 @@ from compat.steps.engine import Migrator, Note, Step
 from compat.steps.fork_run import StepRun
 from compat.steps.layouts import Layout
 from compat.steps.lift import lift_step
-from compat.steps.losses import Entry
+from compat.steps.losses import AccountEntry
 from compat.storage.file_names import current_name, is_leaderboard_file
 from compat.storage.json_stream import Part, stored_parts
 from compat.storage.locations import has_listings, is_url
@@ -95,7 +95,7 @@ class Pipeline:
     def notes(self) -> list[Finding]:
         return [*self._findings(notes=True), *self._reader_notes.total()]
 
-    def account(self) -> tuple[Entry, ...]:
+    def account(self) -> tuple[AccountEntry, ...]:
         """What a fork's steps did to the file's values."""
         return tuple(self._fork.account()) if self._fork else ()
 

@@ -22,13 +22,14 @@ from compat.runs.indexes import folder_name
 from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
 from compat.runs.run import RunFolder
 from compat.runs.walk import nothing_found, walk
-from compat.storage.fetching import in_order, is_remote
+from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER, current_name
 from compat.storage.json_stream import stored_parts
 from compat.storage.locations import (
     Entry,
     archive_of,
     canonical,
+    is_remote,
     is_within,
     join,
     look_up,

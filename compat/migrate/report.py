@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from compat.model.findings import Finding
 from compat.steps.drop import LEFT_OUT
-from compat.steps.losses import Entry, added_up
+from compat.steps.losses import AccountEntry, added_up
 
 Status = Literal[
     "migrated", "unchanged", "copied", "done", "skipped", "deleted", "restored", "failed"
@@ -32,7 +32,7 @@ class FileOutcome:
     notes: tuple[Finding, ...] = ()
     error: Finding | None = None
     # What a fork's steps did to its values, or would have done to those of a failed file.
-    account: tuple[Entry, ...] = ()
+    account: tuple[AccountEntry, ...] = ()
 
     @classmethod
     def skipped(cls, file: str, reason: str, kind: str = "skipped") -> "FileOutcome":
@@ -81,12 +81,12 @@ class MigrationReport:
         return Counter(file.status for file in self.files)
 
     @property
-    def account(self) -> list[Entry]:
+    def account(self) -> list[AccountEntry]:
         """What a fork's steps did in all files, by step and by JSON path without indexes."""
         return added_up(entry for file in self.files for entry in file.account)
 
     @property
-    def losses(self) -> list[Entry]:
+    def losses(self) -> list[AccountEntry]:
         """The entries of ``account`` for values that a step loses, or may lose, undeclared."""
         return [entry for entry in self.account if entry.is_undeclared_loss]
 
