@@ -264,7 +264,7 @@ def _cell(
     if len(sized_tasks) > len(dict(sized_tasks)):
         sentence = "as in HELM, runs on one task count alike, whatever their numbers of instances"
         notes.add(sentence, f"{row} in {group}")
-    count = {"instances": sum(sizes)} if all(sizes) else {}
+    count = {"instances": sum(sizes) if all(sizes) else None}
     return Cell(value, run_spec_names=names, unknown_fields=count), [run for run, _ in found]
 
 
@@ -302,9 +302,7 @@ def _note_unequal_rows(
         filled = {name: row[place] for name, row in rows.items() if row[place][1]}
         tasks = {name: {run.task for run in runs} for name, (_, runs) in filled.items()}
         _note_unequal_tasks(tasks, column.group.name, notes)
-        counts = {
-            name: cell.unknown_fields.get("instances", 0) for name, (cell, _) in filled.items()
-        }
+        counts = {name: cell.unknown_fields["instances"] or 0 for name, (cell, _) in filled.items()}
         _note_unequal_counts(counts, column.group.name, notes)
     if has_means:
         places = {n: [i for i, (_, runs) in enumerate(row) if runs] for n, row in rows.items()}
