@@ -1,35 +1,17 @@
-"""Labels for runs of one model that differ in their settings, and the rows that they get."""
+"""The rows of HELM's leaderboards for runs that differ in their adapter or their sheet."""
 
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from compat.model.specs import is_class_name
-from compat.naming.values import ABSENT, Label, differing_parts
+from compat.naming.values import Label, differing_parts
 from compat.values import exact_text
 
 _FILE_SCENARIO = "compat.helm.scenarios.FileScenario"
-
-
-def setting_labels(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
-    """For the JSON of each adapter spec, the settings that tell it from the others.
-
-    >>> setting_labels([{"method": "lab.Vote", "max_tokens": 5}, {"method": "generation"}])
-    [(('method', 'Vote'), ('max_tokens', '5')), (('method', 'generation'),)]
-    """
-    methods = [str(setting.get("method", "")) for setting in settings]
-    names = _short_names(set(methods))
-    others = differing_parts([{**setting, "method": None} for setting in settings])
-    if len(names) == 1:
-        return others
-    # The method alone tells a run that lacks a setting from those of other methods that have it.
-    return [
-        (("method", names[method]), *(part for part in label if part[1] != ABSENT))
-        for method, label in zip(methods, others, strict=True)
-    ]
 
 
 def _short_names(methods: set[str]) -> dict[str, str]:

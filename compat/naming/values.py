@@ -15,7 +15,6 @@ from compat.text import visible
 Label = tuple[tuple[str, str], ...]
 
 NO_VALUE = "(none)"
-ABSENT = "(absent)"
 _LONGEST_LABEL = 100
 # A longer text is cut to so many characters before and after each place where it differs.
 _LONGEST_WHOLE = 40
@@ -107,7 +106,7 @@ def _labels(texts: _Texts, count: int) -> list[Label]:
     for path, found in texts.items():
         for position, text in found.items():
             labels[position].append((path, text))
-    without_any = tuple((path, ABSENT) for path in list(texts)[:1])
+    without_any = tuple((path, "(absent)") for path in list(texts)[:1])
     return [tuple(label) or without_any for label in labels]
 
 

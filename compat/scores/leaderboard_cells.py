@@ -15,7 +15,7 @@ from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import Notes, counted, some_of
 from compat.naming.values import Label, labelled
 from compat.records.metrics import ANY, matches, sound_stats
-from compat.runs.names import current_model, task_of
+from compat.runs.names import task_of
 from compat.runs.run import RunFolder
 from compat.scores.groups import Column, short_name
 
@@ -72,10 +72,6 @@ class ScoredRun:
     @cached_property
     def task(self) -> str:
         return task_of(self.run_spec)
-
-    @property
-    def model(self) -> str:
-        return current_model(self.run_spec.adapter_spec)
 
     def size(self, stats: Sequence[Stat]) -> int:
         """The number of instances behind some of the run's stats, or 0 if it is not known.

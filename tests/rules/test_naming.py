@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.naming.runs import setting_labels
 from compat.naming.values import differing_parts, excerpts, number_text, value_labels
 from compat.values import exact_text
 
@@ -132,17 +131,3 @@ def test_each_text_of_a_long_sweep_is_cut_to_where_it_differs():
 
     assert len(set(short.values())) == 3000
     assert "...brief. Seed 1234." in short.values()
-
-
-@given(
-    st.lists(
-        st.fixed_dictionaries(
-            {"method": st.sampled_from(["generation", "a.Vote", "b.Vote"])},
-            optional={"max_tokens": st.sampled_from([1, 2]), "args": values},
-        ),
-        unique_by=exact_text,
-        max_size=5,
-    )
-)
-def test_runs_that_differ_in_any_setting_get_labels_that_differ(distinct):
-    assert len(set(setting_labels(distinct))) == len(distinct)
