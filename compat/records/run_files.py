@@ -18,9 +18,8 @@ from compat.model.notes import warn
 from compat.paths import ABSENT, Keys, json_path, value_at
 from compat.records.spellings import require_same_content
 from compat.storage.decoding import Advance
-from compat.storage.fetching import is_remote
 from compat.storage.json_stream import Document, Part, open_document, read_json
-from compat.storage.locations import Entry, absolute, canonical, join, name_of
+from compat.storage.locations import Entry, absolute, canonical, is_remote, join, name_of
 from compat.values import copy_json
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")
@@ -36,7 +35,6 @@ RECORD_FILES = (
 STATS_FILE = "per_instance_stats.json"
 # The other two hold only the mean of each stat, and the last only the stats that HELM's page shows.
 SCORE_FILES = (STATS_FILE, "per_instance_stats_slim.json", "display_predictions.json")
-NO_CLASS_NAME = "run_spec.json has no class_name for its scenario"  # MOVED: unused, delete
 
 # The settings in a run's name that are not arguments of its scenario.
 _NOT_SCENARIO_ARGS = {"data_augmentation", "groups", *(field.name for field in fields(AdapterSpec))}
@@ -285,7 +283,3 @@ def _upgraded(spec: dict[str, Any]) -> dict[str, Any]:
 
 def _without_nulls(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in stored.items() if value is not None}
-
-
-def stored_size(run: RunFiles, names: Iterable[str]) -> int:  # MOVED: run.stored_size(names)
-    return run.stored_size(names)

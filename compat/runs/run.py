@@ -96,22 +96,13 @@ class ListedRun(RunFolder):
         # A release can have thousands of runs with a thousand stats each.
         self._packed_stats = zlib.compress(marshal.dumps(stored_stats), 1)
 
-    def at(self, location: str) -> "ListedRun":  # MOVED: goes with scores/table_runs.py
-        from compat.storage.fetching import is_remote
-        from compat.storage.locations import canonical, list_folder, look_up
-
-        self.path, self._suite = location, name_of(parent_of(canonical(location)))
-        if not is_remote(location) and look_up(location):
-            super().__init__(Folder(location, (), list_folder(location)))
-        return self
-
     @property
     def suite(self) -> str:
         return self._suite
 
     @property
     def files(self) -> list[str]:
-        return sorted({"run_spec.json", "stats.json", *self._entries})
+        return ["run_spec.json", "stats.json"]
 
     def load(self, name: str) -> Any:
         if name == "run_spec.json":

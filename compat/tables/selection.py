@@ -12,8 +12,7 @@ from compat.errors import CompatError, describe
 from compat.model import AdapterSpec, RunSpec
 from compat.paths import Keys, flatten, grouped_path, json_path, parse_path, walk
 from compat.runs.run import RunFolder
-from compat.tables.columns import RUN_ROOTS, Row, run_columns, stored_spec
-from compat.tables.columns import root_of as root_of  # MOVED
+from compat.tables.columns import RUN_ROOTS, Row, root_of, run_columns, stored_spec
 from compat.values import exact_text
 
 # The values of each column that has any. A list gives one for each of its items.

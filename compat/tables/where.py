@@ -10,9 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, describe
-from compat.tables.selection import Columns as Columns  # MOVED
 from compat.tables.selection import Values
-from compat.tables.selection import distinct as distinct  # MOVED
 
 # What a function takes for `where`: "split=test", a list of such texts, or {"split": "test"}.
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
@@ -89,10 +87,6 @@ class Where:
     def names(self) -> list[str]:
         """The columns that are tested."""
         return list(self.conditions)
-
-    @property
-    def wanted(self) -> dict[str, list[str]]:  # MOVED: use names or conditions
-        return {name: [c.text for c in listed] for name, listed in self.conditions.items()}
 
     def __bool__(self) -> bool:
         return bool(self.conditions)

@@ -1,1 +1,0 @@
-from compat.records.states import PartialRequestState as PartialRequestState  # MOVED

@@ -1,1 +1,0 @@
-from compat.tables.csv_writer import csv_cell as csv_cell  # MOVED
