@@ -24,8 +24,8 @@ def main() -> None:
         reader = Reader(driver, folder)
         reader.use_screen(WIDTH, "light")
         reader.open(folder / "report.html")
-        table = reader.find(".scroller").rect
-        area = {"x": 0, "y": 0, "width": WIDTH, "height": table["y"] + table["height"] + 14}
+        legend = reader.find(".legend").rect
+        area = {"x": 0, "y": 0, "width": WIDTH, "height": legend["y"] + legend["height"] + 14}
         image = driver.execute_cdp_cmd("Page.captureScreenshot", {"clip": area | {"scale": 1}})
     (ROOT / "docs" / "report.png").write_bytes(base64.b64decode(image["data"]))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from compat.errors import CompatError, ErrorHandler
+from compat.errors import CompatError
 from compat.model.notes import Notes
 from compat.paths import flatten
 from compat.records.run_files import RECORD_FILES, SCORE_FILES, STATE_FILES
@@ -14,7 +14,6 @@ from compat.report.html import Pieces
 from compat.report.instances import (
     FAILURE,
     SEED,
-    Column,
     Images,
     InstanceWriter,
     Selections,
@@ -32,13 +31,14 @@ from compat.scores.leaderboards import leaderboards_of, scored_runs
 from compat.scores.metrics import main_metrics
 from compat.scores.pairing import CAUSES
 from compat.scores.reading import RunScores
-from compat.scores.slices import Grid, by_columns, by_task
+from compat.scores.slices import ScoreGrid, by_columns, by_task
 from compat.scores.table import ScoreTable
 from compat.storage.file_names import current_name
 from compat.storage.locations import name_of
 from compat.tables.columns import root_of, stored_spec
 from compat.version import __version__
 
+_RUNS_PER_PIECE = 20
 # The files that a whole run has, each with any that holds the same.
 _EXPECTED_FILES = ("run_spec.json",), ("stats.json",), STATE_FILES, SCORE_FILES[:2]
 
@@ -73,7 +73,7 @@ class PageContents:
         self._index: Json = {"leaderboards": [], "emptyTables": 0, "metrics": []}
         table.requests()  # This notes the requests that got no proper answer.
 
-    def _task_grids(self) -> dict[str, Grid]:
+    def _task_grids(self) -> dict[str, ScoreGrid]:
         grids = {}
         for metric in self._table.metrics():
             try:
@@ -88,11 +88,9 @@ class PageContents:
         """Add HELM's leaderboards of the named groups, or of all."""
         notes = Notes()
         # A damaged stats.json has been reported with the rest of its run.
-        ignore: ErrorHandler = list[CompatError]().append
-        scored = list(scored_runs(runs, notes, ignore, groups.matchers_for))
-        for name, boards in (
-            leaderboards_of(scored, groups, names, notes) if scored else {}
-        ).items():
+        scored = list(scored_runs(runs, notes, lambda error: None, groups.matchers_for))
+        by_group = leaderboards_of(scored, groups, names, notes) if scored else {}
+        for name, boards in by_group.items():
             title = groups.by_name[name].display_name or name
             for board in boards:
                 self._add_leaderboard(self._data.board_table(board, title))
@@ -112,11 +110,8 @@ class PageContents:
                 except CompatError as error:
                     failures.setdefault(name, error)
                     continue
-                # A key of `data` is a slice even if it has one value. Another column needs two.
-                is_wanted = name in self._by or root_of(name) == "data"
-                if len(sliced.columns) > 1 or (
-                    is_wanted and sliced.columns[0].by[name] is not None
-                ):
+                values = [column.by[name] for column in sliced.columns]
+                if len(values) > 1 or (self._is_always_a_slice(name) and values != [None]):
                     piece = f"slices/{number}/{len(offered)}"
                     self._pieces.add(piece, self._data.slice_table(sliced, name))
                     offered.append(name)
@@ -129,12 +124,17 @@ class PageContents:
                 no_scores = f"cannot slice by {name}: no instance has a score and a value in it"
                 raise failures.get(name) or CompatError(no_scores)
 
-    def _slice_candidates(self) -> list[str]:
-        def may_be_one(column: Column) -> bool:
-            is_wanted = column.name in self._by or root_of(column.name) == "data"
-            return column.name != FAILURE and (is_wanted or len(column.values) > 1)
+    def _is_always_a_slice(self, name: str) -> bool:
+        """A key of ``data`` is a slice even if it has one value. Another column needs two."""
+        return name in self._by or root_of(name) == "data"
 
-        names = [column.name for column in self._columns if may_be_one(column)]
+    def _slice_candidates(self) -> list[str]:
+        names = [
+            column.name
+            for column in self._columns
+            if len(column.values) > 1 or self._is_always_a_slice(column.name)
+            if column.name != FAILURE
+        ]
         has_tasks = len(set(self._table.tasks)) > 1 and any(run.ids for run in self._runs)
         return list(dict.fromkeys([*names, *(["task"] if has_tasks else [])]))
 
@@ -160,6 +160,7 @@ class PageContents:
     def add_runs(self, images: Images | None) -> None:
         """Add each run's instances and details."""
         writer, scores = InstanceWriter(self._pieces, self._columns, images), self._scores_by_run()
+        all_details = []
         for number, run in enumerate(self._runs):
             writer.write(number, run, self._table.tasks[number], self._listed[number])
             folder = run.scores.run
@@ -175,7 +176,9 @@ class PageContents:
                 "calls": writer.stored(run.calls),
                 "callTotals": run.call_totals,
             }
-            self._pieces.add(f"run/{number}", details)
+            all_details.append(details)
+        self._pieces.add_list("runs", all_details, _RUNS_PER_PIECE)
+        self._index["runsPerPiece"] = _RUNS_PER_PIECE
         self._index |= writer.finish() | {"runs": list(map(self._overview, range(len(self._runs))))}
 
     def _scores_by_run(self) -> dict[int, list[Json]]:
@@ -219,19 +222,14 @@ class PageContents:
             return f"{names[-1] if error.file else 'A file'} cannot be read"
         return str(error).replace(str(error.file), "/".join(names[-depth:]))
 
-    def add_index(
-        self, title: str, where: str, dropped: list[str], unread: Sequence[CompatError]
-    ) -> None:
-        """``unread`` are the errors of runs that are not in the page at all."""
+    def add_index(self, about: Json, unread: Sequence[CompatError]) -> None:
+        """``about`` has further keys, and ``unread`` the errors of runs that the page lacks."""
         total, held = sum(len(run.ids) for run in self._runs), sum(map(len, self._listed))
-        self._index |= {
-            "title": title,
+        self._index |= about | {
             "version": __version__,
             "instances": {"total": total, "held": held, "seed": SEED},
             "columns": [column.as_json() for column in self._columns],
             "causes": list(CAUSES.values()),
-            "where": where,
-            "dropped": dropped,
             "errors": [self._error_text(error, 3) for error in unread],
             "notes": self._shareable(self._table.notes.as_list()),
             "selections": self._selections.write(self._pieces),

@@ -23,9 +23,9 @@ from compat.scores.known_metrics import best_first
 from compat.scores.leaderboard_cells import MEAN_SCORE, Board, BoardRow, ScoredRun
 from compat.scores.pairing import CAUSES, Pair, Paired, cause, pair_instances, spec_differences
 from compat.scores.ranks import Ranking, rank_rows
-from compat.scores.rows import Row
-from compat.scores.slices import Grid
-from compat.scores.table import Part, Score, ScoreTable
+from compat.scores.rows import ScoreRow
+from compat.scores.slices import ScoreGrid
+from compat.scores.table import MeanScore, RunPart, ScoreTable
 from compat.tables.render import mark_best
 from compat.values import finite_json
 
@@ -43,10 +43,10 @@ class _TableColumn(NamedTuple):
 
     head: Json
     scale: Scale
-    cells: Sequence[Score]
+    cells: Sequence[MeanScore]
 
 
-def label_json(row: Row | BoardRow) -> Json:
+def label_json(row: ScoreRow | BoardRow) -> Json:
     return {"model": row.model, "settings": row.label}
 
 
@@ -65,9 +65,9 @@ class PageData:
         self._selections, self._shareable = selections, shareable
         self._numbers = {found.run: number for number, found in enumerate(table.runs)}
         # A schema shows one column in several tables.
-        self._board_columns: dict[Hashable, tuple[list[Score], Ranking | None]] = {}
+        self._board_columns: dict[Hashable, tuple[list[MeanScore], Ranking | None]] = {}
 
-    def cell(self, score: Score) -> Json:
+    def cell(self, score: MeanScore) -> Json:
         """A ``ScoreCell``."""
         optional = {
             "interval": score.interval,
@@ -84,7 +84,7 @@ class PageData:
     def _score_table(
         self,
         names: Json,
-        rows: Sequence[Row | BoardRow],
+        rows: Sequence[ScoreRow | BoardRow],
         columns: Sequence[_TableColumn],
         notes: Iterable[str],
     ) -> Json:
@@ -108,7 +108,7 @@ class PageData:
             "notes": self._shareable(notes),
         }
 
-    def task_table(self, grid: Grid) -> Json:
+    def task_table(self, grid: ScoreGrid) -> Json:
         """The table of ``summarize --metric``, with its mean first."""
         columns = [
             _TableColumn({"title": column.title, "metric": grid.metric}, grid.scale, column.cells)
@@ -117,7 +117,7 @@ class PageData:
         names = {"group": "By task", "title": grid.metric}
         return self._score_table(names, grid.rows, columns, [grid.caption, *grid.notes])
 
-    def slice_table(self, grid: Grid, by: str) -> Json:
+    def slice_table(self, grid: ScoreGrid, by: str) -> Json:
         """The table of ``summarize --by``. All its columns have one axis."""
         axis = _axis(grid.scale, [cell for column in grid.columns for cell in column.cells])
         columns = []
@@ -128,7 +128,7 @@ class PageData:
         names = {"group": "", "title": f"{grid.metric} by {by}", "by": by}
         return self._score_table(names, grid.rows, columns, [grid.caption, *grid.notes])
 
-    def rank_table(self, grid: Grid) -> Json | None:
+    def rank_table(self, grid: ScoreGrid) -> Json | None:
         """The ranks over all tasks and on each task, or None if no instance has a score.
 
         A row that cannot be ranked on a task shows its cell of ``grid``, the table by task.
@@ -139,7 +139,7 @@ class PageData:
         of_tasks = [c for c in grid.columns if (c.by.get("task"), c.by.get("split")) in main]
         wanted = [(column.by["task"], column.cells) for column in of_tasks]
         if len(wanted) > 1:
-            wanted.insert(0, (None, [Score(reason="not ranked")] * len(grid.rows)))
+            wanted.insert(0, (None, [MeanScore(reason="not ranked")] * len(grid.rows)))
         columns: list[_TableColumn] = []
         for task, cells in wanted:
             head = {"title": table.task_names[task] if task else "All tasks", "metric": metric}
@@ -192,7 +192,7 @@ class PageData:
 
     def _board_cells(
         self, matcher: MetricNameMatcher, stored: list[Cell], behind: list[list[ScoredRun]]
-    ) -> tuple[list[Score], Ranking | None]:
+    ) -> tuple[list[MeanScore], Ranking | None]:
         """HELM's scores, each with its instances and their interval if these give the same mean."""
         key = matcher, *map(tuple, behind), *(cell.description for cell in stored)
         if key not in self._board_columns:
@@ -206,7 +206,7 @@ class PageData:
             self._board_columns[key] = self._with_ranks(matcher.name, cells)
         return self._board_columns[key]
 
-    def _of_instances(self, matcher: MetricNameMatcher, runs: list[int]) -> Score:
+    def _of_instances(self, matcher: MetricNameMatcher, runs: list[int]) -> MeanScore:
         table, metric, parts = self._table, matcher.name, []
         for run in runs:
             rows = [
@@ -216,17 +216,19 @@ class PageData:
                 and matcher.split in (ANY, row.split)
                 and matcher.sub_split in (None, row.sub_split)
             ]
-            parts.append(Part(run, matcher.split, rows))
+            parts.append(RunPart(run, matcher.split, rows))
         if metric in self._parts:
             return table.score(metric, parts, by_task=True)
         # The other columns, such as token counts, get a link but are not worth a bootstrap.
         scored = {p.run: [row for row in p.instances if metric in row.scores] for p in parts}
         if not all(scored.values()):
-            return Score()
+            return MeanScore()
         sample = table.sample(metric, scored.items(), by_task=True)
-        return Score(sample.mean, n=sample.size, runs=runs, instances=scored)
+        return MeanScore(sample.mean, n=sample.size, runs=runs, instances=scored)
 
-    def _with_ranks(self, metric: str, cells: list[Score]) -> tuple[list[Score], Ranking | None]:
+    def _with_ranks(
+        self, metric: str, cells: list[MeanScore]
+    ) -> tuple[list[MeanScore], Ranking | None]:
         """The cells with the ranks of their runs, if those ranks are of the very same scores."""
         table, filled = self._table, [cell for cell in cells if cell.value is not None]
         if metric not in self._parts or len(filled) < 2 or not all(c.instances for c in filled):
@@ -241,7 +243,7 @@ class PageData:
         except CompatError:
             return cells, None
         by_runs = {frozenset(runs[run] for run in score.runs): score for score in ranking.scores}
-        ranked = [by_runs.get(frozenset(cell.runs), Score()) for cell in cells]
+        ranked = [by_runs.get(frozenset(cell.runs), MeanScore()) for cell in cells]
         pairs = list(zip(cells, ranked, strict=True))
         if not all(cell.value is None or _agree(cell, score) for cell, score in pairs):
             return cells, None
@@ -277,7 +279,7 @@ class PageData:
                 return sorted(runs, key=lambda run: best_first(means.get(run), direction))
         return runs
 
-    def _counted_parts(self, metric: str) -> dict[int, list[Part]]:
+    def _counted_parts(self, metric: str) -> dict[int, list[RunPart]]:
         """What counts for each run. Where a task has no main split, nothing does."""
         by_run = defaultdict(list)
         try:
@@ -328,7 +330,9 @@ class PageData:
         pairs, sides = found.rows, []
         for place, (side, run) in enumerate((("a", a), ("b", b))):
             if not found.pairs:
-                score = table.score(metric, parts[run]) if parts[run] else Score(reason="no score")
+                score = (
+                    table.score(metric, parts[run]) if parts[run] else MeanScore(reason="no score")
+                )
                 sides.append(self.cell(score))
                 continue
             # A side's mean takes all the trials of a paired instance.
@@ -338,7 +342,7 @@ class PageData:
                 for row in table.runs[run].instances
                 if (row.question, row.perturbation_settings) in shared and metric in row.scores
             ]
-            score = Score(
+            score = MeanScore(
                 (found.mean_a, found.mean_b)[place],
                 n=found.pairs,
                 unscored=found.unscored[side],
@@ -358,11 +362,11 @@ class PageData:
         return compared, pairs
 
 
-def _numbers(cells: Iterable[Score]) -> list[float]:
+def _numbers(cells: Iterable[MeanScore]) -> list[float]:
     return [number for cell in cells if (number := as_score(cell.value)) is not None]
 
 
-def _axis(scale: Scale, cells: Sequence[Score]) -> tuple[float, float]:
+def _axis(scale: Scale, cells: Sequence[MeanScore]) -> tuple[float, float]:
     """The two ends of the bars."""
     if scale.has_bounds:
         return scale.low, scale.high
@@ -370,23 +374,23 @@ def _axis(scale: Scale, cells: Sequence[Score]) -> tuple[float, float]:
     return min(ends, default=0), max(ends, default=0)
 
 
-def _ranked_scores(ranking: Ranking) -> list[Score]:
+def _ranked_scores(ranking: Ranking) -> list[MeanScore]:
     """A row without a rival is neither first nor best."""
     if len(ranking.scores) > 1:
         return ranking.scores
     return [replace(score, rank=None, is_best=False) for score in ranking.scores]
 
 
-def _agree(one: Score, other: Score) -> bool:
+def _agree(one: MeanScore, other: MeanScore) -> bool:
     if one.value is None or other.value is None:
         return False
     return math.isclose(one.value, other.value, abs_tol=1e-12)
 
 
-def _stored_score(cell: Cell) -> Score:
+def _stored_score(cell: Cell) -> MeanScore:
     if not isinstance(cell.value, int | float):
-        return Score(reason=cell.description or "no score")
-    return Score(cell.value, n=cell.unknown_fields.get("instances"))
+        return MeanScore(reason=cell.description or "no score")
+    return MeanScore(cell.value, n=cell.unknown_fields.get("instances"))
 
 
 def _with_stand_in(matcher: MetricNameMatcher, behind: list[list[ScoredRun]]) -> MetricNameMatcher:
@@ -394,9 +398,9 @@ def _with_stand_in(matcher: MetricNameMatcher, behind: list[list[ScoredRun]]) ->
     return replace(matcher, name=next(names, matcher.name))
 
 
-def _board_verdict(ranking: Ranking, rows: Sequence[BoardRow], cells: Sequence[Score]) -> str:
+def _board_verdict(ranking: Ranking, rows: Sequence[BoardRow], cells: Sequence[MeanScore]) -> str:
     """The ranking's verdict, with the rows named as the leaderboard names them."""
-    ranked = [(Row(*row), cell) for row, cell in zip(rows, cells, strict=True) if cell.rank]
+    ranked = [(ScoreRow(*row), cell) for row, cell in zip(rows, cells, strict=True) if cell.rank]
     ranked.sort(key=lambda pair: best_first(pair[1].value, ranking.scale.lower_is_better))
     names, scores = [row for row, _ in ranked], [cell for _, cell in ranked]
     return replace(ranking, rows=names, scores=scores).verdict

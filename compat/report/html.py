@@ -37,6 +37,11 @@ class Pieces:
         """Add a JSON value, under the name by which ``page/data/pieces.js`` asks for it."""
         self.add_bytes(name, json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
 
+    def add_list(self, name: str, items: list[Any], size: int) -> None:
+        """Add the items as the pieces ``NAME/0``, ``NAME/1`` and so on, with ``size`` in each."""
+        for number, start in enumerate(range(0, len(items), size)):
+            self.add(f"{name}/{number}", items[start : start + size])
+
     def add_bytes(self, name: str, content: bytes) -> None:
         start = f'<script type="application/octet-stream" id="piece/{name}">'.encode()
         self._stream.writelines((start, b64encode(zlib.compress(content)), b"</script>\n"))

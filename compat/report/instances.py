@@ -190,13 +190,8 @@ class Selections:
         return found
 
     def write(self, pieces: Pieces) -> Json:
-        _add_in_pieces(pieces, "selections", list(map(steps, self._numbers)), _SELECTIONS_PER_PIECE)
+        pieces.add_list("selections", list(map(steps, self._numbers)), _SELECTIONS_PER_PIECE)
         return {"count": len(self._numbers), "perPiece": _SELECTIONS_PER_PIECE}
-
-
-def _add_in_pieces(pieces: Pieces, name: str, items: list[Any], size: int) -> None:
-    for number, start in enumerate(range(0, len(items), size)):
-        pieces.add(f"{name}/{number}", items[start : start + size])
 
 
 class Images:
@@ -284,10 +279,10 @@ class InstanceWriter:
         for place, record in enumerate(run.records()):
             if place in listed:
                 stored.append(self.stored(record))
-                for location in self._media(record) if self._images else ():
-                    assert self._images
-                    images[location] = self._images.number(run.stored_path, location)
-        _add_in_pieces(self._pieces, f"records/{number}", stored, _RECORDS_PER_PIECE)
+                if self._images:
+                    for location in self._media(record):
+                        images[location] = self._images.number(run.stored_path, location)
+        self._pieces.add_list(f"records/{number}", stored, _RECORDS_PER_PIECE)
         instances: dict[Hashable, int] = {}
         metrics = run.scores.instance_metrics()
         content = {

@@ -152,12 +152,11 @@ def report(
         if fields and groups:
             groups = Groups(without_dropped(groups.schema, Dropper(fields)), notes)
         # Slices by suite or path are there to show each copy of a run.
-        latest = found if {"suite", "path"} & {*named} else latest_runs(found, notes)
-        kept = set(filter(query.passes_run, latest))
-        if not kept:
+        latest = set(found if {"suite", "path"} & {*named} else latest_runs(found, notes))
+        chosen = [run for run in shared if run.stored in latest and query.passes_run(run.stored)]
+        if not chosen:
             raise CompatError(f"no run has {query.where}")
-        chosen = [run for run in shared if run.stored in kept]
-        query = _for_the_page(query, [run.shown for run in chosen] + latest)
+        query = _for_the_page(query, [run.shown for run in chosen])
         read = read_runs(chosen, query, fields, cluster, jobs)
         for run in read:
             dropped.add(run.dropped)
@@ -184,8 +183,13 @@ def report(
             page.add_runs(Images(pieces, notes) if embed_images else None)
             # With `drop`, only the columns are named, since a value may be a dropped one.
             columns = " and ".join(f"a chosen {name}" for name in query.where.names)
-            conditions = columns if fields else str(query.where)
-            page.add_index(title, conditions, list(dropped.counts), unread)
+            about = {
+                "title": title,
+                "where": columns if fields else str(query.where),
+                "dropped": list(dropped.counts),
+                "replaced": [run.shown.path for run in shared if run.stored not in latest],
+            }
+            page.add_index(about, unread)
         size = draft.stream.tell()
     total, held = sum(len(run.ids) for run in read), sum(map(len, listed))
     _note_for_the_author(notes, dropped, [field.name for field in fields], held, total)

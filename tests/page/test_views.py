@@ -116,7 +116,7 @@ def test_filters_and_search(reader, pages):
         ("q=here", ["id3", "id3"]),
         ("q=depth: 4.5", ["id0"]),
         ("q=id4", ["id4"]),
-        ("q=(A1", ["id9"]),
+        ("q=(A1", ["id11"]),
         ("max=0.5&sort=score", ["id0", "id2", "id3", "id4"]),
     ],
 )

@@ -91,6 +91,10 @@ class Page:
         place = [found["name"] for found in self.index["metrics"]].index(metric)
         return self[f"slices/{place}/{self.index['metrics'][place]['slices'].index(by)}"]
 
+    def run(self, number):
+        piece, place = divmod(number, self.index["runsPerPiece"])
+        return self[f"runs/{piece}"][place]
+
     def comparison(self, a, b):
         return self[f"comparisons/{a}"][str(b)]
 

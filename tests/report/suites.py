@@ -189,7 +189,7 @@ AWKWARD_DATA = {
     "__proto__": {"constructor": "x"},
     MARKUP: MARKUP,
 }
-FORMULAS = ["=1+1", "+1", "-1", "-1+1", "@SUM(A1)", "\t=1", " =1", "'=1", '"; =1', "plain"]
+FORMULAS = ["=1+1", "+1", "-1", "-1+1", " -5 ", "\n\nParis", "@SUM(A1)", "\t=1", " =1", "'=1", '"; =1', "plain"]
 
 
 def write_awkward(suite):

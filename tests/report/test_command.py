@@ -105,7 +105,7 @@ def test_partial_downloads(tmp_path, files):
     has_scores = any("stats" in name or "predictions" in name for name in files)
     assert bool(page.index["leaderboards"]) == has_scores
     assert bool(page.result.instances) == (not set(files) <= {"run_spec.json", "stats.json"})
-    assert page["run/0"]["files"] == sorted(files)
+    assert page.run(0)["files"] == sorted(files)
     whole = {"run_spec.json", "stats.json", "scenario_state.json", "per_instance_stats.json"}
     assert page.index["runs"][0]["lacks"] == dict.fromkeys(whole - {*files}, "missing")
 
@@ -120,10 +120,10 @@ def test_a_damaged_file_is_named_and_the_rest_is_reported(cli, quiz, tmp_path):
     page = Page(tmp_path / "report.html")
     assert result.exit_code == 1
     assert f"error: {state}" in result.stderr
-    assert page["run/0"]["errors"][0].startswith("scenario_state.json")
+    assert page.run(0)["errors"][0].startswith("scenario_state.json")
     assert [run["lacks"] for run in page.index["runs"]] == [{state.name: "damaged"}] + [{}] * 9
     assert [run["instances"] for run in page.index["runs"]] == [0] + [24] * 9
-    assert page["run/0"]["scores"]
+    assert page.run(0)["scores"]
     assert "private" not in page.everything()
 
 

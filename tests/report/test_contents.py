@@ -115,7 +115,7 @@ def test_requests_of_call_model_have_their_totals(tmp_path):
     for number, run in enumerate(runs):
         state = compat.load(run / "scenario_state.json")
         calls = [it for each in (*state.request_states, state) for it in each.model_calls or ()]
-        details = page[f"run/{number}"]
+        details = page.run(number)
         totals = [
             sum(it[key] for it in details["callTotals"]) for key in ("requests", "promptTokens")
         ]
@@ -129,7 +129,7 @@ def test_an_unknown_token_count_makes_its_total_unknown(tmp_path):
     state.model_calls[0] = replace(state.model_calls[0], num_output_tokens=None)
     compat.dump(state, run / "scenario_state.json")
 
-    (total,) = Page.of(run, tmp_path)["run/0"]["callTotals"]
+    (total,) = Page.of(run, tmp_path).run(0)["callTotals"]
 
     assert (total["outputTokens"], total["promptTokens"] > 0) == (None, True)
 

@@ -121,7 +121,7 @@ def test_calls_and_settings_of_a_run_without_a_spec(tmp_path):
         run, tmp_path, drop=["ScenarioState.model_calls", "AdapterSpec.args"], allow_copies=True
     )
 
-    details = page["run/0"]
+    details = page.run(0)
     assert details["calls"] == details["callTotals"] == []
     assert {"adapter_spec.method"} == {
         path for path, _ in details["spec"] if "method" in path or "args" in path
@@ -239,7 +239,7 @@ def test_notes_and_errors_do_not_quote_a_dropped_text(clinic, tmp_path):
 
     assert "Zebedee" in str(errors[0])
     assert "runs without a stats.json are left out" in str(page.index["boardNotes"])
-    assert page["run/1"]["errors"] == ["stats.json cannot be read"]
+    assert page.run(1)["errors"] == ["stats.json cannot be read"]
     assert not re.search("Zebedee|Septimus", page.everything())
 
 

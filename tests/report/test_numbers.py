@@ -107,7 +107,7 @@ def test_each_link_opens_the_instances_behind_its_score(study, quiz, tmp_path):
             for metric, found in page.comparison(a, b)["metrics"].items():
                 scores += ((side, metric, True) for side in found["sides"])
         for run in range(len(page.index["runs"])):
-            scores += ((it["cell"], it["metric"], True) for it in page[f"run/{run}"]["scores"])
+            scores += ((it["cell"], it["metric"], True) for it in page.run(run)["scores"])
 
         assert sum("behind" in cell for cell, _, _ in scores) > 50
         for cell, metric, is_pooled in scores:
@@ -339,6 +339,6 @@ def test_of_runs_with_one_name_the_last_suite_counts(tmp_path):
     every = Page.of(tmp_path / "private", tmp_path, by="suite")
 
     assert list(values(page.leaderboard("By task", "score")).values()) == [0.5]
-    assert page.index["notes"][0].endswith(": v1/run")
+    assert page.index["replaced"] == ["v1/run"]
     assert len({label_text(run["label"]) for run in every.index["runs"]}) == 3
     assert "private" not in every.everything()

@@ -29,6 +29,8 @@ interface Index {
   causes: string[];
   where: string;
   dropped: string[];
+  /** The runs that a later suite has again, and that the page leaves out. */
+  replaced: string[];
   /** Why some runs could not be read at all. */
   errors: string[];
   notes: string[];
@@ -36,6 +38,7 @@ interface Index {
   boardNotes?: string[];
   pools: { searched: PoolLayout; other: PoolLayout };
   recordsPerPiece: number;
+  runsPerPiece: number;
   /**
    * A selection is some rows of a run, each given as the step from the one before. The pieces
    * `selections/N` list them.
@@ -142,7 +145,7 @@ interface RunRows {
   images: [location: string, piece: number][];
 }
 
-/** The piece `run/RUN`. */
+/** The pieces `runs/N` list these. */
 interface RunDetails {
   files: string[];
   /** What is wrong with its damaged files. */

@@ -37,6 +37,16 @@ export const piece = once(async (name) =>
   JSON.parse(new TextDecoder().decode(await pieceBytes(name))),
 );
 
+/**
+ * An item of a list that is stored as the pieces `NAME/N`, with `size` items in each.
+ * @param {string} name
+ * @param {number} place
+ * @param {number} size
+ */
+export async function listItem(name, place, size) {
+  return (await piece(`${name}/${Math.floor(place / size)}`))[place % size];
+}
+
 /** @returns {Promise<Index>} */
 export function readIndex() {
   return piece("index");

@@ -1,7 +1,7 @@
 // The record behind a row: its instance, and each request that was made for it.
 
 import { Fields } from "./fields.js";
-import { once, piece, readIndex } from "./pieces.js";
+import { listItem, once, piece, readIndex } from "./pieces.js";
 import { textOf } from "./texts.js";
 
 /** @typedef {import("./rows.js").Row} Row */
@@ -48,8 +48,7 @@ export function unpack(stored, skipped) {
  * @returns {Promise<StoredRecord>}
  */
 async function storedRecord({ run, row }) {
-  const size = (await readIndex()).recordsPerPiece;
-  return (await piece(`records/${run}/${Math.floor(row / size)}`))[row % size];
+  return listItem(`records/${run}`, row, (await readIndex()).recordsPerPiece);
 }
 
 /**

@@ -1,6 +1,6 @@
 // The list of instances: which rows pass the filters of an address, and in what order.
 
-import { piece, readIndex } from "./pieces.js";
+import { listItem, piece, readIndex } from "./pieces.js";
 import { searchFor } from "./search.js";
 
 /** @typedef {{ run: number, row: number, rows: RunRows }} Row */
@@ -33,8 +33,7 @@ export function runningTotals(steps) {
  */
 export async function readSelection({ selections: { count, perPiece } }, number) {
   if (!(Number.isInteger(number) && number >= 0 && number < count)) return new Set();
-  const stored = await piece(`selections/${Math.floor(number / perPiece)}`);
-  return new Set(runningTotals(stored[number % perPiece]));
+  return new Set(runningTotals(await listItem("selections", number, perPiece)));
 }
 
 /**

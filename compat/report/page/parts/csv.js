@@ -6,8 +6,8 @@ import { element } from "./dom.js";
 /** @typedef {string | number | Value | null | undefined} Cell */
 /** @typedef {Map<string, Cell>} Line */
 
-const LIKE_A_FORMULA = /^'*([\s\p{Cc}]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])/u;
-const PLAIN_NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
+const LIKE_A_FORMULA = /^'*[\s\p{Cc}]*[=+\-@\uff1d\uff0b\uff0d\uff20]/u;
+const PLAIN_NUMBER = /^[ \t-\r]*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[ \t-\r]*$/;
 const LONGEST_NAME_PART = 45;
 
 /**

@@ -19,7 +19,7 @@ const SPACE = /( {2,}|^ | $|[\t\u00a0])/;
 const NEWLINE = /((?<!.)\n|\n(?=\n{0,20}(?!.)))/;
 // Characters without a shape. Joiners are left alone, since Persian and emoji need them.
 const SHAPELESS = /(?!\n|\u200c|\u200d|[\u{e0020}-\u{e007f}])[\p{Cc}\p{Cf}\p{Cs}\u2028\u2029]/u;
-const UNSEEN = new RegExp([SPACE, NEWLINE, SHAPELESS].map((it) => it.source).join("|"), "gmsu");
+const UNSEEN = new RegExp([SPACE, NEWLINE, SHAPELESS].map((part) => part.source).join("|"), "gmsu");
 const MOST_MARKS = 2000;
 const LIKE_ANOTHER_TYPE = /^(-?\d[\d.eE+-]*|true|false|null|NaN|-?Infinity|\[\]|\{\})$/;
 // A long text shows this much until it is unfolded, from a little before its first difference.

@@ -1,5 +1,6 @@
 // The controls above the list of instances.
 
+import { once } from "../data/pieces.js";
 import { ANY_FAILURE, COLUMN_FILTER, chosenRuns, readRows, scoresOf } from "../data/rows.js";
 import { prepareSearch } from "../data/search.js";
 import { choicesOf, menu, numberField, searchField } from "../parts/controls.js";
@@ -93,20 +94,17 @@ function scoreControls(index, tables, shown, query) {
 }
 
 /**
- * The numbers of the values that these runs have in a column.
+ * For each column, the numbers of the values that a run has in it.
+ * @type {(rows: RunRows) => number[][]}
+ */
+const valuesByColumn = once((rows) => rows.values.map((column) => [...new Set(column.flat())]));
+
+/**
  * @param {RunRows[]} tables
  * @param {number} column
  */
 function valuesIn(tables, column) {
-  /** @type {Set<number>} */
-  const seen = new Set();
-  for (const rows of tables) {
-    for (const ofRow of rows.values[column] ?? []) {
-      if (typeof ofRow === "number") seen.add(ofRow);
-      else for (const value of ofRow) seen.add(value);
-    }
-  }
-  return [...seen].sort((a, b) => a - b);
+  return [...new Set(tables.flatMap((rows) => valuesByColumn(rows)[column]))].sort((a, b) => a - b);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { partnersOf } from "../data/comparisons.js";
 import { Fields } from "../data/fields.js";
-import { piece } from "../data/pieces.js";
+import { listItem } from "../data/pieces.js";
 import { unpack } from "../data/records.js";
 import { scoreLink } from "../parts/chart.js";
 import { element, tag } from "../parts/dom.js";
@@ -64,7 +64,7 @@ export async function runView(index, query) {
   if (number === null) return notFound("run");
   const run = index.runs[number];
   /** @type {RunDetails} */
-  const details = await piece(`run/${number}`);
+  const details = await listItem("runs", number, index.runsPerPiece);
   const source = { images: new Map(), whyAbsent: whyAbsent(index, number) };
   const spec = new Fields(details.spec, source);
   const [args, adapter, scenario] = ["adapter_spec.args", "adapter_spec", "scenario_spec"].map(

@@ -5,8 +5,9 @@ import { normalized } from "../data/search.js";
 import { paged, searchField, sortHeader } from "../parts/controls.js";
 import { csvButton, csvLine } from "../parts/csv.js";
 import { element, tag } from "../parts/dom.js";
+import { fold } from "../parts/folds.js";
 import { fileProblems, labelText, labelView, settingsText } from "../parts/labels.js";
-import { emptyState, heading, table } from "../parts/layout.js";
+import { bullets, emptyState, heading, table } from "../parts/layout.js";
 import { breakable, pathText } from "../parts/literal.js";
 import { counted, countText } from "../parts/numbers.js";
 import { addressOf } from "../route.js";
@@ -101,5 +102,10 @@ export function runsView(index, query) {
     runs.length
       ? [table("table.plain.runs", "Runs", heads, lines), pager]
       : emptyState("No run to show.", "None has all the words of the search."),
+    fold(
+      "replaced",
+      `Left out: ${counted(index.replaced.length, "run")} that a later suite has again`,
+      bullets("ul.notes", index.replaced.map(pathText)),
+    ),
   ];
 }
