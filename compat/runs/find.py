@@ -226,7 +226,9 @@ class _Search:
     def runs(self, roots: list[Entry]) -> Iterator[RunFolder]:
         given: set[tuple[str, str]] = set()
         for root in roots:
-            tree = _Tree(root, FolderFilter(self._wanted), self._every_copy, self._stats_only)
+            tree = _RunsUnderPath(
+                root, FolderFilter(self._wanted), self._every_copy, self._stats_only
+            )
             for run in self._passing(tree):
                 if (place := (run.suite, canonical(run.path))) not in given:
                     given.add(place)
@@ -252,7 +254,7 @@ class _Search:
         self._refused += not passes
         return passes
 
-    def _passing(self, tree: "_Tree") -> Iterable[RunFolder]:
+    def _passing(self, tree: "_RunsUnderPath") -> Iterable[RunFolder]:
         def passing(stream: Iterator[_RunOrError]) -> Iterator[RunFolder]:
             for found in fetched_ahead(stream, self._files_to_read, may_read=_remote_files):
                 if self.passes(found) and isinstance(found, RunFolder):
@@ -271,7 +273,7 @@ def _remote_files(found: _RunOrError) -> list[Entry]:
     return found.remote_files(found.files) if isinstance(found, RunFolder) else []
 
 
-class _Tree:
+class _RunsUnderPath:
     """The runs at or under one path: those with folders, and then those of ``runs.json``."""
 
     def __init__(

@@ -15,7 +15,7 @@ from compat.storage.fetching import fetched_ahead
 from compat.tables.columns import Row
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
-from compat.tables.rows import Block, Remarks, Table, TableQuery, gather
+from compat.tables.rows import Block, Table, TableQuery, TableRemarks, gather
 from compat.tables.where import Conditions
 from compat.workers import Workers
 
@@ -80,9 +80,9 @@ def rows(
     found = search_runs(runs, RunFilter(**filters), report)
 
     def stream() -> Iterator[Row]:
-        whole, whole_runs, has_rows = Remarks(), list[RunFolder](), False
+        whole, whole_runs, has_rows = TableRemarks(), list[RunFolder](), False
         for run in fetched_ahead(found, lambda run: run.remote_files(wanted.files(run))):
-            remarks = Remarks(tallies=whole.tallies)
+            remarks = TableRemarks(tallies=whole.tallies)
             try:
                 for block in wanted.blocks(run, remarks):
                     has_rows = True
@@ -158,7 +158,7 @@ def frame(
     return pandas.DataFrame(series)
 
 
-def _warn_of(remarks: Remarks) -> None:
+def _warn_of(remarks: TableRemarks) -> None:
     for message in (*remarks.warnings, *remarks.notes):
         warn(message)
 

@@ -35,7 +35,7 @@ from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
 from compat.tables.query import Query
 from compat.tables.run_pass import RunPass, Tally, suggesting_columns
-from compat.tables.selection import Selection
+from compat.tables.selection import ColumnSelection
 from compat.tables.where import Conditions
 from compat.workers import Workers
 
@@ -88,7 +88,7 @@ def _columns_of(rows: list[Row]) -> dict[str, Sequence[Any]]:
 
 
 @dataclass
-class Remarks:
+class TableRemarks:
     """What reading one run, or all, gave beside the rows. Each message names its run or file."""
 
     # Of values that are left out.
@@ -104,7 +104,7 @@ class TableQuery:
     """Which table, columns and rows a caller wants."""
 
     table: str
-    selection: Selection
+    selection: ColumnSelection
     query: Query
     # The columns of the metrics that were asked for.
     metric_columns: list[str]
@@ -142,7 +142,7 @@ class TableQuery:
             for name in query.metric_names
         ]
         with suggesting_columns(runs, query.layouts, query.labels):
-            selection = Selection(names, (*RUN_ROOTS, *TABLES[table]), metric_columns)
+            selection = ColumnSelection(names, (*RUN_ROOTS, *TABLES[table]), metric_columns)
         return cls(table, selection, query, metric_columns)
 
     def files(self, run: RunFolder) -> list[str]:
@@ -155,7 +155,7 @@ class TableQuery:
     def blocks(
         self,
         run: RunFolder,
-        remarks: Remarks,
+        remarks: TableRemarks,
         advance: Advance | None = None,
         *,
         in_memory: bool = False,
@@ -190,14 +190,18 @@ class TableQuery:
 
     def rows(self, run: RunFolder, warn: Callable[[str], None]) -> Iterator[Row]:
         """The rows of one run by itself. ``warn`` hears all the remarks."""
-        remarks = Remarks()
+        remarks = TableRemarks()
         for block in self.blocks(run, remarks):
             yield from block.rows()
         for message in (*remarks.warnings, *remarks.notes):
             warn(message)
 
     def finish(
-        self, remarks: Remarks, runs: list[RunFolder], has_rows: bool, missing: Iterable[str] = ()
+        self,
+        remarks: TableRemarks,
+        runs: list[RunFolder],
+        has_rows: bool,
+        missing: Iterable[str] = (),
     ) -> None:
         """Add the remarks on the whole table. ``missing`` are named columns that no row has."""
         query = self.query
@@ -228,7 +232,7 @@ class TableQuery:
             if not names or where.holds(tested.of_row(row), names):
                 yield self.selection.of(row)
 
-    def _unscored_rows(self, reading: RunPass, remarks: Remarks) -> Iterator[tuple[int, Row]]:
+    def _unscored_rows(self, reading: RunPass, remarks: TableRemarks) -> Iterator[tuple[int, Row]]:
         """Each row with the number of its instance."""
         given, placeholders = set[int](), set[str]()
         one_per_instance, row_of, chosen = (
@@ -330,7 +334,7 @@ class _RunTask(NamedTuple):
 
 def gather(
     runs: list[RunFolder], wanted: TableQuery, workers: Workers, sink: Sink, on_error: ErrorHandler
-) -> Remarks:
+) -> TableRemarks:
     """Give every readable run to ``sink``. Remarks and errors come in the order of the runs."""
     tasks = []
     for place, run in enumerate(runs):
@@ -355,7 +359,7 @@ def gather(
                 task.place, (Block(*marshal.loads(zlib.decompress(block))) for block in packed)
             )
         by_place[task.place] = remarks
-    whole = Remarks()
+    whole = TableRemarks()
     for _, remarks in sorted(by_place.items()):
         if remarks.error:
             on_error(remarks.error)
@@ -366,8 +370,8 @@ def gather(
     return whole
 
 
-def _read(task: _RunTask, sink: Sink, advance: Advance | None) -> Remarks:
-    remarks = Remarks()
+def _read(task: _RunTask, sink: Sink, advance: Advance | None) -> TableRemarks:
+    remarks = TableRemarks()
 
     def blocks() -> Iterator[Block]:
         try:
@@ -396,11 +400,13 @@ class _Packer:
         self.packed = [zlib.compress(marshal.dumps(tuple(block)), 1) for block in blocks]
 
 
-def _read_and_pack(task: _RunTask, advance: Advance | None) -> tuple[Remarks, list[bytes] | None]:
+def _read_and_pack(
+    task: _RunTask, advance: Advance | None
+) -> tuple[TableRemarks, list[bytes] | None]:
     packer = _Packer()
     return _read(task, packer, advance), packer.packed
 
 
-def _failed(task: _RunTask, error: CompatError) -> tuple[Remarks, list[bytes] | None]:
+def _failed(task: _RunTask, error: CompatError) -> tuple[TableRemarks, list[bytes] | None]:
     error.file = task.run.path
-    return Remarks(error=error), None
+    return TableRemarks(error=error), None

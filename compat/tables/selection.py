@@ -57,7 +57,7 @@ def _last_word(column: str) -> str:
     return column.removesuffix("[]").rpartition(".")[2]
 
 
-class Selection:
+class ColumnSelection:
     """Names of columns. ``*`` stands for any text, and ``data`` or ``data.*`` for all of ``data``.
 
     ``names`` is None for every column. ``roots`` are the first words of the columns that the table

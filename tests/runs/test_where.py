@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import compat
 from compat.tables.query import Query
-from compat.tables.selection import Selection, split_names
+from compat.tables.selection import ColumnSelection, split_names
 from compat.tables.where import Where
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 
@@ -199,7 +199,7 @@ def test_the_function_exports_what_the_command_does(cli, run, tmp_path):
 
 
 def test_a_pattern_with_many_stars_ends(run):
-    selection = Selection(["data." + "*a" * 3000 + "b", "*" * 30 + "x"], ["data"])
+    selection = ColumnSelection(["data." + "*a" * 3000 + "b", "*" * 30 + "x"], ["data"])
 
     assert not selection.wants("data." + "a" * 5000)
     assert table(run, "records", columns=["*" * 30 + "_id"])[0][0] == {"instance_id": "a"}
@@ -207,7 +207,7 @@ def test_a_pattern_with_many_stars_ends(run):
 
 @given(st.text("ab*", max_size=6), st.text("ab", max_size=6))
 def test_a_star_stands_for_any_text(pattern, key):
-    selection = Selection([f"data.x{pattern}"], ["data"])
+    selection = ColumnSelection([f"data.x{pattern}"], ["data"])
 
     assert selection.wants(f"data.x{key}") == fnmatch.fnmatchcase(key, pattern)
 
