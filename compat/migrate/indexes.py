@@ -12,8 +12,8 @@ from typing import Any
 
 from compat.errors import CompatError
 from compat.model.file_types import TABLES_FOLDER
+from compat.runs import indexes
 from compat.runs.layout import NOT_RUNS, Folder, release_in
-from compat.storage import indexes
 from compat.storage.file_names import RUNS_FOLDER, current_name
 from compat.storage.json_stream import LongList, read_json
 from compat.storage.locations import (

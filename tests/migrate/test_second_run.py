@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 
+import fsspec
 import pytest
 
 import compat
@@ -207,6 +208,16 @@ def test_restore_gives_the_original_tree(options, is_gzipped, has_journal, tmp_p
     assert (tree(run), report.counts) == (original, tried.counts)
     assert set(report.counts) == {"restored"}
     assert compat.migrate(run, restore=True).files == ()
+
+
+def test_restore_works_in_a_bucket(tmp_path):
+    url, store = f"memory://{tmp_path.name}", fsspec.filesystem("memory")
+    store.put(str(copy_run("0.1.0", tmp_path / "qa")), url, recursive=True)
+    original = store.cat(store.find(url))
+    assert compat.migrate(url, in_place=True).counts["migrated"] > 0
+
+    assert compat.migrate(url, restore=True).ok
+    assert store.cat(store.find(url)) == original
 
 
 def test_restore_goes_back_through_several_migrations(tmp_path, cli):
