@@ -185,6 +185,3 @@ def _grouped(indices: Iterable[int], key_of: Callable[[int], Hashable]) -> list[
     for index in indices:
         groups[key_of(index)].append(index)
     return list(groups.values())
-
-
-from compat.scores.rows import ScoreRow as Row  # MOVED

@@ -302,6 +302,3 @@ def _sort_key(value: Any) -> tuple[int, Any]:
     if isinstance(value, (int, float)) and value == value:
         return 0, value
     return (2, "") if value is None else (1, str(value))
-
-
-from compat.scores.slices import ScoreGrid as Grid  # MOVED

@@ -395,7 +395,3 @@ def count_gaps(metric: str, parts: Iterable[RunPart]) -> tuple[int, int]:
             unscored += len(lacking - {r.question for r in part.instances if metric in r.scores})
         failed += len({row.question for row in part.instances if row.problems and has_failed(row)})
     return unscored, failed
-
-
-from compat.scores.table import MeanScore as Score  # MOVED
-from compat.scores.table import RunPart as Part  # MOVED
