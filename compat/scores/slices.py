@@ -98,7 +98,7 @@ def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
             if cell.value is None:
                 notes.add(f"cells are blank where {cell.reason}", f"{row} in {column.title}")
     grid = _grid(table, metric, rows, columns, notes, "task")
-    with suppress(CompatError):  # A task that has no main split leaves the table without a mean.
+    with suppress(CompatError):  # A task with no main split, or in two versions, has no mean.
         if mean := _mean_column(table, metric, rows):
             splits = " on their main splits" if len(columns) > len(_tasks_of(columns)) else ""
             is_blank = all(cell.value is None for cell in mean.cells)

@@ -17,7 +17,14 @@ from compat.scores.intervals import Interval, Sample, Scale, scale_of
 from compat.scores.metrics import SIZE, main_metrics, most_common, unknown_metric
 from compat.scores.reading import RunScores, read_run
 from compat.scores.requests import count_by_model, has_failed, requests_of
-from compat.scores.rows import ScoreRow, file_names, replaced_runs, rows_of, shared_specs
+from compat.scores.rows import (
+    ScoreRow,
+    file_names,
+    replaced_runs,
+    rows_of,
+    shared_specs,
+    without_arguments,
+)
 from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.query import InstanceRow, Query
 
@@ -196,6 +203,7 @@ class ScoreTable:
         The parts are those of one row, so each run is on another task.
         """
         runs = list(dict.fromkeys(part.run for part in parts))
+        self.require_one_version(runs)
         if reason := next((part.reason for part in parts if part.reason), ""):
             if len(parts) > (len(runs) if by_task else 1):
                 return MeanScore(reason=UNKNOWN_SIZES, runs=runs)
@@ -248,6 +256,19 @@ class ScoreTable:
         has_values = any(name in row.values for row in self._all_instances())
         if has_rows and not has_values and name not in _MAY_BE_EMPTY:
             raise self.query.unknown_column(name, [found.run for found in self.runs])
+
+    def require_one_version(self, runs: Iterable[int]) -> None:
+        """Raise ``CompatError`` if one score would mix two versions of a file of questions."""
+        versions: dict[str, str] = {}
+        for run in runs:
+            spec, task = self._specs[run], self.tasks[run]
+            if "sha256" in spec.scenario_spec.args:
+                other = versions.setdefault(task_of(without_arguments(spec, ["sha256"])), task)
+                if other != task:
+                    raise CompatError(
+                        f"{self.task_names[other]} and {self.task_names[task]} are two versions of "
+                        "one file; choose one with --where scenario_spec.args.sha256=DIGEST"
+                    )
 
     def why_no_scores(self, metric: str | None) -> CompatError:
         """The error for a metric that gives nothing to average, or for runs that have none."""

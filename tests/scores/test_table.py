@@ -7,7 +7,7 @@ import pytest
 
 import compat
 from tests.scores.runs import TYPOS, cells, has_note, question, write_scores
-from tests.scores.suites import stat, write_json, write_run
+from tests.scores.suites import answer, stat, write_answers, write_json, write_run
 
 
 def summarized(runs, **options):
@@ -320,3 +320,17 @@ def test_a_lost_file_is_not_taken_for_instances_without_a_value(tmp_path):
     assert {row.model for row in sliced.slices} == {"a"}
     assert has_note(sliced, "do not hold its instances")
     assert list(values(summarized(tmp_path, where="data.level=")).values()) == [0, None]
+
+
+def test_two_versions_of_a_file_are_never_averaged(tmp_path):
+    for digest, score in ("old", 0), ("new", 1):
+        scenario = {"path": "qa.csv", "sha256": digest}
+        write_answers(tmp_path, digest, [answer("x", score)], scenario=scenario)
+
+    assert sorted(values(summarized(tmp_path)).values()) == [0, 1]
+    for view in {"ranks": True}, {"by": "split"}:
+        with pytest.raises(compat.CompatError, match="two versions"):
+            summarized(tmp_path, **view)
+    newer = summarized(tmp_path, ranks=True, where="scenario_spec.args.sha256=new")
+    assert newer.ranks[0].score == 1
+    assert compat.report(tmp_path, tmp_path / "page.html", metric="score").runs == 2
