@@ -98,7 +98,8 @@ def main() -> None:
         times = {
             name: [seconds(program, *case) for program in programs] for name, case in cases.items()
         }
-    print(f"| Baseline | {' | '.join(['Seconds', *sys.argv[1:]])} |\n|---|{'---|' * len(programs)}")
+    header = ["Baseline", "Seconds", *sys.argv[1:]]
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for name, taken in times.items():
         print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in taken)} |")
     sys.exit(max(taken[0] for taken in times.values()) > BUDGET_SECONDS)

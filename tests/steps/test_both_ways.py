@@ -293,13 +293,17 @@ def there(node):
     return node
 
 def back(node):
-    sub_split = node.pop("part")
-    return node | {{"sub_split": sub_split, "split": "valid"}}
+    if "part" in node:
+        node |= {{"sub_split": node.pop("part"), "split": node["split"].replace("dev", "valid")}}
+    return node
 """
     table = 'function = "MODULE:there"\non = "Instance"\nundo = "MODULE:back"'
     steps = steps_file(tmp_path, f'{table}\nwhere = {{ split = "valid" }}', module=module)
 
-    there = compat.migrate(source, tmp_path / "fork", steps=steps)
+    state = read(source)
+    state["request_states"][1]["instance"]["part"] = "its own"
+
+    there = compat.migrate(write(source, state), tmp_path / "fork", steps=steps)
     compat.migrate(tmp_path / "fork", tmp_path / "back", steps=steps, to="0.5.16")
 
     assert {entry.count for entry in there.account} == {1}
