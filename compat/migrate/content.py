@@ -48,7 +48,7 @@ class _WrongShellError(Exception):
     shell: Any
 
 
-class Content:
+class NewContent:
     """First ``survey`` the file; then ``write`` what it becomes.
 
     ``unzip`` asks for a file that is none of HELM's to be unpacked if it is gzipped.

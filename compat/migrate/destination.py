@@ -41,7 +41,7 @@ class Orphan(NamedTuple):
     has_other_files: bool = False
 
 
-class Destination:
+class DestinationTree:
     """The folder ``out`` as it is before the migration of ``roots``."""
 
     def __init__(self, out: str, roots: list[str], journal: Journal) -> None:

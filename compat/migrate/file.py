@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from compat.codec import collector_paused
 from compat.errors import CompatError
 from compat.migrate.backups import is_same_content, keep_as_backup, move, next_backup, put_back
-from compat.migrate.content import CHANGED_MEANWHILE, Content, LossError
+from compat.migrate.content import CHANGED_MEANWHILE, LossError, NewContent
 from compat.migrate.options import Options
 from compat.migrate.pipeline import Pipeline
 from compat.migrate.report import OLDER_COPY, FileOutcome, Status
@@ -80,7 +80,7 @@ class Task:
         return [] if self.copy else [self.listed]
 
 
-class Result(NamedTuple):
+class TaskResult(NamedTuple):
     outcome: FileOutcome
     # As they are after the work.
     source_stamp: str | None = None
@@ -89,13 +89,13 @@ class Result(NamedTuple):
     backup_stamp: str | None = None
 
 
-def migrate_file(task: Task, advance: Advance | None = None) -> Result:
+def migrate_file(task: Task, advance: Advance | None = None) -> TaskResult:
     """Carry out the task. What goes wrong is in the result."""
     with collector_paused():
         return _reporting_failure(task, lambda: _migrate_file(task, advance))
 
 
-def write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> Result:
+def write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> TaskResult:
     """Write ``content()`` in place of the task's source.
 
     An index that something else wrote, such as ``helm-summarize``, stays if it is right.
@@ -103,7 +103,7 @@ def write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool)
     return _reporting_failure(task, lambda: _write_index(task, content, is_listed_rightly))
 
 
-def _reporting_failure(task: Task, work: Callable[[], Result]) -> Result:
+def _reporting_failure(task: Task, work: Callable[[], TaskResult]) -> TaskResult:
     try:
         return work()
     except CompatError as error:
@@ -112,10 +112,12 @@ def _reporting_failure(task: Task, work: Callable[[], Result]) -> Result:
         return failure(task, CompatError(f"cannot write {task.target}: {error.strerror or error}"))
 
 
-def failure(task: Task, error: CompatError) -> Result:
+def failure(task: Task, error: CompatError) -> TaskResult:
     notes = older_copy_notes(task.target) if task.options.out else ()
     account = error.account if isinstance(error, LossError) else ()
-    return Result(FileOutcome(task.source, "failed", (), notes, Finding.from_error(error), account))
+    return TaskResult(
+        FileOutcome(task.source, "failed", (), notes, Finding.from_error(error), account)
+    )
 
 
 def older_copy_notes(target: str) -> tuple[Finding, ...]:
@@ -136,14 +138,14 @@ def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
 def _is_migration_of(task: Task, earlier: str) -> bool:
     """Whether the task's target holds exactly what its options make of the file ``earlier``."""
     with suppress(CompatError), tempfile.TemporaryFile() as stream:
-        content = Content(task.pipeline(earlier), unzip=task.unzip)
+        content = NewContent(task.pipeline(earlier), unzip=task.unzip)
         content.survey(whole=False)
         content.write(stream)
         return is_same_content(task.target, stream)
     return False
 
 
-def _migrate_file(task: Task, advance: Advance | None) -> Result:
+def _migrate_file(task: Task, advance: Advance | None) -> TaskResult:
     options = task.options
     # A download is verified against its listing, so it need not be looked up again.
     source = task.listed if is_url(task.source) else require(task.source)
@@ -151,7 +153,7 @@ def _migrate_file(task: Task, advance: Advance | None) -> Result:
         # The search for copies has seen another version.
         raise CompatError(CHANGED_MEANWHILE)
     _require_one_content(task)
-    content = Content(task.pipeline(), advance, unzip=task.unzip)
+    content = NewContent(task.pipeline(), advance, unzip=task.unzip)
     is_renamed = name_of(task.source) != name_of(task.target)
     is_changed = content.survey(whole=options.dry_run) or is_renamed
     if content.named_after:
@@ -169,7 +171,7 @@ def _migrate_file(task: Task, advance: Advance | None) -> Result:
     notes, account = tuple(content.pipeline.notes()), content.pipeline.account()
     outcome = FileOutcome(task.source, status, changes, notes, None, account)
     source_stamp = target_stamp if task.source == task.target else source.stamp
-    return Result(outcome, source_stamp, target_stamp, backup and backup.stamp)
+    return TaskResult(outcome, source_stamp, target_stamp, backup and backup.stamp)
 
 
 def _require_one_content(task: Task) -> None:
@@ -186,16 +188,16 @@ def _require_one_content(task: Task) -> None:
                 move(other.location, next_backup(other.location))
 
 
-def _left_out(task: Task, dropped_field: str) -> Result:
+def _left_out(task: Task, dropped_field: str) -> TaskResult:
     """The outcome for a table with a column for each value of a dropped field."""
     notes = older_copy_notes(task.target)
     if notes and not task.options.allow_copies:
         raise CompatError(f"{task.target} is an older copy, which shows {dropped_field}; remove it")
     change = Finding("drop", "$", LEFT_OUT + dropped_field)
-    return Result(FileOutcome(task.source, "skipped", (change,), notes))
+    return TaskResult(FileOutcome(task.source, "skipped", (change,), notes))
 
 
-def _store(task: Task, content: Content, source: Entry) -> Entry | None:
+def _store(task: Task, content: NewContent, source: Entry) -> Entry | None:
     """Publish the new content. In place, give the file that keeps the old."""
     prepare_folder(parent_of(task.target), task.target_root)
     with Draft(task.target, like=task.source) as draft:
@@ -246,31 +248,31 @@ def _is_foreign(task: Task) -> bool:
     return existing is not None and (existing.stamp != task.own_stamp or existing.is_link)
 
 
-def _write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> Result:
+def _write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> TaskResult:
     written = FileOutcome(task.source, "migrated", (_NEW_INDEX,))
     if task.options.dry_run:
-        return Result(written)
+        return TaskResult(written)
     prepare_folder(parent_of(task.target), task.target_root)
     with Draft(task.target, like=task.source) as draft:
         draft.stream.writelines(piece.encode() for piece in pieces(content()))
         is_foreign = _is_foreign(task)
         if (is_foreign and is_listed_rightly) or is_same_content(task.target, draft.stream):
-            return Result(FileOutcome(task.source, "done"))
+            return TaskResult(FileOutcome(task.source, "done"))
         if is_foreign:
             raise CompatError(
                 f"{task.target} lists other runs and was not overwritten, since this command did "
                 "not write it; run helm-summarize on the destination again"
             )
         draft.publish()
-    return Result(written, task.listed.stamp, require(task.target).stamp)
+    return TaskResult(written, task.listed.stamp, require(task.target).stamp)
 
 
-def restore_file(task: Task, advance: Advance | None = None) -> Result:
+def restore_file(task: Task, advance: Advance | None = None) -> TaskResult:
     """Undo each migration in place of the target, for as long as it is as one left it."""
     return _reporting_failure(task, lambda: _restore_file(task))
 
 
-def _restore_file(task: Task) -> Result:
+def _restore_file(task: Task) -> TaskResult:
     backups, is_restored = list(task.backups), False
     while (current := look_up(task.target)) and (backup := _made_from(task, current, backups)):
         is_restored = True
@@ -285,7 +287,7 @@ def _restore_file(task: Task) -> Result:
             "not restored: it has changed since it was migrated, or was migrated with options "
             "that are not given here. Its backup is left beside it"
         )
-    return Result(FileOutcome(task.source, "restored"))
+    return TaskResult(FileOutcome(task.source, "restored"))
 
 
 def _made_from(task: Task, current: Entry, backups: list[str]) -> str | None:

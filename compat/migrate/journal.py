@@ -22,7 +22,7 @@ import platformdirs
 
 from compat.errors import CompatError
 from compat.migrate.content import stored_chunks
-from compat.migrate.file import Result, Task
+from compat.migrate.file import Task, TaskResult
 from compat.migrate.options import Options
 from compat.migrate.report import FileOutcome
 from compat.model.findings import Finding
@@ -111,7 +111,7 @@ class Journal:
             return replace(task, own_stamp=line.stamp, earlier_writes=writes)
         return task
 
-    def record(self, task: Task, result: Result, root: str) -> None:
+    def record(self, task: Task, result: TaskResult, root: str) -> None:
         if result.source_stamp is None or result.target_stamp is None or self._options.dry_run:
             return
         line = Line(

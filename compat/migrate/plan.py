@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from compat.codec import load
 from compat.errors import CompatError
 from compat.migrate.backups import backups_by_file
-from compat.migrate.destination import Destination, Orphan
+from compat.migrate.destination import DestinationTree, Orphan
 from compat.migrate.file import Task, failure, older_copy_notes
 from compat.migrate.indexes import TABLES, Leaderboard
 from compat.migrate.journal import Journal
@@ -124,7 +124,7 @@ class Plan:
         for run in mirror.out_of_reach:
             self._skip(run.location, _BEHIND_A_LINK)
         if self._out:
-            destination = Destination(self._out, mirror.roots, self.journal)
+            destination = DestinationTree(self._out, mirror.roots, self.journal)
             # A run that could not be listed must not be taken for one that is gone.
             if all(isinstance(error, NotStoredError) for error in mirror.errors):
                 self.orphans = list(destination.orphans(self.folders, self._targets(), wanted))
@@ -134,10 +134,11 @@ class Plan:
                 self.older_copies = list(
                     destination.written_without(self.options.drop_names, self._replaced())
                 )
+        reported = {outcome.file for outcome in self.settled if outcome.error}
         for error in mirror.errors:
             if isinstance(error, NotStoredError):
                 self._skip(str(error.file), error.reason)
-            elif error.file not in {outcome.file for outcome in self.settled if outcome.error}:
+            elif error.file not in reported:
                 failed = FileOutcome(str(error.file), "failed", error=Finding.from_error(error))
                 self.settled.append(failed)
 
