@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 Key = str | int
@@ -52,6 +53,7 @@ def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
             yield place, held
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _segment(key: Key) -> str:
     if isinstance(key, int):
         return f"[{key}]"
@@ -107,16 +109,15 @@ def flatten(data: Mapping[str, Any] | None) -> dict[str, Any]:
     >>> flatten({"visits": [{"pulse": 64}], "a.b": []})
     {'visits[0].pulse': 64, '["a.b"]': []}
     """
-    return {
-        path.removeprefix("."): leaf
-        for key, value in (data or {}).items()
-        for path, leaf in _leaves(_segment(key), value)
-    }
+    flat: dict[str, Any] = {}
+    for key, value in (data or {}).items():
+        _add_leaves(flat, _segment(key).removeprefix("."), value)
+    return flat
 
 
-def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _add_leaves(flat: dict[str, Any], path: str, value: Any) -> None:
     if value and isinstance(value, (dict, list)):
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(path + _segment(key), child)
+            _add_leaves(flat, path + _segment(key), child)
     else:
-        yield path, value
+        flat[path] = value

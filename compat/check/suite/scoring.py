@@ -35,7 +35,7 @@ class CaseResult(NamedTuple):
         return "unexpected-pass" if self.is_known_failure else "passed"
 
 
-class Tally(NamedTuple):
+class PassCount(NamedTuple):
     """How many of some cases a reader passes."""
 
     passed: int
@@ -58,11 +58,11 @@ class ConformReport:
         return not (self.with_status("failed") or self.with_status("unexpected-pass"))
 
     @property
-    def overall(self) -> Tally:
+    def overall(self) -> PassCount:
         return tally(self.results)
 
     @property
-    def by_tag(self) -> dict[str, Tally]:
+    def by_tag(self) -> dict[str, PassCount]:
         """A case counts under each of its tags."""
         tallies = {
             tag: tally([result for result in self.results if tag in result.case.tags])
@@ -90,8 +90,8 @@ class ConformReport:
         }
 
 
-def tally(results: Sequence[CaseResult]) -> Tally:
-    return Tally(sum(not result.faults for result in results), len(results))
+def tally(results: Sequence[CaseResult]) -> PassCount:
+    return PassCount(sum(not result.faults for result in results), len(results))
 
 
 def score(
