@@ -33,8 +33,6 @@ class ActiveRun:
 
     spec: Any
     calls: "ModelCalls"
-    # The folder of the instance cache, if the run uses it.
-    instance_cache: str | None = None
     has_adapter: bool = False
     # The answers that `from_file` read from its file, by instance id.
     stored_answers: dict[str, Any] | None = None
@@ -322,10 +320,8 @@ def ask_again_in_trials(add_trials: Any, adapter: Any, states: list[Any]) -> Any
 
 
 def answer_chats(make_request: Any, client: Any, request: Any) -> Any:
-    """Have ``simple/model1`` read a chat's messages as it reads a prompt."""
-    if request.messages and not request.prompt:
-        request = replace(request, prompt=prompt_text(request), messages=None)
-    return make_request(client, request)
+    """Have ``simple/model1`` read a chat's messages, or the text beside media, as its prompt."""
+    return make_request(client, replace(request, prompt=prompt_text(request)))
 
 
 def count_in_estimate(

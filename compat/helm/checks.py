@@ -14,7 +14,7 @@ from compat.helm.active_run import ACTIVE_RUN, ActiveRun
 from compat.helm.adapters import ASK_FOR_LIKELIHOODS, adapter_class, import_module
 from compat.helm.declared_args import declared_args
 from compat.helm.questions import answer_column, is_from_file
-from compat.helm.subclasses import check_parts, is_custom, parts_of
+from compat.helm.subclasses import check_parts
 from compat.model.notes import did_you_mean
 from compat.model.specs import is_class_name
 from compat.values import check_data
@@ -65,8 +65,6 @@ def checked(adapt: Any, run: ActiveRun) -> Any:
 
     def adapt_and_check(instances: list[Any], parallelism: int) -> Any:
         _check_data(instances)
-        if custom:
-            _warn_of_stale_cache(instances, run)
         states = _as_states(adapt(instances, parallelism), spec.method)
         if run.stored_answers is not None:
             states = [_answered(state, run.stored_answers) for state in states]
@@ -101,17 +99,14 @@ def _answered(state: Any, answers: dict[str, Any]) -> Any:
     """The request state with the answer that the file has for its instance."""
     from helm.common.request import GeneratedOutput, RequestResult
 
-    text, choice = answers[state.instance.id]
-    output = GeneratedOutput(text, logprob=0.0, tokens=[])
+    answer = answers[state.instance.id]
+    output = GeneratedOutput(answer.text, logprob=0.0, tokens=[])
     result = RequestResult(success=True, embedding=[], completions=[output], cached=False)
-    if state.output_mapping is None:
+    if answer.choice is None:
         return replace(state, result=result)
-    # The file may name a choice otherwise than by the letter that HELM gave it.
-    mapping = {
-        label: named for label, named in state.output_mapping.items() if label != text.strip()
-    }
-    if choice is not None:
-        mapping = state.output_mapping | {text.strip(): choice}
+    # HELM scores the choice that `output_mapping` gives for the answer. The file may name a
+    # choice in another way than by HELM's letter.
+    mapping = (state.output_mapping or {}) | {answer.text.strip(): answer.choice}
     return replace(state, result=result, output_mapping=mapping)
 
 
@@ -198,6 +193,8 @@ def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun
     for position, state in enumerate(states):
         for asked in (*calls.get(position, ()), state):
             request = replace(asked.request, random=None)
+            if request.messages:  # A model reads them in place of the prompt.
+                request = replace(request, prompt="")
             requests[state.instance.id, state.instance.perturbation].append(request)
             requests[None, state.instance.perturbation].append(request)
     # A call that names no instance may be the one that carries the perturbed text.
@@ -224,24 +221,6 @@ def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun
 def _contents(part: Any) -> tuple[Any, ...]:
     """What an ``Input`` holds, whatever its class."""
     return part.text, part.messages, part.multimedia_content
-
-
-def _has_subclass(instances: list[Any]) -> bool:
-    return any(is_custom(part) for _, part in parts_of(instances[0]))
-
-
-def _warn_of_stale_cache(instances: list[Any], run: ActiveRun) -> None:
-    from helm.common.hierarchical_logger import hwarn
-
-    if run.instance_cache is None:
-        return
-    own_scenario = not run.spec.scenario_spec.class_name.startswith(("helm.", "compat."))
-    none_has_data = instances and all(instance.data is None for instance in instances)
-    if own_scenario and none_has_data and not _has_subclass(instances):
-        hwarn(
-            "No instance has data. If the scenario sets data, the cached instances are out of "
-            f"date: delete the scenario's folder in {run.instance_cache}"
-        )
 
 
 def check_metrics(metric_specs: list[Any], *, import_helms: bool) -> None:

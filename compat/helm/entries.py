@@ -60,12 +60,15 @@ class NamedSpec(NamedTuple):
 
 def find_more_functions(get_function: Any, name: str) -> Any:
     """The run spec function of this name: HELM's, ``from_file``, or one from a plugin."""
-    if (function := get_function(name)) is not None:
-        return function
-    if name == FROM_FILE:
+    from helm.benchmark.run_spec import _REGISTERED_RUN_SPEC_FUNCTIONS
+
+    # HELM's own look-up imports all of its run spec functions, which takes most of a second.
+    if name == FROM_FILE and name not in _REGISTERED_RUN_SPEC_FUNCTIONS:
         from compat.helm.scenarios import from_file
 
         return from_file
+    if (function := get_function(name)) is not None:
+        return function
     for entry_point in entry_points(group="helm"):
         entry_point.load()
     return get_function(name)
@@ -147,7 +150,7 @@ def _check_answer_entry(settings: dict[str, Any]) -> None:
     if not re.fullmatch(r"[^/]+/[^/]+", str(settings.get("model"))):
         raise CompatError(
             "answer= needs a name for the system that gave the answers, in two parts, as in "
-            "model=my/system; any name will do, since nothing is sent"
+            "model=my/system; any such name will do, since nothing is sent"
         )
     for key in settings:
         if key.partition(".")[0] in ("adapter", "args", "model_deployment", "data_augmentation"):

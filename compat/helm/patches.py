@@ -167,7 +167,7 @@ PATCHES = [
         "helm.clients.simple_client",
         "SimpleClient.make_request",
         active_run.answer_chats,
-        "It ignores messages, and gives a chat request no completion.",
+        "It reads only the prompt, so a chat or multimedia request gets no completion.",
     ),
     Wrap(
         "helm.benchmark.metrics.dry_run_metrics",

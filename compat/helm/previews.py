@@ -1,6 +1,5 @@
 """Builds the requests of run entries as ``helm-run`` would, and sends none of them."""
 
-import importlib
 import logging
 import os
 import re
@@ -9,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
@@ -163,7 +162,6 @@ def preview(
 @contextmanager
 def _quietly(notes: Notes) -> Iterator[None]:
     """HELM's warnings become notes, and a failure within HELM becomes one message."""
-
     try:
         with captured_log() as warnings, redirect_stdout(sys.stderr):
             yield
@@ -238,27 +236,12 @@ def _with_models(entries: list[Any], models: Sequence[str], notes: Notes) -> lis
 def _run_specs(entries: list[Any], max_eval_instances: int | None) -> list[Any]:
     from helm.benchmark.run import run_entries_to_run_specs
 
-    with _importing_only({entry.description.partition(":")[0] for entry in entries}):
-        specs = run_entries_to_run_specs(entries, max_eval_instances=max_eval_instances)
+    specs = run_entries_to_run_specs(entries, max_eval_instances=max_eval_instances)
     specs = [runners.checked_spec(spec) for spec in specs]
     runners.refuse_shared(specs)
     for spec in specs:
         checks.check_metrics(spec.metric_specs, import_helms=False)
     return [spec for number, spec in enumerate(specs) if spec not in specs[:number]]
-
-
-def _importing_only(names: set[str]) -> Any:
-    """Import only the run spec functions named. HELM imports all, which takes most of a second."""
-    from helm.benchmark import run_spec, run_specs
-
-    def missing() -> set[str]:
-        return names - {FROM_FILE, *run_spec._REGISTERED_RUN_SPEC_FUNCTIONS}
-
-    for file in Path(run_specs.__path__[0]).glob("*.py") if missing() else ():
-        defined = re.findall(r'@run_spec_function\("(.*?)"\)', file.read_text(encoding="utf-8"))
-        if names.intersection(defined):
-            importlib.import_module(f"{run_specs.__name__}.{file.stem}")
-    return nullcontext() if missing() else patch.object(run_spec, "discover_run_spec_functions")
 
 
 def _plan(spec: Any, tokenizers: Any, output_path: str, notes: Notes) -> PlannedRun:

@@ -40,6 +40,7 @@ _SPLITS = {
 }
 # `reference=references` names all the references of an export.
 _ALL_REFERENCES = "references"
+_CORRECT_TAG = "correct"
 
 
 def is_from_file(run_spec: Any) -> bool:
@@ -81,21 +82,25 @@ class FileColumns:
 
 
 class StoredAnswer(NamedTuple):
-    """An answer as the file has it, and the text of the choice that it names, if it names one."""
+    """An answer as the file has it.
+
+    In multiple choice, ``choice`` is the text of the choice that it names, or empty if none.
+    """
 
     text: str
     choice: str | None = None
 
 
 class Question(NamedTuple):
-    """One row. ``references`` are the possible answers, each with whether it is correct."""
+    """One row. ``references`` are the possible answers, each with its tags."""
 
     id: str | None
     split: str
     input: str
-    references: list[tuple[str, bool]]
+    references: list[tuple[str, list[str]]]
     data: dict[str, Any]
     answer: StoredAnswer | None = None
+    sub_split: str | None = None
 
 
 def open_sheet(name: str, content: bytes, columns: FileColumns, answer: str | None = None) -> Sheet:
@@ -115,7 +120,11 @@ def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None
     marks = {name: _decimal_mark_of(sheet, name, columns) or "." for name in columns.numbers}
     rows = [_converted(row, columns, marks) for row in sheet.rows]
     if columns.export and answer:
-        _check_exported_answers(rows, answer)
+        _check_exported_answers(rows)
+    if answer and not any(answer in row.cells for row in rows):
+        raise CompatError(
+            f"the column {answer} is empty in every row, so there is nothing to score"
+        )
     used = {columns.input, columns.reference, columns.id, columns.split, *columns.choices, answer}
     reading = _choice_reading(rows, columns) if columns.choices else None
     questions = []
@@ -128,6 +137,7 @@ def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None
             references=_references(row, columns, reading),
             data=_exported_data(row, others, columns) if columns.export else _data(row, others),
             answer=_answer(row, answer, columns, reading) if answer else None,
+            sub_split=_exported_sub_split(row) if columns.export else None,
         )
         questions.append(question)
     _check_ids(rows, questions)
@@ -300,7 +310,7 @@ def _split(row: Row, column: str) -> str:
     return split
 
 
-def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tuple[str, bool]]:
+def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tuple[str, list[str]]]:
     if columns.reference is None:
         return []
     if columns.export and columns.reference == _ALL_REFERENCES:
@@ -312,9 +322,11 @@ def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tup
         )
     correct = _correct_answers(row, columns.reference)
     if reading is None:
-        return [(text, True) for text in correct]
-    choices = _choices(row, columns.choices)
-    return [(choice.text, getattr(choice, reading) in correct) for choice in choices]
+        return [(text, [_CORRECT_TAG]) for text in correct]
+    return [
+        (choice.text, [_CORRECT_TAG] if getattr(choice, reading) in correct else [])
+        for choice in _choices(row, columns.choices)
+    ]
 
 
 def _correct_answers(row: Row, column: str) -> list[str]:
@@ -329,13 +341,15 @@ def _answer(row: Row, column: str, columns: FileColumns, reading: str | None) ->
         raise CompatError(f"{row.place}, column {column}: expected text, found {describe(cell)}")
     is_empty = cell is None or (isinstance(cell, float) and math.isnan(cell))
     text = "" if is_empty else _as_text(cell)
+    if columns.export and column == "completion" and _is_exported_multiple_choice(row):
+        return StoredAnswer(text, _as_text(row.cells.get("mapped_output", "")).strip())
     if reading is None:
         return StoredAnswer(text)
     # If "A" is the text of one choice and the letter of another, the references' reading decides.
     for way, choice in product((reading, *_Option._fields), _choices(row, columns.choices)):
         if getattr(choice, way) == text.strip():
             return StoredAnswer(text, choice.text)
-    return StoredAnswer(text)
+    return StoredAnswer(text, "")
 
 
 def _choice_reading(rows: list[Row], columns: FileColumns) -> str:
@@ -392,15 +406,38 @@ def is_export(sheet: Sheet) -> bool:
     return "references[0].text" in present or {"fingerprint", "instance_id"} <= present
 
 
-def _exported_references(row: Row) -> list[tuple[str, bool]]:
+def _is_exported_multiple_choice(row: Row) -> bool:
+    """Whether the completion is a label, which has a ``mapped_output`` if a choice has it."""
+    method = str(row.cells.get("method"))
+    return "mapped_output" in row.cells or method.startswith("multiple_choice")
+
+
+def _exported_sub_split(row: Row) -> str | None:
+    return _text(row, "sub_split") if "sub_split" in row.cells else None
+
+
+def _exported_references(row: Row) -> list[tuple[str, list[str]]]:
     references = [
-        (_text(row, column).strip(), _is_marked_correct(row, column))
+        (_text(row, column).strip(), _exported_tags(row, column))
         for column in row.cells
         if re.fullmatch(r"references\[\d+\]\.text", column)
     ]
-    if not any(is_correct for _, is_correct in references):
+    if not any(_CORRECT_TAG in tags for _, tags in references):
         raise CompatError(f"{row.place} has no correct reference; fill one in, or remove the row")
     return references
+
+
+def _exported_tags(row: Row, column: str) -> list[str]:
+    """The tags of the reference whose text is in ``column``. Metrics such as BBQ's read them."""
+    pattern = re.escape(column.removesuffix(".text")) + r"\.tags\[(\d{1,4})\]"
+    matches = filter(None, (re.fullmatch(pattern, name) for name in row.cells))
+    by_position = {int(match[1]): _as_text(row.cells[match[0]]) for match in matches}
+    # An empty tag is an empty cell, and must keep its place.
+    tags = [by_position.get(position, "") for position in range(max(by_position, default=-1) + 1)]
+    # Whoever corrects an answer key edits `is_correct`, so that column decides.
+    if not _is_marked_correct(row, column):
+        return [tag for tag in tags if tag != _CORRECT_TAG]
+    return tags if _CORRECT_TAG in tags else [_CORRECT_TAG, *tags]
 
 
 def _is_marked_correct(row: Row, column: str) -> bool:
@@ -437,7 +474,7 @@ def _nested(leaves: dict[Keys, Any], depth: int) -> Any:
     return {str(key): _nested(child, depth + 1) for key, child in children.items()}
 
 
-def _check_exported_answers(rows: list[Row], answer: str) -> None:
+def _check_exported_answers(rows: list[Row]) -> None:
     """Refuse an export whose rows are not one run's answers to its own questions."""
     for column in ("model", "run", "fingerprint"):
         if len({str(row.cells.get(column)) for row in rows}) > 1:
@@ -453,8 +490,3 @@ def _check_exported_answers(rows: list[Row], answer: str) -> None:
             )
         if "reference_index" in row.cells:
             raise CompatError(f"{row.place} is the likelihood of a reference, and has no answer")
-        if answer == "completion" and "mapped_output" in row.cells:
-            raise CompatError(
-                f"{row.place}: the completion is the label of a choice, and the references are the "
-                "choices' texts; use answer=mapped_output"
-            )

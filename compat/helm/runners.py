@@ -82,11 +82,10 @@ def check_before_hand_off(run_all: Any, runner: Any, run_specs: list[Any]) -> An
 def check_run_first(run_one: Any, runner: Any, run_spec: Any) -> None:
     run_spec = _checked(runner, run_spec)
     answer = None if runner.dry_run else runner.executor.process
-    cache = runner.instances_path if runner.cache_instances else None
-    run = ActiveRun(run_spec, ModelCalls(answer, runner.tokenizer_service), cache)
+    run = ActiveRun(run_spec, ModelCalls(answer, runner.tokenizer_service))
     executors = (runner.executor, runner.annotator_executor)
     with running(run, *executors, runner.tokenizer_service, runner.metric_service):
-        if cache and not _can_be_cached(run_spec):
+        if runner.cache_instances and not _can_be_cached(run_spec):
             _run_without_cache(run_one, runner, run_spec)
         else:
             _run_with_usable_cache(run_one, runner, run_spec)

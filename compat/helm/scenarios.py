@@ -14,7 +14,6 @@ from helm.benchmark.metrics.common_metric_specs import get_basic_metric_specs
 from helm.benchmark.metrics.metric import MetricSpec
 from helm.benchmark.run_spec import RunSpec
 from helm.benchmark.scenarios.scenario import (
-    CORRECT_TAG,
     Input,
     Instance,
     Output,
@@ -75,14 +74,11 @@ class FileScenario(Scenario):  # type: ignore[misc]
 
 
 def _instance(question: Question) -> Any:
-    references = [
-        Reference(Output(text), [CORRECT_TAG] if is_correct else [])
-        for text, is_correct in question.references
-    ]
     return Instance(
         Input(question.input),
-        references,
+        [Reference(Output(text), tags) for text, tags in question.references],
         split=question.split,
+        sub_split=question.sub_split,
         id=question.id,
         data=question.data or None,
     )
@@ -123,6 +119,9 @@ def from_file(
         sheet = questions.open_sheet(file.name, content, FileColumns(**columns), answer)
         if questions.is_export(sheet):
             columns["export"] = True
+            # HELM scores each split apart, so pooling them would give another score than the run's.
+            if answer and "split" in sheet.columns and "split" not in columns.get("ignore", ()):
+                columns.setdefault("split", "split")
         questions.refuse_two_readings(sheet, FileColumns(**columns))
         rows = questions.read_questions(sheet, FileColumns(**columns), answer)
     names = list(dict.fromkeys(read_names(metrics or "exact_match")))

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from compat.errors import CompatError
 from compat.helm.questions import (
     FileColumns,
+    Question,
     is_export,
     open_sheet,
     read_questions,
@@ -23,6 +24,7 @@ from compat.helm.questions import (
 from compat.values import check_data, identical
 
 CLEAN = 'id,q,a,team\n007,"One, two\nthree?",é,app\n8,Four?,no,\n'
+RIGHT = ["correct"]
 quick = settings(derandomize=True, deadline=None, max_examples=300)
 
 
@@ -47,8 +49,8 @@ def parquet(*rows):
 
 def test_other_columns_become_data_as_text_and_an_empty_cell_is_no_key():
     assert read(CLEAN) == [
-        (None, "test", "One, two\nthree?", [("é", True)], {"id": "007", "team": "app"}, None),
-        (None, "test", "Four?", [("no", True)], {"id": "8"}, None),
+        Question(None, "test", "One, two\nthree?", [("é", RIGHT)], {"id": "007", "team": "app"}),
+        Question(None, "test", "Four?", [("no", RIGHT)], {"id": "8"}),
     ]
 
 
@@ -124,7 +126,7 @@ def test_a_stored_answer_is_the_text_that_the_file_has_and_is_no_data():
 
 @pytest.mark.parametrize(
     ("reference", "said", "choice"),
-    [("no", "no", "no"), ("no", " C", "no"), ("no", "y", "no"), ("no", "B", None)],
+    [("no", "no", "no"), ("no", " C", "no"), ("no", "y", "no"), ("no", "B", "")],
 )
 def test_a_stored_answer_names_a_choice_as_a_reference_may(reference, said, choice):
     text = f"q,a,x,e,y,s\nQ,{reference},yes,,no,{said}\n"
@@ -148,7 +150,7 @@ def test_answers_are_the_text_that_the_file_has():
     (question,) = read('[{"q": 12, "a": [3.10, true, "x\u2028y "]}]', "f.json")
 
     assert question.input == "12"
-    assert question.references == [("3.10", True), ("true", True), ("x\u2028y", True)]
+    assert question.references == [("3.10", RIGHT), ("true", RIGHT), ("x\u2028y", RIGHT)]
 
 
 def test_the_way_out_keeps_what_data_cannot_hold_as_text():
@@ -171,7 +173,7 @@ def test_the_way_out_keeps_what_data_cannot_hold_as_text():
 def test_the_correct_choice_is_named_by_its_text_its_column_or_its_letter(text, choices):
     (question,) = read(text, choices=choices)
 
-    assert (question.references, question.data) == ([("yes", False), ("no", True)], {})
+    assert (question.references, question.data) == ([("yes", []), ("no", RIGHT)], {})
 
 
 @pytest.mark.parametrize(
@@ -199,6 +201,7 @@ def test_the_correct_choice_is_named_by_its_text_its_column_or_its_letter(text, 
         ("q;a;n\nQ;A;1,5\nR;B;2.5\n", {"numbers": ["n"]}, '"1,5" is not a number'),
         ("q;a;n\nQ;A;1.5\n", {"numbers": ["n"], "decimal": ","}, '"1.5" is not a number'),
         (CLEAN, {"answer": "said"}, "answer=said names no column"),
+        ("q,a,said\nQ,A,\n", {"answer": "said"}, "said is empty in every row"),
         (CLEAN, {"answer": "team", "ignore": ["team"]}, "take it out of ignore="),
         (lines({"s": ["x"]}), {"name": "f.jsonl", "answer": "s"}, "column s: expected text"),
         (CLEAN, {"json": ["team"]}, "line 2, column team: not valid JSON"),

@@ -12,8 +12,8 @@ import traceback
 import nltk  # noqa: F401
 import spacy  # noqa: F401
 
-from compat.helm.patches import PATCHES
 from compat.helm.activation import Patch
+from compat.helm.patches import PATCHES
 
 
 def try_first(name):

@@ -82,7 +82,16 @@ class Splitting(probes.Suffix):
         return super().adapt(parts, parallelism)
 
 
-@pytest.mark.parametrize("adapter", ["Suffix", f"{__name__}.Splitting"])
+class ChatBesideThePrompt(probes.GenerationAdapter):
+    def generate_requests(self, instance, trial, examples):
+        (state,) = super().generate_requests(instance, trial, examples)
+        messages = [{"role": "user", "content": "Say yes"}]
+        return [replace(state, request=replace(state.request, messages=messages))]
+
+
+@pytest.mark.parametrize(
+    "adapter", ["Suffix", f"{__name__}.Splitting", f"{__name__}.ChatBesideThePrompt"]
+)
 def test_a_changed_input_that_reaches_no_request_stops_the_run(bench, adapter):
     with pytest.raises(CompatError, match="accent changed the input of instance q, but"):
         bench.run(perturbed(spec("run", adapter), "de"))

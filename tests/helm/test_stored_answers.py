@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from helm.benchmark.scenarios.scenario import Output, Reference
 
 import compat
 from compat.cli.main import main
@@ -80,11 +81,12 @@ def test_a_sample_of_the_rows_gets_its_own_answers(bench, sheet):
 def test_an_answer_names_a_choice_by_its_text_or_letter(bench, sheet):
     said = ["no", "C", "B", "yes", "perhaps"]
     sheet.write_text("q,gold,a,b,c,said\n" + "".join(f"Q?,no,yes,,no,{text}\n" for text in said))
+    metrics = "metrics=exact_match+f1_score"
 
-    stored = run(bench, f"{ENTRY},choices=a+b+c,answer=said,model=my/system")
+    stored = run(bench, f"{ENTRY},choices=a+b+c,answer=said,model=my/system,{metrics}")
 
     assert completions(stored) == said
-    assert means(stored)["exact_match"] == 2 / 5
+    assert means(stored)["exact_match"] == means(stored)["f1_score"] == 2 / 5
 
 
 @pytest.mark.parametrize(
@@ -128,13 +130,35 @@ class TestExport:
         for before, after in zip(first.records(), again.records(), strict=True):
             assert after.request_state.instance == before.request_state.instance
 
-    def test_multiple_choice_is_scored_by_the_chosen_text(self, bench):
-        letters = self.quiz(replies=["?"], method="Letter", args={"letter": "B"})
+    @pytest.mark.parametrize(
+        ("column", "letter", "score"),
+        [("completion", "B", 1), ("completion", "A", 0), ("mapped_output", "B", 1)],
+    )
+    def test_multiple_choice_is_scored_by_the_chosen_text(self, bench, column, letter, score):
+        letters = self.quiz(replies=["?"], method="Letter", args={"letter": letter})
         entry = f"{self.exported(bench, letters)},reference=references"
 
-        with pytest.raises(CompatError, match="use answer=mapped_output"):
-            bench.specs(f"{entry},answer=completion")
-        assert means(run(bench, f"{entry},answer=mapped_output"))["exact_match"] == 1
+        assert means(run(bench, f"{entry},answer={column}"))["exact_match"] == score
+
+    def test_splits_and_tags_are_kept_without_being_named(self, bench):
+        tagged = [Reference(Output("yes"), ["easy", "", "correct", "B"])]
+        instances = [
+            replace(question("yes", split="valid", sub_split="toxic"), references=tagged),
+            question("no"),
+        ]
+        entry = self.exported(bench, quiz("first", instances))
+
+        again = run(bench, f"{entry},reference=references,answer=completion")
+
+        first = compat.open_run(bench.suite / "first")
+        for before, after in zip(first.records(), again.records(), strict=True):
+            assert after.request_state.instance == before.request_state.instance
+
+    def test_a_column_without_any_answer_is_refused(self, bench):
+        entry = self.exported(bench, self.quiz())
+
+        with pytest.raises(CompatError, match="mapped_output is empty in every row"):
+            bench.specs(f"{entry},reference=references,answer=mapped_output")
 
     def test_a_reference_that_is_a_wrong_answer_is_refused(self, bench):
         entry = self.exported(bench, self.quiz())
