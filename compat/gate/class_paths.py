@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compat.errors import CompatError
-from compat.gate.findings import BreakingChange, Evidence, Witness
+from compat.gate.findings import BreakingChange, Evidence, StepTrials, Witness
 from compat.gate.process import Process
-from compat.gate.trials import StepTrials
 from compat.gate.witnesses import Site, all_sites
 from compat.paths import value_at
 from compat.schemas.snapshot import Snapshot

@@ -1,4 +1,4 @@
-"""The ids of the rules, what the gate reports when one is broken, and what a project accepts."""
+"""The ids of the rules, what the gate reports of changes and steps, and what a project accepts."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from compat.errors import CompatError, describe, in_file
+from compat.model.notes import counted, some_of
 from compat.paths import ABSENT, Keys, json_path
 from compat.settings import SETTINGS_KEYS, read_settings, validated
+from compat.steps.kinds import BY_REMOVE, DeclaredStep
 from compat.steps.losses import quoted
-from compat.values import finite_json
+from compat.values import exact_text, finite_json
 
 Direction = Literal["backward", "forward", "both"]
 EvidenceKind = Literal["crash", "dropped", "changed", "unchanged", "not-run", "moved", "covered"]
@@ -175,6 +177,58 @@ class BreakingChange:
             "candidates": self.candidates,
             "advice": self.advice or None,
             "loss": self.lost and self.lost.as_json(),
+        }
+
+
+@dataclass
+class StepTrials:
+    """What one step was tried on. Each set holds the hashes of distinct objects."""
+
+    step: DeclaredStep
+    # Whether every baseline has this step already, so that it was not judged again.
+    is_merged: bool = True
+    objects: set[int] = field(default_factory=set)
+    real: set[int] = field(default_factory=set)
+    changed: set[int] = field(default_factory=set)
+    # The fields at which it was seen to lose values, as it declares.
+    losses: dict[str, None] = field(default_factory=dict)
+
+    def add(self, value: Any, *, is_real: bool, is_changed: bool) -> None:
+        key = hash(exact_text(value))
+        self.objects.add(key)
+        if is_real:
+            self.real.add(key)
+        if is_changed:
+            self.changed.add(key)
+
+    @property
+    def is_untried(self) -> bool:
+        return not (self.changed or self.is_merged)
+
+    @property
+    def declared_loss(self) -> str:
+        reason = "" if self.step.loses == BY_REMOVE else f": {self.step.loses}"
+        return f"{self.step.label} loses values of {some_of(self.losses)}, as declared{reason}"
+
+    def __str__(self) -> str:
+        seen = counted(len(self.objects), "object")
+        if not self.changed:
+            why = f"it changed none of {seen}" if self.objects else "no object reached it"
+            return f"{self.step.label}: not tried, since {why}"
+        real, changed = len(self.real), len(self.changed)
+        return f"{self.step.label}: tried on {seen}, {real:,} of them real; it changed {changed:,}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "step": self.step.number,
+            "name": self.step.title,
+            "in_baseline": self.is_merged,
+            "tried": bool(self.changed),
+            "objects": len(self.objects),
+            "real": len(self.real),
+            "changed": len(self.changed),
+            "loses": self.step.loses,
+            "declared_losses": list(self.losses),
         }
 
 

@@ -265,7 +265,7 @@ class Proposer:
         options = list(self._wraps(self._path, self._old.type, new_field.type)) if new_field else []
         if not options and new_field and is_text_to_choices(self._old.type, new_field.type):
             step = {"map": self._path, "values": [[BLANK, BLANK]]}
-            return Proposal(self.about, [step], finding.advice)
+            return Proposal(self.about, [step], f"What to do: {finding.advice}.")
         if not options:
             return Proposal(self.about, [self._function()], _WRITE_FUNCTION)
         has_blank = repr(BLANK) in repr(options)

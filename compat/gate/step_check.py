@@ -11,10 +11,10 @@ from typing import Any, get_args
 from compat.errors import CompatError
 from compat.gate import corpus
 from compat.gate.baselines import Baseline
-from compat.gate.findings import BreakingChange, Evidence, LostValue, Subject, Witness
+from compat.gate.findings import BreakingChange, Evidence, LostValue, StepTrials, Subject, Witness
 from compat.gate.process import Process
 from compat.gate.step_history import check_new_files, first_steps, merged_steps, sites_with_steps
-from compat.gate.trials import FaultKind, Origin, Recording, StepFault, StepTrials, Trial, TrialSite
+from compat.gate.trials import FaultKind, Origin, Recording, StepFault, Trial, TrialSite
 from compat.gate.witnesses import (
     DEEPEST,
     Site,

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,7 +11,6 @@ from compat.gate.process import Process
 from compat.gate.round_trips import is_same_value, of_crash
 from compat.gate.witnesses import Site, completed_for, is_unusual, sample_field, views_at
 from compat.model.file_types import FILE_TYPES
-from compat.model.notes import counted, some_of
 from compat.paths import ABSENT, Keys, grouped_path, json_path, leaves, value_at, walk
 from compat.schemas.snapshot import COMPUTED, PERTURBATION, Snapshot
 from compat.schemas.types import Type
@@ -32,7 +30,7 @@ from compat.steps.losses import (
     quoted,
 )
 from compat.steps.step_paths import places
-from compat.values import exact_text, identical
+from compat.values import identical
 
 # What can go wrong, the most telling first:
 #   unstable   one object gives two results
@@ -70,58 +68,6 @@ class StepFault(NamedTuple):
     def signature(self) -> tuple[Any, ...]:
         """What stays the same while its file shrinks."""
         return self.kind, self.path, self.step and self.step.number
-
-
-@dataclass
-class StepTrials:
-    """What one step was tried on. Each set holds the hashes of distinct objects."""
-
-    step: DeclaredStep
-    # Whether every baseline has this step already, so that it was not judged again.
-    is_merged: bool = True
-    objects: set[int] = field(default_factory=set)
-    real: set[int] = field(default_factory=set)
-    changed: set[int] = field(default_factory=set)
-    # The fields at which it was seen to lose values, as it declares.
-    losses: dict[str, None] = field(default_factory=dict)
-
-    def add(self, value: Any, *, is_real: bool, is_changed: bool) -> None:
-        key = hash(exact_text(value))
-        self.objects.add(key)
-        if is_real:
-            self.real.add(key)
-        if is_changed:
-            self.changed.add(key)
-
-    @property
-    def is_untried(self) -> bool:
-        return not (self.changed or self.is_merged)
-
-    @property
-    def declared_loss(self) -> str:
-        reason = "" if self.step.loses == kinds.BY_REMOVE else f": {self.step.loses}"
-        return f"{self.step.label} loses values of {some_of(self.losses)}, as declared{reason}"
-
-    def __str__(self) -> str:
-        seen = counted(len(self.objects), "object")
-        if not self.changed:
-            why = f"it changed none of {seen}" if self.objects else "no object reached it"
-            return f"{self.step.label}: not tried, since {why}"
-        real, changed = len(self.real), len(self.changed)
-        return f"{self.step.label}: tried on {seen}, {real:,} of them real; it changed {changed:,}"
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "step": self.step.number,
-            "name": self.step.title,
-            "in_baseline": self.is_merged,
-            "tried": bool(self.changed),
-            "objects": len(self.objects),
-            "real": len(self.real),
-            "changed": len(self.changed),
-            "loses": self.step.loses,
-            "declared_losses": list(self.losses),
-        }
 
 
 class StepInput(NamedTuple):
@@ -204,6 +150,9 @@ class TrialSite:
     def follow(self, snapshot: Snapshot, document: Any, keys: Keys) -> Destination:
         return follow(snapshot, snapshot.files[self.file].type, document, keys)
 
+    def objects(self, snapshot: Snapshot, document: Any) -> Iterator[tuple[Keys, str, Json]]:
+        return objects_in(snapshot, snapshot.files[self.file].type, document)
+
     def with_defaults(self, document: Any) -> Any:
         """What the candidate's classes would hold: each absent key has its default."""
         return with_defaults(self.candidate, self.candidate.files[self.file].type, document)
@@ -232,10 +181,8 @@ class TrialSite:
 
         ``carry`` gives a file after the steps or, if ``is_read``, as the reader holds it.
         """
-        old, place = (
-            self.baseline.classes[self.site.cls].get(key),
-            self.site.field(self.baseline, key),
-        )
+        old = self.baseline.classes[self.site.cls].get(key)
+        place = self.site.field(self.baseline, key)
         if old is None or old.is_required or old.default == COMPUTED:
             return None
         meant = old.when_absent
@@ -274,6 +221,8 @@ class Trial:
                 self.migrated = recording.run(self.stored, at.file, self.inputs)
             except CompatError as error:
                 self.error = error
+                # A file that a merged step refuses says nothing about the new ones.
+                self.is_evidence = bool(self.inputs) and self.inputs[-1].result is None
 
     @property
     def is_unusual(self) -> bool:
@@ -311,8 +260,8 @@ class Trial:
 
     def faults(self) -> list[StepFault]:
         if self.error:
-            step = self.inputs[-1].step if self.inputs else None
-            detail = f"the steps fail{f' at {step.label}' if step else ''}: {self.error}"
+            step = self.inputs[-1].step
+            detail = f"the steps fail at {step.label}: {self.error}"
             return [self.fault("refused", self.error.keys, "crash", detail, step)]
         found = [fault for given in self.inputs for fault in self._of_step(given)]
         found += [*self._unread_keys(), *self._unknown_names()]
@@ -366,10 +315,7 @@ class Trial:
 
     def _undeclared_field(self, keys: Keys) -> str:
         """The name that a field at this place would have in the candidate."""
-        candidate = self.at.candidate
-        for place, name, _ in objects_in(
-            candidate, candidate.files[self.at.file].type, self.migrated
-        ):
+        for place, name, _ in self.at.objects(self.at.candidate, self.migrated):
             if keys and place == keys[:-1]:
                 return f"{name}.{keys[-1]}"
         return grouped_path(keys)
@@ -396,9 +342,8 @@ class Trial:
                     step.number, keys, effect.before, target, effect.after, effect.merged_with
                 )
                 outcome: EvidenceKind = "dropped" if effect.after is ABSENT else "changed"
-                fault = self.fault(
-                    "loss", keys, outcome, f"{step.label}: {lost}; {effect.loss}", step
-                )
+                detail = f"at {step.label}, {lost}: {effect.loss}"
+                fault = self.fault("loss", keys, outcome, detail, step)
                 fields = (*fault.fields, *self._names([effect.before]))
                 advice = advice_on(step.number, effect.loss)
                 yield fault._replace(fields=fields, lost=lost, advice=advice)
@@ -445,6 +390,9 @@ class Trial:
                 if self._old_fields(keys):
                     detail = f"the steps leave {json_path(keys)} = {quoted(value)} where it is, "
                     yield self.fault("left", keys, "dropped", detail + "so it reaches no field")
+            # In a real object, such a key may have moved along with what holds it.
+            elif self.is_real and value_at(self.stored, keys[:-1]) is ABSENT:
+                continue
             # A step adds the key of a subclass to every object of its base class.
             elif has_taken or keys[-1] not in at.subclass_keys:
                 detail = f"after the steps, {json_path(keys)} = {quoted(value)} reaches no field"
@@ -453,7 +401,7 @@ class Trial:
     def _unknown_names(self) -> Iterator[StepFault]:
         """An adapter method or a perturbation must end with a name that the candidate knows."""
         old, new = self.at.baseline, self.at.candidate
-        for keys, cls, node in objects_in(old, old.files[self.at.file].type, self.stored):
+        for keys, cls, node in self.at.objects(old, self.stored):
             key = "method" if cls == "AdapterSpec" else "name"
             name = node.get(key)
             if cls == "AdapterSpec" and str(name) in old.adapter_methods:
@@ -467,9 +415,8 @@ class Trial:
                 continue
             ends = [leaf for way, leaf in leaves(self.migrated) if place in self._sources(way)]
             # A dotted name is a class of the user's.
-            if ends and not any(
-                isinstance(end, str) and (end in known or "." in end) for end in ends
-            ):
+            texts = (end for end in ends if isinstance(end, str))
+            if ends and not any(text in known or "." in text for text in texts):
                 detail = f"{json_path(place)} becomes {quoted(ends[0])}, "
                 detail += "which the candidate does not know"
                 yield self.fault("unread", place, "changed", detail)._replace(fields=(str(name),))
@@ -506,9 +453,8 @@ class Trial:
             # A constructor may refuse made-up values, whatever the steps do.
             crashed_before = "crash" in at.baseline.files[at.file].losses.values()
             if self.origin != "varied" and not crashed_before:
-                yield self.fault(
-                    "unread", written[0][0], "crash", f"after the steps, {reading.detail}"
-                )
+                detail = f"after the steps, {reading.detail}"
+                yield self.fault("unread", written[0][0], "crash", detail)
             return
         for writer, document in reading.items():
             for keys, leaf, own in written:
@@ -516,9 +462,8 @@ class Trial:
                 if not is_same_value(leaf, held) and not (held is ABSENT and leaf == own.default):
                     who = "the reader" if writer == "attributes" else writer
                     detail = f"the steps give {json_path(keys)} = {quoted(leaf)}, "
-                    yield self.fault(
-                        "unread", keys, "changed", detail + f"and {who} makes it {quoted(held)}"
-                    )
+                    detail += f"and {who} makes it {quoted(held)}"
+                    yield self.fault("unread", keys, "changed", detail)
 
 
 def _came_from(given: StepInput, keys: Keys) -> list[Keys]:

@@ -9,10 +9,9 @@ from msgspec.structs import asdict
 
 from compat.gate.baselines import Baseline
 from compat.gate.class_paths import MissingClass
-from compat.gate.findings import Acceptance, BreakingChange
+from compat.gate.findings import Acceptance, BreakingChange, StepTrials
 from compat.gate.process import Process
 from compat.gate.steps_file import Proposal
-from compat.gate.trials import StepTrials
 from compat.model.notes import counted, some_of
 from compat.schemas.snapshot import Snapshot
 
