@@ -194,7 +194,7 @@ class PageContents:
 
     def _overview(self, number: int) -> Json:
         table, found = self._table, self._table.runs[number]
-        own = found.instance_metrics()
+        own, questions = found.instance_metrics(), {row.question for row in found.instances}
         offered = [metric for metric in self.grids if metric in own]
         main = [] if table.query.metric_names else main_metrics(found.spec, own, table.groups)
         return {
@@ -203,7 +203,7 @@ class PageContents:
             "task": table.task_names[table.tasks[number]],
             "suite": found.run.suite,
             "method": found.spec.adapter_spec.method,
-            "instances": len({row.question for row in found.instances}),
+            "instances": len(questions) if found.has_instances else None,
             "held": len(self._listed[number]),
             "metric": next(
                 iter([name for name in offered if name in main] or main or offered), None

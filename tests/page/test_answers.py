@@ -63,7 +63,7 @@ def test_a_sentence_above_the_table_says_who_leads(reader, tmp_path):
     reader.open(tmp_path / "close.html")
     assert reader.texts(".verdict strong") == ["No clear leader: a and b are too close to call."]
     assert reader.find(".verdict").rect["y"] < reader.find("table").rect["y"]
-    assert reader.numbers(".best .value") == [1, 29 / 30]
+    assert reader.numbers(".best .value") == pytest.approx([1, 29 / 30])
     legend = reader.visible_text(".legend")
     assert all(word in legend for word in ("Bold marks", "n counts", "A rank such as"))
     assert "Holm" in reader.settle()
@@ -84,6 +84,8 @@ def test_without_instances_no_lead_is_claimed_and_no_score_is_a_link(reader, tmp
     assert reader.texts("td.score a") == []
     reader.go("run?run=0")
     assert (reader.numbers(".numbers"), reader.texts(".numbers a")) == ([1], [])
+    reader.go("runs")
+    assert reader.texts("td.number") == ["unknown", "unknown"]
 
 
 def test_no_view_names_a_flag(reader, pages):

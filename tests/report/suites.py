@@ -126,7 +126,8 @@ def _study_answers(subject, model):
         instance["data"] |= {"depth": 1.5} if number % 2 else {}
         instance |= {"perturbation": typos} if typos else {}
         has_failed = (model, number) in (("lab/a", 1), ("lab/b", 2))
-        is_right = not has_failed and rng.random() < {"lab/a": 0.8}.get(model, 0.5)
+        skill = 1 if number in (1, 2) else {"lab/a": 0.8}.get(model, 0.5)
+        is_right = not has_failed and rng.random() < skill
         answer = {"success": False, "error": RATE_LIMIT} if has_failed else "AB"[not is_right]
         others = {"train_trial_index": trial, "output_mapping": {"A": "North", "B": "South"}}
         state = request_state(instance, instance["input"]["text"], answer, **others)
@@ -189,7 +190,20 @@ AWKWARD_DATA = {
     "__proto__": {"constructor": "x"},
     MARKUP: MARKUP,
 }
-FORMULAS = ["=1+1", "+1", "-1", "-1+1", " -5 ", "\n\nParis", "@SUM(A1)", "\t=1", " =1", "'=1", '"; =1', "plain"]
+FORMULAS = [
+    "=1+1",
+    "+1",
+    "-1",
+    "-1+1",
+    " -5 ",
+    "\n\nParis",
+    "@SUM(A1)",
+    "\t=1",
+    " =1",
+    "'=1",
+    '"; =1',
+    "plain",
+]
 
 
 def write_awkward(suite):

@@ -122,7 +122,7 @@ def test_a_damaged_file_is_named_and_the_rest_is_reported(cli, quiz, tmp_path):
     assert f"error: {state}" in result.stderr
     assert page.run(0)["errors"][0].startswith("scenario_state.json")
     assert [run["lacks"] for run in page.index["runs"]] == [{state.name: "damaged"}] + [{}] * 9
-    assert [run["instances"] for run in page.index["runs"]] == [0] + [24] * 9
+    assert [run["instances"] for run in page.index["runs"]] == [None] + [24] * 9
     assert page.run(0)["scores"]
     assert "private" not in page.everything()
 

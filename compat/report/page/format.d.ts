@@ -58,8 +58,9 @@ interface Run {
   task: string;
   suite: string;
   method: string;
-  /** Its instances, and how many rows the page holds for their trials and perturbed copies. */
-  instances: number;
+  /** Null if no file that lists them could be read. */
+  instances: number | null;
+  /** How many rows the page holds, one for each trial and perturbed copy of an instance. */
   held: number;
   /** The metric by which its instances are listed at first. */
   metric: string | null;

@@ -46,7 +46,7 @@ function limits({ instances: { total, held, seed }, where, dropped, runs, errors
  */
 export function masthead(index, current, skip) {
   const { runs } = index;
-  const instances = runs.reduce((sum, run) => sum + run.instances, 0);
+  const instances = runs.reduce((sum, run) => sum + (run.instances ?? 0), 0);
   const counts = [
     counted(new Set(runs.map((run) => run.label.model)).size, "model"),
     counted(new Set(runs.map((run) => run.task)).size, "task"),

@@ -31,7 +31,7 @@ function differenceVerdict({ difference, interval, count, up, down, same }, metr
   const size = `${scoreText(Math.abs(difference))} ${difference > 0 ? "higher" : "lower"} than`;
   const mean = `B's mean ${metric} is ${difference ? size : "the same as"} A's`;
   const isClear = interval && (interval[0] > 0 || interval[1] < 0);
-  const doubt = interval ? ", which is too close to call" : ", with no interval to judge it by";
+  const doubt = interval ? ", which may be chance" : ", with no interval to judge it by";
   const counts = `${countText(up)} went up, ${countText(down)} went down and ${countText(same)}`;
   return tag(
     "p.verdict",
@@ -82,8 +82,8 @@ function comparedScores(index, runs, metric, { sides, paired, reason, warnings }
           " These are the scores of the whole runs.",
         ),
     bullets("ul.problem", warnings.map(sentence)),
-    missingFiles(index, runs, [SCORES_FILE, STATE_FILE, ...(paired ? [] : ["stats.json"])]),
     tag("div.tiles", tiles, paired && differenceTile(paired)),
+    missingFiles(index, runs, [SCORES_FILE, paired ? STATE_FILE : "stats.json"]),
   ];
 }
 

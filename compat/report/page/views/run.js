@@ -75,7 +75,7 @@ export async function runView(index, query) {
   );
   const instances = addressOf("instances", { runs: number });
   const actions = [
-    run.held > 0 && element("a.step", { href: instances }, counted(run.instances, "instance")),
+    run.held > 0 && element("a.step", { href: instances }, counted(run.instances ?? 0, "instance")),
     partnersOf(index, number).length > 0 &&
       element("a.step", { href: addressOf("compare", { a: number }) }, "Compare"),
   ];

@@ -23,7 +23,7 @@ const COLUMNS = new Map(
     ["Files", (run) => fileProblems(run).join("; ")],
     ["Adapter", (run) => run.method],
     ["Suite", (run) => run.suite],
-    ["Instances", (run) => String(run.instances)],
+    ["Instances", (run) => String(run.instances ?? "")],
   ]),
 );
 
@@ -50,6 +50,7 @@ function matchingRuns(index, query) {
  */
 function runLine(run, number) {
   const href = addressOf("instances", { runs: number });
+  const count = run.instances === null ? "unknown" : countText(run.instances);
   const problems = fileProblems(run).map((text) => [
     tag("span.chip.warning", breakable(text)),
     " ",
@@ -60,10 +61,7 @@ function runLine(run, number) {
     tag("td", pathText(run.task)),
     tag("td.files", problems.length ? problems : "Complete"),
     [run.method, run.suite].map((text) => tag("td", pathText(text))),
-    tag(
-      "td.number",
-      run.held ? element("a", { href }, countText(run.instances)) : countText(run.instances),
-    ),
+    tag("td.number", run.held ? element("a", { href }, count) : count),
   );
 }
 
