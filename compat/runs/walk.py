@@ -44,18 +44,14 @@ class NotStoredError(CompatError):
 def require_root(path: str | os.PathLike[str]) -> Entry:
     """The file or folder that a user names. Raises ``CompatError`` if it is not there."""
     location = as_location(path)
-    _forget_outages(location)
+    if is_url(location):
+        from compat.storage.retries import try_servers_again
+
+        try_servers_again()
     entry = require(location)
     if entry.kind == "folder" and not has_listings(entry.location):
         web.require_folder(entry.location)
     return entry
-
-
-def _forget_outages(root: str) -> None:
-    if is_url(root):
-        from compat.storage.retries import forget_outages
-
-        forget_outages()
 
 
 def walk(
@@ -72,7 +68,6 @@ def walk(
     sums up the files of which a web server does not say whether it has them. With ``stats_only``,
     a web server is asked only for the spec and the stats of each run that an index names.
     """
-    _forget_outages(root)
     walker = _Walker(root, on_error, enter, stats_only)
     top = walker.filled(Folder(root, (), []), _listing(root))
     yield top

@@ -28,7 +28,7 @@ from urllib.parse import quote
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
 from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
-from compat.storage.local import remove_abandoned_drafts, temporary_path
+from compat.storage.local import remove_abandoned_drafts, temporary_file
 from compat.storage.scratch import is_disk_full, temporary_folder_error
 from compat.storage.urls import join
 
@@ -360,13 +360,14 @@ def _seekable_copy(key: tuple[str, str], open_stored: Callable[[], io.BufferedRe
             return stored
         remove_abandoned_drafts(tempfile.gettempdir())
         try:
-            path = deleting.enter_context(temporary_path(tempfile.gettempdir()))
-            with open(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as content:
-                shutil.copyfileobj(unpack(stored) if unpack else stored, content, CHUNK)
+            # Only its owner may read it.
+            content = deleting.enter_context(temporary_file(tempfile.gettempdir(), 0o600))
+            shutil.copyfileobj(unpack(stored) if unpack else stored, content, CHUNK)
+            content.flush()
         except OSError as error:
             raise temporary_folder_error(error) if is_disk_full(error) else error from None
-        copy = open(path, "rb")  # noqa: SIM115
-        unpacked_copies[key] = path
+        copy = open(content.name, "rb")  # noqa: SIM115
+        unpacked_copies[key] = content.name
         # It is deleted when it is no longer used, or when this process ends.
         weakref.finalize(copy, deleting.pop_all().close)
         return copy

@@ -14,8 +14,8 @@ from compat.storage.local import (
     TEMPORARY_SUFFIX,
     locked,
     remove_abandoned_drafts,
+    temporary_file,
     temporary_name,
-    temporary_path,
 )
 from compat.storage.locations import (
     as_location,
@@ -55,18 +55,18 @@ class Draft:
         with ExitStack() as clean_up:
             if is_url(self.location):
                 # It has no name, so it vanishes with the process.
-                self.stream = tempfile.TemporaryFile()
+                self.stream = clean_up.enter_context(tempfile.TemporaryFile())
             else:
-                self.path = clean_up.enter_context(temporary_path(parent_of(self.location)))
-                self.stream = open(self.path, "xb+")
+                self.stream = clean_up.enter_context(temporary_file(parent_of(self.location)))
+                self.path = self.stream.name
                 _copy_permissions(self._like, self.path)
             self._clean_up = clean_up.pop_all()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # On a full disk, closing fails again to write what is buffered.
-        with self._clean_up, suppress(OSError):
-            self.stream.close()
+        with suppress(OSError):
+            self._clean_up.close()
         if is_disk_full(error) and is_url(self.location) and not self._is_uploading:
             raise temporary_folder_error(error) from None
 

@@ -22,7 +22,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from compat.errors import CompatError, in_file
 from compat.storage import locations
 from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
-from compat.storage.locations import is_remote as is_remote  # MOVED
 from compat.storage.scratch import temporary_folder_error
 
 if TYPE_CHECKING:

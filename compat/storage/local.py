@@ -2,15 +2,16 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import BinaryIO
 
 from compat.storage.entries import Entry
 from compat.storage.urls import is_url, join
 
 TEMPORARY_SUFFIX = ".helm-compat-tmp"
-_LOCK_SUFFIX = f".lock{TEMPORARY_SUFFIX}"
-_TRIES_FOR_A_LOCK = 3
 
 
 def look_up(location: str) -> Entry:
@@ -42,64 +43,63 @@ def temporary_name(folder: str) -> str:
 
 
 @contextmanager
-def temporary_path(folder: str) -> Iterator[str]:
-    """A free path in ``folder``. The file that the block makes there is deleted when it ends.
+def temporary_file(folder: str, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A new file in ``folder``, whose path is its ``name``. It is deleted when the block ends.
 
-    Until then, a lock beside it keeps ``remove_abandoned_drafts`` away.
+    Until then, a lock on it keeps ``remove_abandoned_drafts`` away.
     """
-    # A sweep can take a new lock first. Some file systems have no locks, and then nothing sweeps.
-    for tries_left in reversed(range(_TRIES_FOR_A_LOCK)):
-        path = temporary_name(folder)
-        with _lock_for(path, timeout=0) as is_locked:
-            if is_locked or not tries_left:
-                try:
-                    yield path
-                finally:
-                    _remove(path)
+    while True:
+        path, stream = temporary_name(folder), None
+        try:
+            stream = open(path, "xb+", opener=partial(os.open, mode=mode))  # noqa: SIM115
+            try:
+                # Another process may have taken it for abandoned before it was locked.
+                is_ours = _try_to_lock(stream.fileno()) and os.path.exists(path)
+            except OSError:
+                # The file system has no locks, and then nothing is removed as abandoned.
+                is_ours = True
+            if is_ours:
+                yield stream
                 return
+        finally:
+            # On a full disk, closing fails again to write what is buffered.
+            with suppress(OSError):
+                if stream:
+                    stream.close()
+            _remove(path)
 
 
 def remove_abandoned_drafts(folder: str) -> None:
     """Delete the temporary files that killed processes left. A live one holds its file's lock."""
     names = () if is_url(folder) else os.listdir(folder or ".")
-    drafts = {name.replace(_LOCK_SUFFIX, TEMPORARY_SUFFIX) for name in names}
-    for path in (join(folder, name) for name in drafts if name.endswith(TEMPORARY_SUFFIX)):
-        with suppress(OSError), _lock_for(path, timeout=0) as is_locked:
-            if is_locked:
+    for path in (join(folder, name) for name in names if name.endswith(TEMPORARY_SUFFIX)):
+        if sys.platform == "win32":
+            _remove(path)
+            continue
+        # NFS locks only a file that is open for writing.
+        with suppress(OSError), open(path, "rb+", buffering=0) as stream:
+            if _try_to_lock(stream.fileno()):
                 _remove(path)
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    """The lock lasts until the file is closed. Windows needs none: it deletes no open file."""
+    import filelock
+
+    return sys.platform == "win32" or filelock.lock_descriptor(descriptor, blocking=False)
 
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Wait until no other process is in such a block for the local file ``path``."""
-    folder, name = os.path.split(path)
-    with _lock_for(join(folder, f".{name}{TEMPORARY_SUFFIX}"), timeout=-1):
-        yield
-
-
-@contextmanager
-def _lock_for(temporary: str, timeout: float) -> Iterator[bool]:
-    """Try to hold the lock file of a temporary path, and say whether that worked.
-
-    ``timeout`` is 0 to try once, or -1 to wait.
-    """
     import filelock
 
-    path = temporary.removesuffix(TEMPORARY_SUFFIX) + _LOCK_SUFFIX
-    lock = filelock.FileLock(path, timeout, thread_local=False)
-    is_new = not os.path.lexists(path)
-    try:
-        # filelock would make a missing folder, and its older versions empty what a link leads to.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666))
-        # Its Timeout is an OSError. The other is for a file system without locks.
-        with suppress(OSError, NotImplementedError):
-            lock.acquire()
-        yield lock.is_locked and os.path.exists(path)
-    finally:
-        # Without the lock, the file goes only if this try has just made it.
-        if lock.is_locked or (is_new and not timeout):
-            _remove(path)
-        lock.release()
+    folder, name = os.path.split(path)
+    with filelock.FileLock(join(folder, f".{name}.lock{TEMPORARY_SUFFIX}")) as lock:
+        try:
+            yield
+        finally:
+            _remove(lock.lock_file)
 
 
 def _remove(path: str) -> None:

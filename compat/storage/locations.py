@@ -11,8 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Protocol
 from urllib.parse import unquote
 
 from compat.errors import CompatError, in_file
@@ -88,9 +87,13 @@ class RemoteStore(Protocol):
 
 def remote_store(url: str) -> RemoteStore:
     """Stores are imported on first use: fsspec would double the time to read a small file."""
-    is_google = url.startswith(("gs://", "gcs://"))
-    name = "web" if is_web(url) else "gcs" if is_google else "filesystems"
-    return cast(RemoteStore, import_module(f"compat.storage.{name}"))
+    if is_web(url):
+        from compat.storage import web
+
+        return web
+    from compat.storage import filesystems, gcs
+
+    return gcs if url.startswith(("gs://", "gcs://")) else filesystems
 
 
 def look_up(location: str) -> Entry | None:

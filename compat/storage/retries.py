@@ -25,7 +25,8 @@ SECONDS_OF_PATIENCE = 45.0
 _LONGEST_PAUSE = 30
 # Faults that are further apart than this are not one outage.
 _SECONDS_BETWEEN_OUTAGES = 5
-_SECONDS_A_SERVER_IS_LEFT_ALONE = 120
+_SECONDS_A_SERVER_IS_GIVEN_UP = 120
+_SECONDS_OF_A_QUICK_FAULT = 2
 
 # A server may answer look-ups and fail every download, so each has a record of its own.
 Purpose = Literal["look-up", "download"]
@@ -38,17 +39,26 @@ class _Health:
     last_success: float = -inf
     last_fault: float = -inf
     failing_since: float = -inf
-    left_alone_until: float = -inf
+    given_up_until: float = -inf
     cause: str = ""
+    # Whether it is asked again although it was given up. One more fault ends that.
+    is_on_trial: bool = False
+    # A trial that stalls is the last, since each further one would take as long.
+    gets_trials: bool = True
 
 
 _servers: defaultdict[tuple[str, Purpose], _Health] = defaultdict(_Health)
 _lock = threading.Lock()
 
 
-def forget_outages() -> None:
-    """Each command gives every server a new chance."""
-    _servers.clear()
+def try_servers_again() -> None:
+    """Give each server that was given up one more try, as the user has named another path.
+
+    That may be a new call after the server is back, or only the next path of the same command.
+    """
+    with _lock:
+        for server in _servers.values():
+            server.is_on_trial = server.gets_trials
 
 
 class Tries:
@@ -64,11 +74,13 @@ class Tries:
 
     def require_server(self) -> None:
         pause(0)
-        if time.monotonic() < self._server.left_alone_until:
+        if time.monotonic() < self._server.given_up_until and not self._server.is_on_trial:
             raise CompatError(f"gave up on the server, which keeps failing: {self._server.cause}")
 
     def succeeded(self) -> None:
         self._server.last_success = time.monotonic()
+        if self._server.is_on_trial:
+            self._server.given_up_until = -inf
 
     def advanced(self) -> None:
         """More of a download has come, so its next fault is a first one."""
@@ -83,9 +95,14 @@ class Tries:
             if self._since > server.last_fault + _SECONDS_BETWEEN_OUTAGES:
                 server.failing_since = self._since
             server.last_fault = now
-            if now - max(server.failing_since, server.last_success) >= SECONDS_OF_PATIENCE:
+            if now < server.given_up_until:
+                if server.is_on_trial:
+                    server.gets_trials = now - self._since < _SECONDS_OF_A_QUICK_FAULT
+                server.is_on_trial = False
+            elif now - max(server.failing_since, server.last_success) >= SECONDS_OF_PATIENCE:
                 server.cause = _root_cause(cause)
-                server.left_alone_until = now + _SECONDS_A_SERVER_IS_LEFT_ALONE
+                server.given_up_until = now + _SECONDS_A_SERVER_IS_GIVEN_UP
+                server.is_on_trial, server.gets_trials = False, True
         if now - self._since >= SECONDS_OF_PATIENCE:
             raise CompatError(f"gave up after {now - self._since:.0f} s: {_root_cause(cause)}")
         self.require_server()

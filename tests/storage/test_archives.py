@@ -113,7 +113,7 @@ def test_the_unpacked_copy_is_deleted_and_a_new_archive_is_read_anew(tmp_path, m
         assert len(compat.load(archive / "stats.json")) == count
 
     gc.collect()
-    assert len([name for name in os.listdir(tmp_path) if ".lock." not in name]) == 2
+    assert len(os.listdir(tmp_path)) == 2
 
 
 def test_no_member_escapes_the_destination(tmp_path):

@@ -82,3 +82,14 @@ def test_files_that_fail_do_not_stop_those_that_work(bucket, monkeypatch):
             compat.load(f"gs://public/{STATS}")
         assert compat.load(f"gs://public/{STATS.replace('m000', 'm001')}")
         time.sleep(0.2)
+
+
+def test_each_further_path_of_a_command_costs_one_try(bucket, impatient, tmp_path):
+    bucket.fault = lambda request, answer: ":" in request.name and unavailable(answer)
+    runs = [f"gs://public/runs/v1/quiz:model=lab_m00{number}" for number in range(6)]
+
+    with pytest.warns(compat.CompatWarning, match="503"):
+        assert not list(compat.rows(compat.find_runs(runs, on_error="warn"), on_error="warn"))
+
+    later = [name for name in bucket.downloaded() if "m000" not in name]
+    assert len(later) == len(set(later))
