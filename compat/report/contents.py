@@ -67,6 +67,8 @@ class PageContents:
         if table.query.where and not rows and any(run.has_instances for run in table.runs):
             raise table.why_no_scores(None)
         self.grids = self._task_grids()
+        if table.query.where and not rows and not self.grids:
+            raise CompatError(f"no run has instances to test for {table.query.where}")
         self._columns = page_columns(rows, by, table.cluster if has_drops else None, table.notes)
         self._selections = Selections(runs, listed)
         self._data = PageData(table, list(self.grids), self._selections, shareable)
@@ -240,7 +242,7 @@ class PageContents:
 def _lacking_files(found: RunScores) -> dict[str, str]:
     """Whether each file that the run lacks is ``missing`` or ``damaged``."""
     run = found.run
-    lacking = {names[0]: "missing" for names in _EXPECTED_FILES if not run.first_of(names)}
+    lacking = {names[0]: "missing" for names in _EXPECTED_FILES if {*names}.isdisjoint(run.files)}
     for error in found.errors:
         name = current_name(name_of(error.file or ""))
         lacking[name if name in run.files else run.first_of(RECORD_FILES) or name] = "damaged"

@@ -16,6 +16,8 @@ from itertools import count
 from string import Template
 from typing import Any, BinaryIO
 
+from compat.errors import in_file
+
 _SOURCES = files("compat.report") / "page"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";$', re.MULTILINE)
 # A comment that starts its line or gives a type, and the white space around line breaks.
@@ -30,8 +32,12 @@ _END_OF_TEXT = 0
 class Pieces:
     """Writes data into the page. As base64, no text in it can end its element."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, file: str) -> None:
+        self._stream, self._file = stream, file
+
+    def write(self, *parts: bytes) -> None:
+        with in_file(self._file):
+            self._stream.writelines(parts)
 
     def add(self, name: str, value: Any) -> None:
         """Add a JSON value, under the name by which ``page/data/pieces.js`` asks for it."""
@@ -44,7 +50,7 @@ class Pieces:
 
     def add_bytes(self, name: str, content: bytes) -> None:
         start = f'<script type="application/octet-stream" id="piece/{name}">'.encode()
-        self._stream.writelines((start, b64encode(zlib.compress(content)), b"</script>\n"))
+        self.write(start, b64encode(zlib.compress(content)), b"</script>\n")
 
 
 class _TextPool:
@@ -124,8 +130,8 @@ class Texts:
 
 
 @contextmanager
-def page_document(stream: BinaryIO, title: str) -> Iterator[Pieces]:
-    """Write a page to ``stream``, with the pieces that the block adds."""
+def page_document(stream: BinaryIO, file: str, title: str) -> Iterator[Pieces]:
+    """Write a page to the ``stream`` of ``file``, with the pieces that the block adds."""
     sheets = sorted((_SOURCES / "styles").iterdir(), key=lambda sheet: sheet.name)
     style = "".join(_compact(_source(f"styles/{sheet.name}")) for sheet in sheets)
     script = _preact() + "\n".join(_modules("main.js", set()))
@@ -141,9 +147,10 @@ def page_document(stream: BinaryIO, title: str) -> Iterator[Pieces]:
         style=f"<style>{style}</style>",
         script=f'<script type="module">{script}</script>',
     )
-    stream.write(start.encode(errors="backslashreplace"))
-    yield Pieces(stream)
-    stream.write(after.encode())
+    pieces = Pieces(stream, file)
+    pieces.write(start.encode(errors="backslashreplace"))
+    yield pieces
+    pieces.write(after.encode())
 
 
 def _source(path: str) -> str:

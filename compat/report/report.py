@@ -167,7 +167,7 @@ def report(
 
         title = title or f"Evaluation report: {some_of((run.shown.suite for run in chosen), 3)}"
         shareable = NoteFilter(shared, str(query.where), dropped if fields else None)
-        with collector_paused(), in_file(out), page_document(draft.stream, title) as pieces:
+        with collector_paused(), page_document(draft.stream, out, title) as pieces:
             scores = [run.scores for run in read]
             table = ScoreTable(
                 scores, _of_instances(query), groups, notes, cluster=cluster, keep_reruns=True

@@ -35,7 +35,8 @@ def test_a_long_text_is_folded_and_stays_open_from_one_instance_to_the_next(read
     assert "Instance id1" in reader.click("[rel=next]")
     assert "The end. Summarize briefly." in reader.visible_text(PROMPT)
     assert "train_trial_index" in reader.visible_text(PROMPT)
-    scrolls = "return [...document.querySelectorAll('main :not(.excerpt)')].some(e => (e.scrollTop = 9, e.scrollTop))"
+    scrolls = """return [...document.querySelectorAll("main :not(.excerpt)")]
+      .some(e => (e.scrollTop = 9, e.scrollTop))"""
     assert not reader.run(scrolls)
     reader.click(f"{PROMPT} .more")
     assert "The end." not in reader.visible_text()

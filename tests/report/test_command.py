@@ -184,6 +184,17 @@ def test_wrong_arguments(tmp_path, options):
         compat.report(QA, tmp_path / "report.html", **options)
 
 
+def test_runs_from_runs_json_lack_only_their_instances(tmp_path):
+    page = Page.of(QA.parent / "runs.json", tmp_path)
+
+    assert {name for run in page.index["runs"] for name in run["lacks"]} == {
+        "scenario_state.json",
+        "per_instance_stats.json",
+    }
+    with pytest.raises(compat.CompatError, match=r"^no run has instances to test for data\.a=1"):
+        Page.of(QA.parent / "runs.json", tmp_path, where="data.a=1")
+
+
 def test_limits_of_slices(tmp_path):
     run = write_answers(tmp_path / "v1", "run", [answer(f"id{n}", 1) for n in range(1001)])
 
