@@ -44,7 +44,7 @@ class Variant(NamedTuple):
 
 def uses_extension(run_spec: Any) -> bool:
     """Whether the run has a custom adapter, args or a ``from_file`` scenario."""
-    return Variant.of(run_spec).is_extended or _file_version(run_spec) is not None
+    return Variant.of(run_spec).is_extended or file_version(run_spec) is not None
 
 
 def divide_rows(
@@ -83,13 +83,13 @@ def divide_rows(
         label = label_of[labelled[part]] if part in labelled else ()
         by_version: dict[Label, list[Any]] = {} if runs else {(): []}
         for run in runs:
-            version = version_labels.get(_file_version(run.run_spec), ())
+            version = version_labels.get(file_version(run.run_spec), ())
             by_version.setdefault(version, []).append(run)
         found += [(part[0], label + version, same) for version, same in by_version.items()]
     return found
 
 
-def _file_version(run_spec: Any) -> tuple[str, str] | None:
+def file_version(run_spec: Any) -> tuple[str, str] | None:
     """The file's name in a ``from_file`` run, and as JSON all that decides its questions."""
     scenario = run_spec.scenario_spec
     if scenario.class_name != _FILE_SCENARIO:
@@ -104,7 +104,7 @@ def _version_labels(runs: list[Any], groups: set[str]) -> dict[tuple[str, str] |
     """Labels for the versions of each file of which one column has several."""
     in_column: dict[tuple[str, str], set[str]] = defaultdict(set)
     for run in runs:
-        if version := _file_version(run.run_spec):
+        if version := file_version(run.run_spec):
             for group in groups.intersection(run.run_spec.groups):
                 in_column[group, version[0]].add(version[1])
     of_file: dict[str, set[str]] = defaultdict(set)

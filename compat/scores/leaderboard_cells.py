@@ -13,6 +13,7 @@ from compat.model import AdapterSpec, RunSpec, ScenarioSpec, Stat
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import Notes, counted, some_of
+from compat.naming.runs import file_version
 from compat.naming.values import Label, labelled
 from compat.records.metrics import ANY, matches, sound_stats
 from compat.runs.names import task_of
@@ -71,7 +72,9 @@ class ScoredRun:
 
     @cached_property
     def task(self) -> str:
-        return task_of(self.run_spec)
+        """The versions of one ``from_file`` sheet count as one task, as each has its own row."""
+        version = file_version(self.run_spec)
+        return version[0] if version else task_of(self.run_spec)
 
     def size(self, stats: Sequence[Stat]) -> int:
         """The number of instances behind some of the run's stats, or 0 if it is not known.

@@ -113,8 +113,10 @@ def test_two_versions_of_a_sheet_never_share_a_cell(tmp_path):
         scenario = "compat.helm.scenarios.FileScenario", {"path": "x/q.csv", "sha256": digest}
         write_run(tmp_path, digest, [stat("exact_match", score)], "m", ["exam"], scenario)
 
-    table = compat.summarize(tmp_path).groups["all"][0]
+    summary = compat.summarize(tmp_path)
 
+    table = summary.groups["all"][0]
+    assert not any("different tasks" in note for note in summary.notes)
     assert {row[0].value: row[-1].value for row in table.rows} == {
         'm [sha256: "aaaaaaaa"]': 0,
         'm [sha256: "bbbbbbbb"]': 1,
