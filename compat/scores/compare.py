@@ -126,14 +126,14 @@ def compare(
         choose_runs(side, schema, notes, report, adapter=adapter, group=group, **filters)
         for side in (a, b)
     )
-    runs_a = latest_runs(_of_side(side_a.runs, a_model, query), notes)
-    runs_b = latest_runs(_of_side(side_b.runs, b_model, query), notes)
+    runs_a = latest_runs(_of_side("A", side_a.runs, a_model, query), notes)
+    runs_b = latest_runs(_of_side("B", side_b.runs, b_model, query), notes)
     specs, partners = pair_runs(runs_a, runs_b, as_names(ignore_args, "ignore_args"))
     read = read_runs([*runs_a, *runs_b], query, workers, report)
     with collector_paused():
         on_tasks = [replace(found, spec=spec) for found, spec in zip(read, specs, strict=True)]
         groups = side_a.groups or side_b.groups
-        scores = ScoreTable(on_tasks, query, groups, notes, cluster=cluster, keep_reruns=True)
+        scores = ScoreTable(on_tasks, query, groups, notes, cluster=cluster)
         run_pairs = [
             (i, j, pair_instances(read[i].instances, read[j].instances, pair_by, ignore_inputs))
             for i, j in partners
@@ -150,7 +150,7 @@ def compare(
     return result
 
 
-def _of_side(runs: list[RunFolder], model: Patterns, query: Query) -> list[RunFolder]:
+def _of_side(side: str, runs: list[RunFolder], model: Patterns, query: Query) -> list[RunFolder]:
     """The runs of the side's own model that meet the conditions on settings."""
     of_model = list(filter(RunFilter(model=model).passes, runs)) if model else runs
     if not of_model:
@@ -159,7 +159,7 @@ def _of_side(runs: list[RunFolder], model: Patterns, query: Query) -> list[RunFo
         raise CompatError(f"found no run of the model {wanted}. The runs are of {models}")
     if kept := list(filter(query.passes_run, of_model)):
         return kept
-    raise query.why_no_instances(of_model)
+    raise CompatError(f"in {side}, {query.why_no_instances(of_model)}")
 
 
 class _Sides(NamedTuple):

@@ -13,6 +13,7 @@ from compat.naming.values import Label, differing_parts, labelled
 from compat.runs.names import current_model, task_of
 from compat.runs.run import RunFolder
 from compat.storage.locations import canonical, parent_of
+from compat.tables.query import Query
 from compat.values import exact_text
 
 _NAMES_A_PATH = re.compile(r"(.*_)?(path|dir|directory|folder|file)")
@@ -31,31 +32,32 @@ class ScoreRow(NamedTuple):
         return labelled(self.model, self.label)
 
 
-def replaced_runs(runs: Sequence[RunFolder], notes: Notes) -> set[int]:
-    """The indices of the runs that a later suite has again under the same name.
+def latest_runs(
+    runs: Sequence[RunFolder], notes: Notes, query: Query | None = None
+) -> list[RunFolder]:
+    """The runs without those that a later suite has again under the same name.
 
-    As in a HELM release, a run that ended before it was scored replaces no other.
+    As in a HELM release, a run that ended before it was scored replaces no other. Nor does one
+    that the query's conditions exclude. Slices by suite or path are there to show every copy.
     """
+    if query and {"suite", "path"} & {*query.columns.names}:
+        return list(runs)
     suites = [parent_of(canonical(run.path)) for run in runs]
     names = [(run.spec.name, run.model, task_of(_without_paths(run.spec))) for run in runs]
+    is_wanted = [query is None or query.passes_run(run) for run in runs]
     last_suite = {
-        name: suite for run, name, suite in zip(runs, names, suites, strict=True) if run.has_scores
+        names[index]: suites[index]
+        for index, run in enumerate(runs)
+        if is_wanted[index] and run.has_scores
     }
-    replaced = {
-        index
-        for index, name in enumerate(names)
-        if last_suite.get(name) not in (None, suites[index])
-    }
-    for index in sorted(replaced):
-        sentence = "runs that a later suite has again under the same name are left out"
-        notes.add(sentence, runs[index].path)
-    return replaced
-
-
-def latest_runs(runs: Sequence[RunFolder], notes: Notes) -> list[RunFolder]:
-    """The runs without those that a later suite replaces."""
-    replaced = replaced_runs(runs, notes)
-    return [run for index, run in enumerate(runs) if index not in replaced]
+    latest = []
+    for index, run in enumerate(runs):
+        if is_wanted[index] and last_suite.get(names[index], suites[index]) != suites[index]:
+            sentence = "runs that a later suite has again under the same name are left out"
+            notes.add(sentence, run.path)
+        else:
+            latest.append(run)
+    return latest
 
 
 def shared_specs(

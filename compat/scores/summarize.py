@@ -146,13 +146,10 @@ def summarize(
             counted = list(filter(query.passes_run, chosen.runs))
             summary = replace(summary, requests=read_requests(counted, bool(check_requests), notes))
     else:
-        # Slices by suite or path are there to show each copy of a run.
-        kept = chosen.runs if {"suite", "path"} & {*columns} else latest_runs(chosen.runs, notes)
+        kept = latest_runs(chosen.runs, notes, query)
         read = read_runs(kept, query, workers, report, stats_only=stats_only)
         with collector_paused():
-            scores = ScoreTable(
-                read, query, chosen.groups, notes, cluster=cluster, keep_reruns=True
-            )
+            scores = ScoreTable(read, query, chosen.groups, notes, cluster=cluster)
             views = _views(scores, columns, wide, ranks, pairs, intervals)
             summary = _of_views(views, is_one_table=bool(query.metric_names), table=table)
         if check_requests is not False:

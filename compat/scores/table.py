@@ -20,7 +20,6 @@ from compat.scores.requests import count_by_model, has_failed, requests_of
 from compat.scores.rows import (
     ScoreRow,
     file_names,
-    replaced_runs,
     rows_of,
     shared_specs,
     without_arguments,
@@ -91,8 +90,8 @@ class ScoreTable:
     """The scores of some runs, and the rules for which of them make a score.
 
     A run is named by its index in ``runs``, which also indexes ``rows`` and ``tasks``. ``cluster``
-    names a column of the query whose values say which instances belong together. Runs that a later
-    suite has again are ``replaced`` and count for nothing, unless ``keep_reruns`` is true.
+    names a column of the query whose values say which instances belong together. The runs that meet
+    the query's conditions are ``counted``.
     """
 
     def __init__(
@@ -108,12 +107,7 @@ class ScoreTable:
         self.runs, self.query, self.groups, self.notes = runs, query, groups, notes
         self.cluster = cluster
         folders = [found.run for found in runs]
-        self.replaced = set() if keep_reruns else replaced_runs(folders, notes)
-        self.counted = [
-            index
-            for index, run in enumerate(folders)
-            if index not in self.replaced and query.passes_run(run)
-        ]
+        self.counted = [index for index, run in enumerate(folders) if query.passes_run(run)]
         self._specs = shared_specs(
             [found.spec for found in runs], [run.model for run in folders], self._have_one_source
         )
