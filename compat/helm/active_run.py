@@ -272,6 +272,7 @@ def _noting_instance(generate: Any) -> Any:
 
     @wraps(generate)
     def generate_requests(adapter: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # HELM's adapters take the instance and the trial first. One's own may take fewer.
         instance, trial, *_ = (*args, *kwargs.values(), None, None)
         calls = calls_of(adapter)
         if not (calls and isinstance(instance, Instance) and isinstance(trial, int)):

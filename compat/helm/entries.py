@@ -43,6 +43,7 @@ _NUMBERS: dict[str, type] = {
     "num_train_trials": int,
     "num_trials": int,
 }
+_QUOTATION_MARKS = "'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
 _EXAMPLES = {
     "adapter": "adapter=module.Class",
     "args": 'args.key=value, or an object as in args={"key": 1} or args=@settings.json',
@@ -98,11 +99,16 @@ def take_text_as_instructions(expand: Any, expander: Any, run_spec: Any) -> Any:
     try:
         return expand(expander, run_spec)
     except Exception:  # HELM raises a plain Exception for a value that it does not know.
-        text = given.strip('"')
+        if not is_from_file(run_spec):
+            raise CompatError(
+                f"instructions={given} is neither of HELM's values, none and expert, and only "
+                "from_file takes text; leave it out, or give the text to an adapter of your own "
+                "as an arg"
+            ) from None
+        text = given.strip(_QUOTATION_MARKS)
         raise CompatError(
-            f"instructions={given} is neither of HELM's values, none and expert. Only "
-            f'from_file takes text, in double quotes, as in instructions="{text}"; in a shell, '
-            "put the whole entry in single quotes"
+            f'instructions={given} needs double quotes: write instructions="{text}". A shell '
+            "removes them unless the whole run entry is in single quotes"
         ) from None
 
 

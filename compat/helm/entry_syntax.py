@@ -30,7 +30,7 @@ _LONGEST_NUMBER = 400
 _WORD = re.compile(r"[^+,]*")
 _CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None}
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
-_QUOTING = 'to give it as text, put it in double quotes, as in args.key="a, b"'
+_QUOTING = 'to give it as text, put it in double quotes, as in "a, b"'
 # A run's name is a folder, and HELM's page puts it in addresses and regular expressions unescaped.
 _SAFE = re.compile(r"[A-Za-z0-9_.-]{1,60}")
 _LONGEST_HINT = 24

@@ -162,10 +162,8 @@ def _category_stats(metric: str, path: str, evaluations: list[Evaluation]) -> li
     if not sources:
         stats = (stat for done in evaluations for stat in done.result.aggregated_stats)
         names = sorted({stat.name.name for stat in stats if stat.count})
-        raise CompatError(
-            f"score_by.{metric} names no metric of the run; "
-            f"its metrics are {some_of(names, 40)}{did_you_mean(metric, names)}"
-        )
+        advice = did_you_mean(metric, names) or f"; its metrics are {some_of(names, 40)}"
+        raise CompatError(f"score_by.{metric} names no metric of the run{advice}")
     found = {}
     for source in sources:
         if any(_named(metric, entry.stats) for entry in source.result.per_instance_stats):
@@ -218,7 +216,7 @@ def _named(metric: str, among: list[Any]) -> list[Any]:
 
 def _categories(path: str, source: Evaluation) -> dict[Any, str]:
     pairs = ((instance, _leaves(instance)) for instance in source.scenario_state.instances)
-    return {instance: shown(leaves[path]) for instance, leaves in pairs if path in leaves}
+    return {instance: category_name(leaves[path]) for instance, leaves in pairs if path in leaves}
 
 
 def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str, Any]]:
@@ -262,7 +260,7 @@ def _recomputed(metric: str, path: str, source: Evaluation) -> Iterator[tuple[st
         yield from ((category, stat) for stat in _named(metric, result.aggregated_stats))
 
 
-def shown(value: Any) -> str:
+def category_name(value: Any) -> str:
     """Text as it is, unless it could be taken for another value, as ``"0"`` could for ``0``."""
     if isinstance(value, str) and value and value == value.strip() and not _reads_as_json(value):
         return value

@@ -91,8 +91,8 @@ def check_run_first(run_one: Any, runner: Any, run_spec: Any) -> None:
             _run_with_usable_cache(run_one, runner, run_spec)
     if run.refusals:
         raise CompatError(
-            f"{'; '.join(dict.fromkeys(run.refusals))}. The run is written with its other "
-            f"scores, to {runner._get_run_path(run_spec)}"
+            f"the run is written to {runner._get_run_path(run_spec)}, but lacks scores by "
+            f"category: {'; '.join(dict.fromkeys(run.refusals))}"
         )
 
 

@@ -20,7 +20,7 @@ from compat.helm.entry_syntax import (
     read_values,
     value_name,
 )
-from compat.helm.metrics import shown
+from compat.helm.metrics import category_name
 from compat.values import identical
 
 leaves = (
@@ -172,4 +172,4 @@ def test_a_name_fits_in_a_folder_name_and_still_differs():
 @quick
 @given(leaves, leaves)
 def test_different_leaves_look_different_on_the_page(one, other):
-    assert (shown(one) == shown(other)) == identical(one, other)
+    assert (category_name(one) == category_name(other)) == identical(one, other)

@@ -166,9 +166,9 @@ def test_a_tokenizer_that_is_a_service_is_not_reached(preview):
         ([f"{FILE},score_by.exact_match=deep.m[0]"], "did you mean data.deep.n[0]"),
         ([f"{FILE},metrics=exact_mach"], "did you mean exact_match"),
         ([f"{FILE},metrics=absent.Metric"], "the metric absent.Metric cannot be built"),
-        ([f"{FILE},instructions=Be brief"], 'as in instructions="Be brief"'),
+        ([f"{FILE},instructions=Be brief"], 'write instructions="Be brief"'),
         ([f"{FILE},instructions=Be brief, please"], 'instructions="a, b"'),
-        (['simple_mcqa:instructions="Be brief"'], "Only from_file takes text"),
+        (['simple_mcqa:instructions="Be brief"'], "only from_file takes text"),
         ([f"{FILE},answer=a"], "as in model=my/system"),
     ],
 )

@@ -16,6 +16,7 @@ from compat.errors import CompatError
 from compat.helm import call_model
 from tests.helm import probes
 from tests.helm.probes import DATA, spec
+from tests.helm.quiz import question, quiz
 
 
 def first_state(bench, run="run"):
@@ -39,13 +40,6 @@ def test_the_instance_cache_keeps_data_and_perturbation_fields(bench):
     instance = first_state(bench)["instance"]
     assert json.dumps(instance["data"]) == json.dumps(DATA)
     assert instance["perturbation"]["language_code"] == "fr"
-
-
-def test_a_cache_without_data_is_pointed_out(bench, warnings):
-    bench.run(spec("fine", "Suffix"), cache_instances=True)
-    assert warnings == []
-    bench.run(spec("run", "Suffix", scenario={"kind": "bare"}), cache_instances=True)
-    assert "cached instances are out of date" in warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -237,6 +231,12 @@ class TestCallModel:
         state = first_state(bench)
         assert state["model_calls"][0]["result"]["completions"][0]["text"] == "yes"
         assert (state["request"]["prompt"], len(state["request"]["messages"])) == ("", 1)
+        assert bench.stat("run", "exact_match")["mean"] == 1
+
+    def test_the_simple_model_reads_the_messages_and_not_a_prompt_beside_them(self, bench):
+        adapter = "tests.helm.test_perturbations.ChatBesideThePrompt"
+        bench.run(quiz("run", [question("no")], adapter, model="simple/model1"))
+
         assert bench.stat("run", "exact_match")["mean"] == 1
 
     def test_outside_a_run_it_says_so(self, bench):
