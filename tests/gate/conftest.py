@@ -1,7 +1,9 @@
 import pytest
 
-from tests.gate import changed_fork
+import compat
+from tests.gate import changed_fork, stats_fork
 from tests.gate.driver import FORK, edited, run
+from tests.support import write
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +37,16 @@ def before_changes(tmp_path_factory):
         run("schema", "--source", changed_fork.before(folder)).stdout
     )
     return file
+
+
+@pytest.fixture(scope="session")
+def stats_snapshot(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stats")
+    (folder / "fork.py").write_text(stats_fork.FORK)
+    return write(folder / "schema.json", compat.schema(source=folder, root="fork"))
+
+
+@pytest.fixture
+def project(tmp_path, stats_snapshot, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return stats_fork.Project(tmp_path, stats_snapshot)

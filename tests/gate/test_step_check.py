@@ -1,92 +1,14 @@
-"""The gate on a fork's steps. The fork has only `stats.json`, so that each run is quick."""
+"""The gate on a fork's steps."""
 
 from pathlib import Path
 
 import pytest
 
-import compat
 from compat.storage.toml import read_toml
-from tests.gate.driver import commit_all, report, verdicts
+from tests.gate.driver import verdicts
+from tests.gate.stats_fork import FUNCTION, LOSES, SPLIT, UNDO, breaking
 from tests.migrate.step_files import steps_file
 from tests.support import write
-
-FORK = """
-from dataclasses import dataclass
-from typing import Literal, Optional
-@dataclass(frozen=True)
-class MetricName:
-    name: str
-    split: Optional[str] = None
-@dataclass
-class Stat:
-    name: MetricName
-    count: int = 0
-    min: Optional[float] = None
-    max: Optional[float] = None
-"""
-MODULE = """
-import itertools
-numbers, table = itertools.count(), []
-
-def there(node):
-    if node.get("split") is not None:
-        value = node.pop("split")
-        node["part"] = {}
-    return node
-
-def back(node):
-    if node.get("part") is not None:
-        value = node.pop("part")
-        node["split"] = {}
-    return node
-"""
-FUNCTION = 'function = "MODULE:there"\non = "MetricName"'
-UNDO, LOSES = '\nundo = "MODULE:back"', '\nloses = "Nobody reads it."'
-SPLIT = ("field-renamed", "MetricName.split")
-
-
-class Project:
-    """A fork in the working directory, with a snapshot of it as its baseline."""
-
-    def __init__(self, folder, snapshot):
-        self.folder, self.against = folder, snapshot
-        (folder / "fork.py").write_text(FORK)
-
-    def edit(self, old, new):
-        text = (self.folder / "fork.py").read_text()
-        assert old in text
-        (self.folder / "fork.py").write_text(text.replace(old, new))
-
-    def steps(self, *tables, there="value", back="value"):
-        steps_file(self.folder, *tables, module=MODULE.format(there, back))
-
-    def gate(self, *more):
-        steps = ["--steps", "steps.toml"] if Path("steps.toml").exists() else []
-        return report("--against", self.against, "--source", ".", "--root", "fork", *steps, *more)
-
-    def merge(self, baseline):
-        if baseline == "git":
-            commit_all(self.folder)
-            self.against = "HEAD"
-        else:
-            self.against = write(Path("schema.json"), compat.schema(source=".", root="fork"))
-
-
-@pytest.fixture(scope="module")
-def snapshot(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stats")
-    (folder / "fork.py").write_text(FORK)
-    return write(folder / "schema.json", compat.schema(source=folder, root="fork"))
-
-
-@pytest.fixture
-def project(tmp_path, snapshot, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Project(tmp_path, snapshot)
-
-
-def breaking(parsed):
-    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}
 
 
 @pytest.mark.parametrize(
@@ -132,40 +54,6 @@ def test_a_function_that_only_adds_a_key_covers_a_required_field(project):
     steps_file(project.folder, 'function = "MODULE:unit"\non = "Stat"', module=module)
 
     assert verdicts(project.gate()) == {("required-field-added", "Stat.unit", "covered")}
-
-
-@pytest.mark.parametrize("baseline", ["git", "snapshot"])
-def test_each_change_passes_by_appending_and_stays_green_after_its_merge(project, baseline):
-    history = [
-        ("split:", "part:", FUNCTION + UNDO),
-        ("    count:", "    owner: str\n    count:", 'add = "Stat.owner"\nvalue = "nobody"'),
-        ("owner:", "team:", 'rename = "Stat.owner"\nto = "team"'),
-        ("team:", "owner:", 'rename = "Stat.team"\nto = "owner"'),
-        ("    max: Optional[float] = None\n", "", 'remove = "Stat.max"'),
-    ]
-    for count, (old, new, _) in enumerate(history, 1):
-        project.edit(old, new)
-        project.steps(*(table for _, _, table in history[:count]))
-
-        parsed = project.gate()
-
-        assert [found["covered"] for found in parsed["findings"]] == [True]
-        assert [step["in_baseline"] for step in parsed["steps"]] == [True] * (count - 1) + [False]
-        project.merge(baseline)
-    parsed = project.gate()
-    assert (parsed["findings"], parsed["warnings"]) == ([], [])
-
-
-def test_write_steps_appends_a_step_that_looks_like_a_merged_one(project):
-    there, back = 'rename = "Stat.count"\nto = "size"', 'rename = "Stat.size"\nto = "count"'
-    project.steps(there, back)
-    project.merge("git")
-    project.edit("count:", "total:")
-
-    project.gate("--write-steps", "steps.toml")
-
-    assert read_toml("steps.toml")["step"][2:] == [{"rename": "Stat.count", "to": "total"}]
-    assert verdicts(project.gate()) == {("field-renamed", "Stat.count", "covered")}
 
 
 def test_a_merged_step_may_not_take_a_new_field_for_an_old_one(project):

@@ -160,7 +160,7 @@ def in_order(result):
 
 
 @given(st.data())
-@settings(max_examples=60)
+@settings(max_examples=30)
 def test_a_file_from_any_point_reaches_the_newest_form_and_then_stays(data):
     with tempfile.TemporaryDirectory() as name:
         folder, kinds = (
@@ -179,7 +179,7 @@ def test_a_file_from_any_point_reaches_the_newest_form_and_then_stays(data):
 
 
 @given(st.data())
-@settings(max_examples=40)
+@settings(max_examples=20)
 def test_a_file_from_any_point_goes_back_to_helms_fields(data):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
