@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, groupby, islice, starmap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compat.errors import CompatError, ErrorHandler, OnError, error_handler
 from compat.model.notes import some_of, warn
@@ -100,7 +100,7 @@ def find_runs(
     >>> [run.spec.groups for run in find_runs("fixtures/extended", scenario="two_*")]
     [['two_turns']]
     """
-    search = _Search(RunFilter(**filters), error_handler(on_error), warn)
+    search = _Search(RunFilter(**filters), error_handler(on_error), warn, _Needs())
     return search.runs([_root(path) for path in one_or_many(root)])
 
 
@@ -112,6 +112,7 @@ def search_runs(
     *,
     every_copy: bool = False,
     stats_only: bool = False,
+    needs_records: bool = False,
 ) -> Iterator[RunFolder]:
     """Stream the runs that a ``runs`` argument names and that pass the filter.
 
@@ -120,7 +121,8 @@ def search_runs(
 
     Of a run that several suites of a release have, only the last counts. With ``every_copy`` all
     do, suite by suite, as in HELM's leaderboards. With ``stats_only``, the runs on a web server
-    show only their spec and stats, which saves a request for each other file.
+    show only their spec and stats, which saves a request for each other file. With
+    ``needs_records``, a ``runs.json``, which has none, adds no run to those of a suite's folders.
     """
     if isinstance(runs, (str, os.PathLike, RunFolder)):
         runs = [runs]
@@ -128,7 +130,7 @@ def search_runs(
         raise _wrong_argument(runs)
 
     def runs_in(are_runs: bool, sources: Iterable[Any]) -> Iterable[RunFolder]:
-        search = _Search(wanted, report, on_empty, every_copy, stats_only)
+        search = _Search(wanted, report, on_empty, _Needs(every_copy, stats_only, needs_records))
         return filter(search.passes, sources) if are_runs else search.runs([*map(_root, sources)])
 
     stretches = groupby(runs, lambda source: isinstance(source, RunFolder))
@@ -140,12 +142,7 @@ def search_runs(
 
 
 def required_runs(
-    runs: Runs,
-    wanted: RunFilter,
-    report: ErrorHandler,
-    *,
-    every_copy: bool = False,
-    stats_only: bool = False,
+    runs: Runs, wanted: RunFilter, report: ErrorHandler, **needs: bool
 ) -> list[RunFolder]:
     """As ``search_runs``, for work that needs a run: raises ``CompatError`` if there is none.
 
@@ -153,16 +150,7 @@ def required_runs(
     """
     errors: list[CompatError] = []
     why_empty: list[CompatError] = []
-    found = list(
-        search_runs(
-            runs,
-            wanted,
-            errors.append,
-            why_empty.append,
-            every_copy=every_copy,
-            stats_only=stats_only,
-        )
-    )
+    found = list(search_runs(runs, wanted, errors.append, why_empty.append, **needs))
     if not found and not errors:
         raise why_empty[0] if why_empty else CompatError("no matching run found")
     for error in errors:
@@ -208,27 +196,27 @@ def _root(path: object) -> Entry:
     return root
 
 
+class _Needs(NamedTuple):
+    """The keywords of ``search_runs``."""
+
+    every_copy: bool = False
+    stats_only: bool = False
+    records: bool = False
+
+
 class _Search:
     """Applies the filter to the runs of some paths, and says why there were none."""
 
     def __init__(
-        self,
-        wanted: RunFilter,
-        report: ErrorHandler,
-        on_empty: ErrorHandler,
-        every_copy: bool = False,
-        stats_only: bool = False,
+        self, wanted: RunFilter, report: ErrorHandler, on_empty: ErrorHandler, needs: _Needs
     ) -> None:
-        self._wanted, self._report, self._on_empty = wanted, report, on_empty
-        self._every_copy, self._stats_only = every_copy, stats_only
+        self._wanted, self._report, self._on_empty, self._needs = wanted, report, on_empty, needs
         self._refused = 0
 
     def runs(self, roots: list[Entry]) -> Iterator[RunFolder]:
         given: set[tuple[str, str]] = set()
         for root in roots:
-            tree = _RunsUnderPath(
-                root, FolderFilter(self._wanted), self._every_copy, self._stats_only
-            )
+            tree = _RunsUnderPath(root, FolderFilter(self._wanted), self._needs)
             for run in self._passing(tree):
                 if (place := (run.suite, canonical(run.path))) not in given:
                     given.add(place)
@@ -262,7 +250,7 @@ class _Search:
 
         # The second stream needs the specs of the first, so it is not fetched ahead with it.
         runs = chain(passing(tree.stored_runs()), passing(tree.runs_without_folders()))
-        return tree.in_order_of_suites(runs) if self._every_copy else runs
+        return tree.in_order_of_suites(runs) if self._needs.every_copy else runs
 
     def _files_to_read(self, found: _RunOrError) -> list[Entry]:
         return found.remote_files(self._wanted.files_read) if isinstance(found, RunFolder) else []
@@ -276,11 +264,8 @@ def _remote_files(found: _RunOrError) -> list[Entry]:
 class _RunsUnderPath:
     """The runs at or under one path: those with folders, and then those of ``runs.json``."""
 
-    def __init__(
-        self, root: Entry, folder_filter: FolderFilter, every_copy: bool, stats_only: bool
-    ) -> None:
-        self._root, self.folder_filter, self._every_copy = root, folder_filter, every_copy
-        self._stats_only = stats_only
+    def __init__(self, root: Entry, folder_filter: FolderFilter, needs: _Needs) -> None:
+        self._root, self.folder_filter, self._needs = root, folder_filter, needs
         self._errors: list[CompatError] = []
         self._has_runs = False
         self._other_files: set[str] = set()
@@ -320,7 +305,7 @@ class _RunsUnderPath:
                 yield from self._missing_from_suite(suite)
         # A release repeats the runs of its suites, so it is read only for what they did not give.
         for release in releases:
-            if not self._found_any or (self._absent and not release.names):
+            if not self._found_any or (self._absent and not (release.names or self._needs.records)):
                 yield from self._missing_from_release(release)
         if self._absent and self._found_any:
             yield NotStoredError.of(self._absent, self._root.location)
@@ -354,16 +339,24 @@ class _RunsUnderPath:
 
     def _folders(self) -> Iterator[Folder]:
         yield from walk(
-            self._root.location, self._handle, self.folder_filter.enter, stats_only=self._stats_only
+            self._root.location,
+            self._handle,
+            self.folder_filter.enter,
+            stats_only=self._needs.stats_only,
         )
-        if self._every_copy and self._release and self._has_runs and len(self._release.suites) > 1:
+        if (
+            self._needs.every_copy
+            and self._release
+            and self._has_runs
+            and len(self._release.suites) > 1
+        ):
             names = {name for names in self._present.values() for name in names}
             earlier = [
                 copy.location
                 for copy in self._release.copies_of(names)
                 if copy.name not in self._present[parent_of(copy.location)]
             ]
-            yield from listed_runs(earlier, self._handle, stats_only=self._stats_only)
+            yield from listed_runs(earlier, self._handle, stats_only=self._needs.stats_only)
 
     def _add_run(self, folder: Folder) -> RunFolder:
         run, name = RunFolder(folder), name_of(folder.location)
@@ -389,6 +382,8 @@ class _RunsUnderPath:
         if not present:
             yield from self._listed(files["runs.json"])
             return
+        if self._needs.records:
+            return
         # The smaller index usually shows that no run is missing.
         with suppress(CompatError):
             named = self._absent if suite.is_from_index else run_names(files)
@@ -412,7 +407,7 @@ class _RunsUnderPath:
                 yield found
             elif absent is None or name_of(found.path) in absent:
                 # Of two suites that have a run, the later wins.
-                runs[name_of(found.path), found.suite if self._every_copy else None] = found
+                runs[name_of(found.path), found.suite if self._needs.every_copy else None] = found
         yield from runs.values()
 
     def _listed(self, runs_file: str) -> Iterator[ListedRun | CompatError]:

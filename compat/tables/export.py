@@ -98,7 +98,7 @@ def export(
         raise CompatError(f"the name must end with one of {', '.join(_WRITERS)}", file=location)
     if suffix == ".parquet" and not find_spec("pyarrow"):
         raise CompatError("Parquet needs pyarrow: pip install pyarrow")
-    found = required_runs(runs, RunFilter(**filters), report)
+    found = required_runs(runs, RunFilter(**filters), report, needs_records=wanted.needs_records)
     spool = _Spool(_check_parquet_width if suffix == ".parquet" else lambda count: None)
     changes: set[str] = set()
     with in_file(location), replacement(location) as draft:

@@ -77,7 +77,7 @@ def rows(
         runs=runs,
     )
     report = error_handler(on_error)
-    found = search_runs(runs, RunFilter(**filters), report)
+    found = search_runs(runs, RunFilter(**filters), report, needs_records=wanted.needs_records)
 
     def stream() -> Iterator[Row]:
         whole, whole_runs, has_rows = TableRemarks(), list[RunFolder](), False
@@ -138,7 +138,9 @@ def frame(
         runs=runs,
     )
     workers, report, sink = Workers(jobs, scheduler), error_handler(on_error), _ColumnLists()
-    found = list(search_runs(runs, RunFilter(**filters), report))
+    found = list(
+        search_runs(runs, RunFilter(**filters), report, needs_records=wanted.needs_records)
+    )
     with collector_paused():
         remarks = gather(found, wanted, workers, sink, report)
         parts = [sink.runs[index] for index in sorted(sink.runs)]

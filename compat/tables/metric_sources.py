@@ -1,23 +1,25 @@
 """Where the scores of a ``--metric`` come from: a stat, a column, or a function of the user's."""
 
+import math
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 from compat.errors import CompatError, describe
 from compat.records.join import JoinedRecord
-from compat.records.metrics import Metric
+from compat.records.metrics import Metric, as_score
 from compat.tables.columns import RECORD_ROOTS, metric_of, root_of
 
 MetricFunction = Callable[[JoinedRecord], Any]
 # What a function takes for `metric`.
 Metrics = str | MetricFunction | Iterable[str | MetricFunction] | None
 
-_FUNCTION_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*")
+_FUNCTION_NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 
 class MetricError(CompatError):
@@ -56,8 +58,13 @@ class MetricSources:
             self._add_function(getattr(metric, "__name__", type(metric).__name__), metric)
         elif not isinstance(metric, str):
             raise CompatError(f"a metric must be a name or a function, not {describe(metric)}")
+        elif ".py:" in metric:
+            raise CompatError(
+                f"the metric {metric} names a file. Name its module instead, as in "
+                f"{os.path.basename(metric).replace('.py:', ':')}, from the folder that holds it"
+            )
         elif _FUNCTION_NAME.fullmatch(metric):
-            self._add_function(metric.partition(":")[2], _imported(metric))
+            self._add_function(re.split("[:.]", metric)[-1], _imported(metric))
         else:
             self._add_name(metric)
 
@@ -92,13 +99,18 @@ def function_score(
         score = function(record)
         if score is None or hasattr(score, "__float__"):
             return None if score is None else float(score)
-    except CompatError:
-        # Such as that of `record.stats`, which names the file that is absent or damaged.
-        raise
     except (Exception, SystemExit) as error:
         problem = f"raised {type(error).__name__}: {error}"
         raise _failed(name, problem, record, run) from error
     raise _failed(name, f"returned {describe(score)}, not a number, a bool or None", record, run)
+
+
+def column_score(value: Any) -> float | None:
+    """The score in a column's value: None if it is empty, and NaN if it is no finite number."""
+    if value in (None, "", [], {}):
+        return None
+    is_score = isinstance(value, (int, float)) and as_score(value) is not None
+    return float(value) if is_score else math.nan
 
 
 def _failed(name: str, problem: str, record: JoinedRecord, run: str) -> MetricError:
@@ -115,7 +127,7 @@ def _imported(name: str) -> MetricFunction:
     module, _, attribute = name.partition(":")
     sys.path.insert(0, folder := os.getcwd())
     try:
-        function: MetricFunction = getattr(import_module(module), attribute)
+        imported = import_module(module)
     except (Exception, SystemExit) as error:
         raise CompatError(
             f"cannot import the metric {name} ({type(error).__name__}: {error}); install its "
@@ -123,6 +135,10 @@ def _imported(name: str) -> MetricFunction:
         ) from error
     finally:
         sys.path.remove(folder)
+    try:
+        function: MetricFunction = attrgetter(attribute)(imported)
+    except AttributeError:
+        raise CompatError(f"the module {module} has no function {attribute}") from None
     if not callable(function):
         raise CompatError(f"the metric {name} is not a function")
     return function

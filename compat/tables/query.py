@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -109,9 +108,8 @@ class Query(RecordQuery):
     (['exact_match'], {'temperature': (0.0,)})
     """
 
-    # The columns to give, and those that are metrics.
+    # The columns to give.
     columns: Columns
-    scored: Columns
     contents: bool | Literal["input"]
 
     @classmethod
@@ -143,7 +141,7 @@ class Query(RecordQuery):
         scored = Columns(sources.columns, RECORD_ROOTS)
         for group in (named, tested, scored):
             _require_labels(group, sheet)
-        return cls(sources, conditions, tested, sheet, known_layouts, named, scored, contents)
+        return cls(sources, conditions, tested, scored, sheet, known_layouts, named, contents)
 
     @property
     def metric_names(self) -> list[str]:
@@ -170,7 +168,7 @@ class Query(RecordQuery):
         ``on_state`` is shown every request state, with the number of its instance.
         """
         notes = Notes()
-        reading = RunPass(run, self, self.columns.roots | self.scored.roots, notes.add, advance)
+        reading = RunPass(run, self, self.columns.roots, notes.add, advance)
         if not self.passes_run(run):
             return RunInstances([], notes, {}, [], reading.tally)
         builder = _InstanceRows(self, reading, notes)
@@ -189,24 +187,26 @@ class Query(RecordQuery):
     def check(self, tallies: Iterable[Tally], runs: Runs = ()) -> list[str]:
         """After the last run: the notes on the labels.
 
-        Raises ``CompatError`` if the labels fit no run, or if a condition excluded nothing because
-        no row has its column.
+        Raises ``CompatError`` if the labels fit no run, or if no row has a column that is a metric
+        or that a condition was to exclude rows by.
         """
         listed = list(tallies)
         for name in self.unseen_columns(listed, runs):
-            if all(condition.is_negative for condition in self.where.conditions[name]):
+            conditions = self.where.conditions.get(name, ())
+            if all(condition.is_negative for condition in conditions):
                 raise self.unknown_column(name, runs)
         return self.labels.check([tally.labels for tally in listed]) if self.labels else []
 
     def unseen_columns(self, tallies: Sequence[Tally], runs: Runs) -> list[str]:
-        """The nested columns that are tested and that no row had, which suggests a misspelling."""
+        """The tested or scored nested columns that no row had, which suggests a misspelling."""
         seen = {name for tally in tallies for name in tally.columns}
-        nested = [name for name in self.where.names if name != root_of(name)]
+        nested = [name for name in (*self.where.names, *self.scored.names) if name != root_of(name)]
         if not tallies or seen.issuperset(nested):
             return []
         # Another condition may have excluded every row before this one was tested.
         for _, row in sampled_rows(runs, self.layouts, self.labels):
-            seen.update(name for column in row for name in self.tested.owners(column))
+            for column in row:
+                seen.update(self.tested.owners(column), self.scored.owners(column))
         return [name for name in nested if name not in seen]
 
     def unknown_column(self, name: str, runs: Runs) -> CompatError:
@@ -257,14 +257,7 @@ class _InstanceRows:
     def __init__(self, query: Query, reading: RunPass, notes: Notes) -> None:
         self._query, self._reading, self._notes = query, reading, notes
         self._requests: list[_Requests] = []
-        self._has_columns = not (query.columns.roots | query.scored.roots) <= {
-            *SETTING_ROOTS,
-            "stats",
-        }
-        # The values of the columns that are metrics, by name and by instance number.
-        self._column_values: dict[str, dict[int, list[Any]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._has_columns = not query.columns.roots <= {*SETTING_ROOTS, "stats"}
         names = [*(metric.label for metric in query.metrics.stats), *query.metrics.functions]
         self._metric_names = {stat_column(name): name for name in names}
         self._hides_requests = reading.instances.hides_requests
@@ -272,13 +265,10 @@ class _InstanceRows:
         self.check = MeanCheck()
 
     def add(self, number: int, state: StateView, meets: bool) -> None:
-        query, values = self._query, {}
-        if self._has_columns:
-            row = self._reading.row_of(number, state)
-            values = query.columns.of_row(row)
-            for column, value in row.items() if meets and query.scored.names else ():
-                for name in query.scored.owners(column):
-                    self._column_values[name][number].append(value)
+        query = self._query
+        values = (
+            query.columns.of_row(self._reading.row_of(number, state)) if self._has_columns else {}
+        )
         if number == len(self._requests):
             self._requests.append(_Requests(state.instance.id, values))
         requests = self._requests[number]
@@ -308,16 +298,20 @@ class _InstanceRows:
                 "whose a perturbed copy is. It is counted with the question that comes before it"
             )
         all_stats = [reading.scores_of(number) for number in range(len(self._requests))]
-        of_columns = self._column_scores(all_stats)
+        # A run's own stat comes before a column of the same name.
+        scored_columns = [
+            name
+            for name in self._query.scored.names
+            if not any(stat_column(name) in stats for stats in all_stats)
+        ]
         for number, (requests, stats) in enumerate(zip(self._requests, all_stats, strict=True)):
             (name, trial, _), splits = index.keys[number], index.splits[number]
             perturbation = index.perturbation(number)
             scores = self._usable_scores(stats, None if perturbation else (splits, trial))
             if not (requests.meets and reading.meets(stats)):
                 continue
-            for metric, by_instance in of_columns.items():
-                if number in by_instance:
-                    scores[metric] = by_instance[number]
+            if scored_columns:
+                scores |= self._column_scores(number, scored_columns)
             values = of_run | requests.values
             yield InstanceRow(
                 number,
@@ -359,28 +353,15 @@ class _InstanceRows:
                 self.check.add(name, group, mean)
         return scores
 
-    def _column_scores(self, all_stats: list[Row]) -> dict[str, dict[int, float]]:
-        """Each instance's mean of the columns that are metrics, unless the run has such a stat."""
-        run, found = self._reading.run, dict[str, dict[int, float]]()
-        for name, of_run in self._query.scored.of_run(run).items():
-            self._column_values[name] = {number: list(of_run) for number in range(len(all_stats))}
-        for name, by_instance in self._column_values.items():
-            if any(stat_column(name) in stats for stats in all_stats):
-                continue
-            found[name] = {}
-            for number, values in by_instance.items():
-                present = [value for value in values if value not in (None, "", [], {})]
-                if not all(
-                    isinstance(value, (int, float)) and as_score(value) is not None
-                    for value in present
-                ):
-                    self._notes.add(
-                        f"values of {name} that are not finite numbers count as no score, in",
-                        run.path,
-                    )
-                elif present:
-                    found[name][number] = sum(present) / len(present)
-        return found
+    def _column_scores(self, number: int, names: list[str]) -> dict[str, float]:
+        means, scores = self._reading.column_scores_of(number), {}
+        for name in names:
+            if as_score(mean := means.get(name)) is not None:
+                scores[name] = means[name]
+            elif mean is not None:
+                note = f"values of {name} that are not finite numbers count as no score, in"
+                self._notes.add(note, self._reading.run.path)
+        return scores
 
 
 def _require_labels(columns: Columns, labels: Labels | None) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
@@ -26,6 +27,7 @@ from compat.tables.columns import (
     Row,
     call_columns,
     metrics_named,
+    root_of,
     run_columns,
     spec_columns,
     stat_column,
@@ -35,7 +37,7 @@ from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
 from compat.tables.query import Query
 from compat.tables.run_pass import RunPass, Tally, suggesting_columns
-from compat.tables.selection import ColumnSelection
+from compat.tables.selection import ColumnSelection, UnknownColumnError
 from compat.tables.where import Conditions
 from compat.workers import Workers
 
@@ -125,29 +127,35 @@ class TableQuery:
         """Raises ``CompatError`` for a wrong option. ``runs`` only serve to suggest a column."""
         if not isinstance(table, str) or table not in TABLES:
             raise CompatError(f"the table must be one of {', '.join(TABLES)}, not {table!r}")
-        query = Query.of(
-            () if metric is None else metric,
-            where=where,
-            labels=labels,
-            lift_data=lift_data,
-            layouts=layouts,
-            runs=runs,
-            # An instance meets a condition on its requests if one of them does.
-            roots=TABLES["records" if table == "instances" else table],
-        )
-        if (query.metric_names or query.labels) and "stats" not in TABLES[table]:
-            raise CompatError("metrics and labels are for the tables records and instances")
-        metric_columns = [
-            name if name in query.metrics.columns else stat_column(name)
-            for name in query.metric_names
-        ]
-        with suggesting_columns(runs, query.layouts, query.labels):
-            selection = ColumnSelection(names, (*RUN_ROOTS, *TABLES[table]), metric_columns)
+        # An instance meets a condition on its requests if one of them does.
+        tested_roots = TABLES["records" if table == "instances" else table]
+        with _naming_the_table(table):
+            query = Query.of(
+                () if metric is None else metric,
+                where=where,
+                labels=labels,
+                lift_data=lift_data,
+                layouts=layouts,
+                runs=runs,
+                roots=tested_roots,
+            )
+            if (query.metric_names or query.labels) and "stats" not in TABLES[table]:
+                raise CompatError("metrics and labels are for the tables records and instances")
+            metric_columns = [
+                name if name in query.metrics.columns else stat_column(name)
+                for name in query.metric_names
+            ]
+            with suggesting_columns(runs, query.layouts, query.labels):
+                selection = ColumnSelection(names, (*RUN_ROOTS, *TABLES[table]), metric_columns)
         return cls(table, selection, query, metric_columns)
+
+    @property
+    def needs_records(self) -> bool:
+        return self.table not in ("runs", "stats")
 
     def files(self, run: RunFolder) -> list[str]:
         """The files that the run's rows come from, apart from its spec."""
-        if self.table in ("runs", "stats"):
+        if not self.needs_records:
             return [] if self.table == "runs" else ["stats.json"]
         kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if self._reads_stats else [])]
         return list(dict.fromkeys(filter(None, map(run.first_of, kinds))))
@@ -164,8 +172,8 @@ class TableQuery:
 
         Rows that wait for their scores go to a temporary file, unless ``in_memory``.
         """
+        remarks.tallies.append(tally := Tally(columns=set(self.query.tested.of_run(run))))
         if not self.query.passes_run(run):
-            remarks.tallies.append(Tally(columns=set(self.query.tested.of_run(run))))
             return
         common = self.selection.of(run_columns(run))
         if self.table == "runs":
@@ -176,14 +184,14 @@ class TableQuery:
             rows = (
                 map(stat_columns, run.load("stats.json")) if is_stats else _call_rows(run, advance)
             )
-            yield from (Block(common, own, []) for own in _in_batches(self._chosen(rows)))
+            yield from (Block(common, own, []) for own in _in_batches(self._chosen(rows, tally)))
         else:
             reading = RunPass(
                 run, self.query, self.selection.roots, remarks.warnings.append, advance
             )
             remarks.tallies.append(reading.tally)
             batches = _in_batches(self._unscored_rows(reading, remarks))
-            if self._reads_stats or self.query.has_functions:
+            if self._reads_stats or self.query.has_functions or self._averaged_columns:
                 yield from self._scored_blocks(reading, common, batches, in_memory)
             else:
                 yield from (Block(common, [row for _, row in batch], []) for batch in batches)
@@ -205,8 +213,7 @@ class TableQuery:
     ) -> None:
         """Add the remarks on the whole table. ``missing`` are named columns that no row has."""
         query = self.query
-        if query.labels:
-            remarks.notes += query.labels.check(tally.labels for tally in remarks.tallies)
+        remarks.notes += query.check(remarks.tallies, runs) if runs else []
         if runs and not has_rows:
             lacking = {"stats": "stats", "calls": "requests of call_model"}.get(
                 self.table, "request states"
@@ -225,11 +232,19 @@ class TableQuery:
         is_asked = "stats" in self.selection.named_roots or bool(self.query.stat_metrics)
         return self.table != "calls" and (is_asked or "stats" in self.query.tested.roots)
 
-    def _chosen(self, rows: Iterable[Row]) -> Iterator[Row]:
+    @property
+    def _averaged_columns(self) -> list[str]:
+        """The metrics that are columns of a request, of which an instance gets the mean."""
+        names = self.query.scored.under(set(RECORD_ROOTS) - set(INSTANCE_ROOTS))
+        return names if self.table == "instances" else []
+
+    def _chosen(self, rows: Iterable[Row], tally: Tally) -> Iterator[Row]:
         tested, where = self.query.tested, self.query.where
         names = tested.under(TABLES[self.table])
         for row in rows:
-            if not names or where.holds(tested.of_row(row), names):
+            values = tested.of_row(row) if names else {}
+            tally.columns.update(values)
+            if where.holds(values, names):
                 yield self.selection.of(row)
 
     def _unscored_rows(self, reading: RunPass, remarks: TableRemarks) -> Iterator[tuple[int, Row]]:
@@ -274,12 +289,13 @@ class TableQuery:
         if self._reads_stats:
             derived = metrics_named([*(self.selection.names or ()), *self.metric_columns])
             reading.read_scores(self.selection.wants, derived, in_memory=in_memory)
-        tests_scores = "stats" in self.query.tested.roots
+        tests_scores, averaged = "stats" in self.query.tested.roots, self._averaged_columns
         for batch in map(waiting.__getitem__, range(count)):
-            own, stats = (
-                [row for _, row in batch],
-                [reading.scores_of(number) for number, _ in batch],
-            )
+            own = [row for _, row in batch]
+            stats = [reading.scores_of(number) for number, _ in batch]
+            for number, row in batch if averaged else ():
+                means = reading.column_scores_of(number)
+                row.update({name: means.get(name) for name in averaged})
             if tests_scores:
                 kept = [place for place, scores in enumerate(stats) if reading.meets(scores)]
                 own = [own[place] for place in kept]
@@ -289,6 +305,21 @@ class TableQuery:
         reading.finish()
         if damage:
             raise damage
+
+
+@contextmanager
+def _naming_the_table(table: str) -> Iterator[None]:
+    """Where a column is unknown because it is another table's, say which table has it."""
+    try:
+        yield
+    except UnknownColumnError as error:
+        root = root_of(error.name)
+        others = [name for name, roots in TABLES.items() if root in roots]
+        if table in others or not others:
+            raise
+        raise CompatError(
+            f"the table {table} has no column {error.name}; choose the table {' or '.join(others)}"
+        ) from None
 
 
 def _in_batches(items: Iterable[T]) -> Iterator[list[T]]:

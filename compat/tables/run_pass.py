@@ -33,7 +33,7 @@ from compat.tables.columns import (
     stat_column,
 )
 from compat.tables.labels import Labels, LabelTally
-from compat.tables.metric_sources import MetricSources, function_score
+from compat.tables.metric_sources import MetricSources, column_score, function_score
 from compat.tables.selection import (
     SETTING_ROOTS,
     Columns,
@@ -54,8 +54,9 @@ class RecordQuery:
 
     metrics: MetricSources
     where: Where
-    # The columns that `where` tests.
+    # The columns that `where` tests, and those that are metrics.
     tested: Columns
+    scored: Columns
     labels: Labels | None
     # None where `data` is not to be lifted.
     layouts: Mapping[str, Layout] | None
@@ -77,7 +78,7 @@ class Tally:
     """What one run showed of the labels and conditions. ``Query.check`` adds these up."""
 
     labels: LabelTally = field(default_factory=LabelTally)
-    # The tested columns that had a value.
+    # The tested and scored columns that the run has.
     columns: set[str] = field(default_factory=set)
 
 
@@ -100,19 +101,25 @@ class RunPass:
         # Unlike a method, this lets the adders warn without making a cycle of references.
         self.warn: Callable[[str], None] = lambda text: warn(f"{run.path}: {text}")
         self.instances = empty_index(run)
-        self.tally = Tally(columns=set(query.tested.of_run(run)))
+        self._scores_of_run = query.scored.of_run(run)
+        self.tally = Tally(columns={*query.tested.of_run(run), *self._scores_of_run})
         # The requests of `call_model` that belong to no instance.
         self.calls: list[ModelCall] = []
         self._on_scores = query.tested.under(["stats"])
         self._on_states = query.tested.under(set(RECORD_ROOTS) - {"stats"})
         # Lifting takes time, and matters only for `data`.
-        self._lifts = query.layouts is not None and "data" in roots | query.tested.roots
+        all_roots = roots | query.tested.roots | query.scored.roots
+        self._lifts = query.layouts is not None and "data" in all_roots
         self._adders = adders(run, roots, self.warn)
         self._tested_adders = adders(run, query.tested.roots, self.warn)
+        self._scored_adders = adders(run, query.scored.roots, self.warn)
         # By instance number.
         self._labels: list[Row] = []
         self._function_scores: dict[str, dict[int, list[float]]] = {
             name: defaultdict(list) for name in query.metrics.functions
+        }
+        self._column_scores: dict[str, dict[int, list[float]]] = {
+            name: defaultdict(list) for name in query.scored.names
         }
         self._scores: Scores | None = None
 
@@ -135,6 +142,8 @@ class RunPass:
             meets = not self._on_states or self._holds(
                 self.row_of(number, state, self._tested_adders), self._on_states
             )
+            if self._column_scores:
+                self._add_column_scores(number, state, meets)
             yield number, state, meets
             # The functions come last, so that what they do to a record changes no column.
             if functions and meets:
@@ -189,6 +198,14 @@ class RunPass:
                 stats[stat_column(name)] = sum(scores) / len(scores)
         return stats
 
+    def column_scores_of(self, number: int) -> Row:
+        """An instance's mean over its records, for each column that is a metric."""
+        means = {name: column_score(values[0]) for name, values in self._scores_of_run.items()}
+        for name, by_instance in self._column_scores.items():
+            if scores := by_instance.get(number):
+                means[name] = sum(scores) / len(scores)
+        return means
+
     def meets(self, stats: Row) -> bool:
         """Whether an instance with these ``stats.*`` columns meets the conditions on them."""
         return not self._on_scores or self._holds(stats, self._on_scores)
@@ -199,6 +216,13 @@ class RunPass:
             for warning in self._scores.warnings:
                 self._warn(f"{self._scores.location}: {warning}")
         self._scores = None
+
+    def _add_column_scores(self, number: int, state: StateView, meets: bool) -> None:
+        for column, value in self.row_of(number, state, self._scored_adders).items():
+            for name in self._query.scored.owners(column):
+                self.tally.columns.add(name)
+                if meets and (score := column_score(value)) is not None:
+                    self._column_scores.setdefault(name, defaultdict(list))[number].append(score)
 
     def _holds(self, row: Row, names: list[str]) -> bool:
         values = self._query.tested.of_row(row)
@@ -239,7 +263,8 @@ def sampled_rows(
     runs: Runs, layouts: Mapping[str, Layout] | None, labels: Labels | None
 ) -> Iterator[tuple[RunFolder, Row]]:
     """The first records of the first runs, each with its run. They only suggest a name."""
-    query = RecordQuery(MetricSources(), Where({}), Columns((), ()), labels, layouts)
+    no_columns = Columns((), ())
+    query = RecordQuery(MetricSources(), Where({}), no_columns, no_columns, labels, layouts)
     with suppress(CompatError):
         for run in islice(search_runs(runs, RunFilter(), _ignore, _ignore), _RUNS_SAMPLED):
             with suppress(CompatError):

@@ -61,7 +61,7 @@ class ColumnSelection:
     """Names of columns. ``*`` stands for any text, and ``data`` or ``data.*`` for all of ``data``.
 
     ``names`` is None for every column. ``roots`` are the first words of the columns that the table
-    can have, and ``also`` are further names, which are expected even if ``names`` is None.
+    can have, and ``also`` are the columns of metrics, which are expected whatever ``names`` is.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class ColumnSelection:
         self.named_roots = set(roots)
         if self.names is not None:
             self.named_roots = {root for name in self.names for root in _roots_of(name, roots)}
-        self.roots = self.named_roots | {root for name in also for root in _roots_of(name, roots)}
+        self.roots = self.named_roots | set(map(root_of, also)).intersection(roots)
 
     def place(self, column: str) -> int | None:
         """The index of the first name that selects the column, or None if none does."""

@@ -120,7 +120,9 @@ def _parsed(text: object) -> Condition:
     if found is None or (found[2] in _ORDERS and not found[3].strip()):
         raise _not_a_condition(text)
     column, sign, value = found.groups()
-    return Condition(column.strip(), sign, value.strip() if sign in _ORDERS else value)
+    # In `split != test`, the spaces set off the operator. In `completion= Yes`, one is the value's.
+    is_spaced = column[-1].isspace() or sign in _ORDERS
+    return Condition(column.strip(), sign, value.strip() if is_spaced else value)
 
 
 def _is_plain(value: object) -> bool:

@@ -202,7 +202,7 @@ def test_the_command_takes_columns_with_commas(cli, run, tmp_path):
         ({"columns": []}, "columns must be a list"),
         ({"columns": 3}, "columns must be a list"),
         ({"columns": ["instanc_id"]}, "did you mean instance_id"),
-        ({"columns": ["prompt"], "table": "instances"}, 'no column "prompt"'),
+        ({"columns": ["prompt"], "table": "instances"}, "instances has no column prompt"),
         ({"layouts": 3}, "layouts must be the path"),
         ({"on_error": "ignore"}, "on_error must be"),
     ],

@@ -83,7 +83,7 @@ def test_the_command_imports_a_function_from_the_working_directory(cli, run, tmp
 
     assert export("tide_metrics:first").exit_code == 0
     assert json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])["stats.first"] == 1
-    assert "cannot import the metric tide_metrics:other" in export("tide_metrics:other").stderr
+    assert "cannot import the metric tides:other" in export("tides:other").stderr
     assert "did you mean" not in export("f1").stdout
     assert "no row has the column stats.f2" in export("f2").stdout
 
@@ -167,3 +167,34 @@ def test_a_mistake_is_named(run, options, message):
 
     with pytest.raises(compat.CompatError, match=message):
         compat.frame(run, **options)
+
+
+def test_an_instance_gets_the_mean_of_a_column_of_its_requests(run):
+    name = "annotations.judge.score"
+
+    rows, _ = table(run, columns=["instance_id"], metric=name, where="instance_id!=c")
+
+    assert rows == [{"instance_id": "a", name: 4}, {"instance_id": "b", name: 1.5}]
+
+
+@pytest.mark.parametrize("read", [compat.summarize, compat.frame])
+def test_a_misspelled_column_as_a_metric_gets_the_nearest_name(run, read):
+    with pytest.raises(compat.CompatError, match=r"did you mean annotations\.judge\.score\?"):
+        read(run, metric="annotations.juge.score")
+
+
+def test_an_error_of_this_package_in_a_function_names_the_run_and_the_instance(run):
+    def parsed(record):
+        return compat.from_json("{", compat.Stat).mean
+
+    with pytest.raises(compat.CompatError, match='run: on the instance "a", the metric parsed'):
+        compat.summarize(run, metric=parsed)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("lib/mine.py:score", "as in mine:score"), ("json:score", "json has no function score")],
+)
+def test_a_function_that_is_named_wrongly_gets_advice(run, name, advice):
+    with pytest.raises(compat.CompatError, match=advice):
+        compat.summarize(run, metric=name)

@@ -226,3 +226,16 @@ def test_a_broken_entry_of_runs_json_costs_only_its_run(tmp_path):
         (str(file), "$[0].stats"),
         (str(file), "$"),
     ]
+
+
+def test_runs_json_adds_a_deleted_run_only_to_tables_that_it_can_fill(tmp_path):
+    kept = make_run(tmp_path / "kept", [asked("a")], spec={"name": "kept"})
+    spec = read(kept / "run_spec.json")
+    listed = [
+        {"run_path": f"runs/v1/{name}", "run_spec": spec | {"name": name}, "stats": []}
+        for name in ("kept", "deleted")
+    ]
+    write(tmp_path / "runs.json", listed)
+
+    assert column(table(tmp_path, "runs")[0], "run") == ["kept", "deleted"]
+    assert table(tmp_path, columns=["run"]) == ([{"run": "kept"}], "")

@@ -127,7 +127,7 @@ def test_an_unknown_column_gets_the_nearest_name(run, options, nearest):
     assert str(caught.value).endswith(f"; did you mean {nearest}?")
 
 
-@pytest.mark.parametrize("where", ["data.tgas=new", "data.tgas!=new"])
+@pytest.mark.parametrize("where", ["data.tgas=new", "data.tgas~n*"])
 def test_a_condition_on_a_column_that_no_row_has_gets_a_warning(run, where):
     assert table(run, where=where)[1].endswith("data.tgas; did you mean data.tags?")
 
@@ -173,7 +173,7 @@ def test_the_values_of_a_list_a_request_or_a_setting(run, by, expected):
         (["--by", "split", "--where", "split=valid", "--where", "data.n=7.5"], "valid and data.n"),
         (["--by", "temprature"], "did you mean temperature?"),
         (["--by", "data.by"], "data.by[].name"),
-        (["--where", "data.tgas!=new"], "did you mean data.tags?"),
+        (["--where", "data.tgas~n*"], "did you mean data.tags?"),
         (["--where", "tags=new"], "did you mean data.tags?"),
         (["--where", "data.n>"], "COLUMN=VALUE"),
     ],
@@ -256,3 +256,33 @@ def test_a_long_list_gives_each_of_its_items(tmp_path):
     (instance,) = Query.of("f1", ["data.tides"]).read(compat.open_run(run)).instances
 
     assert instance.values == {"data.tides": tuple(range(5000))}
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        ("completion != Yes", ["b", "c"]),
+        ("completion !~ Sorry*", ["a", "b"]),
+        ("completion = Yes", ["a"]),
+        ("completion= Yes", ["b"]),
+    ],
+)
+def test_spaces_on_both_sides_of_an_operator_are_no_part_of_the_value(tmp_path, condition, kept):
+    answers = {"a": "Yes", "b": " Yes", "c": "Sorry"}
+    run = make_run(tmp_path, [asked(name, answer=text) for name, text in answers.items()])
+
+    assert column(table(run, where=condition)[0], "instance_id") == kept
+
+
+def test_nothing_is_exported_if_a_misspelled_column_was_to_exclude_rows(tmp_path):
+    run = make_run(tmp_path / "run", [asked("a", instance={"data": {"level": 1}})])
+
+    with pytest.raises(compat.CompatError, match=r"did you mean data\.level"):
+        compat.export(run, tmp_path / "out.csv", where="data.levle!=1")
+
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_column_of_another_table_gets_that_tables_name(tmp_path):
+    with pytest.raises(compat.CompatError, match="runs has no column prompt; choose the table rec"):
+        table(make_run(tmp_path, [asked("a")]), "runs", where="prompt~Q*")
