@@ -29,7 +29,17 @@ def require_same_content(entry: Entry) -> None:
     ``--lift-data`` does not count.
     """
     for other in entry.other_spellings:
-        if not _hold_the_same(entry, other):
+        try:
+            is_same = _hold_the_same(entry, other)
+        except CompatError as error:
+            if error.file != other.location:
+                raise
+            raise CompatError(
+                f"{other.name} beside it is the same file under another name, and cannot be read "
+                f"({error.reason}); fetch that file again, or remove it",
+                file=entry.location,
+            ) from None
+        if not is_same:
             raise CompatError(
                 f"{other.name} beside it is the same file under another name, and the two differ; "
                 "remove or move away the one that is out of date",

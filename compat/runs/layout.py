@@ -14,6 +14,7 @@ from compat.model.file_types import (
     LEADERBOARD_FILES,
     TABLES_FOLDER,
 )
+from compat.records.spellings import require_same_content
 from compat.runs import indexes, web
 from compat.storage.entries import Entry, remote_folder
 from compat.storage.fetching import in_order
@@ -47,6 +48,7 @@ _MARKS_OF_A_RUN = {
     "scenario_state_slim.json",
 }
 _MARKS_OF_A_SUMMARY = {"groups_metadata.json", "run_specs.json", "runs_to_run_suites.json"}
+_INDEXES_OF_RUNS = ("summary.json", "runs_to_run_suites.json", "run_specs.json")
 DOWNLOADS_FOLDER = "scenarios"
 # The folders of a suite that helm-summarize does not take for runs.
 NOT_RUNS = ("eval_cache", TABLES_FOLDER)
@@ -148,9 +150,17 @@ class Release:
         self.name = name_of(location)
         self.output = parent_of(parent_of(location))
         self._folder = folder
-        self._files = {name: entry.location for name, entry in folder.run_files().items()}
         self._listed: dict[str, dict[str, Entry]] = {}
         self._renamed: dict[str, dict[str, Entry]] = {}
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        """The location of each index file that says which runs it has."""
+        files = self._folder.run_files()
+        names = [name for name in _INDEXES_OF_RUNS if name in files]
+        for name in names:
+            require_same_content(files[name])
+        return {name: files[name].location for name in names}
 
     @cached_property
     def suites(self) -> dict[str, str]:

@@ -35,7 +35,11 @@ _READERS_PAY = (
     "this bucket bills its readers (requester pays). To accept that, install gcsfs and set "
     "FSSPEC_GS_REQUESTER_PAYS to the id of the Google Cloud project that is to pay"
 )
-_PARTS_OF_A_PAGE = {"items", "prefixes", "nextPageToken"}
+_PARTS_OF_A_PAGE: dict[str, Any] = {
+    "items": list,
+    "prefixes": list,
+    "nextPageToken": (str, type(None)),
+}
 # A page may be empty while more are to come, but not this many in a row.
 _MOST_PAGES_WITHOUT_NEWS = 300
 # Endpoints and buckets that have needed an account.
@@ -134,8 +138,7 @@ class _PublicPath:
         pages_without_news = 0
         while True:
             page = self._json(f"{self._objects}?{urlencode(query, quote_via=quote)}")
-            # Any other object, such as a proxy's message, would pass for an empty last page.
-            if page.get("kind") != "storage#objects" and _PARTS_OF_A_PAGE.isdisjoint(page):
+            if not _is_page_of_listing(page):
                 raise CompatError(_NOT_CLOUD_STORAGE)
             yield page
             if not (token := page.get("nextPageToken")):
@@ -163,6 +166,16 @@ class _PublicPath:
             message = error.get("message") if isinstance(error, dict) else error
             raise CompatError(f"the server answered 200 with an error: {describe(message)}")
         return answer
+
+
+def _is_page_of_listing(page: dict[str, Any]) -> bool:
+    """Any other object, such as a proxy's message, would pass for an empty last page."""
+    has_right_types = all(
+        isinstance(page[key], kind) for key, kind in _PARTS_OF_A_PAGE.items() if key in page
+    )
+    # Google always gives the kind. Emulators may not.
+    has_only_parts = bool(page) and page.keys() <= _PARTS_OF_A_PAGE.keys()
+    return has_right_types and (page.get("kind") == "storage#objects" or has_only_parts)
 
 
 def _file_entry(url: str, item: dict[str, Any]) -> Entry:

@@ -109,8 +109,7 @@ def _send(method: str, location: str, headers: Headers, tries: Tries) -> request
     tokens = current_tries.set(tries), _private_headers.set(private)
     # The errors of requests quote the URL with its signature, so none is passed on.
     try:
-        timeout = _SECONDS_TO_CONNECT, SECONDS_TO_STALL
-        return _session().send(request, stream=True, timeout=timeout, proxies={})
+        return _following_redirects(request)
     except requests.TooManyRedirects:
         raise CompatError(f"the server redirects more than {_MOST_REDIRECTS} times") from None
     except CompatError:
@@ -124,6 +123,18 @@ def _send(method: str, location: str, headers: Headers, tries: Tries) -> request
         _private_headers.reset(tokens[1])
 
 
+def _following_redirects(request: requests.PreparedRequest) -> requests.Response:
+    """As ``Session.send``, without its work on cookies unless the server redirects."""
+    session, timeout = _session(), (_SECONDS_TO_CONNECT, SECONDS_TO_STALL)
+    first = session.get_adapter(request.url or "").send(request, stream=True, timeout=timeout)
+    if not first.is_redirect:
+        return first
+    request.prepare_cookies({})
+    *_, last = session.resolve_redirects(first, request, stream=True, timeout=timeout, proxies={})
+    last.history = [first]
+    return last
+
+
 def _prepared(method: str, url: str, headers: Headers) -> requests.PreparedRequest:
     if not all(_HEADER.fullmatch(f"{name}:{value}") for name, value in headers.items()):
         # The library's own error would quote the header, which may be a token.
@@ -133,11 +144,13 @@ def _prepared(method: str, url: str, headers: Headers) -> requests.PreparedReque
         parts = urlsplit(url)
         account, _, host = parts.netloc.rpartition("@")
         user, _, password = map(unquote_to_bytes, account.partition(":"))
-        auth = HTTPBasicAuth(user, password) if account else None
-        plain_url = parts._replace(netloc=host).geturl()
-        request.prepare(method, plain_url, _HEADERS_FOR_ANY_SERVER | headers, auth=auth)
+        request.prepare_url(parts._replace(netloc=host).geturl(), params=None)
     except ValueError:
         raise CompatError("not a usable URL") from None
+    request.prepare_method(method)
+    request.prepare_headers(_HEADERS_FOR_ANY_SERVER | headers)
+    if account:
+        request.prepare_auth(HTTPBasicAuth(user, password))
     return request
 
 

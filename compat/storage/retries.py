@@ -21,7 +21,7 @@ from compat.storage.fetching import pause
 
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 # A request, or a server, that has only failed for this long is given up.
-SECONDS_OF_PATIENCE = 45.0
+SECONDS_OF_PATIENCE = 30.0
 _LONGEST_PAUSE = 30
 # Faults that are further apart than this are not one outage.
 _SECONDS_BETWEEN_OUTAGES = 5

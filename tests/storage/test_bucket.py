@@ -167,6 +167,8 @@ def test_a_bucket_that_cannot_be_listed_says_why(bucket, monkeypatch, answer, me
         ({"kind": "storage#objects", "error": "quota"}, 'with an error: "quota"'),
         ({"message": "API rate limit exceeded"}, "does not answer as Cloud Storage does"),
         ({}, "does not answer as Cloud Storage does"),
+        ({"errors": ["quota"], "items": []}, "does not answer as Cloud Storage does"),
+        ({"kind": "storage#objects", "items": {}}, "does not answer as Cloud Storage does"),
     ],
 )
 def test_an_error_in_place_of_a_page_is_not_the_end_of_the_listing(bucket, body, message):

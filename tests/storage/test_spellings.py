@@ -56,6 +56,24 @@ def test_a_former_name_is_a_spelling_and_each_item_counts(run, change):
         compat.open_run(run).load("stats.json")
 
 
+def test_an_unreadable_spelling_is_the_one_that_is_blamed(run, tmp_path):
+    (run / "stats.json.gz").touch()
+
+    [error] = [file.error for file in compat.migrate(run, tmp_path / "out").files if file.error]
+
+    assert "stats.json.gz beside it" in error.message
+    assert "the file is empty" in error.message
+
+
+def test_the_index_of_a_release_must_agree_too(local):
+    release = local / "releases" / "r1"
+    zipped(release / "runs_to_run_suites.json")
+    write(release / "runs_to_run_suites.json", {"qa:model=a": "v1"})
+
+    with pytest.raises(compat.CompatError, match=r"runs_to_run_suites\.json\.gz beside it"):
+        list(compat.find_runs(release, on_error="raise"))
+
+
 @pytest.mark.parametrize("options", [{}, {"update_class_names": True}])
 def test_a_migration_beside_its_original_is_the_same(run, options, tmp_path):
     compat.migrate(run, tmp_path / "new", **options)
