@@ -9,8 +9,8 @@ from compat.check.suite.manifest import TAGS
 from compat.model import BUILT_IN_METHODS, AdapterSpec, Instance, PerturbationDescription
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import field_rules
-from compat.steps.driver import Migrator
-from compat.steps.steps import STEPS
+from compat.steps.builtin import STEPS
+from compat.steps.engine import Migrator
 from scripts.cases import invalid, legacy, particulars, perturbations, proposals, sweeps
 from scripts.cases.drafts import Recipe
 

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import compat
-from compat.gate.settings import read_acceptances
+from compat.gate.findings import read_acceptances
 from compat.schemas.snapshot import load_snapshot
 from tests.support import FIXTURES, read, run_of, tree
 

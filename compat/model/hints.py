@@ -1,1 +1,0 @@
-from compat.model.shapes import type_hints as type_hints  # MOVED
