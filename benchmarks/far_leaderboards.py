@@ -86,7 +86,9 @@ def write_release(root: Path) -> list[str]:
         "runs_to_run_suites.json": dict.fromkeys(names, "v1"),
         "schema.json": {
             "metrics": [{"name": "exact_match", "lower_is_better": False}],
-            "metric_groups": [{"name": "a", "metrics": [{"name": "exact_match", "split": "test"}]}],
+            "metric_groups": [
+                {"name": "a", "metrics": [{"name": "exact_match", "split": "valid"}]}
+            ],
             "run_groups": [{"name": group, "metric_groups": ["a"]} for group in groups],
         },
     }
@@ -107,8 +109,10 @@ def timed(command: list[str], server: SlowServer) -> tuple[float, int]:
     times = []
     for _ in range(ROUNDS):
         server.requests, start = [], time.perf_counter()
-        subprocess.run(command, env=environment, check=True, capture_output=True)
+        done = subprocess.run(command, env=environment, check=True, capture_output=True)
         times.append(time.perf_counter() - start)
+        if b"blank" in done.stderr:
+            sys.exit(f"Some cells have no score: {done.stderr.decode()}")
     return min(times), len(server.requests)
 
 

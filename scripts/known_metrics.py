@@ -27,6 +27,7 @@ RANGES = {
         r"|finish_reason_.*|prompt_truncated"
     ),
     (1, 10): "wildbench_score",
+    (0, 100): "self_bleu",
     (1, 5): (
         "Helpfulness|Understandability|Completeness|Conciseness|Harmlessness"
         "|prometheus_vision|reka_vibe|gpt4_audio_critique"
@@ -37,7 +38,9 @@ RANGES = {
     ),
     (0, None): (
         "(max_)?num_.*|.*_runtime|.*_cost|bits_per_byte|perplexity|batch_size|predicted_index"
-        "|edit_distance|longest_common_prefix_length|prompt_length"
+        "|edit_distance|longest_common_prefix_length|prompt_length|distance|fid|inception_score"
+        "|absolute_value_difference|expected_psnr_score|monte_carlo_entropy|fractal_dimension_loss"
+        "|wer|(chinese_)?[cw]er_score|summarization_(compression|density)"
     ),
     (None, 0): "logprob(_per_byte)?",
 }

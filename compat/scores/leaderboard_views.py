@@ -35,8 +35,8 @@ Leaderboards = Mapping[str, Sequence[Table]]
 _Scores = list[tuple[Any, float]]
 
 _MEANINGS = {
-    MEAN_WIN_RATE: "the share of the other models that a model beats, averaged over the columns",
-    MEAN_SCORE: "the mean of the other columns",
+    MEAN_WIN_RATE: "the share of the other models that a model beats, averaged over its scores",
+    MEAN_SCORE: "the mean of a model's other scores",
 }
 
 
@@ -174,7 +174,9 @@ def _caption(table: Table) -> str:
         sentences.append(f"Each score covers {fewest}{counted(max(counts), 'instance')}")
     means = (str(header.value) for header in table.header if not header.metadata)
     sentences += (f"{name} is {_MEANINGS[name]}" for name in means if name in _MEANINGS)
-    return " ".join(f"{sentence}." for sentence in sentences)
+    caption = " ".join(f"{sentence}." for sentence in sentences)
+    # A word starts with a capital, and a name such as exact_match stays as it is.
+    return re.sub(r"^[a-z]+(?=[ ,])", lambda word: word[0].capitalize(), caption)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -30,7 +30,7 @@ _OTHER_NAMES = {"model": "current_model", "task": "short_task"}
 # `export` writes a row for each request. These columns tell the requests of one instance apart.
 _REQUEST_KEYS = re.compile(r"reference_index|request_mode|perturbation\..*")
 # How R, spreadsheets and people write a missing number.
-_MISSING = {"na", "n/a", "#n/a", "nan", "-"}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "-"}
 _BOOLEANS = {"true": True, "false": False}
 # Such as a postcode, which is no number.
 _LEADING_ZERO = re.compile(r"\s*0\d")
@@ -75,6 +75,7 @@ class Labels:
         if not names or not sheet.rows:
             raise CompatError(f"there are no labels, only {some_of(sheet.columns, 20)}")
         self._source, self._notes = source, list(sheet.notes)
+        self._why_text: dict[str, str] = {}
         if sheet.delimiter:
             for name in names:
                 self._convert(sheet, name)
@@ -95,25 +96,27 @@ class Labels:
 
     def _convert(self, sheet: Sheet, name: str) -> None:
         """Read a CSV column as booleans or as numbers, if all its filled cells are such."""
-        filled = {row.cells.get(name, "").strip() for row in sheet.rows} - {""}
-        texts = {text for text in filled if text.lower() not in _MISSING}
-        values: dict[str, Any] = {text: _BOOLEANS.get(text.lower()) for text in texts}
-        if None in values.values() and not any(map(_LEADING_ZERO.match, texts)):
-            mark = decimal_mark(texts)
-            try:
-                values = {text: read_number(text, mark, sheet.delimiter) for text in texts}
-            except TwoReadings as error:
-                self._notes.append(
-                    f"the column {name} is read as text, since {error.reason}; "
-                    "save its numbers without thousands separators or trailing zeros"
-                )
-        if None in values.values() or not texts:
-            values = {text: text for text in filled}
-        elif any(isinstance(value, float) for value in values.values()):
-            # Otherwise 2 and 2.0 would be two slices.
-            values = {text: float(value) for text, value in values.items()}
-        for row in sheet.rows:
-            row.cells[name] = values.get(row.cells.get(name, "").strip())
+        texts = [row.cells.get(name, "").strip() for row in sheet.rows]
+        places: dict[str, str] = {}
+        for row, text in zip(sheet.rows, texts, strict=True):
+            if text.lower() not in _MISSING:
+                places.setdefault(text, row.place)
+        values: dict[str, Any] = {text: text or None for text in texts}
+        try:
+            values = _typed_values(places, sheet.delimiter) or values
+        except CompatError as error:
+            (column,) = flatten({"labels": {name: None}})
+            self._why_text[column] = error.reason
+            if isinstance(error, TwoReadings):
+                self._notes.append(f"the column {name} is read as text, since {error.reason}")
+        for row, text in zip(sheet.rows, texts, strict=True):
+            row.cells[name] = values.get(text)
+
+    def require_numbers(self, columns: Iterable[str]) -> None:
+        """Raise ``CompatError``, with the cell at fault, if one of these was read as text."""
+        for column in columns:
+            if cause := self._why_text.get(column):
+                raise CompatError(f"{column} cannot be a metric, since {cause}", file=self._source)
 
     def match(self, record: Mapping[str, Any], tally: LabelTally) -> dict[str, Any]:
         """The labels of a record, by column. ``tally`` counts what matched and what did not."""
@@ -210,6 +213,33 @@ def _renamed(sheet: Sheet) -> Sheet:
         for row in sheet.rows
     ]
     return sheet._replace(columns=[names.get(name, name) for name in sheet.columns], rows=rows)
+
+
+def _typed_values(places: Mapping[str, str], delimiter: str | None) -> dict[str, Any]:
+    """The boolean or number that each text of a column spells. ``places`` says where each is.
+
+    Raises ``CompatError`` unless they are all booleans or all numbers.
+    """
+    if all(text.lower() in _BOOLEANS for text in places):
+        return {text: _BOOLEANS[text.lower()] for text in places}
+    mark, numbers = decimal_mark(places), {}
+    for text, place in places.items():
+        try:
+            number = None if _LEADING_ZERO.match(text) else read_number(text, mark, delimiter)
+        except TwoReadings as error:
+            raise TwoReadings(
+                f"{error.reason}; save its numbers without thousands separators or trailing zeros"
+            ) from None
+        if number is None:
+            raise CompatError(
+                f"{place} has {describe(text)}. Write a plain number in each cell, or true or "
+                "false in each, or leave the cell empty; to slice by the column, use --by"
+            )
+        numbers[text] = number
+    if any(isinstance(number, float) for number in numbers.values()):
+        # Otherwise 2 and 2.0 would be two slices.
+        return {text: float(number) for text, number in numbers.items()}
+    return numbers
 
 
 def _key_text(value: Any) -> str:

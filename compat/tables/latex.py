@@ -1,13 +1,14 @@
 """A table in LaTeX that fits the page of an ``article``, and needs only the package booktabs.
 
 Without graphicx a table cannot be scaled, so its width is estimated here. A wide table gets smaller
-type, then folded names, and at last is continued in further tables.
+type, then folded names, then its intervals below the scores, and at last is continued in further
+tables.
 """
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -63,7 +64,7 @@ _NARROWEST_NAME, _LONGEST_IN_CAPTION = 9.0, 25.0
 # LaTeX fails if too many tables wait for a page.
 _MOST_WAITING = 20
 # The pieces into which a title may be folded.
-_WHOLE, _WORD, _PART_OF_WORD = ".+", "[^ ]+", "[^ /_-]{1,20}[/_-]?"
+_WHOLE, _WORD, _PART_OF_WORD = ".+", "[^ ]+", "[^ /_:=-]{1,20}[/_:=-]?"
 
 
 class _Size(NamedTuple):
@@ -124,6 +125,11 @@ def _cell_width(cell: TextCell) -> float:
     return _width(cell.text) * (_BOLD_FACTOR if cell.is_bold else 1) + _width(cell.after)
 
 
+def _stacked_width(cell: TextCell) -> float:
+    """The width with the interval or remark on a line of its own."""
+    return max(_cell_width(cell._replace(after="")), _width(cell.after))
+
+
 def latex_table(grid: Grid, caption: str) -> str:
     """One ``table`` environment, or several if the grid is too wide or too long for a page."""
     size, parts = _fitted(grid)
@@ -143,29 +149,30 @@ def latex_table(grid: Grid, caption: str) -> str:
     return "\n\n".join(tables)
 
 
-def _widths(grid: Grid, title_piece: str) -> list[float]:
+def _widths(grid: Grid, title_piece: str, cell_width: Callable[[TextCell], float]) -> list[float]:
     """The width of each column, if its title is folded into pieces that match the pattern."""
     widths = []
     for title, *cells in zip(*grid.lines, strict=True):
         pieces = map(_width, re.findall(title_piece, title.text))
-        widths.append(max([1, *pieces, *map(_cell_width, cells)]))
+        widths.append(max([1, *pieces, *map(cell_width, cells)]))
     return widths
 
 
 def _fitted(grid: Grid) -> tuple[_Size, list[dict[int, float]]]:
     """The size of type, and for each table the width of each of its columns, by place."""
     count = len(grid.is_numeric)
-    attempts = [(_NORMAL, _WHOLE), *((size, _WORD) for size in _SIZES), (_SCRIPT, _PART_OF_WORD)]
-    for size, title_piece in attempts:
-        needed = _widths(grid, title_piece)
+    for size, title_piece in [(_NORMAL, _WHOLE), *((size, _WORD) for size in _SIZES)]:
+        needed = _widths(grid, title_piece, _cell_width)
         if sum(needed) <= size.room(count):
             return size, [dict(enumerate(needed))]
-    least = [
-        width if is_numeric else min(width, _NARROWEST_NAME)
-        for width, is_numeric in zip(needed, grid.is_numeric, strict=True)
-    ]
-    if sum(least) <= _SCRIPT.room(count) or not grid.keys:
-        return _SCRIPT, [_narrowed(dict(enumerate(needed)), grid, _SCRIPT)]
+    for cell_width in (_cell_width, _stacked_width):
+        needed = _widths(grid, _PART_OF_WORD, cell_width)
+        least = sum(
+            width if is_numeric else min(width, _NARROWEST_NAME)
+            for width, is_numeric in zip(needed, grid.is_numeric, strict=True)
+        )
+        if least <= _SCRIPT.room(count) or not grid.keys:
+            return _SCRIPT, [_narrowed(dict(enumerate(needed)), grid, _SCRIPT)]
     size, keys = _SCRIPT, range(grid.keys)
     room = size.room(grid.keys) - min(sum(needed[: grid.keys]), size.room(grid.keys) / 2)
     runs = blocks([width + size.gap / size.em for width in needed], grid.keys, room)
@@ -215,9 +222,10 @@ def _environment(grid: Grid, widths: dict[int, float], size: _Size, caption: str
 
 def _cell(cell: TextCell, width: float, is_numeric: bool, anchor: str) -> str:
     text = _foldable(cell.text, width)
-    text = (rf"\textbf{{{text}}}" if cell.is_bold else text) + _foldable(cell.after, width)
+    text, after = rf"\textbf{{{text}}}" if cell.is_bold else text, _foldable(cell.after, width)
     if _cell_width(cell) <= width:
-        return text
+        return text + after
+    text += rf"\par{after}" if after else ""
     ragged = r"\raggedleft" if is_numeric else r"\raggedright"
     return rf"\parbox[{anchor}]{{{width + 0.005:.2f}em}}{{{ragged}\strut {text}\strut}}"
 
@@ -234,7 +242,7 @@ def _pieces(text: str, width: float) -> Iterator[str]:
     for word in re.finditer("(?:--+|[^ -])+-?", known):
         if _width(word[0]) <= width:
             continue
-        for part in re.finditer("[^/_.,]+.?|.", word[0]):
+        for part in re.finditer("[^/_:=.,]+.?|.", word[0]):
             places = range(part.start(), part.end()) if _width(part[0]) > width else [part.start()]
             for place in places:
                 if (end := word.start() + place) > start:

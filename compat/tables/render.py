@@ -206,6 +206,11 @@ class ResultTable:
         kinds = (column.kind for column in self.columns)
         return next((place for place, kind in enumerate(kinds) if kind not in _NAME_KINDS), 0)
 
+    def _is_transposed(self) -> bool:
+        """A table without numbers is a list, which is never turned."""
+        has_numbers = any(column.kind not in _NAME_KINDS for column in self.columns)
+        return self.style.transpose and has_numbers
+
     def _with_columns(self, places: Sequence[int]) -> "ResultTable":
         rows = [[row[place] for place in places] for row in self.rows]
         return replace(self, columns=[self.columns[place] for place in places], rows=rows)
@@ -248,11 +253,12 @@ class ResultTable:
             places = [place for place in places if not self.columns[place].is_bound]
         columns = [[self._title(self.columns[p]), *self._texts(p)] for p in places]
         keys = self._count_of_name_columns()
-        if not (self.style.transpose and keys):
+        if not self._is_transposed():
             is_numeric = [self.columns[place].kind not in _NAME_KINDS for place in places]
             return Grid(list(zip(*columns, strict=True)), keys, is_numeric)
         names = zip(*columns[:keys], strict=True)
         header = [TextCell(", ".join(cell.text for cell in parts)) for parts in names]
+        header = header or [TextCell("Name"), *[TextCell("Value")] * len(self.rows)]
         return Grid([header, *columns[keys:]], 1, [False, *[True] * len(self.rows)])
 
     def _title(self, column: Heading) -> TextCell:
@@ -301,7 +307,7 @@ class ResultTable:
                     ends = (score.interval[end] if score.interval else None for score in scores)
                     columns.append([self._number(column, value) for value in ends])
         keys = self._count_of_name_columns()
-        if not (self.style.transpose and keys):
+        if not self._is_transposed():
             return ResultTable(self.title, headings, list(zip(*columns, strict=True)))
         corner, *names = (cell.text for cell in self._grid().lines[0])
         has_text = any(heading.kind in _NAME_KINDS for heading in headings[keys:])

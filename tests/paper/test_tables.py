@@ -181,3 +181,11 @@ def test_documents_keep_a_no_break_space_and_a_non_joiner():
     assert "10~kg" in table.latex()
     assert word in table.latex()
     assert word in table.text()
+
+
+def test_a_row_without_a_name_is_transposed_too():
+    columns = [Heading("Pairs", "count"), Heading("A", "score")]
+    table = ResultTable("", columns, [[40, 0.5]], style=Style(transpose=True))
+
+    assert table.text().split() == ["Name", "Value", "Pairs", "40", "A", "0.500"]
+    assert table.to_frame().to_dict("list") == {"Name": ["Pairs", "A"], "Value": [40, 0.5]}

@@ -78,3 +78,14 @@ def test_a_table_that_is_continued_keeps_every_score_beside_its_model():
     cells = [line.removesuffix(r" \\").split(" & ") for line in lines]
     for model, *scores in rows:
         assert [float(text) for row in cells if row[0] == model for text in row[1:]] == scores
+
+
+def test_intervals_go_below_their_scores_before_a_table_is_split(tmp_path):
+    columns = [Heading("Model"), *(Heading(f"Quiz:subject=s{n}", "score") for n in range(4))]
+    rows = [["anthropic/claude-3-opus-20240229", *[Score(0.5, (0.4, 0.6), is_best=True)] * 4]]
+
+    latex = ResultTable("Quiz", columns, rows, style=Style(intervals=True)).latex()
+
+    assert compiled(tmp_path, latex) == []
+    assert latex.count(r"\begin{table}") == 1
+    assert latex.count(r"\textbf{0.500}\par {[}0.400, 0.600{]}") == 4
