@@ -236,9 +236,7 @@ class PageData:
         runs = [run for cell in filled for run in cell.runs]
         read = [replace(table.runs[run], tally=None) for run in runs]
         try:
-            own = ScoreTable(
-                read, table.query, table.groups, Notes(), cluster=table.cluster, keep_reruns=True
-            )
+            own = ScoreTable(read, table.query, table.groups, Notes(), cluster=table.cluster)
             ranking = rank_rows(own, metric)
         except CompatError:
             return cells, None

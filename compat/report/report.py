@@ -151,8 +151,8 @@ def report(
         shared = shared_runs(found, fields, dropped)
         if fields and groups:
             groups = Groups(without_dropped(groups.schema, Dropper(fields)), notes)
-        # Slices by suite or path are there to show each copy of a run.
-        latest = set(found if {"suite", "path"} & {*named} else latest_runs(found, notes))
+        latest = set(latest_runs(found, notes, query))
+        replaced = {run for run in found if run not in latest and query.passes_run(run)}
         chosen = [run for run in shared if run.stored in latest and query.passes_run(run.stored)]
         if not chosen:
             raise CompatError(f"no run has {query.where}")
@@ -169,9 +169,7 @@ def report(
         shareable = NoteFilter(shared, str(query.where), dropped if fields else None)
         with collector_paused(), page_document(draft.stream, out, title) as pieces:
             scores = [run.scores for run in read]
-            table = ScoreTable(
-                scores, _of_instances(query), groups, notes, cluster=cluster, keep_reruns=True
-            )
+            table = ScoreTable(scores, _of_instances(query), groups, notes, cluster=cluster)
             listed = listed_places(read, table.tasks, max_instances, int(max_text_mb * 1e6))
             page = PageContents(
                 pieces, table, read, listed, named, shareable, has_drops=bool(fields)
@@ -187,7 +185,7 @@ def report(
                 "title": title,
                 "where": columns if fields else str(query.where),
                 "dropped": list(dropped.counts),
-                "replaced": [run.shown.path for run in shared if run.stored not in latest],
+                "replaced": [run.shown.path for run in shared if run.stored in replaced],
             }
             page.add_index(about, unread)
         size = draft.stream.tell()

@@ -340,5 +340,7 @@ def test_of_runs_with_one_name_the_last_suite_counts(tmp_path):
 
     assert list(values(page.leaderboard("By task", "score")).values()) == [0.5]
     assert page.index["replaced"] == ["v1/run"]
+    earlier = Page.of(tmp_path / "private" / "x", tmp_path, where="suite=v1")
+    assert list(values(earlier.leaderboard("By task", "score")).values()) == [0]
     assert len({label_text(run["label"]) for run in every.index["runs"]}) == 3
     assert "private" not in every.everything()
