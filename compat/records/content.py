@@ -12,8 +12,8 @@ from compat.records.decode import InputView, MediaView, StateView
 from compat.steps.lift import HIDDEN_TEXT
 from compat.storage.locations import is_on_disk, is_within
 
-# Where HELM keeps its downloads differs from one machine to the next.
-_LOCAL_FOLDER = re.compile(r".*[/\\]scenarios[/\\]|scenarios[/\\]", re.DOTALL)
+# Where HELM keeps its downloads differs from one machine to the next. A URL is the same on all.
+_LOCAL_FOLDER = re.compile(r"\A(?!\w+://)(.*[/\\])?scenarios[/\\]", re.DOTALL)
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
 

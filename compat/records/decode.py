@@ -226,21 +226,18 @@ def decode_request_states(text: str) -> list[StateView]:
 
 def state_json(state: StateView) -> dict[str, Any]:
     """Every field of a state as JSON. Before HELM 0.4.0, ``model_deployment`` may be absent."""
-    if not isinstance(state, msgspec.Struct):
-        whole: dict[str, Any] = unstructure(state)
-        return whole
-    stored: dict[str, Any] = msgspec.to_builtins(state)
-    if state.instance.perturbation is not None:
-        stored["instance"]["perturbation"] = unstructure(state.instance.perturbation)
+    is_struct = isinstance(state, msgspec.Struct)
+    stored: dict[str, Any] = msgspec.to_builtins(state) if is_struct else unstructure(state)
+    if is_struct and state.instance.perturbation is not None:
+        stored["instance"] = instance_json(state.instance)
     return stored
 
 
 def instance_json(instance: InstanceView) -> dict[str, Any]:
-    if not isinstance(instance, msgspec.Struct):
-        whole: dict[str, Any] = unstructure(instance)
-        return whole
-    stored: dict[str, Any] = msgspec.to_builtins(instance)
-    if instance.perturbation is not None:
+    is_struct = isinstance(instance, msgspec.Struct)
+    stored: dict[str, Any] = msgspec.to_builtins(instance) if is_struct else unstructure(instance)
+    # Even in a struct, this is a model object.
+    if is_struct and instance.perturbation is not None:
         stored["perturbation"] = unstructure(instance.perturbation)
     return stored
 

@@ -122,7 +122,7 @@ def states_of(
     """
     name = _best_file(run)
     if name not in STATE_FILES:
-        return _rebuilt_states(run, _method(run), advance)
+        return _rebuilt_states(run, advance)
     return _stored_states(run, name, partial(_read, tokens, calls), advance)
 
 
@@ -132,7 +132,7 @@ def state_views(
     """As ``states_of``, but several times as fast, for code that needs only what a view has."""
     name = _best_file(run)
     if name not in STATE_FILES:
-        return _rebuilt_states(run, _method(run), advance)
+        return _rebuilt_states(run, advance)
     read = partial(_read, False, calls)
     return decoded_items(run.open(name, advance), decode_request_states, read)
 
@@ -230,24 +230,22 @@ class _DisplayedRequest(NamedTuple):
     split: str | None = None
 
 
-def _rebuilt_states(
-    run: RunFiles, method: str | None, advance: Advance | None = None
-) -> Iterator[PartialRequestState]:
+def _rebuilt_states(run: RunFiles, advance: Advance | None) -> Iterator[PartialRequestState]:
     scratch = Scratch()
 
     def items(name: str) -> Iterator[tuple[Any, Any]]:
         if name in run.files:
             yield from run.items(name, advance)
 
-    def read(ticket: int | None, cls: type) -> Any:
-        return None if ticket is None else read_part(Part(scratch[ticket], cls))
+    def read(place: int | None, cls: type) -> Any:
+        return None if place is None else read_part(Part(scratch[place], cls))
 
     instances: dict[tuple[str, Any], list[int]] = defaultdict(list)
     for instance, raw in items("instances.json"):
         instances[str(instance.id), instance.perturbation].append(scratch.append(raw))
     if "display_predictions.json" in run.files or "display_requests.json" in run.files:
         predictions = items("display_predictions.json")
-        records = _displayed(predictions, items("display_requests.json"), method, scratch)
+        records = _displayed(predictions, items("display_requests.json"), _method(run), scratch)
     else:
         name = _best_file(run)
         records = [] if name == "instances.json" else _scored(items(name), instances)
@@ -257,21 +255,21 @@ def _rebuilt_states(
     for found in records:
         instance_key = found.key[0], found.key[2]
         unused.pop(instance_key, None)
-        tickets = instances.get(instance_key, [])
-        ticket: int | None
-        if len(tickets) == last[found.key] + 1:
-            ticket = tickets[found.occurrence]
+        places = instances.get(instance_key, [])
+        place: int | None
+        if len(places) == last[found.key] + 1:
+            place = places[found.occurrence]
         else:
             # Of the instances that share an id, helm-summarize keeps only the last.
-            is_kept = len(tickets) == 1 and found.occurrence == last[found.key]
-            ticket = tickets[0] if is_kept else None
-        instance = read(ticket, Instance) or Instance(
+            is_kept = len(places) == 1 and found.occurrence == last[found.key]
+            place = places[0] if is_kept else None
+        instance = read(place, Instance) or Instance(
             Input(None), [], found.split, id=found.instance_id, perturbation=found.key[2]
         )
         prediction = read(found.prediction, DisplayPrediction)
         yield _state(instance, found.key[1], prediction, read(found.request, Request))
-    for tickets in unused.values():
-        yield from (_state(read(ticket, Instance), None, None, None) for ticket in tickets)
+    for places in unused.values():
+        yield from (_state(read(place, Instance), None, None, None) for place in places)
 
 
 def _displayed(
@@ -283,8 +281,8 @@ def _displayed(
     """Pair the nth prediction of a key with its nth request."""
     waiting: dict[JoinKey, deque[tuple[Any, str | None, int]]] = defaultdict(deque)
     for shown, raw in requests:
-        ticket = scratch.append(raw["request"])
-        waiting[join_key(shown)].append((shown.instance_id, shown.request.random, ticket))
+        place = scratch.append(raw["request"])
+        waiting[join_key(shown)].append((shown.instance_id, shown.request.random, place))
     seen: Counter[Any] = Counter()
 
     def occurrence(*kind_of_request: Any) -> int:
@@ -300,9 +298,9 @@ def _displayed(
             _DisplayedRequest(key, prediction.instance_id, earlier, scratch.append(raw), request)
         )
     records += [
-        _DisplayedRequest(key, instance_id, occurrence(key, None, seed), request=ticket)
+        _DisplayedRequest(key, instance_id, occurrence(key, None, seed), request=place)
         for key, unanswered in waiting.items()
-        for instance_id, seed, ticket in unanswered
+        for instance_id, seed, place in unanswered
     ]
     return records
 

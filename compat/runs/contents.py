@@ -12,6 +12,7 @@ from compat.model import RunSpec
 from compat.model.notes import Notes
 from compat.progress import current_progress
 from compat.records.run_files import spec_from_name
+from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import OTHERS_MAY_EXIST, Path
 from compat.runs.indexes import folder_name, run_names
@@ -200,19 +201,21 @@ class _Inventory:
 
     def _indexed_specs(self, folder: Folder) -> dict[str, RunSpec | None]:
         """By the name of each run's folder; None where the index has only that name."""
-        files = {name: entry.location for name, entry in folder.run_files().items()}
+        files = folder.run_files()
         try:
-            if "run_specs.json" in files:
-                specs = (spec for spec, _ in read_items(files["run_specs.json"], list[RunSpec]))
+            if index := files.get("run_specs.json"):
+                require_same_content(index)
+                specs = (spec for spec, _ in read_items(index.location, list[RunSpec]))
                 return {folder_name(spec.name): spec for spec in specs}
             if "runs.json" in files and "runs_to_run_suites.json" not in files:
                 return {name_of(run.path): run.spec for run in self._listed(files["runs.json"])}
-            return dict.fromkeys(run_names(files) or ())
+            locations = {name: entry.location for name, entry in files.items()}
+            return dict.fromkeys(run_names(locations) or ())
         except CompatError as error:
             self._report(error)
             return {}
 
-    def _listed(self, runs_file: str) -> Iterator[RunFolder]:
+    def _listed(self, runs_file: Entry) -> Iterator[RunFolder]:
         for found in read_runs_file(runs_file, checks_stats=False):
             if isinstance(found, CompatError):
                 raise found

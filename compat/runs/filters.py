@@ -9,6 +9,7 @@ from typing import TypedDict
 from compat.codec import load
 from compat.errors import CompatError, describe
 from compat.model import RunSpec
+from compat.records.spellings import require_same_content
 from compat.runs.indexes import folder_name
 from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, release_in
 from compat.runs.names import current_model, scenario_of
@@ -229,8 +230,9 @@ def _release_indexes(releases: str) -> list[_ReleaseIndex]:
 
 def _indexed_specs(folder: Folder) -> dict[str, RunSpec]:
     """The specs in a folder's ``run_specs.json`` by folder name, or none if it is damaged."""
-    index = folder.run_files().get("run_specs.json")
-    with suppress(CompatError):
-        specs = load(index.location, cls=list[RunSpec]) if index else []
-        return {folder_name(spec.name): spec for spec in specs}
+    if index := folder.run_files().get("run_specs.json"):
+        with suppress(CompatError):
+            require_same_content(index)
+            specs = load(index.location, cls=list[RunSpec])
+            return {folder_name(spec.name): spec for spec in specs}
     return {}

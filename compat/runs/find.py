@@ -245,8 +245,11 @@ class _Search:
     def _passing(self, tree: "_RunsUnderPath") -> Iterable[RunFolder]:
         def passing(stream: Iterator[_RunOrError]) -> Iterator[RunFolder]:
             for found in fetched_ahead(stream, self._files_to_read, may_read=_remote_files):
-                if self.passes(found) and isinstance(found, RunFolder):
-                    yield found
+                passes = self.passes(found)
+                if isinstance(found, RunFolder):
+                    tree.add_name_in_spec(found)
+                    if passes:
+                        yield found
 
         # The second stream needs the specs of the first, so it is not fetched ahead with it.
         runs = chain(passing(tree.stored_runs()), passing(tree.runs_without_folders()))
@@ -275,30 +278,33 @@ class _RunsUnderPath:
         self._summarized: list[Folder] = []
         # The folder names of the runs that are there, by the location of their suite.
         self._present: dict[str, set[str]] = defaultdict(set)
-        # Those whose folders may have been renamed, so that only their specs have their names.
-        self._renamed: list[RunFolder] = []
         # The runs that an index names and the walk did not find.
         self._absent: list[str] = []
 
     def stored_runs(self) -> Iterator[_RunOrError]:
         if self._root.kind != "folder":
-            yield from self._listed(self._root.location)
+            yield from self._listed(self._root)
             return
         for folder in self._folders():
             yield from self._errors
             self._errors.clear()
             if folder.is_run:
-                yield self._add_run(folder)
+                self._has_runs = True
+                self._present[parent_of(folder.location)].add(name_of(folder.location))
+                yield RunFolder(folder)
             elif not folder.holds_tables:
                 self._add_other(folder)
         yield from self._errors
 
+    def add_name_in_spec(self, run: RunFolder) -> None:
+        """A folder may have been renamed, and ``runs.json`` knows it by the name in its spec."""
+        if self._summarized and not isinstance(run, ListedRun):
+            with suppress(CompatError):
+                self._present[parent_of(run.path)].add(folder_name(run.spec.name))
+
     def runs_without_folders(self) -> Iterator[_RunOrError]:
         for location in self.folder_filter.refused:
             self._present[parent_of(location)].add(name_of(location))
-        for run in self._renamed:
-            with suppress(CompatError):
-                self._present[parent_of(run.path)].add(folder_name(run.spec.name))
         releases = [folder for folder in self._summarized if release_in(folder)]
         for suite in self._summarized:
             if suite not in releases:
@@ -358,14 +364,6 @@ class _RunsUnderPath:
             ]
             yield from listed_runs(earlier, self._handle, stats_only=self._needs.stats_only)
 
-    def _add_run(self, folder: Folder) -> RunFolder:
-        run, name = RunFolder(folder), name_of(folder.location)
-        self._has_runs = True
-        self._present[parent_of(folder.location)].add(name)
-        if ":" not in name and self._summarized:
-            self._renamed.append(run)
-        return run
-
     def _add_other(self, folder: Folder) -> None:
         files = folder.run_files()
         self._other_files |= files.keys()
@@ -378,9 +376,10 @@ class _RunsUnderPath:
 
     def _missing_from_suite(self, suite: Folder) -> Iterator[_RunOrError]:
         files = {name: entry.location for name, entry in suite.run_files().items()}
-        present = self._present[parent_of(files["runs.json"])]
+        runs_file = suite.run_files()["runs.json"]
+        present = self._present[parent_of(runs_file.location)]
         if not present:
-            yield from self._listed(files["runs.json"])
+            yield from self._listed(runs_file)
             return
         if self._needs.records:
             return
@@ -390,19 +389,19 @@ class _RunsUnderPath:
             if named is not None and present.issuperset(named):
                 return
         missing = []
-        for found in self._listed(files["runs.json"]):
+        for found in self._listed(runs_file):
             if isinstance(found, CompatError):
                 warn(found)
             elif name_of(found.path) not in present:
                 missing.append(found)
         if missing:
             names = some_of(run.spec.name for run in missing)
-            warn(f"{files['runs.json']} stands in for runs whose folders are not there: {names}")
+            warn(f"{runs_file.location} stands in for runs whose folders are not there: {names}")
         yield from missing
 
     def _missing_from_release(self, release: Folder) -> Iterator[_RunOrError]:
         absent, runs = set(self._absent) if self._found_any else None, {}
-        for found in self._listed(release.run_files()["runs.json"].location):
+        for found in self._listed(release.run_files()["runs.json"]):
             if isinstance(found, CompatError):
                 yield found
             elif absent is None or name_of(found.path) in absent:
@@ -410,7 +409,7 @@ class _RunsUnderPath:
                 runs[name_of(found.path), found.suite if self._needs.every_copy else None] = found
         yield from runs.values()
 
-    def _listed(self, runs_file: str) -> Iterator[ListedRun | CompatError]:
+    def _listed(self, runs_file: Entry) -> Iterator[ListedRun | CompatError]:
         names = set()
         for found in read_runs_file(runs_file):
             if isinstance(found, ListedRun):

@@ -12,11 +12,12 @@ from compat.codec import read_part
 from compat.errors import CompatError, in_file
 from compat.model import Run, RunSpec, Stat
 from compat.records.run_files import RunFiles, SpecFile
+from compat.records.spellings import require_same_content
 from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.storage import secrets
 from compat.storage.json_stream import Part, open_document
-from compat.storage.locations import join, name_of, parent_of
+from compat.storage.locations import Entry, join, name_of, parent_of
 
 if TYPE_CHECKING:
     from compat.records.join import JoinedRecord
@@ -112,6 +113,10 @@ class ListedRun(RunFolder):
                 return read_part(stats)
         return super().load(name)
 
+    def location_of(self, name: str) -> str:
+        reason = "the run has no such file, since runs.json holds only its spec and stats"
+        raise CompatError(reason, file=join(self.path, str(name)))
+
     @contextmanager
     def stored_stats(self) -> Iterator[Iterable[Part]]:
         stored = marshal.loads(zlib.decompress(self._packed_stats))
@@ -119,14 +124,14 @@ class ListedRun(RunFolder):
             yield [Part(stored, list[Stat], (self._index, "stats"), 0)]
 
 
-def read_runs_file(
-    location: str, *, checks_stats: bool = True
-) -> Iterator[ListedRun | CompatError]:
+def read_runs_file(file: Entry, *, checks_stats: bool = True) -> Iterator[ListedRun | CompatError]:
     """The runs of a ``runs.json``. A damaged entry gives its error, and the others go on.
 
     Without ``checks_stats``, which takes most of the time, a damaged stat shows when it is read.
     """
+    location = file.location
     try:
+        require_same_content(file)
         with open_document(location, list[Run]) as document:
             for part in document.parts():
                 if part.start is None:

@@ -170,8 +170,8 @@ class _Spool:
 
     def __iter__(self) -> Iterator[Row]:
         for index in sorted(self.runs):
-            for ticket in self.runs[index].blocks:
-                yield from Block(*self._scratch[ticket]).rows()
+            for place in self.runs[index].blocks:
+                yield from Block(*self._scratch[place]).rows()
 
 
 def _write_json_lines(

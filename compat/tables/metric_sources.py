@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from operator import attrgetter
@@ -14,6 +14,7 @@ from compat.errors import CompatError, describe
 from compat.records.join import JoinedRecord
 from compat.records.metrics import Metric, as_score
 from compat.tables.columns import RECORD_ROOTS, metric_of, root_of
+from compat.values import one_or_many
 
 MetricFunction = Callable[[JoinedRecord], Any]
 # What a function takes for `metric`.
@@ -44,10 +45,9 @@ class MetricSources:
     def of(cls, metrics: Metrics) -> "MetricSources":
         """None and ``"*"`` stand for every stat. Only ``"module:function"`` is imported."""
         sources = cls(every_stat=metrics is None)
-        listed = (
-            metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-        )
-        for metric in () if metrics is None else listed:
+        if isinstance(metrics, Mapping):
+            raise CompatError("metrics are a list, not a dict; each is named after its function")
+        for metric in () if metrics is None else one_or_many(metrics):
             sources._add(metric)
         return sources
 

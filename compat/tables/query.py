@@ -16,7 +16,6 @@ from compat.records.answers import problem_of
 from compat.records.content import Content
 from compat.records.decode import StateView
 from compat.records.metrics import DAMAGED, Metric, as_score
-from compat.records.run_files import RECORD_FILES, SCORE_FILES
 from compat.records.scores import Disagreement, MeanCheck
 from compat.runs.find import Runs
 from compat.runs.run import RunFolder
@@ -31,16 +30,17 @@ from compat.tables.columns import (
     stat_column,
 )
 from compat.tables.labels import Labels, LabelSource, read_labels
-from compat.tables.metric_sources import MetricError as MetricError
+from compat.tables.metric_sources import MetricError as MetricError  # MOVED
 from compat.tables.metric_sources import Metrics, MetricSources
 from compat.tables.run_pass import (
     RecordQuery,
     RunPass,
+    files_read,
     sampled_columns,
     sampled_rows,
     suggesting_columns,
 )
-from compat.tables.run_pass import Tally as Tally
+from compat.tables.run_pass import Tally as Tally  # MOVED
 from compat.tables.selection import (
     SETTING_ROOTS,
     Columns,
@@ -154,8 +154,7 @@ class Query(RecordQuery):
 
     def files(self, run: RunFolder) -> list[str]:
         """The names of the files that ``read`` opens, apart from the spec."""
-        kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if self._needs_stats else [])]
-        return list(dict.fromkeys(filter(None, map(run.first_of, kinds))))
+        return files_read(run, with_stats=self._needs_stats)
 
     def read(
         self,

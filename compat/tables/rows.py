@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from compat.codec import collector_paused
 from compat.errors import CompatError, ErrorHandler
-from compat.records.run_files import RECORD_FILES, SCORE_FILES
 from compat.runs.find import Runs
 from compat.runs.run import RunFolder
 from compat.storage.decoding import Advance
@@ -36,7 +35,7 @@ from compat.tables.columns import (
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
 from compat.tables.query import Query
-from compat.tables.run_pass import RunPass, Tally, suggesting_columns
+from compat.tables.run_pass import RunPass, Tally, files_read, suggesting_columns
 from compat.tables.selection import ColumnSelection, UnknownColumnError
 from compat.tables.where import Conditions
 from compat.workers import Workers
@@ -157,8 +156,7 @@ class TableQuery:
         """The files that the run's rows come from, apart from its spec."""
         if not self.needs_records:
             return [] if self.table == "runs" else ["stats.json"]
-        kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if self._reads_stats else [])]
-        return list(dict.fromkeys(filter(None, map(run.first_of, kinds))))
+        return files_read(run, with_stats=self._reads_stats)
 
     def blocks(
         self,
@@ -250,16 +248,12 @@ class TableQuery:
     def _unscored_rows(self, reading: RunPass, remarks: TableRemarks) -> Iterator[tuple[int, Row]]:
         """Each row with the number of its instance."""
         given, placeholders = set[int](), set[str]()
-        one_per_instance, row_of, chosen = (
-            self.table == "instances",
-            reading.row_of,
-            self.selection.of,
-        )
+        one_per_instance = self.table == "instances"
         for number, state, meets in reading.states():
             if meets and number not in given:
                 if one_per_instance:
                     given.add(number)
-                row = chosen(row_of(number, state))
+                row = self.selection.of(reading.row_of(number, state))
                 for value in row.values():
                     if type(value) is str and "[" in value:
                         placeholders.update(_PLACEHOLDER.findall(value))

@@ -13,7 +13,7 @@ from compat.model import ModelCall
 from compat.records.decode import StateView
 from compat.records.join import Join, JoinedRecord
 from compat.records.metrics import Metric
-from compat.records.run_files import SCORE_FILES
+from compat.records.run_files import RECORD_FILES, SCORE_FILES
 from compat.records.scores import Scores
 from compat.records.states import DataLifter, empty_index, state_views, states_of
 from compat.runs.filters import RunFilter
@@ -238,6 +238,12 @@ class RunPass:
             self._labels.append(labels.match(keys, self.tally.labels))
 
         return add_labels
+
+
+def files_read(run: RunFolder, *, with_stats: bool) -> list[str]:
+    """The names of the files that a pass opens, apart from the spec."""
+    kinds = [RECORD_FILES, *([SCORE_FILES, ["stats.json"]] if with_stats else [])]
+    return list(dict.fromkeys(filter(None, map(run.first_of, kinds))))
 
 
 @contextmanager

@@ -6,7 +6,6 @@ import pickle
 import pytest
 
 import compat
-from compat.runs.run import read_runs_file
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.support import LEGACY, copy_run, read, write
 
@@ -176,7 +175,7 @@ def test_a_suites_runs_json_gives_the_stats_of_its_runs(tmp_path, release):
     suite = LEGACY / release / "runs" / "v1"
     (tmp_path / "runs.json").write_bytes(gzip.compress((suite / "runs.json").read_bytes()))
 
-    listed = pickle.loads(pickle.dumps(list(read_runs_file(str(tmp_path / "runs.json")))))
+    listed = pickle.loads(pickle.dumps(list(compat.find_runs(tmp_path / "runs.json"))))
 
     folders = {run.spec.name: run for run in compat.find_runs(suite)}
     assert listed
@@ -221,7 +220,7 @@ def test_a_broken_entry_of_runs_json_costs_only_its_run(tmp_path):
     file, errors = write(tmp_path / "runs.json", [good | {"stats": 3}, good]), []
 
     assert len(list(compat.find_runs(file, on_error=errors.append))) == 1
-    errors += read_runs_file(str(write(file, {})))
+    assert not list(compat.find_runs(write(file, {}), on_error=errors.append))
     assert [(error.file, error.path) for error in errors] == [
         (str(file), "$[0].stats"),
         (str(file), "$"),
@@ -239,3 +238,23 @@ def test_runs_json_adds_a_deleted_run_only_to_tables_that_it_can_fill(tmp_path):
 
     assert column(table(tmp_path, "runs")[0], "run") == ["kept", "deleted"]
     assert table(tmp_path, columns=["run"]) == ([{"run": "kept"}], "")
+
+
+@pytest.mark.parametrize("folder", ["qa_model=a", "qa:model=a (1)"])
+def test_runs_json_does_not_repeat_a_run_whose_folder_was_renamed(tmp_path, folder):
+    run = make_run(tmp_path / folder, [asked("a")], spec={"name": "qa:model=a"})
+    spec = read(run / "run_spec.json")
+    write(tmp_path / "runs.json", [{"run_path": "v1/qa:model=a", "run_spec": spec, "stats": []}])
+
+    assert [found.path for found in compat.find_runs(tmp_path)] == [str(run)]
+
+
+@pytest.mark.parametrize("search", [compat.find_runs, compat.list_contents])
+def test_two_spellings_of_runs_json_that_differ_are_an_error(tmp_path, search):
+    spec = read(make_run(tmp_path / "run") / "run_spec.json")
+    suite = tmp_path / "v1"
+    write(suite / "runs.json", [{"run_path": "v1/qa", "run_spec": spec, "stats": []}])
+    (suite / "runs.json.gz").write_bytes(gzip.compress(b"[]"))
+
+    with pytest.raises(compat.CompatError, match=r"runs\.json\.gz"):
+        list(search(suite, on_error="raise"))
