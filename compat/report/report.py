@@ -152,7 +152,6 @@ def report(
         if fields and groups:
             groups = Groups(without_dropped(groups.schema, Dropper(fields)), notes)
         latest = set(latest_runs(found, notes, query))
-        replaced = {run for run in found if run not in latest and query.passes_run(run)}
         chosen = [run for run in shared if run.stored in latest and query.passes_run(run.stored)]
         if not chosen:
             raise CompatError(f"no run has {query.where}")
@@ -185,7 +184,7 @@ def report(
                 "title": title,
                 "where": columns if fields else str(query.where),
                 "dropped": list(dropped.counts),
-                "replaced": [run.shown.path for run in shared if run.stored in replaced],
+                "replaced": [run.shown.path for run in shared if run.stored not in latest],
             }
             page.add_index(about, unread)
         size = draft.stream.tell()
