@@ -36,7 +36,8 @@ def scores_sentences(table: ScoreTable, metric: str, scores: Sequence[MeanScore]
         sentences.append(f"{what}, over {instances_text(table, metric, counts, rows)}.")
         sentences += ["Scores taken from stats.json have no count."] if reasons else []
     else:
-        sentences.append(f"{what}, as HELM reports it for whole runs in stats.json.")
+        where = f", where {table.query.where}" if table.query.where else ""
+        sentences.append(f"{what}, as HELM reports it in stats.json{where}.")
     if NOT_THEIR_MEAN in reasons:
         sentences.append(f"Those have no interval, because {NOT_THEIR_MEAN}.")
     if table.scale(metric).lower_is_better:

@@ -13,6 +13,7 @@ from compat.scores.plot import Chart, Mark
 from compat.scores.result import Result
 from compat.scores.slices import slice_titles
 from compat.scores.summary import NO_INTERVAL, bound_headings, side_by_side, with_short_tasks
+from compat.scores.table import gaps_text
 from compat.tables.render import Heading, ResultTable, Score, Style, pick_table
 
 _ALL = "(all)"
@@ -126,8 +127,7 @@ class Comparison(Result, PairedDifference):
 
     def _remark(self, side: str) -> str:
         """Such as ``"30 failed"``, for side ``"a"`` or ``"b"``."""
-        counts = {"unscored": self.unscored[side], "failed": self.failed[side]}
-        return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        return gaps_text(self.unscored[side], self.failed[side])
 
     def difference_table(self, for_people: bool = True) -> ResultTable:
         """A row for each slice, and last one for all instances."""

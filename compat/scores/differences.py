@@ -12,7 +12,7 @@ from compat.scores.captions import instances_text, intervals_sentences, joined
 from compat.scores.intervals import Interval, Sample
 from compat.scores.pairing import Pair, Paired, differing_parts
 from compat.scores.requests import count_by_model, requests_of
-from compat.scores.slices import Key, grouped, slice_keys
+from compat.scores.slices import Key, grouped, keeps_tasks_whole, slice_keys
 from compat.scores.table import (
     NO_INSTANCE,
     NOT_THEIR_MEAN,
@@ -137,7 +137,7 @@ def difference_of(
 def slice_differences(
     table: ScoreTable, metric: str, run_pairs: Sequence[RunPair], by: Sequence[str], notes: Notes
 ) -> list[MeanDifference]:
-    """The difference on each combination of values, in which each instance counts once."""
+    """The difference on each combination of values. Tasks count as in any other slice."""
     parts = _parts_by_run(table.parts(metric, Notes(), by))
     for name in by:
         table.require_column(name)
@@ -147,10 +147,9 @@ def slice_differences(
         for link in _links(metric, parts, pair)
         for item in _slices_of(link, table.tasks[link.run], by, notes)
     )
+    by_task = keeps_tasks_whole(by)
     return [
-        replace(
-            _difference(table, metric, links, by_task=False), by=dict(zip(by, key, strict=True))
-        )
+        replace(_difference(table, metric, links, by_task), by=dict(zip(by, key, strict=True)))
         for key, links in grouped(keyed)
     ]
 

@@ -37,10 +37,13 @@ class Sample(NamedTuple):
     """One value for each instance, by task. Its mean is the mean of the tasks' means.
 
     ``clusters`` gives each instance the number of its cluster, if instances belong together.
+    ``of_distinct_scores`` marks the differences between two samples of mostly distinct scores.
+    Many of those differences are 0 where the answers are the same, and yet the scale is not coarse.
     """
 
     tasks: list[Array]
     clusters: list[Array] | None = None
+    of_distinct_scores: bool = False
 
     @classmethod
     def of(
@@ -80,7 +83,8 @@ class Sample(NamedTuple):
             difference = own - others
             difference[abs(difference) < abs(own) / 10**_DIGITS] = 0
             differences.append(difference)
-        return Sample(differences, self.clusters)
+        are_distinct = _is_mostly_distinct(self) and _is_mostly_distinct(other)
+        return Sample(differences, self.clusters, are_distinct)
 
     def subset(self, kept: Sequence[Array]) -> "Sample":
         """The instances for which ``kept``, which has a mask for each task, is true."""
@@ -88,7 +92,9 @@ class Sample(NamedTuple):
         def chosen(arrays: list[Array]) -> list[Array]:
             return [array[mask] for array, mask in zip(arrays, kept, strict=True) if mask.any()]
 
-        return Sample(chosen(self.tasks), self.clusters and chosen(self.clusters))
+        return self._replace(
+            tasks=chosen(self.tasks), clusters=self.clusters and chosen(self.clusters)
+        )
 
 
 class Estimate(NamedTuple):
@@ -150,7 +156,9 @@ class Scale:
         # Work in units of the largest value, so that no square overflows.
         unit = _largest(sample) or 1.0
         scaled = sample._replace(tasks=[task / unit for task in sample.tasks])
-        has_many_values = not self.is_binary and _is_mostly_distinct(scaled)
+        has_many_values = not self.is_binary and (
+            sample.of_distinct_scores or _is_mostly_distinct(sample)
+        )
         # Where the range is unknown, a few recurring values are taken for a rating scale.
         is_unbounded = not self.has_bounds and (self.open_range is not None or has_many_values)
         if is_unbounded and sample.size < FEWEST_WITHOUT_BOUNDS:
@@ -242,7 +250,8 @@ def _largest(sample: Sample) -> float:
 def _is_mostly_distinct(sample: Sample) -> bool:
     import numpy
 
-    return 2 * len(numpy.unique(numpy.concatenate(sample.tasks).round(_DIGITS))) > sample.size
+    values = numpy.concatenate(sample.tasks) / (_largest(sample) or 1.0)
+    return 2 * len(numpy.unique(values.round(_DIGITS))) > sample.size
 
 
 def _t_estimate(mean: float, error: float, degrees: float, method: str) -> Estimate | None:
@@ -270,19 +279,27 @@ def _student(sample: Sample) -> Estimate | None:
 
 
 def _cluster_robust(sample: Sample) -> Estimate | None:
-    """The sandwich estimator with the factor G / (G - 1), and G - 1 degrees for G clusters."""
+    """The sandwich estimator with the factor G / (G - 1), and G - 1 degrees for G clusters.
+
+    Each task's mean is estimated from its own clusters, so each task has its own factor and costs
+    a degree of freedom.
+    """
     import numpy
 
     assert sample.clusters is not None
-    mean, residuals = sample.mean, []
-    for task, clusters in zip(sample.tasks, sample.clusters, strict=True):
-        # A task that is a single cluster would show no spread around its own mean.
-        centre = task.mean() if clusters.min() < clusters.max() else mean
-        residuals.append((task - centre) / len(task) / len(sample.tasks))
     numbers = numpy.concatenate(sample.clusters)
-    sums, count = numpy.bincount(numbers, numpy.concatenate(residuals)), len(numpy.unique(numbers))
-    error = math.sqrt(count / (count - 1) * float((sums**2).sum()))
-    return _t_estimate(mean, error, count - 1, CLUSTER_ROBUST)
+    mean, total = sample.mean, len(numpy.unique(numbers))
+    residuals, degrees = [], 0
+    for task, clusters in zip(sample.tasks, sample.clusters, strict=True):
+        own = len(numpy.unique(clusters))
+        # A task that is a single cluster would show no spread around its own mean.
+        centre, count = (task.mean(), own) if own > 1 else (mean, total)
+        weight = math.sqrt(count / (count - 1)) / len(task) / len(sample.tasks)
+        residuals.append((task - centre) * weight)
+        degrees += max(own - 1, 1)
+    sums = numpy.bincount(numbers, numpy.concatenate(residuals))
+    error = math.sqrt(float((sums**2).sum()))
+    return _t_estimate(mean, error, min(degrees, total - 1), CLUSTER_ROBUST)
 
 
 def _cluster_means(sample: Sample) -> Sample:

@@ -103,13 +103,18 @@ def main_scores(
     ]
 
 
-def unknown_metric(name: str, known: Iterable[str]) -> CompatError:
-    """An error that offers the nearest names, then the real metrics, then the bookkeeping."""
+def unknown_metric(name: str, known: Iterable[str], columns: Iterable[str] = ()) -> CompatError:
+    """An error that offers the nearest names, then the real metrics, then the bookkeeping.
+
+    Of the ``columns``, it offers those that end with the name, as ``data.level`` for ``level``.
+    """
 
     def is_minor(metric: str) -> tuple[bool, bool]:
         return metric_facts(metric).is_bookkeeping, Metric.named(metric).perturbation is not None
 
     names = sorted(dict.fromkeys(known), key=is_minor)
-    offered = some_of([*get_close_matches(name, names, 3, cutoff=0.75), *names], 12)
+    nearest = [column for column in columns if column.endswith(f".{name}")]
+    nearest += get_close_matches(name, names, 3, cutoff=0.75)
+    offered = some_of([*nearest, *names], 12)
     advice = f". Choose from {offered}" if names else ""
     return CompatError(f"no run has a score for the metric {name!r}{advice}")

@@ -1,7 +1,7 @@
 """Ranks with ties: which models the instances that they share can tell apart."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
@@ -72,6 +72,7 @@ class Ranking:
     """The rows with their scores, best first, and every pair of them.
 
     ``instances`` has the number used of each task that all rows share, out of ``all_tasks``.
+    ``unranked`` names the rows that have a score in the table by task, and no rank.
     """
 
     metric: str
@@ -84,14 +85,19 @@ class Ranking:
     caption: str
     pairs_caption: str
     notes: list[str]
+    unranked: list[str]
 
     @property
     def verdict(self) -> str:
-        """One sentence on who leads."""
+        """Who leads, and who was not in the contest."""
+        absent = f"Not ranked: {some_of(self.unranked, 3)}." if self.unranked else ""
+        return joined(self._leaders_sentence(), absent)
+
+    def _leaders_sentence(self) -> str:
         ranked = zip(self.rows, self.scores, strict=True)
         *others, last = leaders = [str(row) for row, score in ranked if score.is_best]
         if len(self.rows) == 1:
-            return f"Only {last} has a score."
+            return f"Only {last} is ranked."
         if not others:
             is_assumed = self.scale.lower_is_better is None
             return f"{last} leads{', if a higher score is better' if is_assumed else ''}."
@@ -120,12 +126,15 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
     has a score from every row.
     """
     notes, scale = Notes(), table.scale(metric)
-    by_task = _parts_by_task(table, metric, task, notes)
-    rows = sorted({row for of_task in by_task.values() for row in of_task})
+    parts = [part for part in table.parts(metric, notes) if task in (None, table.tasks[part.run])]
+    by_task = _parts_by_task(table, metric, parts, notes)
+    rows = _rows_to_rank(by_task.values())
+    with_score = {table.rows[part.run] for part in parts if part.has_score(metric)}
     own: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     shared: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     counts, reasons = {}, Notes()
-    for name, of_task in by_task.items():
+    for name, of_every_row in by_task.items():
+        of_task = {row: of_every_row[row] for row in rows if row in of_every_row}
         if absent := [str(row) for row in rows if row not in of_task]:
             subject = f"{table.task_names[name]} (not scored for {some_of(absent, 3)})"
             reasons.add("ranks leave out the tasks that some model lacks", subject)
@@ -156,24 +165,35 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
         caption=caption,
         pairs_caption=pairs_caption,
         notes=notes.as_list(),
+        unranked=list(map(str, sorted(with_score - set(rows)))),
     )
 
 
 def _parts_by_task(
-    table: ScoreTable, metric: str, only: str | None, notes: Notes
+    table: ScoreTable, metric: str, parts: list[RunPart], notes: Notes
 ) -> dict[str, dict[ScoreRow, list[RunPart]]]:
     """A run without per-instance scores cannot be paired, and counts as if it were absent."""
     by_task: dict[str, dict[ScoreRow, list[RunPart]]] = defaultdict(dict)
-    for part in table.parts(metric, notes):
-        if only in (None, task := table.tasks[part.run]):
-            of_task = by_task[task]
-            has_score = part.stats_mean is not None and part.reason != NO_INSTANCE_SCORES
-            if has_score or any(metric in row.scores for row in part.instances):
-                of_task.setdefault(table.rows[part.run], []).append(part)
-            else:
-                sentence = "ranks leave out the runs that have no per-instance scores to pair"
-                notes.add(sentence, table.runs[part.run].run.path)
+    for part in parts:
+        of_task = by_task[table.tasks[part.run]]
+        if part.has_score(metric) and part.reason != NO_INSTANCE_SCORES:
+            of_task.setdefault(table.rows[part.run], []).append(part)
+        else:
+            sentence = "ranks leave out the runs that have no per-instance scores to pair"
+            notes.add(sentence, table.runs[part.run].run.path)
     return dict(sorted(by_task.items()))
+
+
+def _rows_to_rank(rows_by_task: Collection[Collection[ScoreRow]]) -> list[ScoreRow]:
+    """The rows of the task that has every model, with the most settings. Without one, all rows.
+
+    A model that was run with two settings on one task and a third on another has three rows, which
+    no task can hold together.
+    """
+    every_row = {row for rows in rows_by_task for row in rows}
+    models = {row.model for row in every_row}
+    complete = (rows for rows in rows_by_task if {row.model for row in rows} == models)
+    return sorted(max(complete, key=len, default=every_row))
 
 
 def _shared_parts(
@@ -244,7 +264,7 @@ def _entry(
 ) -> _Entry:
     import numpy
 
-    score = table.score(metric, shared, by_task=True)
+    score = table.score(metric, shared)
     assert score.value is not None
     if score.n is None:
         return _Entry(row, score.value, score, None)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +13,7 @@ from compat.scores.captions import joined, score_intervals_sentences, scores_sen
 from compat.scores.intervals import Interval, Scale
 from compat.scores.rows import ScoreRow
 from compat.scores.table import NO_INSTANCE, NOT_IN_FILES, MeanScore, RunPart, ScoreTable
-from compat.tables.columns import RECORD_ROOTS
+from compat.tables.columns import RECORD_ROOTS, root_of
 from compat.tables.render import mark_best
 from compat.tables.selection import Columns
 from compat.values import exact_text
@@ -80,37 +79,38 @@ def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
     parts = table.parts(metric, notes, every_split=True)
     rows = sorted({table.rows[part.run] for part in parts})
     columns = []
-    for (task, split), own in grouped(((table.tasks[p.run], p.split), p) for p in parts):
+    keyed = (((table.tasks[part.run], part.split), part) for part in parts)
+    for (task, split), own in grouped(keyed):
         of_row = {table.rows[part.run]: part for part in own}
         cells = [
             table.score(metric, [of_row[row]]) if row in of_row else _blank(table, parts, row, task)
             for row in rows
         ]
         columns.append(GridColumn(table.task_names[task], {"task": task, "split": split}, cells))
-    columns = _with_values(metric, columns)
+    every_column, columns = columns, _with_values(metric, columns)
+    shown_tasks = {column.by["task"] for column in columns}
+    lost = [column for column in every_column if column.by["task"] not in shown_tasks]
     if len({column.by["split"] for column in columns}) > 1:
         columns = [
             column._replace(title=f"{column.title} ({column.by['split'] or 'no split'})")
             for column in columns
         ]
-    for column in columns:
+    for column in (*columns, *lost):
         for row, cell in zip(rows, column.cells, strict=True):
             if cell.value is None:
                 notes.add(f"cells are blank where {cell.reason}", f"{row} in {column.title}")
-    grid = _grid(table, metric, rows, columns, notes, "task")
-    with suppress(CompatError):  # A task with no main split, or in two versions, has no mean.
-        if mean := _mean_column(table, metric, rows):
-            splits = " on their main splits" if len(columns) > len(_tasks_of(columns)) else ""
-            is_blank = all(cell.value is None for cell in mean.cells)
-            basis = (
-                grid.basis
-                if is_blank
-                else joined(
-                    grid.basis, f"The last column is the mean of the tasks' scores{splits}."
-                )
-            )
-            return replace(grid, columns=[*grid.columns, _marked(mean, grid.scale)], basis=basis)
-    return grid
+    what = f"Mean {metric} by task"
+    try:
+        mean = _mean_column(table, metric, rows)
+    except CompatError:
+        mean = None  # A task has no main split, or is there in two versions.
+    if mean is None:
+        return _grid(table, metric, rows, columns, notes, what)
+    has_splits = len(columns) > len({column.by["task"] for column in columns})
+    splits = " on their main splits" if has_splits else ""
+    sentence = f"{MEAN} is a model's average over the tasks{splits}."
+    has_values = any(cell.value is not None for cell in mean.cells)
+    return _grid(table, metric, rows, [*columns, mean], notes, what, sentence if has_values else "")
 
 
 def without_only_task(grid: ScoreGrid, task_names: Mapping[str, str]) -> ScoreGrid:
@@ -125,10 +125,6 @@ def without_only_task(grid: ScoreGrid, task_names: Mapping[str, str]) -> ScoreGr
     ]
     basis = joined(grid.basis, f"The task is {task_names[task]}.")
     return replace(grid, columns=columns, basis=basis)
-
-
-def _tasks_of(columns: list[GridColumn]) -> set[str]:
-    return {column.by["task"] for column in columns}
 
 
 def _blank(table: ScoreTable, parts: list[RunPart], row: ScoreRow, task: str) -> MeanScore:
@@ -146,13 +142,14 @@ def _mean_column(table: ScoreTable, metric: str, rows: list[ScoreRow]) -> GridCo
     """Means over different tasks cannot be compared, so a row that lacks a task has none."""
     of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     for part in table.parts(metric, Notes()):
-        of_row[table.rows[part.run]].append(part)
+        if part.has_score(metric):
+            of_row[table.rows[part.run]].append(part)
     tasks = {row: {table.tasks[part.run] for part in of_row[row]} for row in rows}
     every_task = set[str]().union(*tasks.values())
     if len(every_task) < 2:
         return None
     cells = [
-        table.score(metric, of_row[row], by_task=True)
+        table.score(metric, of_row[row])
         if tasks[row] == every_task
         else MeanScore(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
         for row in rows
@@ -160,12 +157,22 @@ def _mean_column(table: ScoreTable, metric: str, rows: list[ScoreRow]) -> GridCo
     return GridColumn(MEAN, {}, cells)
 
 
+def keeps_tasks_whole(by: Sequence[str]) -> bool:
+    """Whether the columns only choose runs, splits or perturbations.
+
+    In such a slice each task counts alike, as in the ranks. Any other slice may hold a single
+    instance of one task and hundreds of another, so there each instance counts alike.
+    """
+    of_instances = Columns(by, RECORD_ROOTS).under(RECORD_ROOTS)
+    return all(root_of(name) in ("split", "perturbation") for name in of_instances)
+
+
 def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
-    """A column for each combination of values. Each instance counts once, whatever its task.
+    """A column for each combination of values.
 
     Raises ``CompatError`` for an unknown column, or if no cell has a value.
     """
-    notes = Notes()
+    notes, is_by_task = Notes(), keeps_tasks_whole(by)
     parts = table.parts(metric, notes, by)
     for name in by:
         table.require_column(name)
@@ -188,7 +195,7 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
         for part in own:
             of_row[row_of[part.run]].append(part)
         cells = [
-            _pooled(table, metric, of_row[row], notes) if row in of_row else blanks[row]
+            table.score(metric, of_row[row], by_task=is_by_task) if row in of_row else blanks[row]
             for row in rows
         ]
         columns.append(GridColumn("", dict(zip(by, key, strict=True)), cells))
@@ -201,13 +208,18 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
             if cell.n == 0:
                 subject = f"{row} in {column.title} ({cell.remark})"
                 notes.add("slices in which no instance has a score are left out", subject)
-        tasks = {frozenset(table.tasks[run] for run in c.instances) for c in column.cells if c.n}
+        tasks = {
+            frozenset(table.tasks[run] for run in cell.instances or cell.runs)
+            for cell in column.cells
+            if cell.value is not None
+        }
         if len(tasks) > 1:
             notes.add("scores rest on different tasks, and so cannot be compared, in", column.title)
-    grid = _grid(table, metric, rows, _with_values(metric, columns), notes, ", ".join(by))
-    if any(len(cell.instances) > 1 for column in columns for cell in column.cells):
-        return replace(grid, basis=joined(grid.basis, "Instances of several tasks are pooled."))
-    return grid
+    sentence = ""
+    if any(len(cell.runs) > 1 for column in columns for cell in column.cells):
+        sentence = "Each task counts alike." if is_by_task else "The tasks' instances are pooled."
+    what = f"Mean {metric} by {', '.join(by)}"
+    return _grid(table, metric, rows, _with_values(metric, columns), notes, what, sentence)
 
 
 def _had(reason: str) -> str:
@@ -227,19 +239,10 @@ def _slices_of(table: ScoreTable, part: RunPart, by: Sequence[str]) -> list[tupl
         keyed = ((key, row) for row in part.instances for key in slice_keys(row.values | own, by))
         return [(key, part._replace(instances=rows)) for key, rows in grouped(keyed)]
     columns = Columns(by, RECORD_ROOTS)
-    if set(columns.under(RECORD_ROOTS)) - {"split"}:
+    if part.stats_mean is None or set(columns.under(RECORD_ROOTS)) - {"split"}:
         return []
     of_run = columns.of_run(table.runs[part.run].run)
     return [(key, part) for key in slice_keys(of_run | own, by)]
-
-
-def _pooled(table: ScoreTable, metric: str, parts: list[RunPart], notes: Notes) -> MeanScore:
-    """A mean from ``stats.json`` has no count, so it cannot be pooled with instances."""
-    with_instances = [part for part in parts if not part.reason]
-    for part in parts:
-        if part.reason and with_instances:
-            notes.add(f"runs are left out where {_had(part.reason)}", table.runs[part.run].run.path)
-    return table.score(metric, with_instances or parts)
 
 
 def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
@@ -260,10 +263,13 @@ def _grid(
     rows: list[ScoreRow],
     columns: list[GridColumn],
     notes: Notes,
-    by: str,
+    what: str,
+    last_sentence: str = "",
 ) -> ScoreGrid:
+    """The caption begins with ``what``. It gives the sizes of the slices, not of their mean."""
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
-    basis = scores_sentences(table, metric, cells, f"Mean {metric} by {by}")
+    of_slices = [cell for column in columns if column.by for cell in column.cells]
+    basis = joined(scores_sentences(table, metric, of_slices, what), last_sentence)
     methods = score_intervals_sentences(table, metric, cells)
     columns = [_marked(column, scale) for column in columns]
     return ScoreGrid(metric, rows, columns, scale, basis, methods, notes.as_list())
@@ -271,7 +277,9 @@ def _grid(
 
 def _marked(column: GridColumn, scale: Scale) -> GridColumn:
     marks = mark_best([cell.value for cell in column.cells], scale.lower_is_better)
-    cells = [replace(c, is_best=mark.is_best) for c, mark in zip(column.cells, marks, strict=True)]
+    cells = [
+        replace(cell, is_best=mark.is_best) for cell, mark in zip(column.cells, marks, strict=True)
+    ]
     return column._replace(cells=cells)
 
 

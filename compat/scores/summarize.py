@@ -151,7 +151,15 @@ def summarize(
         with collector_paused():
             scores = ScoreTable(read, query, chosen.groups, notes, cluster=cluster)
             views = _views(scores, columns, wide, ranks, pairs, intervals)
-            summary = _of_views(views, is_one_table=bool(query.metric_names), table=table)
+            try:
+                summary = _of_views(views, is_one_table=bool(query.metric_names), table=table)
+            except CompatError as error:
+                if query.metric_names or not chosen.groups:
+                    raise
+                raise CompatError(
+                    f"{error}. HELM's leaderboards have no intervals, ranks, slices or labels, "
+                    "so with these options each metric is a table"
+                ) from None
         if check_requests is not False:
             summary = replace(summary, requests=scores.requests())
     summary = replace(summary, notes=notes.as_list(), _style=style)

@@ -367,7 +367,9 @@ def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
         for key, row in rows.items():
             row += cells.get(key, [None] * len(own))
     caption = _shared_caption({metric: table.caption for metric, table in tables.items()})
-    title = first.title.replace(next(iter(tables)), ", ".join(tables), 1)
+    # A title can name a leader, who need not be the same for every metric.
+    titles = {table.title.replace(metric, ", ".join(tables), 1) for metric, table in tables.items()}
+    title = titles.pop() if len(titles) == 1 else " ".join(table.title for table in tables.values())
     return ResultTable(title, headings, list(rows.values()), caption, first.name)
 
 

@@ -26,6 +26,8 @@ from compat.scores.rows import (
 )
 from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.query import InstanceRow, Query
+from compat.tables.run_pass import sampled_columns
+from compat.tables.selection import UnknownColumnError
 
 # Why a score has no value, or no interval.
 NO_INSTANCE = "no instance has a score"
@@ -33,6 +35,7 @@ NO_INSTANCE_SCORES = "no per-instance scores"
 NOT_THEIR_MEAN = "the per-instance scores do not give the mean in stats.json"
 NOT_IN_FILES = "the run's files do not hold its instances"
 UNKNOWN_SIZES = "stats.json does not give the number of instances in each part of the score"
+SEVERAL_SPLITS = "the means of several splits in stats.json cannot be pooled"
 
 # Any instance may lack a value here, so an empty column is no sign of a misspelling.
 _MAY_BE_EMPTY = {*IDENTITY_ROOTS, "error", "finish_reason"}
@@ -56,6 +59,9 @@ class RunPart(NamedTuple):
     instances: Sequence[InstanceRow] = ()
     stats_mean: float | None = None
     reason: str = ""
+
+    def has_score(self, metric: str) -> bool:
+        return self.stats_mean is not None or any(metric in row.scores for row in self.instances)
 
 
 @dataclass(frozen=True)
@@ -81,9 +87,7 @@ class MeanScore:
 
     @property
     def remark(self) -> str:
-        """Such as ``"15 unscored, 30 failed"``, or nothing."""
-        counts = {"unscored": self.unscored, "failed": self.failed}
-        return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        return gaps_text(self.unscored, self.failed)
 
 
 class ScoreTable:
@@ -139,11 +143,14 @@ class ScoreTable:
         """The metrics that the query names, or else the main ones of the runs."""
         if self.query.metric_names:
             return self.query.metric_names
-        of_runs = (
-            main_metrics(self.runs[index].spec, self._metrics_of(index), self.groups)
-            for index in self.counted
-        )
-        return most_common(of_runs, self.notes)
+        return most_common(map(self.main_metrics, self.counted), self.notes)
+
+    def main_metrics(self, index: int) -> list[str]:
+        """The metrics of one run that are shown unasked."""
+        found = self.runs[index]
+        in_stats = (name for name, means in found.stats.items() if means)
+        available = dict.fromkeys([*self._instance_metrics[index], *in_stats])
+        return main_metrics(found.spec, available, self.groups)
 
     def requests(self) -> dict[str, dict[str, int]]:
         """For each model, how many of its requests got no proper answer, by kind."""
@@ -191,17 +198,21 @@ class ScoreTable:
         notes.extend(own_notes)
         return parts
 
-    def score(self, metric: str, parts: Sequence[RunPart], *, by_task: bool = False) -> MeanScore:
-        """The mean over the parts' instances, or with ``by_task`` the mean of the tasks' means.
+    def score(self, metric: str, parts: Sequence[RunPart], *, by_task: bool = True) -> MeanScore:
+        """The mean of the tasks' means, or without ``by_task`` the mean over all their instances.
 
-        The parts are those of one row, so each run is on another task.
+        The parts are those of one row, so each run is on another task. Only instances can be
+        pooled, so a mean from ``stats.json`` always counts as one task.
         """
         runs = list(dict.fromkeys(part.run for part in parts))
         self.require_one_version(runs)
         if reason := next((part.reason for part in parts if part.reason), ""):
-            if len(parts) > (len(runs) if by_task else 1):
-                return MeanScore(reason=UNKNOWN_SIZES, runs=runs)
-            means = [p.stats_mean if p.reason else self.score(metric, [p]).value for p in parts]
+            if len(parts) > len(runs):
+                return MeanScore(reason=SEVERAL_SPLITS, runs=runs)
+            means = [
+                part.stats_mean if part.reason else self.score(metric, [part]).value
+                for part in parts
+            ]
             known = [mean for mean in means if mean is not None]
             return MeanScore(fmean(known) if known == means else None, reason=reason, runs=runs)
         instances: dict[int, list[InstanceRow]] = defaultdict(list)
@@ -213,7 +224,7 @@ class ScoreTable:
             if (with_score := [row for row in rows if metric in row.scores])
         }
         unscored, failed = count_gaps(metric, parts)
-        if not scored or (by_task and len(scored) < len(runs)):
+        if not scored:
             return MeanScore(n=0, unscored=unscored, failed=failed, reason=NO_INSTANCE, runs=runs)
         sample = self.sample(metric, scored.items(), by_task=by_task)
         interval, _, method, reason = self.scale(metric).mean(sample)
@@ -279,14 +290,28 @@ class ScoreTable:
                 f"only perturbed instances have a score for {metric}; "
                 "choose them with --where perturbation=NAME or --by perturbation"
             )
-        is_column = metric in self.query.metrics.columns
-        advice = "; if the column holds text, slice by it with --by" if is_column else ""
         if metric is None:
             return CompatError("the runs have no scores; name a column or function with --metric")
         if not self._is_stat(metric):
-            return CompatError(f"{metric} gave no number for any instance" + advice)
+            return self._why_no_numbers(metric)
         known = in_stats or read_run(folders[0], Query.of()).instance_metrics()
-        return unknown_metric(metric, (name for name in known if name != metric))
+        columns = sampled_columns(folders, self.query.layouts, self.query.labels)
+        return unknown_metric(metric, (name for name in known if name != metric), columns)
+
+    def _why_no_numbers(self, metric: str) -> CompatError:
+        """The error for a column or a function that gave no score."""
+        folders = [found.run for found in self.runs]
+        if not any(found.has_instances for found in self.runs):
+            return CompatError(f"{metric} needs the instances, and only stats.json was read")
+        if metric in self.query.metrics.functions:
+            return CompatError(f"{metric} gave no number for any instance")
+        columns = sampled_columns(folders, self.query.layouts, self.query.labels)
+        if not any(map(self.query.scored.owners, columns)):
+            return UnknownColumnError(metric, columns)
+        return CompatError(
+            f"{metric} gave no number for any instance; "
+            "if the column holds text, slice by it with --by"
+        )
 
     def _all_instances(self) -> Iterable[InstanceRow]:
         return chain.from_iterable(self.runs[index].instances for index in self.counted)
@@ -303,10 +328,6 @@ class ScoreTable:
         """Whether ``stats.json`` could have it, which is not so for a column or a function."""
         is_named = any(stat.label == metric for stat in self.query.stat_metrics)
         return is_named or metric not in self.query.metric_names
-
-    def _metrics_of(self, index: int) -> list[str]:
-        in_stats = (name for name, means in self.runs[index].stats.items() if means)
-        return list(dict.fromkeys([*self._instance_metrics[index], *in_stats]))
 
     def _parts_of_run(
         self, index: int, metric: str, keeps_perturbed: bool, notes: Notes
@@ -400,6 +421,12 @@ def _question_means(rows: Sequence[InstanceRow], metric: str) -> list[float]:
     for row in rows:
         scores[row.question].append(row.scores[metric])
     return list(map(fmean, scores.values()))
+
+
+def gaps_text(unscored: int, failed: int) -> str:
+    """Such as ``"15 unscored, 30 failed"``, or nothing."""
+    counts = {"unscored": unscored, "failed": failed}
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
 
 
 def count_gaps(metric: str, parts: Iterable[RunPart]) -> tuple[int, int]:

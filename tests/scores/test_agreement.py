@@ -71,6 +71,7 @@ def test_all_views_agree(tmp_path_factory, random):
 
     by_task = cells(compat.summarize(root, **options))
     slices = compat.summarize(root, by="task", **options).slices
+    on_test = compat.summarize(root, by="split", where="split=test", **options).slices
     ranks = compat.summarize(root, ranks=True, **options).ranks
     compat.report(root, root / "page.html", **options)
     page = page_scores(root / "page.html")
@@ -86,6 +87,9 @@ def test_all_views_agree(tmp_path_factory, random):
         assert found.count == cell["instances"] == scores.count()
         assert (found.unscored, found.failed) == (cell["unscored"], cell["failed"])
         assert (found.interval and list(found.interval)) == cell["interval"]
+
+    for found in on_test:
+        assert found.mean == pytest.approx(by_task[found.model, "Mean"]["value"])
 
     # Ranks and comparisons are paired, so they use the instances that their rows share.
     for rank in ranks:

@@ -54,6 +54,17 @@ def test_scores_with_few_values_get_a_value_added_at_each_end(tmp_path):
     assert paired.interval == students([0.25] * 8 + [0] * 4 + [-1, 1])
 
 
+def test_scores_with_many_values_get_a_paired_t_although_most_do_not_change(tmp_path):
+    rng = np.random.default_rng(0)
+    a = rng.uniform(0.2, 0.6, 30)
+    b = a + rng.uniform(0.001, 0.05, 30) * (np.arange(30) % 3 == 0)
+
+    _, pair, paired = measured(tmp_path, a, b)
+
+    assert paired.interval == students(b - a)
+    assert pair.p_value == pytest.approx(stats.ttest_rel(b, a).pvalue)
+
+
 def test_scores_with_many_values_get_plain_students_t(tmp_path):
     rng = np.random.default_rng(0)
     a = rng.uniform(0.2, 0.6, 10)

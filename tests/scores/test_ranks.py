@@ -108,3 +108,31 @@ def test_models_that_share_nothing_are_refused(tmp_path):
 
 def test_rounding_puts_no_model_ahead(tmp_path):
     assert set(ranges(ranked(tmp_path, [[0.1 + 0.2] * 50, [0.3] * 50])).values()) == {(1, 2)}
+
+
+def test_a_row_that_shares_no_task_with_the_others_is_named_and_not_ranked(tmp_path):
+    for task, model, shots in ("x", "a", 0), ("x", "a", 5), ("y", "a", 3), ("x", "b", 5):
+        name = f"quiz:n={task},model={model},shots={shots}"
+        write_scores(tmp_path, model, [0, 1], task=task, name=name, max_train_instances=shots)
+    summary = compat.summarize(tmp_path, metric="score", ranks=True)
+    assert len(summary.ranks) == 3
+    assert summary.tables()[0].title.endswith("Not ranked: a.")
+
+
+def test_a_leader_is_not_named_without_the_model_that_could_not_be_paired(tmp_path):
+    write_scores(tmp_path, "a", [1] * 10 + [0] * 10)
+    write_scores(tmp_path, "b", [0] * 20)
+    (write_scores(tmp_path, "c", [1] * 20) / "per_instance_stats.json").unlink()
+    (table,) = compat.summarize(tmp_path, metric="score", ranks=True).tables()
+    assert "a leads" in table.title
+    assert table.title.endswith("Not ranked: c.")
+
+
+def test_each_metric_has_its_own_leader(tmp_path):
+    for model, score in ("a", 1), ("b", 0):
+        scores = {"exact_match": score, "f1_score": 1 - score}
+        write_scores(tmp_path, model, [question(number, scores) for number in range(10)])
+    (table,) = compat.summarize(tmp_path, metric=["exact_match", "f1_score"], ranks=True).tables()
+    assert table.title == (
+        "exact_match: ranks on 1 task. a leads. f1_score: ranks on 1 task. b leads."
+    )

@@ -334,3 +334,47 @@ def test_two_versions_of_a_file_are_never_averaged(tmp_path):
     newer = summarized(tmp_path, ranks=True, where="scenario_spec.args.sha256=new")
     assert newer.ranks[0].score == 1
     assert compat.report(tmp_path, tmp_path / "page.html", metric="score").runs == 2
+
+
+def test_where_can_choose_a_run_that_a_later_suite_has_again(tmp_path):
+    write_scores(tmp_path / "v1", "a", [0, 0])
+    write_scores(tmp_path / "v2", "a", [1, 1])
+    summary = compat.summarize(tmp_path, metric="score", where="suite=v1")
+    assert [cell["value"] for cell in cells(summary).values()] == [0]
+
+
+def test_slices_of_whole_tasks_name_the_winner_of_the_ranks(tmp_path):
+    for model, small, large in ("a", [1] * 2, [1] * 8 + [0] * 12), ("b", [0] * 2, [1] * 20):
+        write_scores(tmp_path, model, small, task="small")
+        write_scores(tmp_path, model, large, task="large")
+    ranks = compat.summarize(tmp_path, metric="score", ranks=True).ranks
+    assert [rank.score for rank in ranks] == pytest.approx([0.7, 0.5])
+    for options in {"by": "split"}, {"by": "perturbation"}, {"by": "split", "stats_only": True}:
+        slices = compat.summarize(tmp_path, metric="score", **options).slices
+        assert [found.mean for found in slices] == pytest.approx([0.7, 0.5])
+    result = compat.compare(tmp_path, tmp_path, "score", a_model="a", b_model="b", by="split")
+    assert result.slices[0].difference == result.difference == pytest.approx(-0.2)
+    pooled = compat.summarize(tmp_path, metric="score", by="completion").slices
+    assert [found.mean for found in pooled] == pytest.approx([10 / 22, 20 / 22])
+
+
+def test_a_task_without_any_value_is_named(tmp_path):
+    write_scores(tmp_path, "a", [question(0, 1, data={"level": 1})], task="x")
+    write_run(tmp_path, "quiz:n=y,model=a", [stat("score", 0)], "a", scenario={"n": "y"})
+    assert has_note(compat.summarize(tmp_path, metric="score", where="data.level=1"), "quiz:n=y")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "data.levl"}, "did you mean data.level"),
+        ({"metric": "level"}, "Choose from data.level"),
+        ({"metric": "data.topic"}, "slice by it with --by"),
+        ({"metric": "data.level", "stats_only": True}, "needs the instances"),
+        ({"metric": lambda record: 1, "stats_only": True}, "needs the instances"),
+    ],
+)
+def test_a_column_that_gives_no_score_says_why(tmp_path, options, message):
+    write_scores(tmp_path, "a", [question(0, 1, data={"level": 1, "topic": "law"})])
+    with pytest.raises(compat.CompatError, match=message):
+        compat.summarize(tmp_path, **options)

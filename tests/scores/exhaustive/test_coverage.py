@@ -109,6 +109,17 @@ def test_bounded_scores_with_many_values(name, count):
     assert min(found) >= (0.8 if (name, count) == ("nearly all at 0", 10) else 0.89)
 
 
+@pytest.mark.parametrize("count", [10, 30, 120])
+@pytest.mark.parametrize("changed", [0.05, 0.15, 0.35])
+def test_scores_with_many_values_of_which_few_change(changed, count):
+    rng, shape = np.random.default_rng(0), (600, count)
+    before = rng.beta(2, 4, shape)
+    after = np.where(rng.random(shape) < changed, rng.beta(4, 2, shape), before)
+    differences = (Sample([b]).minus(Sample([a])) for a, b in zip(before, after, strict=True))
+
+    assert covers(map(SHARES.difference, differences), changed / 3).mean() >= 0.85
+
+
 @pytest.mark.parametrize("count", [100, 300])
 @pytest.mark.parametrize("name", UNBOUNDED)
 def test_scores_without_an_upper_bound(name, count):
@@ -162,3 +173,15 @@ def test_equal_models_on_clustered_questions(clusters, sizes, likeness):
 
     assert np.mean(with_clusters) <= (0.06 if sizes == (15, 16) else 0.075)
     assert np.mean(without) >= 0.25
+
+
+def test_equal_models_on_tasks_of_two_clusters_each():
+    tasks, clusters = 5, 2
+    rng, ahead = np.random.default_rng(0), []
+    passages = np.repeat(np.arange(tasks * clusters), 15).reshape(tasks, -1)
+    for _ in range(2000):
+        chances = rng.beta(2, 2, (2, tasks * clusters))[:, passages]
+        a, b = (rng.random(chances.shape) < chances).astype(float)
+        ahead.append(HITS.difference(Sample(list(a - b), list(passages))).p_value <= 0.05)
+
+    assert np.mean(ahead) <= 0.06
