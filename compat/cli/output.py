@@ -19,7 +19,6 @@ from compat.model.notes import counted
 from compat.naming.values import number_text as number_text
 from compat.storage.json_stream import indented
 from compat.storage.scratch import Scratch
-from compat.text import markdown_text as markdown_text
 from compat.text import printable as printable
 from compat.text import without_ci_commands
 from compat.values import finite_json

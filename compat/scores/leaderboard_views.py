@@ -45,9 +45,9 @@ def leaderboard_tables(groups: Leaderboards) -> list[ResultTable]:
     return [_printed(name, table) for name, tables in groups.items() for table in tables]
 
 
-def flat_table(groups: Leaderboards, style: Style | None = None) -> ResultTable:
+def flat_table(groups: Leaderboards, style: Style) -> ResultTable:
     """All the tables in one, with a row for each cell, since their columns differ."""
-    if style and (style.percent or style.transpose):
+    if style.percent or style.transpose:
         raise CompatError(
             "as CSV or a frame, leaderboards are one list of all their cells, which can be neither "
             "turned nor put in percent. Choose one table with --group and --table"
@@ -61,7 +61,7 @@ def flat_table(groups: Leaderboards, style: Style | None = None) -> ResultTable:
         for header, cell in zip(table.header[1:], cells, strict=True)
     ]
     columns = [*map(Heading, names), Heading("value", "number", is_share=False)]
-    return ResultTable("", columns, rows, style=style or Style())
+    return ResultTable("", columns, rows, style=style)
 
 
 def leaderboard_charts(groups: Leaderboards) -> list[Chart]:

@@ -8,6 +8,7 @@ from compat.codec import read_part
 from compat.errors import CompatError, describe, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes, some_of
+from compat.records.spellings import require_same_content
 from compat.runs.layout import release_in
 from compat.runs.run import RunFolder
 from compat.runs.walk import listed_folder
@@ -103,13 +104,18 @@ def schema_for(
 
 
 def schema_in(folder: str) -> str | None:
+    """The folder's schema. Raises ``CompatError`` if it is there plain and gzipped, and differs."""
     places = (join(folder, name) for name in ("schema.json", "schema.json.gz"))
-    try:
-        return next(filter(look_up, places), None)
-    except CompatError:
-        if has_listings(folder):
-            raise
-        return None  # Some web servers answer "forbidden" for a file that they do not have.
+    if not has_listings(folder):
+        try:
+            return next(filter(look_up, places), None)
+        except CompatError:
+            return None  # Some web servers answer "forbidden" for a file that they do not have.
+    found = list(filter(None, map(look_up, places)))
+    if not found:
+        return None
+    require_same_content(found[0]._replace(other_spellings=tuple(found[1:])))
+    return found[0].location
 
 
 def _read_yaml(location: str) -> Any:

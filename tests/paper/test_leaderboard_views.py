@@ -1,5 +1,8 @@
 """HELM's leaderboards as they go into a paper, and with conditions."""
 
+import gzip
+import json
+
 import pytest
 
 import compat
@@ -121,3 +124,21 @@ def test_two_versions_of_a_sheet_never_share_a_cell(tmp_path):
         'm [sha256: "aaaaaaaa"]': 0,
         'm [sha256: "bbbbbbbb"]': 1,
     }
+
+
+def test_a_gzipped_schema_beside_the_plain_one_must_hold_the_same(suite):
+    gzipped = suite / "schema.json.gz"
+    gzipped.write_bytes(gzip.compress(json.dumps(SCHEMA).encode()))
+    assert "all" in compat.summarize(suite).groups
+
+    newer = SCHEMA | {"run_groups": SCHEMA["run_groups"][1:]}
+    gzipped.write_bytes(gzip.compress(json.dumps(newer).encode()))
+
+    with pytest.raises(compat.CompatError, match=r"schema\.json\.gz beside it .* the two differ"):
+        compat.summarize(suite)
+
+
+def test_a_caption_starts_with_a_capital(suite):
+    table, *_ = compat.summarize(suite, group="exam").tables()
+
+    assert table.caption.startswith("Accuracy and Seconds on Exam.")
