@@ -38,7 +38,7 @@ _LEADING_ZERO = re.compile(r"\s*0\d")
 
 @dataclass
 class LabelTally:
-    """What the labels met in some runs."""
+    """Which rows of the labels matched in some runs, and which instances had none."""
 
     # The tasks of the instances that each row of labels matched.
     tasks: dict[_Key, set[str]] = field(default_factory=dict)
@@ -130,16 +130,18 @@ class Labels:
         return self._values[key]
 
     def _by_other_names(self, record: Mapping[str, Any], own: _Key) -> _Key | None:
-        spellings = (
-            (text, record[other]) if record.get(other := _OTHER_NAMES.get(name, "")) else (text,)
-            for name, text in zip(self.keys, own, strict=True)
-        )
-        return next((key for key in product(*spellings) if key in self._values), None)
+        """The key of a row that gives the task its short name, or the model its current one."""
+        choices = []
+        for name, text in zip(self.keys, own, strict=True):
+            other = record.get(_OTHER_NAMES[name]) if name in _OTHER_NAMES else None
+            choices.append([text, other] if other else [text])
+        return next((key for key in product(*choices) if key in self._values), None)
 
     def check(self, tallies: Iterable[LabelTally]) -> list[str]:
         """Notes on what did not match. Raises ``CompatError`` if a row is unclear or none fits."""
         tasks: dict[_Key, set[str]] = {}
-        unlabelled, example = 0, _Key()
+        example: _Key = ()
+        unlabelled = 0
         for tally in tallies:
             for key, names in tally.tasks.items():
                 tasks.setdefault(key, set()).update(names)
