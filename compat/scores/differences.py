@@ -19,6 +19,7 @@ from compat.scores.table import (
     Question,
     RunPart,
     ScoreTable,
+    copy_of,
     count_gaps,
 )
 from compat.tables.query import InstanceRow
@@ -116,10 +117,10 @@ def difference_of(
         rows_by_run[link.run] += link.pairs
     for run, pairs in rows_by_run.items():
         _warn_of_other_tests(pairs, table.task_names[table.tasks[run]], warnings)
-    requests = {
-        name: requests_of(r for p in side for r in p.instances) for name, side in sides.items()
-    }
-    count_by_model(zip(names, requests.values(), strict=True), warnings)
+    requests = (
+        requests_of(row for part in side for row in part.instances) for side in sides.values()
+    )
+    count_by_model(zip(names, requests, strict=True), warnings)
     gaps = {name: count_gaps(metric, side) for name, side in sides.items()}
     found = _difference(table, metric, links, by_task=True)
     return replace(
@@ -166,7 +167,7 @@ def _links(metric: str, parts: dict[int, list[RunPart]], run_pair: RunPair) -> l
     trials_a, trials_b = _scored_trials(metric, parts[run_a]), _scored_trials(metric, parts[run_b])
     links: dict[Hashable, _Link] = {}
     for a, b in paired.pairs:
-        key_a, key_b = (a.question, a.perturbation_settings), (b.question, b.perturbation_settings)
+        key_a, key_b = copy_of(a), copy_of(b)
         if key_a in trials_a and key_b in trials_b:
             if (link := links.get(key_a)) is None:
                 link = links[key_a] = _Link(run_a, run_b, trials_a[key_a], trials_b[key_b], [])
@@ -180,7 +181,7 @@ def _scored_trials(metric: str, parts: list[RunPart]) -> dict[Hashable, list[Ins
     for part in parts:
         for row in part.instances:
             if metric in row.scores:
-                trials.setdefault((row.question, row.perturbation_settings), []).append(row)
+                trials.setdefault(copy_of(row), []).append(row)
     return trials
 
 
@@ -217,14 +218,14 @@ def _difference(
         tasks[table.tasks[link.run]].setdefault(link.a[0].question, []).append(link)
 
     def mean(rows: list[InstanceRow]) -> float:
-        return rows[0].scores[metric] if len(rows) == 1 else fmean(r.scores[metric] for r in rows)
+        return fmean([row.scores[metric] for row in rows])
 
     questions = [list(map(_merged, task.values())) for task in tasks.values()]
-    clusters = ([table.cluster_of(link.run, link.a[0]) for link in task] for task in questions)
-    a = Sample.of(
-        ([mean(q.a) for q in task] for task in questions), clusters if table.cluster else None
-    )
-    b = Sample.of([mean(q.b) for q in task] for task in questions)._replace(clusters=a.clusters)
+    clusters = None
+    if table.cluster:
+        clusters = [[table.cluster_of(link.run, link.a[0]) for link in task] for task in questions]
+    a = Sample.of(([mean(link.a) for link in task] for task in questions), clusters)
+    b = Sample.of(([mean(link.b) for link in task] for task in questions), clusters)
     if not by_task:
         a, b = a.pooled(), b.pooled()
     changes = b.minus(a)
@@ -246,9 +247,11 @@ def _difference(
 
 
 def _merged(links: list[_Link]) -> _Link:
+    """The links of one question as one, with all their rows."""
     if len(links) == 1:
         return links[0]
-    rows_a, rows_b = [r for link in links for r in link.a], [r for link in links for r in link.b]
+    rows_a = [row for link in links for row in link.a]
+    rows_b = [row for link in links for row in link.b]
     return links[0]._replace(a=rows_a, b=rows_b)
 
 

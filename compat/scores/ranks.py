@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations
+from operator import attrgetter
 from typing import NamedTuple
 
 from compat.errors import CompatError
@@ -26,6 +27,7 @@ from compat.scores.table import (
     Question,
     RunPart,
     ScoreTable,
+    copy_of,
     count_gaps,
 )
 from compat.tables.query import InstanceRow
@@ -139,7 +141,7 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
             subject = f"{table.task_names[name]} (not scored for {some_of(absent, 3)})"
             reasons.add("ranks leave out the tasks that some model lacks", subject)
         elif kept := _shared_parts(table, metric, of_task, table.task_names[name], reasons):
-            counts[name] = max(len({r.question for r in part.instances}) for part in kept.values())
+            counts[name] = max(map(_count_questions, kept.values()))
             for row in rows:
                 own[row] += of_task[row]
                 shared[row].append(kept[row])
@@ -169,6 +171,10 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
     )
 
 
+def _count_questions(part: RunPart) -> int:
+    return len({instance.question for instance in part.instances})
+
+
 def _parts_by_task(
     table: ScoreTable, metric: str, parts: list[RunPart], notes: Notes
 ) -> dict[str, dict[ScoreRow, list[RunPart]]]:
@@ -192,8 +198,8 @@ def _rows_to_rank(rows_by_task: Collection[Collection[ScoreRow]]) -> list[ScoreR
     """
     every_row = {row for rows in rows_by_task for row in rows}
     models = {row.model for row in every_row}
-    complete = (rows for rows in rows_by_task if {row.model for row in rows} == models)
-    return sorted(max(complete, key=len, default=every_row))
+    complete = [sorted(rows) for rows in rows_by_task if {row.model for row in rows} == models]
+    return max(complete or [sorted(every_row)], key=len)
 
 
 def _shared_parts(
@@ -205,14 +211,14 @@ def _shared_parts(
         notes.add("ranks leave out the tasks whose splits cannot be pooled", task)
         return {}
     scored = {
-        row: [one for part in own for one in part.instances if metric in one.scores]
+        row: [instance for part in own for instance in part.instances if metric in instance.scores]
         for row, own in parts.items()
         if row not in from_stats
     }
     if not scored:
         return from_stats
-    keys = [{(r.question, r.perturbation_settings) for r in rows} for rows in scored.values()]
-    ambiguous = _ambiguous_ids(one for instances in scored.values() for one in instances)
+    keys = [set(map(copy_of, instances)) for instances in scored.values()]
+    ambiguous = _ambiguous_ids(chain.from_iterable(scored.values()))
     shared = {key for key in set.intersection(*keys) if key[0] not in ambiguous}
     questions = {question for question, _ in shared}
     everyone = {question for question, _ in set.union(*keys)}
@@ -227,8 +233,8 @@ def _shared_parts(
         return {}
     kept = {}
     for row, instances in scored.items():
-        chosen = [one for one in instances if (one.question, one.perturbation_settings) in shared]
-        kept[row] = parts[row][0]._replace(instances=sorted(chosen, key=lambda one: one.question))
+        chosen = [instance for instance in instances if copy_of(instance) in shared]
+        kept[row] = parts[row][0]._replace(instances=sorted(chosen, key=attrgetter("question")))
     return kept | from_stats
 
 
@@ -239,7 +245,7 @@ def _ambiguous_ids(instances: Iterable[InstanceRow]) -> set[Question]:
     ambiguous = set()
     for row in instances:
         if row.content:
-            key = row.question, row.perturbation_settings
+            key = copy_of(row)
             for seen, digest in (texts, row.content.text), (media, row.content.media):
                 if digest and seen.setdefault(key, digest) != digest:
                     ambiguous.add(row.question)
@@ -273,8 +279,8 @@ def _entry(
     sample = table.sample(metric, score.instances.items(), by_task=True)
     answered = []
     for part in shared if score.failed else ():
-        lost = {one.question for one in part.instances if has_failed(one)}
-        questions = dict.fromkeys(one.question for one in part.instances)
+        lost = {instance.question for instance in part.instances if has_failed(instance)}
+        questions = dict.fromkeys(instance.question for instance in part.instances)
         answered.append(numpy.array([question not in lost for question in questions]))
     counted_score = replace(score, unscored=unscored, failed=failed)
     return _Entry(row, score.value, counted_score, sample, answered or None)

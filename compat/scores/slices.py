@@ -188,7 +188,8 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
             pieces += found
         else:
             blanks[row_of[part.run]] = MeanScore(reason=part.reason, runs=[part.run])
-            notes.add(f"runs are left out where {_had(part.reason)}", table.runs[part.run].run.path)
+            subject = f"{table.runs[part.run].run.path} ({part.reason})"
+            notes.add("runs that cannot be sliced are left out", subject)
     columns = []
     for key, own in grouped(pieces):
         of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
@@ -222,10 +223,6 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     return _grid(table, metric, rows, _with_values(metric, columns), notes, what, sentence)
 
 
-def _had(reason: str) -> str:
-    return f"there are {reason}" if reason.startswith("no ") else reason
-
-
 def _without_columns(row: ScoreRow, by: Sequence[str]) -> ScoreRow:
     """A setting that has a column of its own need not be in the row's label too."""
     names = {name.removeprefix("spec.").removeprefix("adapter_spec.") for name in by}
@@ -250,8 +247,7 @@ def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
     if not kept:
         reasons = {cell.reason for column in columns for cell in column.cells if cell.runs}
         raise CompatError(
-            f"there is no {metric} for these instances, because "
-            f"{' and '.join(map(_had, sorted(reasons)))}; "
+            f"there is no {metric} for these instances ({'; '.join(sorted(reasons))}); "
             f"without --by and --where, --metric {metric} gives its value for each run"
         )
     return kept

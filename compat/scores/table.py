@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compat.errors import CompatError
 from compat.model.notes import Notes, some_of
@@ -106,7 +106,6 @@ class ScoreTable:
         notes: Notes,
         *,
         cluster: str | None = None,
-        keep_reruns: bool = False,
     ) -> None:
         self.runs, self.query, self.groups, self.notes = runs, query, groups, notes
         self.cluster = cluster
@@ -246,8 +245,22 @@ class ScoreTable:
         return sample if by_task else sample.pooled()
 
     def cluster_of(self, run: int, row: InstanceRow) -> Hashable:
-        """An instance without a value in the cluster's column is a cluster of its own."""
-        return repr(row.values.get(self.cluster or "") or (self.tasks[run], row.question))
+        """The instance's value in the cluster's column, which an older run takes from the others.
+
+        An instance that has a value in no run is a cluster of its own.
+        """
+        question = self.tasks[run], row.question
+        value = row.values.get(self.cluster or "") or self._known_clusters.get(question)
+        return repr(value or question)
+
+    @cached_property
+    def _known_clusters(self) -> dict[tuple[str, Question], tuple[Any, ...]]:
+        return {
+            (self.tasks[index], row.question): value
+            for index in self.counted
+            for row in self.runs[index].instances
+            if (value := row.values.get(self.cluster or ""))
+        }
 
     def lacks_columns(self, index: int, names: Sequence[str]) -> bool:
         """Whether a column is of the instances themselves, and the run has lost those."""
@@ -362,7 +375,8 @@ class ScoreTable:
         """The run's means in ``stats.json``. They apply only where whole splits are asked for."""
         found, where = self.runs[index], self.query.where
         of_instances = set(self.query.tested.under(RECORD_ROOTS)) - {"split"}
-        conditions = {str(one) for name in of_instances for one in where.conditions[name]}
+        conditions = {str(test) for name in of_instances for test in where.conditions[name]}
+        # The means are those of the unperturbed instances, so that one condition changes nothing.
         applies = conditions <= {"perturbation="}
         if not applies and found.has_instances and not found.instances:
             return []
@@ -413,6 +427,11 @@ class ScoreTable:
         return chosen
 
 
+def copy_of(row: InstanceRow) -> tuple[Question, str]:
+    """Which question the row is a trial of, and with which perturbation."""
+    return row.question, row.perturbation_settings
+
+
 def _question_means(rows: Sequence[InstanceRow], metric: str) -> list[float]:
     """One value for each question. Its trials and perturbed copies are not independent."""
     if len({row.question for row in rows}) == len(rows):
@@ -434,6 +453,7 @@ def count_gaps(metric: str, parts: Iterable[RunPart]) -> tuple[int, int]:
     unscored = failed = 0
     for part in parts:
         if lacking := {row.question for row in part.instances if metric not in row.scores}:
-            unscored += len(lacking - {r.question for r in part.instances if metric in r.scores})
+            scored = {row.question for row in part.instances if metric in row.scores}
+            unscored += len(lacking - scored)
         failed += len({row.question for row in part.instances if row.problems and has_failed(row)})
     return unscored, failed

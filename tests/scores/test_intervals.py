@@ -189,3 +189,27 @@ def test_any_scores_give_an_interval_of_numbers_or_a_reason(pairs, copies, in_cl
             assert -math.inf < found.interval[0] <= found.interval[1] < math.inf
         else:
             assert found.reason
+
+
+@pytest.mark.parametrize("older", ["a", "b"])
+def test_a_run_without_the_column_of_clusters_takes_them_from_the_other(tmp_path, older):
+    def answers(model, passages_right):
+        for number in range(60):
+            data = None if model == older else {"passage": number // 6}
+            yield question(number, float(number // 6 in passages_right), data=data)
+
+    runs = answers("a", {0}), answers("b", {0, 1, 2})
+    _, pair, paired = measured(tmp_path, *runs, "exact_match", cluster="data.passage")
+
+    assert paired.interval == pair.interval == students([1, 1] + [0] * 8)
+
+
+def test_instances_without_a_cluster_stand_alone(tmp_path):
+    write_scores(tmp_path, "a", [0, 1, 1, 0, 1])
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text("instance_id,passage\nid0,p\nid1,p\nid2,\nid3,\n")
+
+    options = {"labels": sheet, "cluster": "labels.passage"}
+    summary = compat.summarize(tmp_path, metric="score", ranks=True, **options)
+
+    assert "(4 clusters)" in summary.tables()[0].caption
