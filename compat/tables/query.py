@@ -141,6 +141,8 @@ class Query(RecordQuery):
         scored = Columns(sources.columns, RECORD_ROOTS)
         for group in (named, tested, scored):
             _require_labels(group, sheet)
+        if sheet:
+            sheet.require_numbers(sources.columns)
         return cls(sources, conditions, tested, scored, sheet, known_layouts, named, contents)
 
     @property
