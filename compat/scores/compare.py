@@ -188,7 +188,9 @@ def _comparison(sides: _Sides, metric: str, by: list[str]) -> Comparison:
             f"there are no per-instance scores for {metric}, so the runs cannot be paired; "
             f"`helm-compat summarize --metric {metric}` gives its value for each run"
         )
-    if total.difference is None or (by and not total.pairs):
+    if by and total.difference is not None and not total.pairs:
+        raise CompatError(f"{metric} cannot be sliced ({total.reason}); leave out --by")
+    if total.difference is None:
         why = "".join(f". Note that {note}" for note in notes.as_list())
         raise CompatError(f"no instance has a score for {metric} in both A and B{why}")
     slices = slice_differences(table, metric, sides.pairs, by, notes) if by else []

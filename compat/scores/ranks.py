@@ -74,7 +74,7 @@ class Ranking:
     """The rows with their scores, best first, and every pair of them.
 
     ``instances`` has the number used of each task that all rows share, out of ``all_tasks``.
-    ``unranked`` names the rows that have a score in the table by task, and no rank.
+    ``unranked`` names the rows of the table by task that have no rank.
     """
 
     metric: str
@@ -131,7 +131,6 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
     parts = [part for part in table.parts(metric, notes) if task in (None, table.tasks[part.run])]
     by_task = _parts_by_task(table, metric, parts, notes)
     rows = _rows_to_rank(by_task.values())
-    with_score = {table.rows[part.run] for part in parts if part.has_score(metric)}
     own: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     shared: dict[ScoreRow, list[RunPart]] = defaultdict(list)
     counts, reasons = {}, Notes()
@@ -167,7 +166,7 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
         caption=caption,
         pairs_caption=pairs_caption,
         notes=notes.as_list(),
-        unranked=list(map(str, sorted(with_score - set(rows)))),
+        unranked=list(map(str, sorted({table.rows[part.run] for part in parts} - set(rows)))),
     )
 
 
@@ -345,15 +344,16 @@ def _captions(
     tests = "paired tests at the 5% level, with Holm's correction for the number of pairs"
     if any(score.failed for score in scores):
         tests += ", with and without the instances whose request failed"
+    is_tested = any(test.p_value is not None for test in estimates)
     caption = joined(
         scores_sentences(table, metric, scores, what),
         score_intervals_sentences(table, metric, scores),
-        f"The ranks come from {tests}.",
+        f"The ranks come from {tests}." if is_tested else "",
     )
     outcomes = [(test.method, test.reason) for test in estimates]
     pairs_caption = joined(
         f"Paired differences in mean {metric}, on the instances that all models share.",
         intervals_sentences(table, metric, outcomes, instances_behind(scores)),
-        f"The p-values come from {tests}; the intervals are not corrected.",
+        f"The p-values come from {tests}; the intervals are not corrected." if is_tested else "",
     )
     return caption, pairs_caption

@@ -157,8 +157,8 @@ def summarize(
                 if query.metric_names or not chosen.groups:
                     raise
                 raise CompatError(
-                    f"{error}. HELM's leaderboards have no intervals, ranks, slices or labels, "
-                    "so with these options each metric is a table"
+                    "HELM's leaderboards have no intervals, ranks, slices or labels, so with these "
+                    f"options each metric is a table, and {error}"
                 ) from None
         if check_requests is not False:
             summary = replace(summary, requests=scores.requests())

@@ -360,16 +360,23 @@ class ScoreTable:
             splits = dict.fromkeys(row.split for row in found.instances)
             return [RunPart(index, split, reason=NOT_IN_FILES) for split in splits]
         elif metric in self._instance_metrics[index]:
-            by_split: dict[str | None, list[InstanceRow]] = defaultdict(list)
-            for row in found.instances:
-                if keeps_perturbed or row.perturbation is None:
-                    by_split[row.split].append(row)
-            return [RunPart(index, split, rows) for split, rows in by_split.items()]
+            return self._parts_from_instances(index, keeps_perturbed)
         if is_stat and found.stats.get(metric):
             return self._parts_from_stats(index, metric, reason)
+        # Where another run on the task has the metric, this one's instances count as unscored.
+        on_task = (other for other in self.counted if self.tasks[other] == self.tasks[index])
+        if found.instances and any(metric in self._instance_metrics[other] for other in on_task):
+            return self._parts_from_instances(index, keeps_perturbed)
         if found.instances or not self.query.where:
             notes.add(f"runs without a score for {metric} are left out", found.run.path)
         return []
+
+    def _parts_from_instances(self, index: int, keeps_perturbed: bool) -> list[RunPart]:
+        by_split: dict[str | None, list[InstanceRow]] = defaultdict(list)
+        for row in self.runs[index].instances:
+            if keeps_perturbed or row.perturbation is None:
+                by_split[row.split].append(row)
+        return [RunPart(index, split, rows) for split, rows in by_split.items()]
 
     def _parts_from_stats(self, index: int, metric: str, reason: str) -> list[RunPart]:
         """The run's means in ``stats.json``. They apply only where whole splits are asked for."""

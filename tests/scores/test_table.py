@@ -378,3 +378,15 @@ def test_a_column_that_gives_no_score_says_why(tmp_path, options, message):
     write_scores(tmp_path, "a", [question(0, 1, data={"level": 1, "topic": "law"})])
     with pytest.raises(compat.CompatError, match=message):
         compat.summarize(tmp_path, **options)
+
+
+def test_a_model_whose_requests_all_failed_keeps_its_row(tmp_path):
+    write_scores(tmp_path, "a", [1, 0, 1])
+    write_scores(tmp_path, "b", [question(number, None, failed=True) for number in range(3)])
+
+    summary = summarized(tmp_path)
+
+    cell = cells(summary)["b", "quiz:n=a"]
+    assert [cell[key] for key in ("value", "instances", "unscored", "failed")] == [None, 0, 3, 3]
+    assert "3 unscored, 3 failed" in summary.to_markdown()
+    assert summarized(tmp_path, ranks=True).tables()[0].title.endswith("Not ranked: b.")
