@@ -76,7 +76,7 @@ def helm_conform(helm_case: ConformanceCase) -> Callable[[RoundTripFunction | st
     """Tries a reader on each case: a function (text, file_name), or a name as for --codec."""
     from compat.check.suite.codecs import ask_function, load_codec
     from compat.check.suite.judging import judge
-    from compat.cli.output import printable
+    from compat.text import printable
 
     def conform(reader: RoundTripFunction | str) -> None:
         round_trip = load_codec(reader) if isinstance(reader, str) else reader

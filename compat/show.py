@@ -16,7 +16,7 @@ from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import required_runs
 from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
-from compat.scores.metrics import main_scores
+from compat.scores.main_scores import main_scores
 from compat.scores.schema_files import schema_for
 from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import archive_of, as_location, canonical

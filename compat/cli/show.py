@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from compat.cli import output
-from compat.cli.output import number_text, print_line, print_table
+from compat.cli.output import print_line, print_table
 from compat.cli.run_options import filter_options, paths_argument
 from compat.errors import CompatError
 from compat.model.notes import counted
+from compat.naming.values import number_text
 from compat.paths import flatten
 from compat.runs.filters import Patterns
 from compat.show import ShownRun, total_tokens

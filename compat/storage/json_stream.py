@@ -2,11 +2,13 @@
 
 import json
 import math
+import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple, get_args, get_origin
 
 import ujson
@@ -19,6 +21,8 @@ from compat.storage.scanner import Scanner
 
 # No string can match, since a string's line ends with a quote.
 _SHORT_EXPONENT = re.compile(r"-(?<=e-)(?=\d,?$)", re.MULTILINE)
+# In JSON without white space, a number follows one of these signs or starts the text.
+_DECIMAL = re.compile(r"(?:^|[:,\[])(-?[0-9]+(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+))")
 
 
 class Part(NamedTuple):
@@ -52,7 +56,7 @@ class Part(NamedTuple):
 
         Writing the part again would change those numbers. They are in the order of the file.
         """
-        if not (rounded := set(filter(_is_rounded, _unusual_decimals(self.text)))):
+        if not (rounded := set(filter(_is_rounded, _respelt_decimals(self.text, self.value)))):
             return []
         stored = json.loads(self.text, parse_float=_DecimalText)
         return [
@@ -70,32 +74,35 @@ class _DecimalText(str):
     """A number with a fraction or an exponent, as the file spells it."""
 
 
-def _unusual_decimals(text: str) -> Iterable[str]:
-    """The decimals of a JSON text, less those that are plainly the shortest text of a float."""
+def _respelt_decimals(text: str, value: Any) -> Iterable[str]:
+    """The decimals of a JSON text, less those that encoding its ``value`` plainly gives back."""
     import msgspec
 
+    with suppress(msgspec.MsgspecError, UnicodeEncodeError):
+        stored, encoded = msgspec.json.format(text.encode(), indent=-1), msgspec.json.encode(value)
+        if stored == encoded:
+            return ()
+        # Compare piece by piece, so that one escaped letter does not put all numbers in doubt.
+        old, new = stored.split(b","), encoded.split(b",")
+        if len(old) == len(new):
+            differing = compress(old, map(operator.ne, old, new))
+            return _DECIMAL.findall(b",".join(differing).decode())
+    # msgspec refuses NaN and half a surrogate pair.
     decimals: list[str] = []
-    with suppress(msgspec.DecodeError, UnicodeEncodeError):
-        msgspec.json.Decoder(float_hook=decimals.append).decode(text)
-        stored = ",".join(decimals)
-        shortest = msgspec.json.encode(msgspec.json.decode(f"[{stored}]"))[1:-1].decode()
-        return () if stored == shortest else set(decimals).difference(shortest.split(","))
-    # msgspec refuses NaN, half a surrogate pair and numbers beyond a float's range.
     json.loads(text, parse_float=decimals.append)
     return decimals
 
 
 def _is_rounded(decimal: str) -> bool:
     number = float(decimal)
-    # C programs spell every float with 17 digits, so that 0.1 is 0.10000000000000001.
-    spellings = repr(number), f"{number:.17g}"
-    if decimal in spellings:
+    if decimal == repr(number):
         return False
     if not number or math.isinf(number):
         return bool(decimal.lower().partition("e")[0].strip("-0."))
     from decimal import Decimal
 
-    return Decimal(decimal) not in map(Decimal, spellings)
+    # C programs spell every float with 17 digits, so that 0.1 is 0.10000000000000001.
+    return Decimal(decimal) not in (Decimal(repr(number)), Decimal(f"{number:.17g}"))
 
 
 class Document:

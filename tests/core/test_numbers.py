@@ -31,7 +31,7 @@ def state_with(folder, number, *, indent=2, other=1):
 
 
 @pytest.mark.parametrize("number", ROUNDED)
-@pytest.mark.parametrize(("indent", "other"), [(2, 1), (None, 1), (2, float("nan"))])
+@pytest.mark.parametrize(("indent", "other"), [(2, 1), (None, "é, 1e-400,"), (2, float("nan"))])
 def test_check_names_a_number_that_would_be_rounded(tmp_path, number, indent, other):
     (file,) = compat.check(state_with(tmp_path, number, indent=indent, other=other)).files
 
