@@ -10,12 +10,13 @@ from typing import Any
 
 import click
 
-from compat.cli.output import format_option, print_json, print_line, printable
+from compat.cli.output import format_option, print_json, print_line
 from compat.helm import activation, previews
 from compat.helm.mistakes import is_in_authors_code
 from compat.helm.previews import PlannedRequest, PlannedRun, Preview
 from compat.model.notes import counted
 from compat.paths import flatten
+from compat.text import printable
 
 _SHOWN = 3
 _ALWAYS_SHOWN = ("model", "temperature", "max_tokens")

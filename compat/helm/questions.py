@@ -120,7 +120,7 @@ def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None
     marks = {name: _decimal_mark_of(sheet, name, columns) or "." for name in columns.numbers}
     rows = [_converted(row, columns, marks) for row in sheet.rows]
     if columns.export and answer:
-        _check_exported_answers(rows)
+        _check_exported_answers(rows, answer)
     if answer and not any(answer in row.cells for row in rows):
         raise CompatError(
             f"the column {answer} is empty in every row, so there is nothing to score"
@@ -474,8 +474,10 @@ def _nested(leaves: dict[Keys, Any], depth: int) -> Any:
     return {str(key): _nested(child, depth + 1) for key, child in children.items()}
 
 
-def _check_exported_answers(rows: list[Row]) -> None:
+def _check_exported_answers(rows: list[Row], answer: str) -> None:
     """Refuse an export whose rows are not one run's answers to its own questions."""
+    from compat.steps.lift import HIDDEN_TEXT
+
     for column in ("model", "run", "fingerprint"):
         if len({str(row.cells.get(column)) for row in rows}) > 1:
             raise CompatError(
@@ -490,3 +492,8 @@ def _check_exported_answers(rows: list[Row]) -> None:
             )
         if "reference_index" in row.cells:
             raise CompatError(f"{row.place} is the likelihood of a reference, and has no answer")
+        if HIDDEN_TEXT.fullmatch(str(row.cells.get(answer))):
+            raise CompatError(
+                f"{row.place} has HELM's placeholder {row.cells[answer]} in place of the answer; "
+                "export a copy of the run that is neither redacted nor encrypted"
+            )

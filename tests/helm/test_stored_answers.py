@@ -174,6 +174,7 @@ class TestExport:
             (lambda test: [test.quiz(), test.quiz("second")], "holds several runs"),
             (lambda test: [perturbed(test.quiz(), "de")], "--where perturbation="),
             (lambda test: [test.quiz(method="Calibrated")], "likelihood of a reference"),
+            (lambda test: [test.quiz(replies=["[redacted]"])], "in place of the answer"),
         ],
     )
     def test_rows_that_are_not_one_runs_answers_are_refused(self, bench, specs, message):
