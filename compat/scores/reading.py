@@ -23,7 +23,9 @@ from compat.scores.metrics import StatMeans, stat_means
 from compat.scores.schema_files import find_schema, schema_for
 from compat.storage.decoding import Advance
 from compat.storage.locations import Entry
-from compat.tables.query import InstanceRow, MetricError, Query, Tally
+from compat.tables.metric_sources import MetricError
+from compat.tables.query import InstanceRow, Query
+from compat.tables.run_pass import Tally
 from compat.values import one_or_many
 from compat.workers import Workers
 
