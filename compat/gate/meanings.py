@@ -11,7 +11,7 @@ from compat.errors import CompatError
 from compat.gate import corpus
 from compat.gate.findings import BreakingChange, Evidence, Witness
 from compat.gate.process import Process
-from compat.gate.round_trips import is_same_value
+from compat.gate.round_trips import is_same_value, prove
 from compat.gate.rules import is_text_to_choices
 from compat.gate.trials import TrialSite
 from compat.gate.witnesses import DEEPEST, class_places, sample_field, sites_of, varied_objects
@@ -47,25 +47,31 @@ def _resolve_move(
     change: BreakingChange, baseline: Snapshot, candidate: Snapshot, process: Process
 ) -> list[str]:
     """Returns the candidate's fields that receive the value, if it arrives in every file."""
-    moves = []
+    moves, unmoved = [], []
     for subject, site in sites_of(change, baseline):
         if site.place.file not in candidate.files:
             continue
         at, place = TrialSite(site, baseline, candidate, process), site.field(baseline, subject.key)
-        field = baseline.classes[site.cls][subject.key]
-        value = sample_field(baseline, field, DEEPEST)
-        stored = at.follow(at.baseline, place.document(value), place.keys)
-        if at.has_reader and not at.is_lost_anyway(stored):
-            if not (target := _codecs_target(at, subject.key, [value, *subject.values])):
-                return []
-            moves.append((at, Witness(at.file, place.document(value), place.keys, value), target))
+        value = sample_field(baseline, baseline.classes[site.cls][subject.key], DEEPEST)
+        witness = Witness(at.file, place.document(value), place.keys, value)
+        stored = at.follow(at.baseline, witness.document, place.keys)
+        if not at.has_reader or at.is_lost_anyway(stored):
+            continue
+        if target := _codecs_target(at, subject.key, [value, *subject.values]):
+            moves.append((at, witness, target))
+        else:
+            unmoved.append(witness)
+    if moves and unmoved:
+        # Show a file whose reader does not move it.
+        change.witnesses[:0] = unmoved
+        prove(change, process)
+    if unmoved or not moves:
+        return []
     for at, witness, _ in moves:
         key = str(witness.keys[-1])
         if detail := at.changed_absence(key, partial(_attributes, at), is_read=True):
             change.evidence = Evidence("changed", detail)
             return []
-    if not moves:
-        return []
     at, witness, target = moves[0]
     held = _attributes(at, witness.document)
     detail = f"{json_path(witness.keys)} = {quoted(witness.meant)} is read as {json_path(target)}"
