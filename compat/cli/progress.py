@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from compat.cli.output import Command, printable
+from compat.cli.output import Command
 from compat.model.notes import counted
 from compat.progress import Progress, reporting_to
+from compat.text import printable
 
 if TYPE_CHECKING:
     import rich.progress

@@ -5,10 +5,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
+from math import inf
+from threading import Thread
+from time import monotonic
 from typing import Any, BinaryIO, TypeVar
 
 import fsspec
@@ -29,9 +32,10 @@ from compat.storage.secrets import hidden, revealed, without_marks
 from compat.storage.urls import join, split_tail
 
 T = TypeVar("T")
-# Makes a request, and again after a passing fault.
-_Retrying = Callable[[Callable[[], Any]], Any]
 
+# A request may take this long, and as much more as its bytes need on the slowest link.
+SECONDS_FOR_A_REQUEST = 60.0
+_SLOWEST_BYTES_PER_SECOND = 2000
 _BLOCK = 8 << 20
 _UPLOAD_PART = 16 << 20
 # Deflate packs at most this many bytes into one.
@@ -72,26 +76,26 @@ def _bucket_of(url: str) -> str:
     return f"{scheme}://{rest.partition('/')[0]}"
 
 
-def _ask(url: str, purpose: Purpose, request: Callable[[Any, str], T]) -> T:
+def _ask(url: str, request: Callable[[Any, str], T], size: float = 0) -> T:
     """The result of ``request(filesystem, path)``. s3fs asks without an account only if told to."""
     try:
         with remote(url) as (filesystem, path):
-            return _with_retries(url, purpose, lambda: request(filesystem, path))
+            return _with_retries(url, "look-up", partial(request, filesystem, path), size)
     except CompatError as error:
         if type(error.__cause__).__name__ != "NoCredentialsError":
             raise
     _anonymous_buckets.add(_bucket_of(url))
     with remote(url) as (filesystem, path):
-        return _with_retries(url, purpose, lambda: request(filesystem, path))
+        return _with_retries(url, "look-up", partial(request, filesystem, path), size)
 
 
-def _with_retries(url: str, purpose: Purpose, request: Callable[[], T]) -> T:
-    """Not every file system repeats a request after a passing fault."""
+def _with_retries(url: str, purpose: Purpose, request: Callable[[], T], size: float = 0) -> T:
+    """The result of a request for ``size`` bytes. Not every file system repeats one that fails."""
     tries = Tries(url, purpose)
     while True:
         tries.require_server()
         try:
-            result = request()
+            result = _in_time(request, size, tries)
         except Exception as error:
             if not _is_passing(error):
                 raise
@@ -99,6 +103,29 @@ def _with_retries(url: str, purpose: Purpose, request: Callable[[], T]) -> T:
         else:
             tries.succeeded()
             return result
+
+
+def _in_time(request: Callable[[], T], size: float, tries: Tries) -> T:
+    """Stop waiting once the time is up, or the server is given up.
+
+    s3fs and gcsfs repeat a request for minutes, and wait without end for an answer that drips.
+    Nothing can interrupt them, so the request runs on a thread that may be left behind.
+    """
+    answer: Future[T] = Future()
+
+    def send() -> None:
+        try:
+            answer.set_result(request())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    seconds, started = SECONDS_FOR_A_REQUEST + size / _SLOWEST_BYTES_PER_SECOND, monotonic()
+    Thread(target=send, daemon=True).start()
+    while not wait([answer], timeout=0.2).done:
+        tries.require_server()
+        if monotonic() - started > seconds:
+            raise TimeoutError("the store has not answered in full; it is too slow or too busy")
+    return answer.result()
 
 
 def _is_passing(error: Exception) -> bool:
@@ -123,7 +150,7 @@ def canonical(location: str) -> str:
 
 
 def look_up(location: str) -> Entry:
-    return entry_from(location, _ask(location, "look-up", lambda store, path: store.info(path)))
+    return entry_from(location, _ask(location, lambda store, path: store.info(path)))
 
 
 def list_folder(location: str) -> list[Entry]:
@@ -135,7 +162,8 @@ def list_folder(location: str) -> list[Entry]:
             if info["name"].rstrip("/") != path.rstrip("/")
         ]
 
-    return _ask(location, "look-up", list_entries)
+    # A folder may have any number of files, so its listing has no time limit.
+    return _ask(location, list_entries, size=inf)
 
 
 def entry_from(url: str, info: dict[str, Any]) -> Entry:
@@ -173,18 +201,22 @@ def transfer(location: str, listed: Listed | None) -> Transfer:
 def _chunks(url: str, listed: Listed) -> Chunks:
     with remote(url) as (filesystem, path):
         read = _unpacked_by_store if listed.is_gzipped else _in_ranges
-        yield from read(filesystem, path, listed, partial(_with_retries, url, "download"))
+        yield from read(url, filesystem, path, listed)
 
 
-def _opened(filesystem: Any, path: str, with_retries: _Retrying) -> Any:
-    return with_retries(lambda: filesystem.open(path, "rb", block_size=_BLOCK, cache_type="none"))
+def _opened(url: str, filesystem: Any, path: str, size: float) -> Any:
+    request = partial(filesystem.open, path, "rb", block_size=_BLOCK, cache_type="none")
+    # Some file systems fetch the whole file when it is opened.
+    return _with_retries(url, "look-up", request, size)
 
 
-def _in_ranges(filesystem: Any, path: str, listed: Listed, with_retries: _Retrying) -> Chunks:
+def _in_ranges(url: str, filesystem: Any, path: str, listed: Listed) -> Chunks:
     """fsspec's caches would cut a file to its listed size, so each block is one request."""
     received, checksum = 0, Checksum(listed)
-    with _opened(filesystem, path, with_retries) as stream:
-        while block := with_retries(lambda: stream.read(_BLOCK)):
+    size = inf if listed.size is None else listed.size
+    with _opened(url, filesystem, path, size) as stream:
+        read_block = partial(stream.read, _BLOCK)
+        while block := _with_retries(url, "download", read_block, min(size, _BLOCK)):
             received += len(block)
             checksum.update(block)
             yield block
@@ -196,10 +228,10 @@ def _in_ranges(filesystem: Any, path: str, listed: Listed, with_retries: _Retryi
     checksum.verify()
 
 
-def _unpacked_by_store(
-    filesystem: Any, path: str, listed: Listed, with_retries: _Retrying
-) -> Chunks:
+def _unpacked_by_store(url: str, filesystem: Any, path: str, listed: Listed) -> Chunks:
     """The listed size of a gzipped object is the compressed one, and ranges do not apply to it."""
+    size = inf if listed.size is None else listed.size
+    with_retries = partial(_with_retries, url, "download", size=size)
     if type(filesystem).__module__.startswith("gcsfs."):
         with tempfile.TemporaryDirectory() as folder:
             whole = os.path.join(folder, "whole")
@@ -210,7 +242,7 @@ def _unpacked_by_store(
     elif type(filesystem).cat_file is not fsspec.AbstractFileSystem.cat_file:
         yield with_retries(lambda: filesystem.cat_file(path))
     else:
-        with _opened(filesystem, path, with_retries) as stream:
+        with _opened(url, filesystem, path, size) as stream:
             # fsspec's own `read()` would stop at the listed size.
             is_fsspecs = isinstance(stream, fsspec.spec.AbstractBufferedFile)
             count = _LARGEST_GZIP_RATIO * (listed.size or 0) if is_fsspecs else -1

@@ -130,7 +130,8 @@ def _following_redirects(request: requests.PreparedRequest) -> requests.Response
     if not first.is_redirect:
         return first
     request.prepare_cookies({})
-    *_, last = session.resolve_redirects(first, request, stream=True, timeout=timeout, proxies={})
+    later = session.resolve_redirects(first, request, stream=True, timeout=timeout, proxies={})
+    last: requests.Response = list(later)[-1]
     last.history = [first]
     return last
 

@@ -3,12 +3,17 @@
 The limits are shortened here from their tens of seconds.
 """
 
+import errno
+import threading
 import time
+from io import BytesIO
 
+import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import compat
-from compat.storage import http, retries
+from compat.storage import filesystems, http, retries
 from tests.storage.outputs import many_runs
 from tests.storage.servers import whole
 
@@ -93,3 +98,32 @@ def test_each_further_path_of_a_command_costs_one_try(bucket, impatient, tmp_pat
 
     later = [name for name in bucket.downloaded() if "m000" not in name]
     assert len(later) == len(set(later))
+
+
+@pytest.mark.parametrize("cause", ["too slow", "Slow Down"])
+def test_a_store_of_fsspec_is_given_up_too(files, impatient, monkeypatch, tmp_path, cause):
+    ended, asked = threading.Event(), set()
+
+    class Failing(BytesIO):
+        def __init__(self, path):
+            self.path = path
+
+        def read(self, size):
+            asked.add(self.path)
+            ended.wait(60 if cause == "too slow" else 0.1)
+            raise OSError(errno.EBUSY, "Slow Down")
+
+    root = f"memory://{tmp_path.name}"
+    store = fsspec.filesystem("memory")
+    store.pipe({f"{root}/{name}": content for name, content in files.items() if ":" in name})
+    monkeypatch.setattr(filesystems, "SECONDS_FOR_A_REQUEST", 1.0)
+    monkeypatch.setattr(MemoryFileSystem, "_open", lambda self, path, *_, **__: Failing(path))
+    try:
+        messages = failures(compat.migrate(f"{root}/runs/v1", tmp_path))
+    finally:
+        ended.set()
+        store.rm(root, recursive=True)
+
+    assert len(messages) == 2 * RUNS
+    assert all(cause in message for message in messages)
+    assert len(asked) < 2 * RUNS
