@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
-from compat.cli.output import Case, code_span, junit_xml, print_json, print_line, printable
+from compat.cli.output import Case, code_span, junit_xml, print_json, print_line
 from compat.gate.findings import NOT_TRIED, RULES, BreakingChange
 from compat.gate.verdict import GateReport
 from compat.model.notes import counted
+from compat.text import printable
 
 _EFFECTS = {
     "crash": "crash",
