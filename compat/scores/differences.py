@@ -218,7 +218,9 @@ def _difference(
         tasks[table.tasks[link.run]].setdefault(link.a[0].question, []).append(link)
 
     def mean(rows: list[InstanceRow]) -> float:
-        return fmean([row.scores[metric] for row in rows])
+        if len(rows) == 1:  # The usual case, in which this is much faster.
+            return rows[0].scores[metric]
+        return fmean(row.scores[metric] for row in rows)
 
     questions = [list(map(_merged, task.values())) for task in tasks.values()]
     clusters = None

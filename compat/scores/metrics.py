@@ -4,12 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
 
 from compat.errors import CompatError
 from compat.model import RunSpec, Stat
 from compat.model.notes import Notes, some_of
-from compat.records.metrics import ANY, Metric, metric_label, sound_stats
+from compat.records.metrics import Metric, metric_label, sound_stats
 from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
 from compat.scores.known_metrics import metric_facts, score_names
@@ -85,22 +84,6 @@ def most_common(metrics_of_runs: Iterable[Sequence[str]], notes: Notes) -> list[
     for name in order[_MOST_DEFAULT_METRICS:]:
         notes.add("some metrics get no table unless they are asked for", name)
     return order[:_MOST_DEFAULT_METRICS]
-
-
-def main_scores(
-    run: RunFolder, groups: Groups | None, notes: Notes | None = None
-) -> list[dict[str, Any]]:
-    """The ``name``, ``split`` and ``mean`` of the run's main metrics, from its ``stats.json``."""
-    means = stat_means(run, None, notes or Notes()) if "stats.json" in run.files else {}
-    matchers = groups.main_metrics(run.spec.groups) if groups else []
-    main_splits = {matcher.split for matcher in matchers}
-    return [
-        {"name": name, "split": split, "mean": mean}
-        for name in main_metrics(run.spec, means, groups)
-        for split, mean in means[name].items()
-        if mean is not None
-        if split in main_splits or ANY in main_splits or main_splits.isdisjoint(means[name])
-    ]
 
 
 def unknown_metric(name: str, known: Iterable[str], columns: Iterable[str] = ()) -> CompatError:
