@@ -13,6 +13,7 @@ from compat.cli.score_options import METRIC_HELP, slice_options
 from compat.model.notes import counted
 from compat.report.report import MAX_INSTANCES, MAX_TEXT_MB, PageReport
 from compat.report.report import report as write_report
+from compat.report.sharing import ColumnCopiesError
 from compat.steps.drop_copies import CopiesFoundError
 
 _WHAT_IT_HOLDS = (
@@ -83,7 +84,7 @@ def report(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
     with output.collected_remarks() as remarks, shown_progress("Reading"):
         try:
             page = write_report(list(paths), on_error=remarks.errors.append, **options)
-        except CopiesFoundError as error:
+        except (CopiesFoundError, ColumnCopiesError) as error:
             # A copy is a finding, which has the exit status 1.
             page = None
             remarks.errors.append(error)

@@ -20,11 +20,8 @@ from compat.report.instances import (
     page_columns,
     shown_value,
 )
-from compat.report.reading import (
-    Json,
-    NoteFilter,
-    ReadRun,
-)
+from compat.report.reading import ReadRun
+from compat.report.sharing import Json, NoteFilter
 from compat.runs.run import RunFolder
 from compat.scores.groups import Groups
 from compat.scores.leaderboards import leaderboards_of, scored_runs
@@ -74,6 +71,10 @@ class PageContents:
         self._data = PageData(table, list(self.grids), self._selections, shareable)
         self._index: Json = {"leaderboards": [], "emptyTables": 0, "metrics": []}
         table.requests()  # This notes the requests that got no proper answer.
+
+    def shown_columns(self) -> set[str]:
+        """The columns whose values the page holds, as scores or as slices."""
+        return {*self.grids, *(column.name for column in self._columns)}
 
     def _task_grids(self) -> dict[str, ScoreGrid]:
         grids = {}

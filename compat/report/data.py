@@ -16,7 +16,7 @@ from compat.model.leaderboards import Cell
 from compat.model.notes import Notes, counted
 from compat.records.metrics import ANY, as_score
 from compat.report.instances import Selections, shown_value, steps
-from compat.report.reading import Json
+from compat.report.sharing import Json
 from compat.scores.differences import difference_of
 from compat.scores.intervals import Scale, scale_of
 from compat.scores.known_metrics import best_first

@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 from compat.errors import CompatError
 from compat.model.notes import Notes
 from compat.naming.values import value_labels
+from compat.paths import parse_path
 from compat.report.html import Pieces, Texts
-from compat.report.reading import SHORT_TEXT, FlatObject, Json, ReadRun
+from compat.report.reading import SHORT_TEXT, FlatObject, ReadRun
+from compat.report.sharing import Json
 from compat.scores.slices import grouped
 from compat.storage.locations import is_on_disk
-from compat.tables.columns import root_of
+from compat.tables.columns import RECORD_ROOTS, root_of
 from compat.tables.query import InstanceRow
+from compat.tables.selection import SETTING_ROOTS
 
 SEED = 0
 FAILURE = "failure"
@@ -99,7 +102,9 @@ def page_columns(
     for name in dict.fromkeys(name for row in rows for name in row.values):
         if name in (*by, hidden) or root_of(name) not in ("data", "labels", "args"):
             continue
-        if len(offered) == _MOST_KEYS_OFFERED:
+        if _is_exported_label(name):
+            notes.add("labels named like a column of the runs are no slices; --by adds one", name)
+        elif len(offered) == _MOST_KEYS_OFFERED:
             notes.add(f"keys past the first {len(offered)} are no slices; --by adds one", name)
         elif column := _column(name, rows, _MOST_VALUES_OFFERED):
             offered.append(column)
@@ -113,6 +118,13 @@ def page_columns(
     others = (name for name in (*USUAL_COLUMNS, FAILURE) if name not in (*by, hidden))
     usual = filter(None, (_column(name, rows, len(rows)) for name in others))
     return [*named, *sorted(offered, key=is_a_poor_start), *usual]
+
+
+def _is_exported_label(name: str) -> bool:
+    """A sheet that began as an export repeats the runs' own columns, local paths included."""
+    root, *keys = parse_path(name) or (name,)
+    own_roots = *SETTING_ROOTS, *RECORD_ROOTS
+    return root == "labels" and bool(keys) and root_of(str(keys[0])) in own_roots
 
 
 def _column(name: str, rows: Iterable[InstanceRow], most: int) -> Column | None:

@@ -1,40 +1,30 @@
-"""Reads each run once, for its scores and its records, and leaves out what must not be shared."""
+"""Reads each run once, for its scores and its records."""
 
 import json
 import marshal
-import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import takewhile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from compat import model
-from compat.codec import collector_paused, read_part
+from compat.codec import collector_paused
 from compat.convert.fast import unstructure
 from compat.errors import CompatError
-from compat.paths import flatten, leaves
+from compat.paths import flatten
 from compat.records.answers import AnswerMapper
 from compat.records.decode import StateView, state_json
 from compat.records.run_files import RECORD_FILES
-from compat.runs.run import RunFolder
+from compat.report.sharing import Dropped, Json, RunDropper, SharedRun, show_settings
 from compat.scores.reading import RunScores, read_run
-from compat.steps.drop import DroppedField, Dropper, parse_drops
-from compat.steps.drop_copies import DroppedValues
+from compat.steps.drop import DroppedField
 from compat.storage.decoding import Advance
-from compat.storage.json_stream import Part
-from compat.storage.locations import Entry, canonical, name_of, parent_of
+from compat.storage.locations import Entry
 from compat.storage.scratch import Scratch
-from compat.tables.columns import root_of, stored_spec
-from compat.tables.query import InstanceRow, Query
-from compat.tables.selection import SETTING_ROOTS
-from compat.values import exact_text
+from compat.tables.query import Query
 from compat.workers import Workers
 
-T = TypeVar("T")
-Json = dict[str, Any]
 # The text that lists an object's paths and which of them hold strings, and then the text of each
 # leaf, or the parts that make it up.
 FlatObject = list[str | tuple[str, ...]]
@@ -45,123 +35,6 @@ Record = list[FlatObject]
 SHORT_TEXT = 24
 
 _RECORDS_PER_BLOCK = 100
-_SCORE_CLASSES = model.Stat, model.PerInstanceStats, model.SlimPerInstanceStats, model.MetricName
-# The page's request states also have these keys of a display prediction.
-_PREDICTION_KEYS = "mapped_output", "truncated_predicted_text"
-_DATA = "data", "extra_data"
-# The part of a note that names a flag, as in "; choose one with --where split=NAME".
-_ADVICE = re.compile(r"; [^;:]*(?<![\w-])--[a-z](?:(?!: ).)*")
-
-
-def fields_to_drop(names: Iterable[str]) -> tuple[DroppedField, ...]:
-    """Raises ``CompatError`` for a wrong name, and for the scores, which a page is made of."""
-    fields = parse_drops(names)
-    for dropped in fields:
-        if issubclass(dropped.cls, _SCORE_CLASSES) or dropped.keys[0] == "stats":
-            raise CompatError(f"cannot drop {dropped.name}: a report cannot do without the scores")
-        is_display = issubclass(dropped.cls, (model.DisplayPrediction, model.DisplayRequest))
-        if is_display and dropped.keys[0] not in _PREDICTION_KEYS:
-            raise CompatError(
-                f"cannot drop {dropped.name}: a report reads display files as request states. "
-                "Name the state's field, such as GeneratedOutput.text or Request.prompt"
-            )
-    return fields
-
-
-@dataclass
-class Dropped:
-    """What ``drop`` took out: ``counts`` by name, and the ``values`` themselves.
-
-    ``copies`` names the fields that still hold one, and ``not_checked`` counts those that were
-    too short to search for.
-    """
-
-    counts: Counter[str] = field(default_factory=Counter)
-    values: set[str | float] = field(default_factory=set)
-    copies: set[str] = field(default_factory=set)
-    not_checked: int = 0
-
-    def add(self, other: "Dropped") -> None:
-        self.counts += other.counts
-        self.values |= other.values
-        self.copies |= other.copies
-        self.not_checked += other.not_checked
-
-    def take(self, dropper: Dropper) -> DroppedValues:
-        """Note the values that the dropper has taken out since the last call, and return them."""
-        values = dropper.take_dropped()
-        self.values.update(values.leaves)
-        self.not_checked += values.not_checked
-        return values
-
-    def look_for(self, values: DroppedValues, kept: Any, hint: Any) -> None:
-        self.copies.update(copy.field for copy in values.copies_in(kept, hint))
-
-
-def without_dropped(value: T, dropper: Dropper) -> T:
-    kept: T = read_part(Part(dropper(unstructure(value), type(value)), type(value)))
-    return kept
-
-
-class SharedRun(NamedTuple):
-    """A run as it is ``stored``, and as it is ``shown``: without dropped settings or local folders.
-
-    ``dropped`` has the values that its spec lost.
-    """
-
-    stored: RunFolder
-    shown: RunFolder
-    dropped: DroppedValues
-
-
-def shared_runs(
-    runs: Sequence[RunFolder], fields: Sequence[DroppedField], dropped: Dropped
-) -> list[SharedRun]:
-    """A run's path starts at its suite, or higher up if that tells suites of one name apart."""
-    dropper, specs, lost = Dropper(fields), [], []
-    for run in runs:
-        specs.append(without_dropped(run.spec, dropper) if fields else run.spec)
-        lost.append(dropped.take(dropper))
-    dropped.counts += dropper.counts
-    for part in ("scenario_spec", "adapter_spec") if fields else ():
-        specs = _numbered_apart(part, [run.spec for run in runs], specs)
-    suites = [re.split(r"[/\\]", parent_of(canonical(run.path))) for run in runs]
-    levels = zip(*(suite[:-1] for suite in suites), strict=False)
-    shared_depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    shared, taken = [], Counter[str]()
-    for run, spec, values, suite in zip(runs, specs, lost, suites, strict=True):
-        name = name_of(canonical(run.path))
-        if spec.name != run.spec.name or values.occur_in(name):
-            name = spec.name
-        path = "/".join([*suite[shared_depth:], name])
-        taken[path] += 1
-        shown = run.renamed(f"{path} ({taken[path]})" if taken[path] > 1 else path, spec)
-        dropped.look_for(values, stored_spec(shown), model.RunSpec)
-        shared.append(SharedRun(run, shown, values))
-    return shared
-
-
-def _numbered_apart(
-    part: str, stored: Sequence[model.RunSpec], kept: Sequence[model.RunSpec]
-) -> list[model.RunSpec]:
-    """Number the scenarios or adapters that differed only in dropped ``args``.
-
-    They would otherwise become one task or one row, and the scores would change.
-    """
-    variants: dict[str, dict[str, int]] = defaultdict(dict)
-    texts = [
-        [exact_text(getattr(spec, part).args) for spec in pair]
-        for pair in zip(stored, kept, strict=True)
-    ]
-    for before, after in texts:
-        variants[after].setdefault(before, len(variants[after]) + 1)
-    numbered = list(kept)
-    for index, (before, after) in enumerate(texts):
-        if before != after and len(variants[after]) > 1:
-            own = getattr(kept[index], part)
-            args = {**(own.args or {}), "variant": variants[after][before]}
-            numbered[index] = replace(kept[index], **{part: replace(own, args=args)})
-    return numbered
 
 
 @dataclass
@@ -256,9 +129,10 @@ def _read(task: _Task, advance: Advance | None) -> ReadRun:
         read, kept = ReadRun(scores, run.path), [states[row.number] for row in scores.instances]
         states.clear()
         calls, scores.calls = [_without_tokens(unstructure(call)) for call in scores.calls], []
-        _show_settings(task, scores)
         if task.fields:
-            calls = _drop_fields(task, scores, kept, calls, read.dropped)
+            dropper = RunDropper(task.run, task.fields, task.query, task.cluster)
+            calls, read.dropped = dropper.drop(scores, kept, calls), dropper.dropped
+        show_settings(task.run, task.query, scores)
         read.calls = list(map(_flat_object, calls))
         read.ids = [own[0].get("instance", {}).get("id") for own in kept]
         of_instances = (call for own in kept for call in own[0].get("model_calls") or ())
@@ -275,82 +149,6 @@ def _without_tokens(state: Json) -> Json:
         for completion in (exchange.get("result") or {}).get("completions") or ():
             completion.pop("tokens", None)
     return state
-
-
-def _show_settings(task: _Task, scores: RunScores) -> None:
-    """Give the instances the settings of the run as it is shown."""
-    stored, shown = (task.query.columns.of_run(run) for run in (task.run.stored, task.run.shown))
-    if stored != shown:
-        scores.instances = [
-            row._replace(values={k: v for k, v in row.values.items() if k not in stored} | shown)
-            for row in scores.instances
-        ]
-
-
-def _drop_fields(
-    task: _Task, scores: RunScores, states: list[list[Json]], calls: list[Json], dropped: Dropped
-) -> list[Json]:
-    """Take the fields out of ``scores`` and ``states``, and return the run's calls without them."""
-    dropper = Dropper(task.fields)
-    by_id: dict[Hashable, list[int]] = defaultdict(list)
-    for place, row in enumerate(scores.instances):
-        by_id[row.question[0]].append(place)
-    for places in by_id.values():
-        for place in places:
-            states[place] = [_state_without(state, dropper) for state in states[place]]
-        values = dropped.take(dropper) | task.run.dropped
-        for place in places:
-            row = _row_without(task, scores.instances[place], states[place], values)
-            named = {k: score for k, score in row.scores.items() if not dropper.named_after(k)}
-            scores.instances[place] = row._replace(scores=named)
-            for state in states[place]:
-                of_state, of_prediction = _split_off(state, _PREDICTION_KEYS)
-                dropped.look_for(values, of_state, model.RequestState)
-                dropped.look_for(values, of_prediction, model.DisplayPrediction)
-    for by_metric in (scores.stats, scores.disagreements):
-        for name in list(filter(dropper.named_after, by_metric)):
-            del by_metric[name]
-    kept: Json = dropper({"model_calls": calls}, model.ScenarioState) if calls else {}
-    dropped.look_for(dropped.take(dropper) | task.run.dropped, kept, model.ScenarioState)
-    dropped.counts += dropper.counts
-    return kept.get("model_calls") or []
-
-
-def _split_off(state: Json, keys: Sequence[str]) -> tuple[Json, Json]:
-    rest = {key: value for key, value in state.items() if key not in keys}
-    return rest, {key: state[key] for key in keys if key in state}
-
-
-def _state_without(state: Json, dropper: Dropper) -> Json:
-    # In display files, the annotations may repeat an instance's data.
-    rest, prediction = _split_off(state, (*_PREDICTION_KEYS, "annotations"))
-    kept: Json = dropper(rest | dropper(prediction, model.DisplayPrediction), model.RequestState)
-    return kept
-
-
-def _row_without(
-    task: _Task, row: InstanceRow, states: list[Json], dropped: DroppedValues
-) -> InstanceRow:
-    """The row without the column values that came from dropped fields.
-
-    Those of the cluster's column stay, since the intervals need them. The page does not show them.
-    """
-    columns, left = task.query.columns, {leaf for _, leaf in leaves(states) if leaf}
-
-    def is_lost(value: Any) -> bool:
-        # A column such as `input` may join several texts.
-        holds_one = isinstance(value, str) and dropped.occur_in(value)
-        return value not in left and (holds_one or value in dropped.leaves)
-
-    untouched = {*columns.under([*SETTING_ROOTS, "stats"]), task.cluster}
-    values = {
-        name: found
-        for name, found in row.values.items()
-        if name in untouched or not (root_of(name) in _DATA or any(map(is_lost, found)))
-    }
-    instance = states[0].get("instance", {})
-    data = flatten({key: instance[key] for key in _DATA if instance.get(key)})
-    return row._replace(values=columns.of_row(data) | values)
 
 
 def _record(states: Sequence[Json]) -> Record:
@@ -402,27 +200,3 @@ def _call_totals(calls: list[Json]) -> list[Json]:
         }
         for (caller, called), some in groups.items()
     ]
-
-
-class NoteFilter:
-    """Makes notes fit for those who have only the page: no flags, local paths or dropped values."""
-
-    def __init__(self, runs: Sequence[SharedRun], where: str, dropped: Dropped | None) -> None:
-        self._paths = {run.stored.path: run.shown.path for run in runs}
-        longest_first = "|".join(map(re.escape, sorted(self._paths, key=len, reverse=True)))
-        self._stored_path = re.compile(rf"(?<!\S)({longest_first})(?![\w.])")
-        self._dropped = DroppedValues(dropped.values) if dropped else None
-        # A condition may quote a dropped value.
-        self._hidden = where if dropped else ""
-
-    def __call__(self, notes: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(self._shared, notes))))
-
-    def _shared(self, note: str) -> str:
-        note = _ADVICE.sub("", note)
-        note = self._stored_path.sub(lambda found: self._paths[found[0]], note)
-        if self._hidden:
-            note = note.replace(self._hidden, "chosen values")
-        # A note's subjects follow its colon.
-        sentence, _, subjects = note.partition(": ")
-        return sentence if self._dropped and self._dropped.occur_in(subjects) else note

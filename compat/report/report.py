@@ -10,17 +10,14 @@ from compat.errors import CompatError, OnError, describe, error_handler, in_file
 from compat.model.notes import Notes, some_of
 from compat.report.contents import PageContents
 from compat.report.html import page_document
-from compat.report.instances import (
-    USUAL_COLUMNS,
-    Images,
-    listed_places,
-)
-from compat.report.reading import (
+from compat.report.instances import USUAL_COLUMNS, Images, listed_places
+from compat.report.reading import read_runs
+from compat.report.sharing import (
+    ColumnCopiesError,
     Dropped,
     Json,
     NoteFilter,
     fields_to_drop,
-    read_runs,
     shared_runs,
     without_dropped,
 )
@@ -173,6 +170,9 @@ def report(
             page = PageContents(
                 pieces, table, read, listed, named, shareable, has_drops=bool(fields)
             )
+            dropped.columns &= page.shown_columns()
+            if dropped.columns and not allow_copies:
+                raise ColumnCopiesError(dropped.columns)
             if has_boards and groups:
                 page.add_boards([run.shown for run in shared], groups, group_names)
             page.add_metrics()
@@ -195,9 +195,10 @@ def report(
 
 
 def _for_the_page(query: Query, runs: Sequence[RunFolder]) -> Query:
-    """The query with every stat beside the named metrics, and with each key of the runs' args."""
+    """The query with every stat, and with a column for each scored one and each key of args."""
     any_args = Columns(["args.*"], ())
-    names = [*query.columns.names, *(name for run in runs for name in any_args.of_run(run))]
+    names = [*query.columns.names, *query.scored.names]
+    names += (name for run in runs for name in any_args.of_run(run))
     metrics = replace(query.metrics, every_stat=True)
     return replace(query, metrics=metrics, columns=Columns(names, RECORD_ROOTS))
 
@@ -213,8 +214,8 @@ def _note_for_the_author(
     notes: Notes, dropped: Dropped, names: list[str], held: int, total: int
 ) -> None:
     """These notes are not in the page, where they would point its readers to what is left."""
-    if dropped.copies:
-        notes.add("dropped values are still in other fields", *sorted(dropped.copies))
+    if copies := sorted(dropped.copies | dropped.columns):
+        notes.add("dropped values are still in other fields", *copies)
     if dropped.not_checked:
         notes.add(not_checked_message(dropped.not_checked))
     if unused := [name for name in names if not dropped.counts[name]]:

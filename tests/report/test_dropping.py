@@ -145,7 +145,7 @@ def test_copies_in_display_files_go_too(tmp_path):
 
     page = Page.of(run, tmp_path, drop=["Instance.data", "Request.prompt"])
 
-    assert not [path for each in page.record(0, 0) for path in each if "data" in path]
+    assert not [path for fields in page.record(0, 0) for path in fields if "data" in path]
 
 
 def write_visits(suite, *visits):
@@ -187,6 +187,60 @@ def test_allow_copies_goes_on_and_tells_the_author_alone(tmp_path):
     assert page.index["notes"] == []
 
 
+@pytest.mark.parametrize(
+    ("field", "metric"),
+    [
+        ("Instance.data.bed", "data.bed"),
+        ("RequestState.annotations", "annotations.judge.score"),
+        ("AdapterSpec.args", "args.dose"),
+    ],
+)
+def test_a_dropped_column_is_no_metric(cli, tmp_path, field, metric):
+    instance = {"id": "id0", "input": {"text": "?"}, "references": [], "data": {"bed": 4711}}
+    state = request_state(instance, "?", "Yes", annotations={"judge": {"score": 1}})
+    settings = {"method": "lab.Adapter", "args": {"dose": 250}}
+    run = write_scored_run(tmp_path / "v1", "run", [(state, {"score": 1})], **settings)
+    command = "report", run, "--out", tmp_path / "a.html", "--metric", metric
+
+    refused = cli(*command, "--drop", field)
+
+    assert refused.exit_code == 1
+    assert f"still in {metric}" in refused.stderr
+    assert not (tmp_path / "a.html").exists()
+    assert cli(*command, "--drop", field, "--allow-copies").exit_code == 0
+    assert cli(*command, "--drop", "Request.prompt").exit_code == 0
+
+
+def test_a_label_stops_the_page_only_if_it_shows_a_dropped_value(tmp_path):
+    run = write_visits(tmp_path / "v1", *(({"who": "Zebedee", "bed": n}, "?") for n in (0, 7)))
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text("instance_id,grade,remark\nid0,0,fine\nid1,7,fine\n")
+    whole = page_scores(Page.of(run, tmp_path, labels=sheet).path)
+
+    page = Page.of(run, tmp_path, labels=sheet, drop="Instance.data")
+
+    assert "labels.grade" in page.result.slices
+    assert page_scores(page.path) == {k: whole[k] for k in whole if not k[0].startswith("data.")}
+    columns = {column["name"]: column["values"] for column in page.index["columns"]}
+    assert columns["train_trial_index"] == [["0", False]]
+    sheet.write_text("instance_id,remark\nid0,ask Zebedee\nid1,fine\n")
+    with pytest.raises(compat.CompatError, match=r"still in labels\.remark"):
+        Page.of(run, tmp_path, labels=sheet, drop="Instance.data")
+
+
+def test_a_sheet_that_began_as_an_export_adds_only_its_new_column(cli, tmp_path):
+    run = write_visits(tmp_path / "v1", ({"who": "Zebedee"}, "?"), ({"who": "Xanthe"}, "?"))
+    sheet = tmp_path / "labels.csv"
+    assert cli("export", run, "--out", sheet).exit_code == 0
+    lines = zip(sheet.read_text("utf-8").splitlines(), ("grade", "good", "poor"), strict=True)
+    sheet.write_text("".join(f"{line},{added}\n" for line, added in lines), "utf-8")
+
+    page = Page.of(run, tmp_path, labels=sheet, drop="Instance.data")
+
+    assert page.result.slices == ["labels.grade"]
+    assert not re.search(f"Zebedee|{tmp_path.name}", page.everything())
+
+
 def test_a_value_is_looked_for_in_its_own_record(tmp_path):
     visits = ({"who": "Zebedee"}, "Is Xanthe well?"), ({"who": "Xanthe"}, "Is Zebedees well?")
 
@@ -204,6 +258,8 @@ def test_a_dropped_column_still_makes_the_clusters(tmp_path):
 
     assert page_scores(page.path) == {key: whole[key] for key in whole if key[0] != "data.who"}
     assert "Zebedee" not in page.everything()
+    with pytest.raises(compat.CompatError, match=r"still in data\.who"):
+        Page.of(run, tmp_path, cluster="data.who", by="data.who", drop="Instance.data.who")
 
 
 def test_runs_that_differ_only_in_dropped_args_stay_apart(tmp_path):
