@@ -16,7 +16,6 @@ import click
 
 from compat.errors import CompatError, CompatWarning
 from compat.model.notes import counted
-from compat.naming.values import number_text as number_text
 from compat.storage.json_stream import indented
 from compat.storage.scratch import Scratch
 from compat.text import printable as printable

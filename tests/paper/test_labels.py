@@ -162,3 +162,16 @@ def test_labels_slice_filter_and_score(suite, cli):
 
     assert means("--metric", "score", "--by", "labels.level") == [1, 0.5]
     assert means("--metric", "labels.ok", "--by", "model", "--where", "labels.level=hard") == [1.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("instance_id,x\nid0,4\nid1,?\nid2,?\n", r'line 3 has "\?"'),
+        ("instance_id,x\nid0,NA\nid1,yes\n", 'line 3 has "yes"'),
+        ("instance_id;x\nid0;1.000\n", "may be 1 or 1000"),
+    ],
+)
+def test_a_metric_from_a_column_with_text_names_the_cell(suite, text, cause):
+    with pytest.raises(compat.CompatError, match=rf"labels\.x cannot be a metric, since .*{cause}"):
+        compat.summarize(suite, metric="labels.x", labels=sheet(suite, text), **ONE_RUN)
