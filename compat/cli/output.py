@@ -18,8 +18,7 @@ from compat.errors import CompatError, CompatWarning
 from compat.model.notes import counted
 from compat.storage.json_stream import indented
 from compat.storage.scratch import Scratch
-from compat.text import printable as printable
-from compat.text import without_ci_commands
+from compat.text import printable, without_ci_commands
 from compat.values import finite_json
 
 if TYPE_CHECKING:
