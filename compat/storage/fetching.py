@@ -8,14 +8,12 @@ import io
 import os
 import tempfile
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from contextvars import copy_context
 from copy import copy
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -23,17 +21,16 @@ from compat.errors import CompatError, in_file
 from compat.storage import locations
 from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
 from compat.storage.scratch import temporary_folder_error
+from compat.storage.threads import CONNECTIONS, is_pool_thread, submit
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
-    from socket import socket
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 Result = TypeVar("Result")
 # Gives the listed files of an item.
 FilesOf = Callable[[T], Iterable[Entry]]
 
-CONNECTIONS = 32
 # One slow answer must not leave the other connections idle.
 ITEMS_AHEAD = 3 * CONNECTIONS
 _BYTES_AHEAD = 256 << 20
@@ -44,62 +41,6 @@ _LARGEST_IN_MEMORY = 256 << 10
 # A worker process downloads a larger file itself.
 _LARGEST_FOR_A_WORKER = 1 << 20
 
-_this_thread = threading.local()
-# Python waits for the pool's threads when it exits, so they must then stop waiting for servers.
-_is_exiting = threading.Event()
-_awaited_sockets: set["socket"] = set()
-
-
-@cache
-def _pool() -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor
-
-    # `atexit` comes after the wait for threads. This is the hook that the pool itself uses.
-    threading._register_atexit(_wake_pool_threads)  # type: ignore[attr-defined]
-    return ThreadPoolExecutor(CONNECTIONS, "helm-compat", _mark_pool_thread)
-
-
-def _mark_pool_thread() -> None:
-    _this_thread.is_in_pool = True
-
-
-def _is_pool_thread() -> bool:
-    return hasattr(_this_thread, "is_in_pool")
-
-
-def _wake_pool_threads() -> None:
-    from socket import SHUT_RDWR
-
-    _is_exiting.set()
-    for awaited in list(_awaited_sockets):
-        # A tunnel through an HTTPS proxy cannot be shut down.
-        with suppress(OSError, AttributeError):
-            awaited.shutdown(SHUT_RDWR)
-
-
-def pause(seconds: float) -> None:
-    """Sleep. On a pool thread, raise ``CompatError`` as soon as Python is exiting."""
-    if not _is_pool_thread():
-        time.sleep(seconds)
-    elif _is_exiting.wait(seconds):
-        raise CompatError("the program is ending")
-
-
-@contextmanager
-def waiting_for(awaited: "socket") -> Iterator[None]:
-    """On a pool thread, have a read from this socket end as soon as Python is exiting."""
-    try:
-        if _is_pool_thread():
-            _awaited_sockets.add(awaited)
-            pause(0)
-        yield
-    finally:
-        _awaited_sockets.discard(awaited)
-
-
-def _submit(work: Callable[..., Result], *arguments: Any) -> "Future[Result]":
-    return _pool().submit(copy_context().run, work, *arguments)
-
 
 def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result]:
     """As ``map``, with several calls under way. For work that mostly waits for a server.
@@ -107,14 +48,14 @@ def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result
     >>> list(in_order(len, ["a", "bc"]))
     [1, 2]
     """
-    calls = ((item, _submit(work, item)) for item in items)
+    calls = ((item, submit(work, item)) for item in items)
     started: deque[tuple[T, Future[Result]]] = deque()
     try:
         started += islice(calls, ITEMS_AHEAD)
         while started:
             item, future = started.popleft()
             # A pool thread makes a queued call itself: if all of them waited, none would be free.
-            is_taken_back = _is_pool_thread() and future.cancel()
+            is_taken_back = is_pool_thread() and future.cancel()
             yield work(item) if is_taken_back else future.result()
             started += islice(calls, 1)
     finally:
@@ -145,7 +86,7 @@ class RemoteFile:
         """Download it in the background."""
         if not self.is_started:
             self.is_started = self._is_kept = True
-            _submit(self._fill)
+            submit(self._fill)
 
     def stop(self) -> None:
         """End the background download. A reader can still go on with it."""
@@ -415,6 +356,4 @@ def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContext
 
 if hasattr(os, "register_at_fork"):
     # A forked child has none of the threads, so no download that is under way would end.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
     os.register_at_fork(after_in_child=locations.prefetched.clear)
-    os.register_at_fork(after_in_child=_awaited_sockets.clear)

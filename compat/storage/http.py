@@ -29,9 +29,9 @@ from urllib3.util.ssl_ import create_urllib3_context
 from compat.errors import CompatError
 from compat.storage import retries
 from compat.storage.entries import RefusedError
-from compat.storage.fetching import CONNECTIONS, waiting_for
 from compat.storage.retries import PASSING_STATUSES, Tries, answer_of, current_tries, gave_up
 from compat.storage.secrets import revealed
+from compat.storage.threads import CONNECTIONS, waiting_for
 from compat.storage.urls import split_tail
 
 # An answer has stalled if it brings fewer bytes than this in so many seconds of waiting.

@@ -17,7 +17,7 @@ import urllib3
 from urllib3 import exceptions
 
 from compat.errors import CompatError
-from compat.storage.fetching import pause
+from compat.storage.threads import pause
 
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 # A request, or a server, that has only failed for this long is given up.
