@@ -11,10 +11,10 @@ from compat.paths import flatten
 from compat.records.run_files import RECORD_FILES, SCORE_FILES, STATE_FILES
 from compat.report.data import PageData, label_json
 from compat.report.html import Pieces
+from compat.report.images import Images
 from compat.report.instances import (
     FAILURE,
     SEED,
-    Images,
     InstanceWriter,
     Selections,
     page_columns,
@@ -119,9 +119,8 @@ class PageContents:
                     self._pieces.add(piece, self._data.slice_table(sliced, name))
                     offered.append(name)
             direction = grid.scale.lower_is_better
-            self._index["metrics"] += [
-                {"name": metric, "lowerIsBetter": direction, "slices": offered}
-            ]
+            entry = {"name": metric, "lowerIsBetter": direction, "slices": offered}
+            self._index["metrics"].append(entry)
         for name in self._by:
             if name not in self.slice_names():
                 no_scores = f"cannot slice by {name}: no instance has a score and a value in it"
@@ -200,6 +199,7 @@ class PageContents:
         own, questions = found.instance_metrics(), {row.question for row in found.instances}
         offered = [metric for metric in self.grids if metric in own]
         main = [] if table.query.metric_names else main_metrics(found.spec, own, table.groups)
+        preferred = [name for name in offered if name in main] or main or offered
         return {
             "name": found.spec.name,
             "label": label_json(table.rows[number]),
@@ -208,9 +208,7 @@ class PageContents:
             "method": found.spec.adapter_spec.method,
             "instances": len(questions) if found.has_instances else None,
             "held": len(self._listed[number]),
-            "metric": next(
-                iter([name for name in offered if name in main] or main or offered), None
-            ),
+            "metric": preferred[0] if preferred else None,
             "hasScores": bool(own),
             "lacks": _lacking_files(found),
         }

@@ -78,9 +78,10 @@ def read_runs(
     jobs: int | None,
 ) -> list[ReadRun]:
     """A damaged file is in the ``errors`` of its run's scores."""
-    workers = Workers(jobs)
-    # A function of the user's may not be importable in another process.
-    workers = Workers(1) if query.has_functions else workers
+    workers = Workers(jobs)  # This refuses a wrong `jobs`, even where it is not used.
+    if query.has_functions:
+        # A function of the user's may not be importable in another process.
+        workers = Workers(1)
     tasks = [
         (_Task(number, run, query, fields, cluster), run.stored.stored_size(RECORD_FILES))
         for number, run in enumerate(runs)

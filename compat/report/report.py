@@ -10,7 +10,8 @@ from compat.errors import CompatError, OnError, describe, error_handler, in_file
 from compat.model.notes import Notes, some_of
 from compat.report.contents import PageContents
 from compat.report.html import page_document
-from compat.report.instances import USUAL_COLUMNS, Images, listed_places
+from compat.report.images import Images
+from compat.report.instances import USUAL_COLUMNS, listed_places
 from compat.report.reading import read_runs
 from compat.report.sharing import (
     ColumnCopiesError,
@@ -126,6 +127,7 @@ def report(
         contents=True,
         runs=runs,
     )
+    # HELM's leaderboards have their own metrics and instances, so either option leaves them out.
     has_boards = not query.metric_names and not query.where
     filters: Json = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
     notes, handle, unread = Notes(), error_handler(on_error), list[CompatError]()

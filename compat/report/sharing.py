@@ -40,6 +40,8 @@ def fields_to_drop(names: Iterable[str]) -> tuple[DroppedField, ...]:
     for dropped in fields:
         if issubclass(dropped.cls, _SCORE_CLASSES) or dropped.keys[0] == "stats":
             raise CompatError(f"cannot drop {dropped.name}: a report cannot do without the scores")
+        if (dropped.cls, dropped.keys[0]) == (model.Instance, "split"):
+            raise CompatError(f"cannot drop {dropped.name}: each score names its split")
         is_display = issubclass(dropped.cls, (model.DisplayPrediction, model.DisplayRequest))
         if is_display and dropped.keys[0] not in _PREDICTION_KEYS:
             raise CompatError(

@@ -303,6 +303,7 @@ def test_notes_and_errors_do_not_quote_a_dropped_text(clinic, tmp_path):
     ("field", "message"),
     [
         ("Instance.dat", "did you mean data"),
+        ("Instance.split", "each score names its split"),
         ("Stat.mean", "cannot do without the scores"),
         ("DisplayPrediction.predicted_text", "GeneratedOutput.text"),
     ],
