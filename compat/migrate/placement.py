@@ -190,8 +190,9 @@ class Mirror:
         """Give a run its target. False if the same run has it already."""
         first = self._runs.setdefault(target, run)
         if first is not run and not _are_one_run(first, run):
+            cause = "without the dropped settings in their names, " if self.new_names else ""
             raise CompatError(
-                f"two different runs would both be written to {_tail_of(target)}: "
+                f"{cause}two different runs would both be written to {_tail_of(target)}: "
                 f"{first.location} and {run.location}; leave one out, or give each "
                 "path an --out of its own"
             )

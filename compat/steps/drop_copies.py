@@ -1,5 +1,6 @@
 """Finds dropped values that a record still holds, as a prompt may hold a patient's name."""
 
+import json
 import re
 import shlex
 import unicodedata
@@ -28,8 +29,12 @@ from compat.steps.drop_fields import DroppedField, parse_drops
 _SHORTEST_VALUE = 3
 # A long text is known by its first words, so that a truncated copy is found too.
 _MOST_WORDS = 20
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"\d+\.\d+|[^\W_\u2e80-\u9fff]+|[^\W_]")
+# Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean put no space after a name, so each of
+# their characters counts as a word.
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"\d+\.\d+|[^\W_{_UNSPACED}]+|[^\W_]")
+_GROUPED_DIGITS = re.compile(r"\b\d{1,3}(?:,\d{3})+\b")
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _TOKENS = Items(list, Nested(Token))
 
 
@@ -109,9 +114,9 @@ class DroppedValues:
     def occur_in(self, text: str) -> bool:
         if not self._phrases:
             return False
-        words = _words(text)
         return any(
             words[start : start + length] in self._phrases[word][length]
+            for words in map(_words, {text, _unformatted(text)})
             for start, word in enumerate(words)
             for length in self._phrases.get(word, ())
         )
@@ -194,6 +199,12 @@ def _field_name(top: Shape, keys: Keys) -> str:
             break
         shape = member
     return name
+
+
+def _unformatted(text: str) -> str:
+    """A text without JSON's escapes and the commas in numbers, which a prompt's template adds."""
+    text = _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+    return _GROUPED_DIGITS.sub(lambda number: number[0].replace(",", ""), text)
 
 
 def _first_words(leaf: str | float) -> tuple[str, ...]:

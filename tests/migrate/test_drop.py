@@ -190,6 +190,14 @@ def state_of(folder, *records):
         (100, "max_tokens is a setting", "clean"),
         ("Zo\u00eb", "Zoe\u0308 is here", "found"),
         ("\u5f20\u4e09", "\u60a3\u8005\u5f20\u4e09\u7684", "found"),
+        ("\uae40\ucca0\uc218", "\ud658\uc790 \uae40\ucca0\uc218\ub294", "found"),
+        ("\u0e2a\u0e21\u0e0a\u0e32\u0e22", "\u0e22\u0e2a\u0e21\u0e0a\u0e32\u0e22\u0e21", "found"),
+        ("Jos\u00e9", r'{"name": "Jos\u00e9"}', "found"),
+        ("Ann", r'{"note": "Name:\nAnn"}', "found"),
+        ("nadia", r"C:\nadia", "found"),
+        (1234567.5, "paid 1,234,567.50", "found"),
+        (234, "beds 1,234,567", "found"),
+        (1234, "beds 12,34", "clean"),
         ("a long name", "a long time", "clean"),
         (" ".join(f"w{n}" for n in range(40)), " ".join(f"w{n}" for n in range(25)), "found"),
         ("no", "no", "not checked"),
@@ -295,7 +303,7 @@ def test_runs_that_only_their_dropped_args_tell_apart_are_refused(output, tmp_pa
     spec = Path(other, "run_spec.json")
     spec.write_text(spec.read_text().replace("Acme", "Zenith"))
 
-    with pytest.raises(compat.CompatError, match="would both be written to"):
+    with pytest.raises(compat.CompatError, match=r"dropped settings.*would both be written to"):
         compat.migrate(output, tmp_path / "out", drop="AdapterSpec.args")
 
 
