@@ -26,7 +26,7 @@ from compat.storage.locations import (
 
 _GONE = "the source no longer has it; --delete removes it from the destination"
 _NOT_OURS = (
-    "the source does not have it, and nothing shows that this command wrote it as it is now; "
+    "the source does not have it, and nothing shows that it was copied from there as it is now; "
     "remove it yourself if it should go"
 )
 
@@ -70,7 +70,11 @@ class DestinationTree:
             ours = [location for location in gone if _is_as_written(location, lines[location])]
             if folder.location in folders or not folder.is_run:
                 yield from (Orphan(file, False, [file] if file in ours else []) for file in gone)
-            elif gone or (not lines and (wanted is None or parent_of(folder.location) in suites)):
+                continue
+            suite = parent_of(folder.location)
+            # A mirror of a suite names each other run, also one from the source's earlier path.
+            is_extra = wanted is None and (suite in folders or not lines)
+            if gone or is_extra or (not lines and suite in suites):
                 yield Orphan(folder.location, True, ours, len(ours) < len(unwritten))
 
     def written_without(self, drop: Collection[str], replaced: Collection[str]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -36,6 +36,7 @@ from compat.storage.locations import (
     is_remote,
     join,
     look_up,
+    name_of,
     parent_of,
     reading_copies,
     require,
@@ -63,6 +64,7 @@ class Line(msgspec.Struct, omit_defaults=True):
     drop: tuple[str, ...] = ()
     notes: tuple[Finding, ...] = ()
     losses: tuple[AccountEntry, ...] = ()
+    is_in_place: bool = False
     backup_stamp: str | None = None
 
 
@@ -80,14 +82,9 @@ class Journal:
         )
         # Resolving a path takes a system call for each of its folders.
         self._canonical = cache(canonical)
-        self._lines: dict[str, Line] = {}
-        self._writes: dict[str, set[tuple[str, str]]] = {}
         if not options.dry_run:
             _delete_other_formats(self._path.parent)
-        for line in self._stored_lines():
-            self._lines[line.target] = line
-            if options.restore and line.backup_stamp:
-                self._writes.setdefault(line.target, set()).add((line.stamp, line.backup_stamp))
+        self._lines = {line.target: line for line in _stored_lines(self._path)}
 
     def line(self, target: str) -> Line | None:
         return self._lines.get(self._key(target))
@@ -107,9 +104,29 @@ class Journal:
         line = self.line(task.target)
         # A source may have been gzipped or renamed since, so its folder is what counts.
         if line and (of_any_source or parent_of(line.source) == parent_of(self._source(task))):
-            writes = frozenset(self._writes.get(line.target, ()))
-            return replace(task, own_stamp=line.stamp, earlier_writes=writes)
+            return replace(task, own_stamp=line.stamp)
         return task
+
+    def writes_in_place(self, task: Task) -> frozenset[tuple[str, str]] | None:
+        """The stamps of each file that was written at the target, and of its backup.
+
+        It is empty if migrations have only read the file, and None if none is known to have.
+        """
+        writes = self._writes_by_file.get(self._source(task))
+        return None if writes is None else frozenset(writes)
+
+    @cached_property
+    def _writes_by_file(self) -> dict[str, set[tuple[str, str]]]:
+        """From every journal, since a run may be restored alone and migrated with its suite."""
+        writes: dict[str, set[tuple[str, str]]] = {}
+        for journal in self._path.parent.glob(f"*{_ENDING}"):
+            for line in _stored_lines(journal):
+                if line.is_in_place:
+                    file = join(parent_of(line.source), name_of(line.target))
+                    stamps = writes.setdefault(file, set())
+                    if line.backup_stamp:
+                        stamps.add((line.stamp, line.backup_stamp))
+        return writes
 
     def record(self, task: Task, result: TaskResult, root: str) -> None:
         if result.source_stamp is None or result.target_stamp is None or self._options.dry_run:
@@ -123,6 +140,7 @@ class Journal:
             self._options.drop_names,
             result.outcome.notes,
             tuple(entry for entry in result.outcome.account if entry.is_undeclared_loss),
+            self._options.in_place,
             result.backup_stamp,
         )
         if self._archive:
@@ -145,13 +163,6 @@ class Journal:
 
     def record_archive(self, archive: str) -> None:
         self._write([*self._lines.values(), Line(_ARCHIVE, require(archive).stamp)], "w")
-
-    def _stored_lines(self) -> Iterator[Line]:
-        with suppress(OSError), self._path.open("rb") as lines:
-            for text in lines:
-                # A kill can tear a line. Its file is then migrated again.
-                with suppress(ValueError, RecursionError, msgspec.ValidationError):
-                    yield msgspec.convert(json.loads(text), Line)
 
     def _write(self, lines: Iterable[Line], mode: str) -> None:
         with suppress(OSError):
@@ -235,6 +246,14 @@ def index_copies(destination: str | None) -> Iterator[IndexCopies]:
         copies = IndexCopies(folder)
         yield copies
         copies.remove_unused()
+
+
+def _stored_lines(journal: Path) -> Iterator[Line]:
+    with suppress(OSError), journal.open("rb") as lines:
+        for text in lines:
+            # A kill can tear a line. Its file is then migrated again.
+            with suppress(ValueError, RecursionError, msgspec.ValidationError):
+                yield msgspec.convert(json.loads(text), Line)
 
 
 def _delete_other_formats(journals: Path) -> None:

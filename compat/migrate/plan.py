@@ -31,6 +31,7 @@ from compat.storage.file_names import current_name, type_of
 from compat.storage.locations import (
     Entry,
     canonical,
+    has_listings,
     is_on_disk,
     is_url,
     join,
@@ -126,7 +127,7 @@ class Plan:
         if self._out:
             destination = DestinationTree(self._out, mirror.roots, self.journal)
             # A run that could not be listed must not be taken for one that is gone.
-            if all(isinstance(error, NotStoredError) for error in mirror.errors):
+            if all(map(_is_partial_copy, mirror.errors)):
                 self.orphans = list(destination.orphans(self.folders, self._targets(), wanted))
             if isinstance(mirror, Selection):
                 self._plan_leaderboards(mirror, self._out)
@@ -136,7 +137,8 @@ class Plan:
                 )
         reported = {outcome.file for outcome in self.settled if outcome.error}
         for error in mirror.errors:
-            if isinstance(error, NotStoredError):
+            is_unclear = isinstance(error, NotStoredError) and not error.runs
+            if is_unclear or _is_partial_copy(error):
                 self._skip(str(error.file), error.reason)
             elif error.file not in reported:
                 failed = FileOutcome(str(error.file), "failed", error=Finding.from_error(error))
@@ -261,11 +263,15 @@ class Plan:
         return None
 
     def _add_to_restore(self, task: Task, backups: list[str]) -> None:
-        # A file that got a new name has kept its old one as the backup.
-        backups = [*backups, *(other.location for other in task.listed.other_spellings)]
+        writes = self.journal.writes_in_place(task)
+        # A file that got a new name has kept its old one as the backup. If a migration has only
+        # read the file, both spellings are the user's.
+        if writes is None or writes:
+            backups = [*backups, *(other.location for other in task.listed.other_spellings)]
         is_ours = (task.hint or task.unzip) and not task.listed.is_link
         if backups and is_ours and task.source == task.target:
-            self.tasks.append(replace(task, backups=tuple(backups)))
+            writes = writes or frozenset()
+            self.tasks.append(replace(task, backups=tuple(backups), earlier_writes=writes))
 
     def _add(self, task: Task) -> None:
         entry = task.listed
@@ -320,6 +326,14 @@ class Plan:
 
     def _skip(self, location: str, reason: str, kind: str = "skipped") -> None:
         self.settled.append(FileOutcome.skipped(location, reason, kind))
+
+
+def _is_partial_copy(error: CompatError) -> bool:
+    """Whether it only says that a listing lacks runs of the index, as after a partial download.
+
+    A web server has no listing but the index, so there such runs are missing.
+    """
+    return isinstance(error, NotStoredError) and bool(error.runs) and has_listings(str(error.file))
 
 
 def _error_in_suites_by_run(folder: Folder) -> CompatError | None:

@@ -63,6 +63,29 @@ def test_the_command_names_every_such_run(output, tmp_path, cli):
     assert (result.exit_code, result.stdout.count("--delete removes it")) == (0, 6)
 
 
+def test_a_deleted_run_is_named_after_the_source_has_moved(output, tmp_path):
+    compat.migrate(output, tmp_path / "out")
+    shutil.rmtree(output / GONE)
+
+    report = compat.migrate(output.rename(tmp_path / "moved"), tmp_path / "out", delete=True)
+
+    assert not_in_source(report) == [str(tmp_path / "out" / GONE)]
+    assert report.counts["deleted"] == 0
+
+
+@pytest.mark.parametrize("remote", ["web"], indirect=True)
+def test_a_listed_run_that_the_web_lacks_is_missing_and_not_deleted(remote, tmp_path):
+    compat.migrate(f"{remote.root}/runs/v1", tmp_path / "out")
+    before = tree(tmp_path / "out")
+    remote.files = {name: data for name, data in remote.files.items() if f"{GONE}/" not in name}
+
+    report = compat.migrate(f"{remote.root}/runs/v1", tmp_path / "out", delete=True)
+
+    (error,) = [file.error for file in report.files if file.error]
+    assert "tides:model=a" in error.message
+    assert tree(tmp_path / "out") == before
+
+
 def test_delete_spares_what_we_did_not_write(output, tmp_path):
     out = tmp_path / "out"
     compat.migrate(output, out)
@@ -208,6 +231,26 @@ def test_restore_gives_the_original_tree(options, is_gzipped, has_journal, tmp_p
     assert (tree(run), report.counts) == (original, tried.counts)
     assert set(report.counts) == {"restored"}
     assert compat.migrate(run, restore=True).files == ()
+
+
+@pytest.mark.parametrize(("migrated", "restored"), [("", "v1/qa"), ("v1/qa", "")])
+def test_restore_needs_no_options_from_another_folder(migrated, restored, tmp_path):
+    runs = tmp_path / "runs"
+    original = tree(copy_run("0.1.0", runs / "v1/qa"))
+    compat.migrate(runs / migrated, in_place=True, update_class_names=True)
+
+    assert compat.migrate(runs / restored, restore=True).ok
+    assert tree(runs / "v1/qa") == original
+
+
+def test_restore_keeps_both_spellings_if_both_are_the_users(tmp_path):
+    run = copy_run("0.5.16", tmp_path / "qa")
+    (run / "stats.json.gz").write_bytes(gzip.compress((run / "stats.json").read_bytes()))
+    original = tree(run)
+    compat.migrate(run, in_place=True)
+
+    assert compat.migrate(run, restore=True).ok
+    assert tree(run) == original
 
 
 def test_restore_works_in_a_bucket(tmp_path):
