@@ -8,8 +8,13 @@ import click
 from compat.cli import output
 from compat.cli.output import print_line
 from compat.cli.progress import shown_progress
-from compat.cli.run_options import filter_options
-from compat.cli.score_options import METRIC_HELP, jobs_option, slice_options, table_options
+from compat.cli.run_options import (
+    METRIC_HELP,
+    filter_options,
+    jobs_option,
+    slice_options,
+    table_options,
+)
 from compat.model.notes import counted
 from compat.scores.plot import Order, check_plot
 from compat.tables.render import ResultTable

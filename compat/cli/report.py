@@ -8,8 +8,7 @@ from rich import filesize
 
 from compat.cli import output
 from compat.cli.progress import shown_progress
-from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.score_options import METRIC_HELP, slice_options
+from compat.cli.run_options import METRIC_HELP, filter_options, paths_argument, slice_options
 from compat.model.notes import counted
 from compat.report.report import MAX_INSTANCES, MAX_TEXT_MB, PageReport
 from compat.report.report import report as write_report

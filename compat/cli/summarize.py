@@ -6,8 +6,14 @@ import click
 
 from compat.cli import output
 from compat.cli.progress import shown_progress
-from compat.cli.run_options import filter_options, paths_argument
-from compat.cli.score_options import METRIC_HELP, jobs_option, slice_options, table_options
+from compat.cli.run_options import (
+    METRIC_HELP,
+    filter_options,
+    jobs_option,
+    paths_argument,
+    slice_options,
+    table_options,
+)
 from compat.scores.plot import Order, check_plot
 
 

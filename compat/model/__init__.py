@@ -11,7 +11,6 @@ from compat.model.leaderboard_schema import (
     Schema,
     TaxonomyInfo,
 )
-from compat.model.leaderboards import Cell, HeaderCell, Hyperlink, Table
 from compat.model.perturbations import (
     ChineseSynonymDescription,
     ChineseTyposDescription,
@@ -59,7 +58,16 @@ from compat.model.states import (
     ScenarioState,
 )
 from compat.model.stats import MetricName, PerInstanceStats, SlimPerInstanceStats, SlimStat, Stat
-from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run
+from compat.model.summaries import (
+    Cell,
+    DisplayPrediction,
+    DisplayRequest,
+    ExecutiveSummary,
+    HeaderCell,
+    Hyperlink,
+    Run,
+    Table,
+)
 from compat.values import parse_args_text
 
 __all__ = [

@@ -4,7 +4,6 @@ from typing import Any
 
 from compat.model.instances import Instance
 from compat.model.leaderboard_schema import RunGroupMetadata, Schema
-from compat.model.leaderboards import Table
 from compat.model.specs import RunSpec
 from compat.model.states import (
     EncryptedText,
@@ -14,7 +13,7 @@ from compat.model.states import (
     ScenarioState,
 )
 from compat.model.stats import PerInstanceStats, SlimPerInstanceStats, Stat
-from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run
+from compat.model.summaries import DisplayPrediction, DisplayRequest, ExecutiveSummary, Run, Table
 
 FILES_OF_A_RUN: dict[str, Any] = {
     "run_spec.json": RunSpec,

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from compat.errors import CompatError
 from compat.model.leaderboard_schema import MetricNameMatcher
-from compat.model.leaderboards import Cell
 from compat.model.notes import Notes, counted
+from compat.model.summaries import Cell
 from compat.records.metrics import ANY, as_score
 from compat.report.instances import Selections, shown_value, steps
 from compat.report.sharing import Json

@@ -47,7 +47,7 @@ def steps(rows: Iterable[int]) -> list[int]:
     return [row - before for before, row in pairwise([0, *rows])]
 
 
-class Column:
+class PageColumn:
     """A column by which the page filters instances, with its values in order."""
 
     def __init__(self, name: str, distinct: Iterable[Any]) -> None:
@@ -73,7 +73,7 @@ def _values(row: InstanceRow, name: str) -> Sequence[Any]:
 
 def page_columns(
     rows: Sequence[InstanceRow], by: Sequence[str], hidden: str | None, notes: Notes
-) -> list[Column]:
+) -> list[PageColumn]:
     """The columns of ``by``, the keys of data, labels and args with few values, and the usual ones.
 
     Raises ``CompatError`` if a column of ``by`` has more values than a table can show.
@@ -86,7 +86,7 @@ def page_columns(
                 "`helm-compat summarize --by` has no such limit"
             )
         named.append(column)
-    offered: list[Column] = []
+    offered: list[PageColumn] = []
     for name in dict.fromkeys(name for row in rows for name in row.values):
         if name in (*by, hidden) or root_of(name) not in ("data", "labels", "args"):
             continue
@@ -100,7 +100,7 @@ def page_columns(
             many = f"keys with over {_MOST_VALUES_OFFERED} values"
             notes.add(f"{many} are no slices; --by adds one", name)
 
-    def is_a_poor_start(column: Column) -> tuple[bool, bool]:
+    def is_a_poor_start(column: PageColumn) -> tuple[bool, bool]:
         return root_of(column.name) == "args", max(map(len, column.labels)) > _LONG_LABEL
 
     others = (name for name in (*USUAL_COLUMNS, FAILURE) if name not in (*by, hidden))
@@ -115,14 +115,14 @@ def _is_exported_label(name: str) -> bool:
     return root == "labels" and bool(keys) and root_of(str(keys[0])) in own_roots
 
 
-def _column(name: str, rows: Iterable[InstanceRow], most: int) -> Column | None:
+def _column(name: str, rows: Iterable[InstanceRow], most: int) -> PageColumn | None:
     distinct: dict[str, Any] = {}
     for row in rows:
         for value in _values(row, name):
             distinct[repr(value)] = value
         if len(distinct) > most:
             return None
-    return Column(name, distinct.values())
+    return PageColumn(name, distinct.values())
 
 
 def listed_places(
@@ -207,7 +207,9 @@ class _Layout(NamedTuple):
 class InstanceWriter:
     """Adds the pieces ``rows/RUN`` and ``records/RUN/N``. Without ``images``, media are named."""
 
-    def __init__(self, pieces: Pieces, columns: Sequence[Column], images: Images | None) -> None:
+    def __init__(
+        self, pieces: Pieces, columns: Sequence[PageColumn], images: Images | None
+    ) -> None:
         self._pieces, self._columns, self._images = pieces, columns, images
         self._texts = Texts(pieces)
         self._layouts: dict[Hashable, _Layout] = {}

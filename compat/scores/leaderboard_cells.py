@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec, Stat
 from compat.model.leaderboard_schema import MetricNameMatcher
-from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import Notes, counted, some_of
+from compat.model.summaries import Cell, HeaderCell, Table
 from compat.naming.runs import file_version
 from compat.naming.values import Label, labelled
 from compat.records.metrics import ANY, matches, sound_stats

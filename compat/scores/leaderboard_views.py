@@ -10,8 +10,8 @@ from typing import Any
 import jiter
 
 from compat.errors import CompatError
-from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import Notes, counted
+from compat.model.summaries import Cell, HeaderCell, Table
 from compat.runs.run import RunFolder
 from compat.scores.known_metrics import best_first, metric_facts
 from compat.scores.leaderboard_cells import MEAN_SCORE, MEAN_WIN_RATE

@@ -15,9 +15,9 @@ from compat.convert.fast import unstructure
 from compat.errors import CompatError, ErrorHandler
 from compat.model import AdapterSpec, RunSpec, ScenarioSpec, Stat
 from compat.model.leaderboard_schema import MetricGroup, MetricNameMatcher, RunGroup
-from compat.model.leaderboards import Table
 from compat.model.notes import Notes
 from compat.model.shapes import field_rules
+from compat.model.summaries import Table
 from compat.naming.runs import divide_rows, uses_extension
 from compat.naming.values import Label, differing_parts
 from compat.records.metrics import ANY

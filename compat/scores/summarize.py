@@ -8,8 +8,8 @@ from typing import Any
 
 from compat.codec import collector_paused
 from compat.errors import CompatError, OnError, error_handler
-from compat.model.leaderboards import Table
 from compat.model.notes import Notes
+from compat.model.summaries import Table
 from compat.runs.filters import Patterns
 from compat.runs.find import Runs
 from compat.scores.leaderboard_views import leaderboard_tables, note_stored_differences

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from compat.codec import collector_paused
 from compat.convert.fast import unstructure
-from compat.model.leaderboards import Cell, HeaderCell, Table
 from compat.model.notes import counted
+from compat.model.summaries import Cell, HeaderCell, Table
 from compat.scores import leaderboard_views
 from compat.scores.captions import methods_text
 from compat.scores.intervals import Scale

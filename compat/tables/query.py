@@ -30,17 +30,16 @@ from compat.tables.columns import (
     stat_column,
 )
 from compat.tables.labels import Labels, LabelSource, read_labels
-from compat.tables.metric_sources import MetricError as MetricError  # MOVED
 from compat.tables.metric_sources import Metrics, MetricSources
 from compat.tables.run_pass import (
     RecordQuery,
     RunPass,
+    Tally,
     files_read,
     sampled_columns,
     sampled_rows,
     suggesting_columns,
 )
-from compat.tables.run_pass import Tally as Tally  # MOVED
 from compat.tables.selection import (
     SETTING_ROOTS,
     Columns,

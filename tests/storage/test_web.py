@@ -57,7 +57,7 @@ def test_a_run_that_is_not_on_the_server_is_a_warning(web, files, cli, tmp_path)
     checked = cli("check", suite)
     assert checked.exit_code == 0
     assert "not there: qa:model=a" in checked.stdout
-    assert compat.migrate(suite, tmp_path).counts["skipped"] == 1
+    assert compat.migrate(suite, tmp_path).counts["failed"] == 1
 
 
 @pytest.mark.parametrize(
