@@ -130,8 +130,8 @@ class BreakingChange:
     # The new names that a lost field, adapter method or perturbation may have now.
     candidates: list[str] = field(default_factory=list)
     lost: LostValue | None = None
-    # The key at which the value of a lost field arrives.
-    new_name: str = ""
+    # Where the first witness's value arrives, and what it is there.
+    arrivals: list[tuple[Keys, Any]] = field(default_factory=list)
     # What the maintainer can do about it.
     advice: str = ""
 

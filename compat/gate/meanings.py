@@ -14,6 +14,7 @@ from compat.gate.process import Process
 from compat.gate.round_trips import is_same_value, prove
 from compat.gate.rules import is_text_to_choices
 from compat.gate.trials import TrialSite
+from compat.gate.units import units_in
 from compat.gate.witnesses import DEEPEST, class_places, sample_field, sites_of, varied_objects
 from compat.model.notes import Notes, counted, some_of
 from compat.paths import Keys, json_path, leaves, value_at
@@ -24,7 +25,14 @@ from compat.steps.fork import ForkSteps
 from compat.steps.losses import changed_places, quoted
 from compat.values import identical
 
-_MAY_BE_MOVED = ("field-removed", "field-renamed", "type-changed", "type-narrowed")
+_LOST_FIELD = ("field-removed", "field-renamed")
+_MAY_BE_MOVED = (*_LOST_FIELD, "type-changed", "type-narrowed")
+# HELM writes these in seconds, although the names do not say so.
+_HELMS_UNITS = {
+    "RequestResult.request_time": {"s"},
+    "RequestResult.request_datetime": {"s"},
+    "RequestResult.batch_request_time": {"s"},
+}
 _MOST_MISFITS = 1000
 
 
@@ -77,7 +85,7 @@ def _resolve_move(
     detail = f"{json_path(witness.keys)} = {quoted(witness.meant)} is read as {json_path(target)}"
     change.evidence = Evidence("moved", f"{detail} = {quoted(value_at(held, target))}")
     change.witnesses.insert(0, witness)
-    change.new_name = next((name for name in change.candidates if name in target), "")
+    change.arrivals = [(target, value_at(held, target))]
     return [field.path for field in at.follow(at.candidate, held, target).fields]
 
 
@@ -130,27 +138,66 @@ def _holds(held: Any, value: Any) -> bool:
     return all(any(is_same_value(leaf, other) for other in rest) for leaf in stored)
 
 
-def check_swaps(findings: list[BreakingChange], notes: Notes) -> None:
+def check_new_names(findings: list[BreakingChange], notes: Notes) -> None:
+    """Fail a step that keeps each value, but under a name that gives it another meaning."""
+    carried = [
+        finding
+        for finding in findings
+        if finding.is_resolved and finding.rule in _LOST_FIELD and _new_name(finding)
+    ]
+    for finding in carried:
+        _check_unit(finding)
+    _check_swaps(carried, notes)
+
+
+def _new_name(finding: BreakingChange) -> str:
+    """The new field that the value arrives in: one beside the lost field, or else its only one."""
+    ways = [[key for key in keys if isinstance(key, str)] for keys, _ in finding.arrivals]
+    beside = (name for name in finding.candidates if any(name in way for way in ways))
+    return next(beside, ways[0][-1] if len(ways) == 1 else "")
+
+
+def _check_unit(finding: BreakingChange) -> None:
+    """A number cannot stay the same when its unit changes."""
+    old_name, new_name = finding.path.rpartition(".")[2], _new_name(finding)
+    old, new = _HELMS_UNITS.get(finding.path) or units_in(old_name), units_in(new_name)
+    stored, (_, arrived) = finding.witnesses[0].meant, finding.arrivals[0]
+    if old and new and old.isdisjoint(new) and type(stored) in (int, float) and stored == arrived:
+        detail = f"{old_name} is in {min(old)} and {new_name} in {min(new)}"
+        finding.evidence = Evidence("changed", f"{detail}, but {quoted(stored)} stays the same")
+        finding.advice = f"use a `scale` step or, if the values are right, {_offer(finding)}"
+
+
+def _could_be_swapped(one: BreakingChange, other: BreakingChange) -> bool:
+    """Whether two fields of one class and type have become two fields of one object."""
+    if one.path.rpartition(".")[0] != other.path.rpartition(".")[0]:
+        return False
+    if _new_name(one) in one.candidates:
+        return _new_name(other) in one.candidates
+    (keys, value), (other_keys, other_value) = one.arrivals[0], other.arrivals[0]
+    return keys[:-1] == other_keys[:-1] and keys != other_keys and type(value) is type(other_value)
+
+
+def _check_swaps(carried: list[BreakingChange], notes: Notes) -> None:
     """No value shows which of two new fields of one type an old one has become.
 
     Their names may show a slip. That fails the gate, since the values would change their meaning.
     """
-    renamed = [one for one in findings if one.is_resolved and one.new_name in one.candidates]
-    for one, other in combinations(renamed, 2):
-        (owner, _, first), (other_owner, _, second) = (
-            finding.path.rpartition(".") for finding in (one, other)
-        )
-        if owner != other_owner or other.new_name not in one.candidates:
+    for one, other in combinations(carried, 2):
+        if not _could_be_swapped(one, other):
             continue
-        choices = [f"{first} is read as {one.new_name}", f"{second} is read as {other.new_name}"]
-        taken = _likeness(first, one.new_name) + _likeness(second, other.new_name)
-        if _likeness(first, other.new_name) + _likeness(second, one.new_name) <= taken:
+        owner, _, first = one.path.rpartition(".")
+        second = other.path.rpartition(".")[2]
+        new_first, new_second = _new_name(one), _new_name(other)
+        choices = [f"{first} is read as {new_first}", f"{second} is read as {new_second}"]
+        taken = _likeness(first, new_first) + _likeness(second, new_second)
+        if _likeness(first, new_second) + _likeness(second, new_first) <= taken:
             doubt = "so the gate cannot tell which became which; check that they are not swapped"
             notes.add(f"fields of {owner} have one type, {doubt}", *choices)
             continue
         for finding in (one, other):
             finding.evidence = Evidence("changed", f"{' and '.join(choices)}; they look swapped")
-            finding.advice = f"correct the two renames or, if they are right, {_offer(finding)}"
+            finding.advice = f"correct the two steps or, if they are right, {_offer(finding)}"
 
 
 def _likeness(old: str, new: str) -> float:

@@ -1,6 +1,5 @@
 """The steps that would cover the findings. What is not certain is left to the maintainer."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,6 +9,7 @@ from compat.gate.class_paths import MissingClass
 from compat.gate.findings import BreakingChange
 from compat.gate.rules import Sides, is_declared_alike, is_text_to_choices, may_be_same
 from compat.gate.steps_file import BLANK, Proposal, StepTable, has_toml_form
+from compat.gate.units import units_in
 from compat.gate.witnesses import Site, all_sites, sites_of, start_of
 from compat.paths import Keys
 from compat.schemas.releases import newest
@@ -30,40 +30,6 @@ _NEW_UNIT = (
     "The new name has another unit. Fill in the factor from the old unit to the new one, which is "
     "1 if the values stay, and uncomment the step."
 )
-# Each line has the spellings of one unit in a field's name.
-_UNITS = {
-    word: line.split()[0]
-    for line in (
-        "ns nanos nanoseconds",
-        "us usec micros microseconds",
-        "ms msec msecs millis millisec millisecond milliseconds",
-        "s sec secs second seconds",
-        "min mins minute minutes",
-        "h hr hrs hour hours",
-        "day days",
-        "bit bits",
-        "nats",
-        "byte bytes",
-        "kb kilobytes",
-        "mb megabytes",
-        "gb gigabytes",
-        "kib",
-        "mib",
-        "gib",
-        "pct percent percentage",
-        "fraction",
-        "thousands",
-        "millions",
-        "usd dollar dollars",
-        "cent cents",
-        "eur euro euros",
-        "joules",
-        "wh",
-        "kwh",
-        "kg",
-    )
-    for word in line.split()
-}
 
 
 class Successor(NamedTuple):
@@ -237,8 +203,12 @@ class Proposer:
 
     def _carry(self, new: Successor) -> StepTable:
         here = self.site.place.keys
-        if new.keys[:-1] == here and _changes_unit(self._old, new.field):
-            return {"scale": self._path, "by": BLANK, "to": new.field.name}
+        if new.keys[: len(here)] == here and _changes_unit(self._old, new.field):
+            return {
+                "scale": self._path,
+                "by": BLANK,
+                "to": ".".join(map(str, new.keys[len(here) :])),
+            }
         if new.keys[:-1] == here:
             return {"rename": self._path, "to": new.field.name}
         start = start_of(self.site, new.shared)
@@ -298,12 +268,8 @@ class Proposer:
 
 def _changes_unit(old: Field, new: Field) -> bool:
     """Whether a number's new name has a unit that its old name lacks."""
-    old_units, new_units = (
-        {_UNITS.get(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-        for name in (old.name, new.name)
-    )
     is_number = any(member.kind in ("int", "float") for member in old.type.members)
-    return is_number and bool(new_units - old_units - {None})
+    return is_number and bool(units_in(new.name) - units_in(old.name))
 
 
 def _values_without_match(before: list[Type], after: Type) -> list[Any]:

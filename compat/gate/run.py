@@ -22,7 +22,7 @@ from compat.gate.findings import (
     merge,
     read_acceptances,
 )
-from compat.gate.meanings import advise_on_enums, check_swaps, resolve_codec_moves
+from compat.gate.meanings import advise_on_enums, check_new_names, resolve_codec_moves
 from compat.gate.process import Process, Source, start
 from compat.gate.proposals import propose
 from compat.gate.round_trips import CodecCheck, prove
@@ -152,7 +152,7 @@ def judge(
     findings = sorted(
         merge(findings), key=lambda finding: (RULES.index(finding.rule), finding.path)
     )
-    check_swaps(findings, notes)
+    check_new_names(findings, notes)
 
     reasons = {(acceptance.rule, acceptance.path): acceptance.reason for acceptance in acceptances}
     for finding in findings:

@@ -257,8 +257,7 @@ class StepCheck:
                 detail = f"{path} = {quoted(value)} is read as {read}"
             change.evidence = Evidence("covered", detail)
             change.witnesses.insert(0, Witness(place.file, trial.stored, place.keys, value))
-            reached = {key for keys, _ in arrivals for key in keys}
-            change.new_name = next(filter(reached.__contains__, change.candidates), "")
+            change.arrivals = arrivals
 
 
 def _names(change: BreakingChange) -> set[str]:

@@ -38,7 +38,7 @@ _VALID |= {"id": "id7", "model": "a/b", "model_deployment": "a/b"}
 _AWKWARD: dict[str, list[Any]] = {
     # All are below 2**53, so that turning one into a float loses nothing.
     "int": [0, 1_700_000_039, -3, 2, 100, 4_097, 1_690_050_000, 10**12 + 39],
-    "float": [0.0, 0.6803123456789012, -123.456789012345, 1.0, 1e-09, 1.5e09 + 0.25, 99_999.5],
+    "float": [0.0, 0.6803123456789012, -123.456789012345, 1.0, 1e-09 / 3, 1.5e09 + 0.25, 99_999.5],
     "str": [
         "",
         ' Zo\u00eb said:\n\t"A,  b; C/d|e" \\ \u65e5\u672c \U0001f642\r\n',
@@ -49,6 +49,8 @@ _AWKWARD: dict[str, list[Any]] = {
         "/a: ",
         "007",
         "Org/model-4.1_mini-0613",
+        "org/model-4o-2024-05-13",
+        "org/model-3-20240229",
         "2024-05-17",
         "null",
         "e\u0301 \ufb01\u00a0\u2028\x00",

@@ -18,6 +18,7 @@ from tests.support import write
         (LOSES, "value[:1]", "value", True),
         (UNDO, "value", "value.missing", False),
         ("", "value", "value", False),
+        (UNDO, "value.removesuffix('-2024-05-13')", "value", False),
         # These give two results for one object, although the second is undone in one process.
         (LOSES, "str(next(numbers))", "value", False),
         (UNDO, "table.append(value) or str(table.index(value))", "table[int(value)]", False),
@@ -79,6 +80,32 @@ def test_swapped_renames_fail_until_they_are_corrected_or_accepted(project):
 
     assert breaking(swapped) == {("field-removed", "Stat.min"), ("field-removed", "Stat.max")}
     assert (corrected["ok"], project.gate()["ok"]) == (True, True)
+
+
+def test_swapped_moves_fail_until_they_are_corrected(project):
+    bounds = "    min: Optional[float] = None\n    max: Optional[float] = None\n"
+    project.edit(bounds, "    range: Optional[Range] = None\n")
+    project.edit("class Stat:", f"class Range:\n{bounds}@dataclass\nclass Stat:")
+    move = 'move = "Stat.{}"\nto = "range.{}"'.format
+
+    project.steps(move("min", "max"), move("max", "min"))
+    swapped = project.gate()
+    project.steps(move("min", "min"), move("max", "max"))
+
+    assert breaking(swapped) == {("field-removed", "Stat.min"), ("field-removed", "Stat.max")}
+    assert project.gate()["ok"]
+
+
+@pytest.mark.parametrize(("name", "is_covered"), [("max_ms", False), ("max_seconds", True)])
+def test_a_rename_cannot_change_the_unit(project, name, is_covered):
+    first = 'rename = "Stat.max"\nto = "max_s"'
+    project.edit(" max:", " max_s:")
+    project.steps(first)
+    project.merge("snapshot")
+    project.edit(" max_s:", f" {name}:")
+    project.steps(first, f'rename = "Stat.max_s"\nto = "{name}"')
+
+    assert breaking(project.gate()) == (set() if is_covered else {("field-renamed", "Stat.max_s")})
 
 
 def test_a_new_unit_fails_until_its_factor_is_filled_in(project):

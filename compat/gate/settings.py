@@ -1,3 +1,0 @@
-"""Moved."""
-
-from compat.gate.findings import read_acceptances as read_acceptances  # MOVED
