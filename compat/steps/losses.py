@@ -374,6 +374,3 @@ def _example(effect: Effect) -> str:
     if effect.merged_with is ABSENT:
         return example
     return f"{example}, as does {quoted(effect.merged_with)}"
-
-
-Entry = AccountEntry  # MOVED
