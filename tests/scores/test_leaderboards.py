@@ -318,9 +318,7 @@ def test_each_dead_end_says_what_to_do(cli, tmp_path):
     assert "different schemas" in refusal()
 
 
-@pytest.mark.parametrize(
-    "arguments", [{"group": 3}, {"by": [None]}, {"metric": 3}, {"schema": 3}]
-)
+@pytest.mark.parametrize("arguments", [{"group": 3}, {"by": [None]}, {"metric": 3}, {"schema": 3}])
 def test_a_wrong_argument_is_a_compat_error(suite, arguments):
     with pytest.raises(compat.CompatError):
         compat.summarize(suite, **arguments)

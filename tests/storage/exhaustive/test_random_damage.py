@@ -54,7 +54,10 @@ def test_under_random_faults_a_copy_is_the_file_or_an_error(
     path = "runs/v1" if kind == "web" else RUN
     if kind == "web":
         web.files = {name: files[name] for name in tables}
-    assert compat.migrate(f"{root}/{path}", tmp_path / "expected").ok
+    clean = compat.migrate(f"{root}/{path}", tmp_path / "expected")
+    # The web server has only the suite's own files, so the runs that they name are missing.
+    missing = [f"{root}/{path}"] if kind == "web" else []
+    assert [file.file for file in clean.files if file.error] == missing
     expected, outcomes = tree(tmp_path / "expected"), Counter()
 
     # The index files decide what there is to copy, so they are spared.
@@ -77,6 +80,7 @@ def test_under_random_faults_a_copy_is_the_file_or_an_error(
         report = compat.migrate(f"{root}/{path}", tmp_path / str(seed))
 
         failed = {each.file.removeprefix(f"{root}/{path}/") for each in report.files if each.error}
+        failed -= set(missing)
         copies = tree(tmp_path / str(seed))
         assert copies == {name: each for name, each in expected.items() if name not in failed}
         outcomes.update(failed=len(failed), copied=len(copies))

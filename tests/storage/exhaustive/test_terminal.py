@@ -52,7 +52,9 @@ def test_a_terminal_gets_a_bar(bucket, tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["list", str(run_of("0.5.16"))]])
-def test_local_work_imports_nothing_of_the_network(arguments):
+def test_local_work_imports_nothing_of_the_network(arguments, monkeypatch):
+    # Measuring coverage would itself import multiprocessing.
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
 
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
