@@ -77,7 +77,7 @@ def seconds(pythons: list[str], statement: str, suite: Path) -> list[str]:
     return [f"{min(times):.2f} s" for times in zip(*rounds, strict=True)]
 
 
-def main(instances: str = "20000", *other_pythons: str) -> None:
+def main(instances: str = "10000", *other_pythons: str) -> None:
     pythons = [sys.executable, *other_pythons]
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder)

@@ -107,8 +107,8 @@ def importing(folder: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--codec", type=int, nargs="*", default=[40, 400], metavar="MB")
-    parser.add_argument("--migrate", type=int, nargs="*", default=[100, 1000], metavar="MB")
+    parser.add_argument("--codec", type=int, nargs="*", default=[40], metavar="MB")
+    parser.add_argument("--migrate", type=int, nargs="*", default=[100], metavar="MB")
     options = parser.parse_args()
     print_row("Work", "File", "Beside", "helm-compat", "Speed-up")
     print_row(*["---"] * 5)
