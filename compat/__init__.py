@@ -1,4 +1,4 @@
-"""Read, check and migrate the run files of every HELM release without losing a value.
+"""Read, check and migrate the run files of every HELM version without losing a value.
 
 ``__init__.pyi`` lists the public names; the other modules are internal. Each name is imported on
 first use, so that importing the package costs next to nothing.

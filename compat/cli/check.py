@@ -79,7 +79,7 @@ def _print_eras(reports: list[FileReport]) -> None:
         ends = sorted(
             (end for era in eras for end in era.split("-")), key=lambda v: order.get(v, -1)
         )
-        print_line(f"Written by HELM releases from {ends[0]} to {ends[-1]}.")
+        print_line(f"Written by HELM versions from {ends[0]} to {ends[-1]}.")
 
 
 def _print_warnings_about_runs(reports: list[FileReport]) -> None:
@@ -108,7 +108,7 @@ def _next_step(reports: list[FileReport], against: str | None) -> str:
     if problems - _HARMS.keys():
         return "Next: keep the original files, and report this as a fault of helm-compat."
     if problems and against in releases():
-        return f"Next: `{migrate} --to {against}` converts what that release can hold."
+        return f"Next: `{migrate} --to {against}` converts what that version can hold."
     if problems:
         return f"Next: correct these values, or convert the files with `{migrate} --steps FILE`."
     if not against and (outdated := sum(report.needs_migration for report in reports)):
@@ -159,7 +159,7 @@ def _print_grouped(
 @click.option(
     "--against",
     metavar="READER",
-    help="A HELM release or a snapshot file. Fail on files that its reader cannot read.",
+    help="A HELM version or a snapshot file. Fail on files that its reader cannot read.",
 )
 @click.option("--verbose", "-v", is_flag=True, help="List eras, warnings and notes one by one.")
 @filter_options
@@ -168,7 +168,7 @@ def _print_grouped(
 def check(verbose: bool, output_format: str, **options: Any) -> None:
     """Check that files, runs or trees can be read and written back without losing a value.
 
-    Also says which HELM releases can have written them, and warns of what HELM's own reader would
+    Also says which HELM versions can have written them, and warns of what HELM's own reader would
     crash on or drop.
     """
     with shown_progress("Checking"):

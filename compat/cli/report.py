@@ -101,5 +101,5 @@ def report(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
 def _print_contents(page: PageReport) -> None:
     for name, count in page.dropped.items():
         output.print_line(f"Left out {counted(count, 'value')} for {name}.")
-    contents = f"{counted(page.runs, 'run')} and {counted(page.instances, 'instance')}"
+    contents = f"{counted(page.runs, 'run')} and {counted(page.instances, 'row')} of instances"
     output.print_line(f"{page.file}: {contents}, {filesize.decimal(page.size)}.")

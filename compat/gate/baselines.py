@@ -112,7 +112,7 @@ def _commit(name: str, folder: Path) -> str:
     except CompatError as error:
         first, *_, last = releases()
         raise CompatError(
-            f"{name} is not a HELM release from {first} to {last}, a snapshot file, a folder or a "
+            f"{name} is not a HELM version from {first} to {last}, a snapshot file, a folder or a "
             f"git ref ({error}). In a fresh or shallow clone, fetch the branch first and write "
             "origin/BRANCH."
         ) from None

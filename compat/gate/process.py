@@ -222,7 +222,7 @@ def library_folders(requirements: Iterable[str]) -> list[str]:
 
 
 def _requirement_lines(project: Path | None) -> Iterator[str]:
-    """From every place where a HELM release has kept them, the newest place first."""
+    """From every place where a HELM version has kept them, the newest place first."""
     if project and (file := project / "pyproject.toml").is_file():
         yield from read_toml(file).get("project", {}).get("dependencies", [])
     if project and (file := project / "setup.cfg").is_file():

@@ -1,1 +1,1 @@
-"""Snapshots of what each HELM release or fork reads, and what follows from them."""
+"""Snapshots of what each HELM version or fork reads, and what follows from them."""

@@ -1,4 +1,4 @@
-"""The snapshots of the published HELM releases, which ship in the package."""
+"""The snapshots of the published HELM versions, which ship in the package."""
 
 import gzip
 import json
@@ -32,7 +32,7 @@ def newest() -> Snapshot:
 def release(version: str) -> Snapshot:
     if version not in releases():
         first, *_, last = releases()
-        raise CompatError(f"{version} is not a HELM release; they go from {first} to {last}")
+        raise CompatError(f"{version} is not a HELM version; they go from {first} to {last}")
     return releases()[version]
 
 
@@ -65,5 +65,5 @@ def release_or_file(name: str) -> Snapshot:
         return releases()[name]
     if not Path(name).is_file():
         first, *_, last = releases()
-        raise CompatError(f"{name} is not a HELM release ({first} to {last}) or a snapshot file")
+        raise CompatError(f"{name} is not a HELM version ({first} to {last}) or a snapshot file")
     return load_snapshot(Path(name))

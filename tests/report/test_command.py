@@ -40,7 +40,8 @@ def test_it_says_what_the_page_holds(cli, quiz, tmp_path):
     assert result.exit_code == 0
     assert "the page holds the runs' prompts, answers and data" in result.stderr
     assert result.stdout.startswith(
-        f"Left out 48 values for Instance.data.difficulty.\n{out}: 2 runs and 48 instances, "
+        "Left out 48 values for Instance.data.difficulty.\n"
+        f"{out}: 2 runs and 48 rows of instances, "
     )
 
 

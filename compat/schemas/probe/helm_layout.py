@@ -1,4 +1,4 @@
-"""Where the HELM releases keep their classes, readers, perturbations and adapter methods."""
+"""Where the HELM versions keep their classes, readers, perturbations and adapter methods."""
 
 import inspect
 import pkgutil

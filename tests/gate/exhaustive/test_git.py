@@ -111,7 +111,7 @@ def test_a_ref_that_is_not_there(clone, ref):
     result = run("gate", f"--against={ref}")
 
     assert result.exit_code == 2
-    assert f"{ref} is not a HELM release" in result.stderr
+    assert f"{ref} is not a HELM version" in result.stderr
 
 
 def test_no_repository_or_no_git(fork, monkeypatch):
