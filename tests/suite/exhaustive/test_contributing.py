@@ -42,6 +42,8 @@ def test_the_example_leaves_the_tests_passing(tmp_path):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "PYTHONPATH": str(checkout)}
     environment.pop("HELM_COMPAT_MORE_RUNS", None)
+    # The copy is gone by the time that coverage is reported, so it is not measured.
+    environment.pop("COVERAGE_PROCESS_CONFIG", None)
 
     script = f"{commands}python -m pytest -q --basetemp {tmp_path / 'tests'} {' '.join(AFFECTED)}"
     result = subprocess.run(
