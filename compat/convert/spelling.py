@@ -1,4 +1,4 @@
-"""Lets msgspec write the very text that Python's ``json`` would, in half the time of ujson.
+"""Lets msgspec write the very text that Python's ``json`` would, which is quicker than ujson.
 
 msgspec leaves characters beyond ASCII unescaped, writes NaN as null, and has its own spelling for
 very small and very large floats. Such values are handed to it as finished text.
