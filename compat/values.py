@@ -19,17 +19,29 @@ def copy_json(value: Any) -> Any:
     return _copy(value, _check_json_leaf, 0)
 
 
-def identical(left: Any, right: Any) -> bool:
-    """Unlike ``==``, this tells 1 from 1.0 and True, and takes NaN to equal NaN."""
+def identical(left: Any, right: Any, *, as_floats: bool = False) -> bool:
+    """Unlike ``==``, this tells 1 from 1.0 and True, and takes NaN to equal NaN.
+
+    ``as_floats`` is for a field that is declared as a float, where HELM writes 1 or 1.0 alike.
+
+    >>> identical([1], [1.0]), identical([1], [1.0], as_floats=True), identical(1, True)
+    (False, True, False)
+    """
     if left is right:
         return True
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(identical(left[k], right[k]) for k in left)
+        return left.keys() == right.keys() and all(
+            identical(child, right[key], as_floats=as_floats) for key, child in left.items()
+        )
     if isinstance(left, (list, tuple)) and type(left) is type(right):
-        return len(left) == len(right) and all(map(identical, left, right))
+        return len(left) == len(right) and all(
+            identical(*pair, as_floats=as_floats) for pair in zip(left, right, strict=True)
+        )
     if isinstance(left, float) and isinstance(right, float):
         return left.hex() == right.hex()
-    is_same_kind = all(isinstance(left, kind) == isinstance(right, kind) for kind in (bool, float))
+    if isinstance(left, bool) != isinstance(right, bool):
+        return False
+    is_same_kind = as_floats or isinstance(left, float) == isinstance(right, float)
     return is_same_kind and bool(left == right)
 
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from fsspec.registry import _registry as fsspec_registry
 from hypothesis import HealthCheck, settings
 
-from compat.cli.main import main
+from tests.support import main
 
 settings.register_profile(
     "quick",

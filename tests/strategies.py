@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from compat.model import AdapterSpec, Instance
+from compat import AdapterSpec, Instance
 from compat.model.shapes import Free, Items, Leaf, field_rules
 
 # No low surrogate: JSON itself would join one to a high surrogate before it.

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -11,7 +12,10 @@ FIXTURES = ROOT / "fixtures"
 LEGACY = FIXTURES / "legacy"
 EDGE = FIXTURES / "edge"
 RELEASES = sorted(path.name for path in LEGACY.iterdir() if path.is_dir())
-COMMAND = [sys.executable, "-c", "from compat.cli.main import main; main()"]
+# The installed `helm-compat` command: to run in this process, and as a process of its own.
+(_SCRIPT,) = entry_points(group="console_scripts", name="helm-compat")
+main = _SCRIPT.load()
+COMMAND = [sys.executable, "-c", f"import {_SCRIPT.module} as script; script.{_SCRIPT.attr}()"]
 
 # Real runs that cannot be committed join the corpus through this variable.
 CORPORA = [FIXTURES, *map(Path, filter(None, [os.environ.get("HELM_COMPAT_MORE_RUNS")]))]

@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 
 import compat
 from compat.check.suite.manifest import read_known_failures
-from compat.cli.main import main
 from compat.errors import describe
 from compat.settings import project_steps_file
-from tests.support import COMMAND, FIXTURES, run_of
+from tests.support import COMMAND, FIXTURES, main, run_of
 
 A, B = (FIXTURES / "extended" / f"record_questions-budget-{each}" for each in (60, 200))
 METRIC = ["--metric", "exact_match"]

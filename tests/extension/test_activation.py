@@ -5,9 +5,9 @@ import sys
 
 from click.testing import CliRunner
 
-from compat.cli.main import main
 from compat.helm.activation import SUMMARIZER
 from compat.helm.patches import PATCHES
+from tests.support import main
 
 HAS_DATA = (
     "from helm.benchmark.scenarios.scenario import Instance; print(hasattr(Instance, 'data'))"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pytest
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.helm.declared_args import args_in_effect, declared_args
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.helm.entry_syntax import (
     FileValue,
     Numeral,

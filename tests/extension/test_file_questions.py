@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.helm.questions import (
     FileColumns,
     Question,

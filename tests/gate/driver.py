@@ -8,7 +8,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from compat.cli.main import main
+from tests.support import main
 
 FORK = Path(__file__).with_name("fork")
 RUNNER = "benchmark/runner.py"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.gate.corpus import generated
 from compat.gate.findings import read_acceptances
 from compat.gate.rules import compare

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.gate.steps_file import Proposal, write_steps
 from compat.storage.toml import read_toml
 from compat.values import identical

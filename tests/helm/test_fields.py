@@ -13,7 +13,7 @@ from helm.benchmark.run_spec import RunSpec
 from helm.benchmark.scenarios.scenario import Input, Instance
 from helm.common.codec import from_json, to_json
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm.environments import STOCK
 from tests.helm.probes import DATA, spec
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import compat
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 from tests.helm.remake_fixtures import FIXTURES
 

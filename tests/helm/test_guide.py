@@ -9,10 +9,10 @@ from importlib.metadata import entry_points
 import pytest
 from click.testing import CliRunner
 
-from compat.cli.main import main
 from tests.helm import built_in_data
 from tests.helm.browser import open_run, serving, wait_for_text
 from tests.helm.environments import REPOSITORY, STOCK, read, table_rows
+from tests.support import main
 
 GUIDE = (REPOSITORY / "docs" / "extending-helm.md").read_text(encoding="utf-8")
 

@@ -4,7 +4,7 @@ import pytest
 from helm.benchmark import run_spec_factory
 from helm.common.object_spec import parse_object_spec
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.model import BUILT_IN_METHODS
 from tests.helm import probes
 from tests.helm.probes import spec

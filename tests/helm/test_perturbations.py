@@ -11,7 +11,7 @@ from helm.benchmark.augmentations.perturbation_description import PerturbationDe
 from helm.benchmark.augmentations.typos_perturbation import TyposPerturbation
 from helm.common.codec import from_json, to_json
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 from tests.helm.probes import DATA, Accent, spec
 

@@ -18,9 +18,9 @@ from helm.benchmark.tokenizer_config_registry import (
 )
 
 import compat.helm
-from compat.cli.main import main
 from tests.helm import probes
 from tests.helm.environments import STOCK
+from tests.support import main
 
 FILE = "from_file:path=rows.jsonl,input=q,reference=a"
 SUFFIX = "adapter=tests.helm.probes.Suffix"

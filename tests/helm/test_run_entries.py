@@ -8,7 +8,7 @@ from helm.benchmark import run as helm_run
 from helm.benchmark.presentation.run_entry import read_run_entries
 from helm.common.codec import from_json, to_json
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 
 MMLU = "mmlu:subject=anatomy,model=probe/one"

@@ -12,7 +12,7 @@ from helm.benchmark.metrics.metric import MetricSpec
 from helm.common.reeval_parameters import REEvalParameters
 
 import compat
-from compat.errors import CompatError
+from compat import CompatError
 from compat.helm import call_model
 from tests.helm import probes
 from tests.helm.probes import DATA, spec

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from helm.benchmark.metrics.metric import MetricSpec
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 from tests.helm.quiz import question, quiz
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm.environments import read
 from tests.helm.probes import spec
 

@@ -7,11 +7,11 @@ from click.testing import CliRunner
 from helm.benchmark.scenarios.scenario import Output, Reference
 
 import compat
-from compat.cli.main import main
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 from tests.helm.quiz import question, quiz
 from tests.helm.test_perturbations import perturbed
+from tests.support import main
 
 ENTRY = "from_file:path=q.csv,input=q,reference=gold"
 ROWS = 'q,gold,old,new,topic\nOne?,Paris,paris.,Paris,geo\nTwo?,4,," 4",sums\n'

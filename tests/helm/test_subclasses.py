@@ -13,7 +13,7 @@ from helm.benchmark.augmentations.perturbation import Perturbation, Perturbation
 from helm.benchmark.scenarios.scenario import Input, Instance, Output, PassageQuestionInput
 from helm.common.codec import from_json, to_json
 
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm import probes
 from tests.helm.environments import read
 from tests.helm.quiz import SEEN, Level, RecordInput, Source, question, quiz, typed_question

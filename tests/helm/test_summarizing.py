@@ -5,7 +5,7 @@ import json
 import pytest
 
 import compat
-from compat.errors import CompatError
+from compat import CompatError
 from tests.helm.probes import DATA, spec
 
 YES, NO = {"word": "yes", "shared": 1}, {"word": "no", "shared": 1}

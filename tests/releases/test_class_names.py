@@ -3,7 +3,7 @@
 import ast
 import re
 
-from compat.model import RunSpec
+from compat import RunSpec
 from compat.steps.class_names import CLASS_NAME_STEPS
 from compat.steps.engine import Migrator
 from scripts.published import RELEASES, release

@@ -5,9 +5,16 @@ from math import inf, nan
 
 import pytest
 
-from compat import model
-from compat.model import Input, Instance, MetricName, Output, PerturbationDescription, Reference
-from compat.model.leaderboard_schema import MetricNameMatcher
+from compat import (
+    Input,
+    Instance,
+    MetricName,
+    MetricNameMatcher,
+    Output,
+    PerturbationDescription,
+    Reference,
+    model,
+)
 from compat.model.notes import Notes
 from compat.records.identity import InstanceIndex, join_key
 from compat.records.metrics import Metric, as_score, matches, metric_label, sound_stats

@@ -6,7 +6,7 @@ import math
 import pytest
 
 import compat
-from compat.model.leaderboard_schema import MetricNameMatcher
+from compat import MetricNameMatcher
 from compat.records.metrics import Metric, matches
 from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table

@@ -12,7 +12,7 @@ import dask
 import distributed
 import pytest
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.workers import Workers
 from tests.support import COMMAND, ROOT, copy_run, read, run_of, write
 

@@ -16,7 +16,7 @@ import click
 from click.testing import CliRunner
 
 import compat
-from compat.cli.main import main
+from tests.support import main
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 _OLD, _NEW = FIXTURES / "legacy" / "0.1.0", FIXTURES / "legacy" / "0.5.16"

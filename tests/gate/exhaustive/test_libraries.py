@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import pytest
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.gate.process import Source, declared_requirements, library_folders
 from tests.gate.driver import CODEC, FORK, edited, run
 

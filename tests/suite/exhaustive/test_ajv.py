@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from compat.errors import CompatError
+from compat import CompatError
 from compat.model.file_types import FILE_TYPES
 from compat.schemas.json_schema import json_schema
 from compat.schemas.model_snapshot import model_snapshot

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from compat.check.suite.judging import faults_of, typed_objects
-from compat.check.suite.manifest import select
-from compat.model import (
+from compat import (
     ExecutiveSummary,
     Instance,
     ModelCall,
@@ -16,6 +14,8 @@ from compat.model import (
     REEvalTrajectory,
     Scenario,
 )
+from compat.check.suite.judging import faults_of, typed_objects
+from compat.check.suite.manifest import select
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import Free, Items, Leaf, classes_within, field_rules, shape_of
 from compat.paths import ABSENT
