@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from compat.check.suite.codecs import RoundTripFunction
     from compat.check.suite.manifest import ConformanceCase
+    from compat.check.suite.readers import RoundTripFunction
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -74,8 +74,8 @@ def helm_case(request: pytest.FixtureRequest) -> ConformanceCase:
 @pytest.fixture
 def helm_conform(helm_case: ConformanceCase) -> Callable[[RoundTripFunction | str], None]:
     """Tries a reader on each case: a function (text, file_name), or a name as for --codec."""
-    from compat.check.suite.codecs import ask_function, load_codec
-    from compat.check.suite.judging import judge
+    from compat.check.suite.conform import judge
+    from compat.check.suite.readers import ask_function, load_codec
     from compat.text import printable
 
     def conform(reader: RoundTripFunction | str) -> None:

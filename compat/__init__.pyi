@@ -5,8 +5,8 @@ from compat.check.check import CheckReport as CheckReport
 from compat.check.check import check as check
 from compat.check.diff import DiffReport as DiffReport
 from compat.check.diff import diff as diff
-from compat.check.suite.scoring import ConformReport as ConformReport
-from compat.check.suite.scoring import conform as conform
+from compat.check.suite.conform import ConformReport as ConformReport
+from compat.check.suite.conform import conform as conform
 from compat.codec import dump as dump
 from compat.codec import from_json as from_json
 from compat.codec import load as load

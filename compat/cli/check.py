@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from compat.check.check import VERDICTS, FileReport, by_folder, era_of
+from compat.check.check import FOLDER_FINDINGS, VERDICTS, FileReport, by_folder, era_of
 from compat.check.check import check as check_files
-from compat.check.survey import FOLDER_FINDINGS
 from compat.cli.output import Case, format_option, junit_xml, print_json, print_line, print_table
 from compat.cli.progress import shown_progress, worker_options
 from compat.cli.run_options import filter_options, paths_argument

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from compat.check.suite import manifest, scoring
+from compat.check.suite import manifest
+from compat.check.suite.conform import CaseResult, ConformReport
+from compat.check.suite.conform import conform as score_reader
 from compat.check.suite.manifest import ConformanceCase, suite_version
-from compat.check.suite.scoring import CaseResult, ConformReport
 from compat.cli.output import (
     Case,
     code_span,
@@ -182,6 +183,6 @@ def conform(listing: bool, export: Path | None, output_format: str, **options: A
             raise click.UsageError("--list prints text or JSON.")
         print_cases(manifest.select(options["only"], options["skip"]), output_format)
     else:
-        report = scoring.conform(**options)
+        report = score_reader(**options)
         PRINTERS[output_format](report)
         raise click.exceptions.Exit(0 if report.ok else 1)

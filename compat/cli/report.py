@@ -13,7 +13,7 @@ from compat.model.notes import counted
 from compat.report.report import MAX_INSTANCES, MAX_TEXT_MB, PageReport
 from compat.report.report import report as write_report
 from compat.report.sharing import ColumnCopiesError
-from compat.steps.drop_copies import CopiesFoundError
+from compat.steps.drop import CopiesFoundError
 
 _WHAT_IT_HOLDS = (
     "the page holds the runs' prompts, answers and data, so share it as you would the runs; "

@@ -84,7 +84,7 @@ def layout_of(run_spec: Any) -> Any:
     """The layout that the run asks to lift data by, or None."""
     if not (asked := asked_of(run_spec, LiftData)):
         return None
-    from compat.steps.layouts import BUILT_IN_LAYOUTS, read_layouts
+    from compat.steps.lift import BUILT_IN_LAYOUTS, read_layouts
 
     file, scenario = asked[-1].layouts, run_spec.scenario_spec.class_name
     layouts = BUILT_IN_LAYOUTS | (read_layouts(file) if file else {})

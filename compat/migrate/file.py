@@ -16,7 +16,7 @@ from compat.migrate.report import OLDER_COPY, FileOutcome, Status
 from compat.model.findings import Finding
 from compat.records.spellings import require_same_content
 from compat.steps.drop import LEFT_OUT
-from compat.steps.layouts import Layout
+from compat.steps.lift import Layout
 from compat.storage.atomic import Draft
 from compat.storage.decoding import Advance
 from compat.storage.json_stream import pieces

@@ -22,9 +22,8 @@ from compat.progress import current_progress
 from compat.runs.filters import Patterns, RunFilter
 from compat.runs.walk import require_root
 from compat.schemas.releases import release
-from compat.steps.drop import parse_drops
-from compat.steps.drop_copies import copies_message, fields_to_drop_too
-from compat.steps.layouts import BUILT_IN_LAYOUTS, read_layouts
+from compat.steps.drop import copies_message, fields_to_drop_too, parse_drops
+from compat.steps.lift import BUILT_IN_LAYOUTS, read_layouts
 from compat.storage.locations import (
     Entry,
     absolute,

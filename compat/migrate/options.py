@@ -12,7 +12,7 @@ from compat.settings import project_files, project_steps_file
 from compat.steps.drop import DroppedField
 from compat.steps.fork import ForkSteps
 from compat.steps.fork_file import read_steps
-from compat.steps.layouts import Layout
+from compat.steps.lift import Layout
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from compat.steps.downgrade import Downgrade
 from compat.steps.drop import Dropper
 from compat.steps.engine import Migrator, Note, Step
 from compat.steps.fork_run import StepRun
-from compat.steps.layouts import Layout
-from compat.steps.lift import lift_step
+from compat.steps.lift import Layout, lift_step
 from compat.steps.losses import AccountEntry
 from compat.storage.file_names import current_name, is_leaderboard_file
 from compat.storage.json_stream import Part, stored_parts

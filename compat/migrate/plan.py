@@ -25,7 +25,7 @@ from compat.runs.indexes import suites_by_run
 from compat.runs.layout import Folder
 from compat.runs.walk import NotStoredError, listed_folder
 from compat.steps.class_names import moved_name
-from compat.steps.layouts import Layout
+from compat.steps.lift import Layout
 from compat.storage.atomic import TEMPORARY_SUFFIX
 from compat.storage.file_names import current_name, type_of
 from compat.storage.locations import (

@@ -43,8 +43,7 @@ from compat.records.identity import InstanceIndex, JoinKey, join_key, may_repeat
 from compat.records.run_files import RECORD_FILES, STATE_FILES, RunFiles
 from compat.steps.class_names import moved_name
 from compat.steps.engine import Migrator, Replace, Step
-from compat.steps.layouts import Layout
-from compat.steps.lift import lift_step
+from compat.steps.lift import Layout, lift_step
 from compat.storage.decoding import Advance
 from compat.storage.json_stream import Part
 from compat.storage.scratch import Scratch

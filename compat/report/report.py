@@ -29,8 +29,8 @@ from compat.scores.groups import Groups
 from compat.scores.reading import Names, as_names, choose_runs
 from compat.scores.rows import latest_runs
 from compat.scores.table import ScoreTable
-from compat.steps.drop import Dropper
-from compat.steps.drop_copies import CopiesFoundError, not_checked_message
+from compat.steps.drop import CopiesFoundError, Dropper
+from compat.steps.drop_copies import not_checked_message
 from compat.storage.atomic import Draft, remove_abandoned_drafts, replacement
 from compat.storage.locations import as_location, parent_of
 from compat.tables.columns import RECORD_ROOTS

@@ -2,14 +2,11 @@
 
 import json
 import re
-import shlex
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from compat.errors import CompatError
 from compat.model import Token
 from compat.model.notes import counted
 from compat.model.shapes import (
@@ -23,7 +20,6 @@ from compat.model.shapes import (
     shape_of,
 )
 from compat.paths import Keys, grouped_path
-from compat.steps.drop_fields import DroppedField, parse_drops
 
 # In characters. A shorter value, such as the answer "B" or the age 36, occurs by chance.
 _SHORTEST_VALUE = 3
@@ -43,41 +39,6 @@ class Copy(NamedTuple):
 
     keys: Keys
     field: str
-
-
-class CopiesFoundError(CompatError):
-    """Nothing was written, because these fields still hold dropped values."""
-
-    def __init__(self, fields: Iterable[str]) -> None:
-        self.fields = fields_to_drop_too(fields)
-        super().__init__(copies_message(self.fields))
-
-
-def fields_to_drop_too(fields: Iterable[str]) -> list[str]:
-    """The fields that hold copies, less those that go with another of them anyway."""
-    named: list[DroppedField] = []
-    names = sorted(set(fields))
-    for name in names:
-        # A fork's key may look like a misspelling of one of HELM's. It is then only listed.
-        with suppress(CompatError):
-            named += parse_drops(name)
-    covered = {
-        other.name
-        for field in named
-        for copy in field.with_copies()
-        for other in named
-        if other is not field and (other.cls, other.keys[: len(copy.keys)]) == (copy.cls, copy.keys)
-    }
-    return [name for name in names if name not in covered]
-
-
-def copies_message(fields: Iterable[str]) -> str:
-    names = fields_to_drop_too(fields)
-    options = " ".join(f"--drop {shlex.quote(name)}" for name in names)
-    return (
-        f"dropped values are still in {', '.join(names)}, so nothing was written; "
-        f"add {options}, or pass --allow-copies"
-    )
 
 
 def not_checked_message(count: int) -> str:

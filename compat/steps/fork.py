@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from itertools import groupby
@@ -12,16 +12,16 @@ from typing import Any
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import Nested, Shape
-from compat.paths import Keys
+from compat.paths import ABSENT, Keys
 from compat.schemas.snapshot import Snapshot, load_snapshot
 from compat.steps import kinds
 from compat.steps.builtin import STEPS
 from compat.steps.bulk import BulkMigrator, can_run_in_bulk
 from compat.steps.downgrade import Downgrade
-from compat.steps.engine import Edit, Json, Migrator, NewPlace, Step
-from compat.steps.history import LaterSteps, steps_on_keys, steps_on_result
+from compat.steps.engine import Edit, Json, Migrator, NewPlace, Step, Test, may_hold
 from compat.steps.kinds import DeclaredStep
-from compat.steps.step_paths import shape_at
+from compat.steps.losses import changed_places
+from compat.steps.step_paths import owner_of, shape_at
 from compat.steps.user_code import Function
 
 # Gives a step's edits of an object, at a path of the file, that stands for so many like it.
@@ -217,3 +217,96 @@ def _from_class(cls: type, keys: Keys, inner: type) -> Iterator[Keys]:
         shape = shape_at(cls, keys[:depth])
         if isinstance(shape, Nested) and issubclass(shape.cls, inner):
             yield keys[depth:]
+
+
+class LaterSteps:
+    """Tells which objects are newer than ``step``, by the later steps on what it writes."""
+
+    def __init__(
+        self, step: Step, later: Sequence[DeclaredStep], new_places: Sequence[NewPlace]
+    ) -> None:
+        migrator = partial(Migrator, new_places=new_places)
+        inverses = [declared.inverse() for declared in reversed(later)]
+        self._classes = (step.cls, *(declared.cls for declared in later))
+        self._calls_function = step.name == "function"
+        self._step = migrator([step])
+        self._back = [migrator([back.as_step()], counting=False) for back in inverses if back]
+        self._onwards = [migrator([declared.as_step()], counting=False) for declared in later]
+        self._can_go_back = all(inverses)
+
+    def test_for(self, cls: type) -> Test | None:
+        """Says of an object of this class whether it is newer than the step."""
+        return partial(self._is_newer, cls) if issubclass(cls, self._classes) else None
+
+    def _is_newer(self, cls: type, node: Any) -> bool:
+        # This shortcut would cost a function one more call.
+        if not (self._calls_function or self._needs_step(cls, node)):
+            return False
+        earlier = node
+        for back in self._back:
+            # An inverse may refuse an object that is older than its step.
+            with suppress(CompatError):
+                earlier = back(earlier, cls)
+        if earlier is not node and not self._needs_step(cls, earlier):
+            return True
+        with suppress(CompatError):
+            return not self._can_go_back and self._is_gap_taken_away(cls, earlier)
+        return False
+
+    def _needs_step(self, cls: type, node: Any) -> bool:
+        self._step.forget()
+        try:
+            self._step(node, cls)
+        except CompatError:
+            return True
+        return self._step.has_acted
+
+    def _is_gap_taken_away(self, cls: type, node: Any) -> bool:
+        """For later steps without an inverse: whether they made the gap that the step would fill.
+
+        They did if they take the value away again, and it comes to nothing or replaces another.
+        """
+        filled = self._step(node, cls)
+        if filled is node or any(old is not ABSENT for _, old, _ in changed_places(node, filled)):
+            return False
+        with_value = self._through_later_steps(cls, filled)
+        if not self._needs_step(cls, with_value):
+            return False
+        changes = list(changed_places(self._through_later_steps(cls, node), with_value))
+        return not changes or any(old is not ABSENT for _, old, _ in changes)
+
+    def _through_later_steps(self, cls: type, node: Any) -> Any:
+        for migrate in self._onwards:
+            node = migrate(node, cls)
+        return node
+
+
+def steps_on_result(step: DeclaredStep, later: Sequence[DeclaredStep]) -> list[DeclaredStep]:
+    """The later steps that may make an object look as if it needed ``step`` again."""
+    if isinstance(step, kinds.FunctionStep):
+        return steps_on_keys(step.cls, None, later)
+    if isinstance(step, (kinds.AddStep, kinds.WrapStep)):
+        return steps_on_keys(owner_of(step.cls, step.keys)[0], step.named_keys, later)
+    return []
+
+
+def steps_on_keys(
+    cls: type, keys: Iterable[str] | None, steps: Sequence[DeclaredStep]
+) -> list[DeclaredStep]:
+    """The steps that may change these keys of ``cls``, or what they become. None is any key."""
+    followed = None if keys is None else set(keys)
+    found: list[DeclaredStep] = []
+    for step in steps:
+        is_around = may_hold(step.cls, cls) or issubclass(cls, step.cls)
+        if isinstance(step, kinds.AddStep) or not (is_around or may_hold(cls, step.cls)):
+            continue
+        if isinstance(step, kinds.FunctionStep):
+            if is_around or found or followed is None:
+                found.append(step)
+                followed = None
+        elif followed is None:
+            found.append(step)
+        elif followed & step.named_keys:
+            found.append(step)
+            followed |= step.named_keys
+    return found

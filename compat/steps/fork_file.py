@@ -21,13 +21,21 @@ from compat.schemas.releases import former_names, release
 from compat.settings import read_versioned, validated
 from compat.steps import kinds
 from compat.steps.fork import ForkSteps
-from compat.steps.history import History
 from compat.steps.kinds import DeclaredStep
-from compat.steps.step_paths import parse_keys, parse_step_path, shape_at
+from compat.steps.step_paths import (
+    helms_values,
+    owner_of,
+    parse_keys,
+    parse_step_path,
+    path_text,
+    shape_at,
+)
 from compat.steps.user_code import Function, UserCode
 from compat.values import exact_text, identical
 
 _DOTTED_NAME = r"\w+(\.\w+)*"
+# A field, by the innermost class of the model that holds it and the keys from there.
+_Field = tuple[type, Keys, str]
 _Text = Annotated[str, Meta(min_length=1)]
 _Texts = Annotated[list[str], Meta(min_length=2)]
 
@@ -303,3 +311,72 @@ def _looks_wrapped(cls: type, keys: Keys, key: str | None, base: str | None) -> 
         and key in field_rules(shape.cls)
         and (base is None or shape.cls.__name__ in former_names(release(base)))
     )
+
+
+class History:
+    """Collects the steps of a file in order, and refuses one that files could not tell apart."""
+
+    def __init__(self) -> None:
+        self.steps: list[DeclaredStep] = []
+        # For each key that is gone, the step that took it away.
+        self._gone: dict[_Field, DeclaredStep] = {}
+        # For each key that a step has written, the steps that its field has been through.
+        self._past: dict[_Field, list[DeclaredStep]] = {}
+
+    def append(self, step: DeclaredStep) -> None:
+        """Raises ``CompatError`` if the step gives an old name to another field."""
+        sources, targets = (
+            [_field(step, keys) for keys in paths] for paths in (step.sources, step.targets)
+        )
+        past = [earlier for source in sources for earlier in self._past.get(source, ())]
+        if isinstance(step, kinds.MapStep):
+            step = replace(step, known=_stored_values(step, past))
+        is_filling = isinstance(step, kinds.AddStep)
+        for target in targets:
+            if target in self._gone and (is_filling or target not in sources):
+                self._reuse_name(self._gone.pop(target), step, past)
+                past = [] if is_filling else past
+            self._past[target] = [*past, step]
+        for source in sources:
+            if source not in targets:
+                self._gone[source] = step
+        self.steps.append(step)
+
+    def scale_without_new_name(self) -> DeclaredStep | None:
+        """A ``scale`` whose result keeps the key, so that no file tells which unit it is in."""
+        for step in self.steps:
+            if isinstance(step, kinds.ScaleStep) and _field(step, step.keys) not in self._gone:
+                return step
+        return None
+
+    def _reuse_name(
+        self, taker: DeclaredStep, step: DeclaredStep, past: list[DeclaredStep]
+    ) -> None:
+        if isinstance(taker, kinds.RemoveStep) and isinstance(step, kinds.AddStep):
+            # The field is back. A stored value stays, and only this step fills a gap.
+            adds = [earlier for earlier in past if isinstance(earlier, kinds.AddStep)]
+            self.steps = [kept for kept in self.steps if kept is not taker and kept not in adds]
+            return
+        since = past[past.index(taker) :] if taker in past else []
+        is_same_field = bool(since) and not isinstance(step, kinds.AddStep)
+        if not is_same_field or any(isinstance(one, kinds.ScaleStep) for one in (*since, step)):
+            raise CompatError(
+                f"files from before step {taker.number} hold another value under "
+                f"{path_text(taker.cls, taker.keys)}, and nothing in a file tells the two apart; "
+                "give the new field another name"
+            )
+
+
+def _field(step: DeclaredStep, keys: Keys) -> _Field:
+    owner, own_keys = owner_of(step.cls, keys)
+    return owner, own_keys, ascii(step.where)
+
+
+def _stored_values(step: kinds.MapStep, past: list[DeclaredStep]) -> tuple[Any, ...]:
+    """The values that HELM stores in the field, as the earlier steps have left them."""
+    first = past[0] if past else step
+    values = list(helms_values(first.cls, first.keys))
+    for earlier in past:
+        for old, new in earlier.pairs if isinstance(earlier, kinds.MapStep) else ():
+            values = [value for value in values if not identical(value, old)] + [new]
+    return tuple(values)

@@ -19,7 +19,7 @@ from compat.records.metrics import DAMAGED, Metric, as_score
 from compat.records.scores import Disagreement, MeanCheck
 from compat.runs.find import Runs
 from compat.runs.run import RunFolder
-from compat.steps.layouts import BUILT_IN_LAYOUTS, Layout, read_layouts
+from compat.steps.lift import BUILT_IN_LAYOUTS, Layout, read_layouts
 from compat.storage.decoding import Advance
 from compat.tables.columns import (
     RECORD_ROOTS,

@@ -20,7 +20,7 @@ from compat.runs.filters import RunFilter
 from compat.runs.find import Runs, search_runs
 from compat.runs.names import short_task_name
 from compat.runs.run import RunFolder
-from compat.steps.layouts import Layout
+from compat.steps.lift import Layout
 from compat.storage.decoding import Advance
 from compat.tables.columns import (
     RECORD_ROOTS,

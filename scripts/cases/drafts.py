@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from compat.model import MediaObject, PerturbationDescription
 from compat.model.file_types import FORMER_NAMES
 from compat.model.shapes import field_rules

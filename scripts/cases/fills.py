@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from compat.model import PerturbationDescription, RunSpec
 from compat.model.shapes import FieldRule, Free, Items, Leaf, Nested, Shape, field_rules
 from scripts.cases.drafts import Edit

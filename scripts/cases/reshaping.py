@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from compat.model import AdapterSpec, MediaObject
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from scripts.cases import fills, reshaping
 from scripts.cases.drafts import NEWEST, Draft, Edit, Recipe, drawn
 

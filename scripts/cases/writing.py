@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from compat.check.suite.judging import faults_of, typed_objects
+from compat.check.suite.conform import faults_of, typed_objects
 from compat.check.suite.manifest import TAGS
 from compat.model import BUILT_IN_METHODS, AdapterSpec, Instance, PerturbationDescription
 from compat.model.file_types import FILE_TYPES

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from compat.check.suite.conform import ConformReport
 from compat.check.suite.manifest import TAGS, all_cases, suite_version
-from compat.check.suite.scoring import ConformReport
 from scripts.published import REPOSITORY
 from scripts.scorecard.readers import Entry, entries
 

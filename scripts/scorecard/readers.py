@@ -14,10 +14,15 @@ from pydantic import BaseModel
 
 import compat
 import compat.helm
-from compat.check.suite.codecs import RoundTripFunction, ask_function, helm_types, with_types
-from compat.check.suite.commands import ask_command
+from compat.check.suite.conform import ConformReport, score
 from compat.check.suite.manifest import all_cases
-from compat.check.suite.scoring import ConformReport, score
+from compat.check.suite.readers import (
+    RoundTripFunction,
+    ask_command,
+    ask_function,
+    helm_types,
+    with_types,
+)
 from compat.model.file_types import FILE_TYPES
 from compat.schemas.json_schema import json_schema
 from compat.schemas.model_snapshot import model_snapshot

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import compat
 from compat.steps.fork_file import read_steps
-from compat.steps.layouts import read_layouts
+from compat.steps.lift import read_layouts
 from tests.migrate.step_files import steps_file
 from tests.support import exact, one_request, read, run_of, tree, write
 

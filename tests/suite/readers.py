@@ -2,8 +2,8 @@
 
 import json
 
-from compat.check.suite.codecs import ask_function
-from compat.check.suite.judging import judge
+from compat.check.suite.conform import judge
+from compat.check.suite.readers import ask_function
 
 
 def failing(round_trip, cases):

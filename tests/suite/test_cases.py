@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 import compat
-from compat.check.suite.codecs import with_types
-from compat.check.suite.judging import Answer, judge
+from compat.check.suite.conform import judge
 from compat.check.suite.manifest import FOLDER, TAGS, all_cases, select, suite_version
+from compat.check.suite.readers import Answer, with_types
 from compat.model.file_types import FILE_TYPES
 from scripts.cases.writing import files
 from tests.suite.mutations import at_any_depth

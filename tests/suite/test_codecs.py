@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import compat
-from compat.check.suite.codecs import ask_function, load_codec
 from compat.check.suite.manifest import select
+from compat.check.suite.readers import ask_function, load_codec
 from tests.suite.readers import failing
 
 CASES = select(["args/object", "text/stats-every-field", "text/encryption-data"])

@@ -6,7 +6,7 @@ import math
 import pytest
 from jsonschema import Draft202012Validator
 
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from compat.check.suite.manifest import all_cases, select
 from compat.model.shapes import Free, field_rules
 from compat.paths import value_at

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from compat import AdapterSpec, Instance, Request, RequestState, Stat
-from compat.check.suite.judging import typed_objects
+from compat.check.suite.conform import typed_objects
 from compat.check.suite.manifest import select
 from tests.suite.mutations import at_any_depth
 from tests.suite.readers import failing, on_values

@@ -14,7 +14,7 @@ from compat import (
     REEvalTrajectory,
     Scenario,
 )
-from compat.check.suite.judging import faults_of, typed_objects
+from compat.check.suite.conform import faults_of, typed_objects
 from compat.check.suite.manifest import select
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import Free, Items, Leaf, classes_within, field_rules, shape_of
