@@ -20,7 +20,7 @@ from compat.storage.atomic import atomic_write
 from compat.storage.decoding import Advance, scan
 from compat.storage.file_names import current_name, is_known_name, type_of
 from compat.storage.json_stream import Document, LongList, Part, open_document, pieces
-from compat.storage.locations import as_location
+from compat.storage.urls import as_location
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]

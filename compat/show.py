@@ -19,8 +19,9 @@ from compat.scores.groups import Groups
 from compat.scores.main_scores import main_scores
 from compat.scores.schema_files import schema_for
 from compat.storage.fetching import fetched_ahead
-from compat.storage.locations import archive_of, as_location, canonical
+from compat.storage.locations import archive_of, canonical
 from compat.storage.scratch import Scratch
+from compat.storage.urls import as_location
 from compat.tables.columns import CALL_ROOTS, IDENTITY_ROOTS, stored_spec
 from compat.tables.rows import TableQuery
 from compat.values import exact_text, one_or_many

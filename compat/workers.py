@@ -14,8 +14,9 @@ from compat.errors import CompatError
 from compat.progress import Progress, current_progress
 from compat.storage import secrets
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
 from compat.storage.fetching import PortableFile, fetched_ahead, fetched_for_workers, readable
-from compat.storage.locations import Entry, is_remote
+from compat.storage.locations import is_remote
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

@@ -32,9 +32,10 @@ from compat.schemas.snapshot import Snapshot
 from compat.steps.builtin import STEPS, UNRELEASED_STEPS
 from compat.steps.engine import Migrator
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
 from compat.storage.file_names import current_name, type_of
 from compat.storage.json_stream import Part, open_document
-from compat.storage.locations import Entry, absolute, as_location, name_of, parent_of
+from compat.storage.urls import absolute, as_location, name_of, parent_of
 from compat.values import one_or_many
 from compat.workers import Workers
 

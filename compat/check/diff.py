@@ -30,10 +30,10 @@ from compat.steps.engine import Migrator, Replace, Step
 from compat.steps.fork import ForkSteps
 from compat.steps.fork_file import read_steps
 from compat.steps.fork_run import StepRun
+from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.file_names import current_name, is_known_name, type_of
 from compat.storage.json_stream import Part, open_document
-from compat.storage.locations import Entry
 from compat.values import exact_text
 
 if TYPE_CHECKING:

@@ -13,9 +13,10 @@ from compat.runs.find import chosen_folders
 from compat.runs.layout import Folder
 from compat.runs.run import RunFolder
 from compat.runs.walk import nothing_found
+from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
-from compat.storage.locations import Entry, name_of
 from compat.storage.scratch import Scratch
+from compat.storage.urls import name_of
 from compat.values import exact_text
 
 Json = dict[str, Any]

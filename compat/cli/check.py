@@ -15,7 +15,7 @@ from compat.model.findings import Finding
 from compat.model.notes import counted
 from compat.schemas.releases import newest, releases
 from compat.storage.file_names import is_leaderboard_file
-from compat.storage.locations import name_of, parent_of
+from compat.storage.urls import name_of, parent_of
 
 _MOST_ROWS = 30
 _WHAT_WAS_CHECKED = "each was read and written back, and no value was lost or invented"

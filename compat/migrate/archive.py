@@ -14,9 +14,10 @@ from typing import Any, BinaryIO
 
 from compat.errors import CompatError, in_file
 from compat.migrate.content import stored_chunks
-from compat.storage.atomic import TEMPORARY_SUFFIX, Draft, locked, remove_abandoned_drafts
-from compat.storage.locations import absolute, as_location, is_url, join, list_folder, look_up
-from compat.storage.urls import ARCHIVE_SUFFIX, split_tail
+from compat.storage.atomic import Draft
+from compat.storage.local import TEMPORARY_SUFFIX, locked, remove_abandoned_drafts
+from compat.storage.locations import list_folder, look_up
+from compat.storage.urls import ARCHIVE_SUFFIX, absolute, as_location, is_url, join, split_tail
 
 # The default of zip and of the gzip command. Python's 9 takes three times as long for JSON.
 _GZIP_LEVEL = 6

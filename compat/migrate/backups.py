@@ -11,8 +11,10 @@ from typing import BinaryIO
 from compat.errors import CompatError
 from compat.migrate.content import stored_chunks
 from compat.storage.atomic import Draft, sync_folder
+from compat.storage.entries import Entry
 from compat.storage.file_names import current_name
-from compat.storage.locations import Entry, is_url, look_up, parent_of, remove, require
+from compat.storage.locations import look_up, remove, require
+from compat.storage.urls import is_url, parent_of
 
 _BACKUP = re.compile(r"\.orig(?:\.(\d+))?$")
 

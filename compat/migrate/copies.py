@@ -16,9 +16,11 @@ from compat.model.findings import Finding, Findings
 from compat.paths import ABSENT, grouped_path, value_at
 from compat.steps.drop_copies import Copy, DroppedValues
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
 from compat.storage.json_stream import Part, stored_parts
-from compat.storage.locations import Entry, is_remote, name_of, parent_of
+from compat.storage.locations import is_remote
 from compat.storage.scratch import Scratch
+from compat.storage.urls import name_of, parent_of
 from compat.values import exact_text
 from compat.workers import Workers
 

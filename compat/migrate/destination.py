@@ -12,17 +12,10 @@ from compat.runs.filters import RunFilter
 from compat.runs.layout import Folder
 from compat.runs.run import RunFolder
 from compat.runs.walk import walk
-from compat.storage.atomic import TEMPORARY_SUFFIX
-from compat.storage.locations import (
-    Entry,
-    canonical,
-    is_url,
-    join,
-    look_up,
-    names_below,
-    parent_of,
-    remove,
-)
+from compat.storage.entries import Entry
+from compat.storage.local import TEMPORARY_SUFFIX
+from compat.storage.locations import canonical, look_up, remove
+from compat.storage.urls import is_url, join, names_below, parent_of
 
 _GONE = "the source no longer has it; --delete removes it from the destination"
 _NOT_OURS = (

@@ -19,19 +19,17 @@ from compat.steps.drop import LEFT_OUT
 from compat.steps.lift import Layout
 from compat.storage.atomic import Draft
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
 from compat.storage.json_stream import pieces
 from compat.storage.locations import (
-    Entry,
     has_changed,
     is_on_disk,
-    is_url,
     is_within,
     look_up,
     make_folder,
-    name_of,
-    parent_of,
     require,
 )
+from compat.storage.urls import is_url, name_of, parent_of
 
 _NEW_INDEX = Finding("index", "$", "written anew for the runs in the destination")
 

@@ -14,18 +14,11 @@ from compat.errors import CompatError
 from compat.model.file_types import TABLES_FOLDER
 from compat.runs import indexes
 from compat.runs.layout import NOT_RUNS, Folder, release_in
+from compat.storage.entries import Entry
 from compat.storage.file_names import RUNS_FOLDER, current_name
 from compat.storage.json_stream import LongList, read_json
-from compat.storage.locations import (
-    Entry,
-    canonical,
-    is_url,
-    join,
-    list_folder,
-    look_up,
-    name_of,
-    parent_of,
-)
+from compat.storage.locations import canonical, list_folder, look_up
+from compat.storage.urls import is_url, join, name_of, parent_of
 
 _LISTS_OF_RUNS = ("run_specs.json", "runs.json", "runs_to_run_suites.json")
 # Their numbers, such as a mean win rate, depend on which runs there are.

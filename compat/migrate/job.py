@@ -21,8 +21,9 @@ from compat.migrate.file import (
 from compat.migrate.plan import Link, Plan
 from compat.migrate.report import OLDER_COPY, FileOutcome
 from compat.model.findings import Finding
-from compat.storage.atomic import remove_abandoned_drafts
-from compat.storage.locations import make_folder, name_of, parent_of
+from compat.storage.local import remove_abandoned_drafts
+from compat.storage.locations import make_folder
+from compat.storage.urls import name_of, parent_of
 from compat.workers import Workers
 
 _MAY_HOLD_DROPPED = "it was not written with this --drop, and may hold the dropped fields"

@@ -31,16 +31,8 @@ from compat.steps.losses import AccountEntry
 from compat.storage.atomic import Draft
 from compat.storage.file_names import is_known_name, type_of
 from compat.storage.json_stream import stored_parts
-from compat.storage.locations import (
-    canonical,
-    is_remote,
-    join,
-    look_up,
-    name_of,
-    parent_of,
-    reading_copies,
-    require,
-)
+from compat.storage.locations import canonical, is_remote, look_up, reading_copies, require
+from compat.storage.urls import join, name_of, parent_of
 from compat.version import __version__
 
 # Journals with any other ending are of another format, and are deleted unread.

@@ -24,17 +24,9 @@ from compat.runs.walk import require_root
 from compat.schemas.releases import release
 from compat.steps.drop import copies_message, fields_to_drop_too, parse_drops
 from compat.steps.lift import BUILT_IN_LAYOUTS, read_layouts
-from compat.storage.locations import (
-    Entry,
-    absolute,
-    archive_of,
-    as_location,
-    canonical,
-    is_url,
-    is_within,
-    look_up,
-    require_writable,
-)
+from compat.storage.entries import Entry
+from compat.storage.locations import archive_of, canonical, is_within, look_up, require_writable
+from compat.storage.urls import absolute, as_location, is_url
 from compat.values import one_or_many
 from compat.workers import Workers
 

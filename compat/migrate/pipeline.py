@@ -21,7 +21,8 @@ from compat.steps.lift import Layout, lift_step
 from compat.steps.losses import AccountEntry
 from compat.storage.file_names import current_name, is_leaderboard_file
 from compat.storage.json_stream import Part, stored_parts
-from compat.storage.locations import has_listings, is_url
+from compat.storage.locations import has_listings
+from compat.storage.urls import is_url
 from compat.values import identical
 
 

@@ -22,22 +22,19 @@ from compat.runs.indexes import folder_name
 from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
 from compat.runs.run import RunFolder
 from compat.runs.walk import nothing_found, walk
+from compat.storage.entries import Entry
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER, current_name
 from compat.storage.json_stream import stored_parts
 from compat.storage.locations import (
-    Entry,
     archive_of,
     canonical,
     is_remote,
     is_within,
-    join,
     look_up,
-    name_of,
-    names_below,
     open_bytes,
-    parent_of,
 )
+from compat.storage.urls import join, name_of, names_below, parent_of
 
 # A folder's place in a walk: the suite, if a release led to it, and the way down.
 _Place = tuple[str | None, tuple[str, ...]]

@@ -26,19 +26,11 @@ from compat.runs.layout import Folder
 from compat.runs.walk import NotStoredError, listed_folder
 from compat.steps.class_names import moved_name
 from compat.steps.lift import Layout
-from compat.storage.atomic import TEMPORARY_SUFFIX
+from compat.storage.entries import Entry
 from compat.storage.file_names import current_name, type_of
-from compat.storage.locations import (
-    Entry,
-    canonical,
-    has_listings,
-    is_on_disk,
-    is_url,
-    join,
-    name_of,
-    parent_of,
-    require_writable,
-)
+from compat.storage.local import TEMPORARY_SUFFIX
+from compat.storage.locations import canonical, has_listings, is_on_disk, require_writable
+from compat.storage.urls import is_url, join, name_of, parent_of
 
 _WITH_INSTANCES = {
     name for name, hint in FILE_TYPES.items() if Instance in classes_within(shape_of(hint))

@@ -18,8 +18,10 @@ from compat.model.notes import warn
 from compat.paths import ABSENT, Keys, json_path, value_at
 from compat.records.spellings import require_same_content
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
 from compat.storage.json_stream import Document, Part, open_document, read_json
-from compat.storage.locations import Entry, absolute, canonical, is_remote, join, name_of
+from compat.storage.locations import canonical, is_remote
+from compat.storage.urls import absolute, join, name_of
 from compat.values import copy_json
 
 STATE_FILES = ("scenario_state.json", "scenario_state_slim.json")

@@ -31,7 +31,7 @@ from compat.scores.reading import RunScores
 from compat.scores.slices import ScoreGrid, by_columns, by_task
 from compat.scores.table import ScoreTable
 from compat.storage.file_names import current_name
-from compat.storage.locations import name_of
+from compat.storage.urls import name_of
 from compat.tables.columns import root_of, stored_spec
 from compat.version import __version__
 

@@ -20,7 +20,7 @@ from compat.report.sharing import Dropped, Json, RunDropper, SharedRun, show_set
 from compat.scores.reading import RunScores, read_run
 from compat.steps.drop import DroppedField
 from compat.storage.decoding import Advance
-from compat.storage.locations import Entry
+from compat.storage.entries import Entry
 from compat.storage.scratch import Scratch
 from compat.tables.query import Query
 from compat.workers import Workers

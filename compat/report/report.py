@@ -31,8 +31,9 @@ from compat.scores.rows import latest_runs
 from compat.scores.table import ScoreTable
 from compat.steps.drop import CopiesFoundError, Dropper
 from compat.steps.drop_copies import not_checked_message
-from compat.storage.atomic import Draft, remove_abandoned_drafts, replacement
-from compat.storage.locations import as_location, parent_of
+from compat.storage.atomic import Draft, replacement
+from compat.storage.local import remove_abandoned_drafts
+from compat.storage.urls import as_location, parent_of
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics

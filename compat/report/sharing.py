@@ -17,7 +17,8 @@ from compat.scores.reading import RunScores
 from compat.steps.drop import DroppedField, Dropper, parse_drops
 from compat.steps.drop_copies import DroppedValues
 from compat.storage.json_stream import Part
-from compat.storage.locations import canonical, name_of, parent_of
+from compat.storage.locations import canonical
+from compat.storage.urls import name_of, parent_of
 from compat.tables.columns import root_of, stored_spec
 from compat.tables.query import InstanceRow, Query
 from compat.tables.selection import SETTING_ROOTS, Columns, Values

@@ -20,17 +20,11 @@ from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, rele
 from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder, read_runs_file
 from compat.runs.walk import NotStoredError, nothing_found, require_root, walk
+from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
-from compat.storage.locations import (
-    Entry,
-    as_location,
-    canonical,
-    is_remote,
-    join,
-    name_of,
-    parent_of,
-)
+from compat.storage.locations import canonical, is_remote
+from compat.storage.urls import as_location, join, name_of, parent_of
 from compat.values import one_or_many
 
 if TYPE_CHECKING:

@@ -15,9 +15,11 @@ from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, release_in
 from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder
 from compat.runs.walk import listed_folder
+from compat.storage.entries import Entry
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
-from compat.storage.locations import Entry, is_url, join, list_folder, name_of, parent_of
+from compat.storage.locations import list_folder
+from compat.storage.urls import is_url, join, name_of, parent_of
 from compat.values import exact_text, one_or_many
 
 Patterns = str | Iterable[str] | None

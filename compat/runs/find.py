@@ -25,17 +25,11 @@ from compat.runs.walk import (
     require_root,
     walk,
 )
+from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.file_names import current_name
-from compat.storage.locations import (
-    Entry,
-    archive_of,
-    as_location,
-    canonical,
-    is_web,
-    name_of,
-    parent_of,
-)
+from compat.storage.locations import archive_of, canonical
+from compat.storage.urls import as_location, is_web, name_of, parent_of
 from compat.values import one_or_many
 
 if TYPE_CHECKING:

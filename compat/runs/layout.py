@@ -26,17 +26,8 @@ from compat.storage.file_names import (
     table_type,
 )
 from compat.storage.json_stream import read_json
-from compat.storage.locations import (
-    absolute,
-    canonical,
-    has_listings,
-    is_on_disk,
-    join,
-    list_folder,
-    look_up,
-    name_of,
-    parent_of,
-)
+from compat.storage.locations import canonical, has_listings, is_on_disk, list_folder, look_up
+from compat.storage.urls import absolute, join, name_of, parent_of
 
 # Only HELM uses these names. Data sets and other programs may use any of the others.
 _MARKS_OF_A_RUN = {

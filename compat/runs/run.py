@@ -16,8 +16,9 @@ from compat.records.spellings import require_same_content
 from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.storage import secrets
+from compat.storage.entries import Entry
 from compat.storage.json_stream import Part, open_document
-from compat.storage.locations import Entry, join, name_of, parent_of
+from compat.storage.urls import join, name_of, parent_of
 
 if TYPE_CHECKING:
     from compat.records.join import JoinedRecord

@@ -9,20 +9,17 @@ from compat.model.notes import counted, some_of, warn
 from compat.runs import web
 from compat.runs.layout import Folder, release_in
 from compat.runs.web import Listing
+from compat.storage.entries import Entry
 from compat.storage.fetching import in_order
 from compat.storage.locations import (
-    Entry,
-    as_location,
     canonical,
     has_listings,
     is_remote,
-    is_url,
     is_within,
     list_folder,
-    name_of,
-    parent_of,
     require,
 )
+from compat.storage.urls import as_location, is_url, name_of, parent_of
 
 # Is given a folder and one of its subfolders, and says whether to go into that.
 Enter = Callable[[Folder, Entry], bool]

@@ -13,7 +13,8 @@ from compat.runs import indexes
 from compat.storage.entries import Entry, RefusedError, remote_file, remote_folder
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
-from compat.storage.locations import join, name_of, parent_of, remote_store
+from compat.storage.locations import remote_store
+from compat.storage.urls import join, name_of, parent_of
 
 # helm-summarize puts no run in an index unless it has these.
 _FILES_OF_EVERY_RUN = ("run_spec.json", "stats.json")

@@ -18,16 +18,9 @@ from compat.scores.leaderboard_cells import MEAN_SCORE, MEAN_WIN_RATE
 from compat.scores.plot import Chart, Mark
 from compat.scores.schema_files import schema_in
 from compat.storage.decoding import open_text
-from compat.storage.locations import (
-    Entry,
-    as_location,
-    canonical,
-    is_url,
-    join,
-    list_folder,
-    look_up,
-    parent_of,
-)
+from compat.storage.entries import Entry
+from compat.storage.locations import canonical, list_folder, look_up
+from compat.storage.urls import as_location, is_url, join, parent_of
 from compat.tables.render import Heading, ResultTable, Style, mark_best
 
 Leaderboards = Mapping[str, Sequence[Table]]

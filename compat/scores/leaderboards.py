@@ -35,7 +35,7 @@ from compat.scores.leaderboard_cells import (
     with_nearest,
 )
 from compat.storage.fetching import fetched_ahead
-from compat.storage.locations import name_of, parent_of
+from compat.storage.urls import name_of, parent_of
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.query import Query
 from compat.tables.selection import Columns

@@ -22,7 +22,7 @@ from compat.scores.groups import Groups, groups_text
 from compat.scores.metrics import StatMeans, stat_means
 from compat.scores.schema_files import find_schema, schema_for
 from compat.storage.decoding import Advance
-from compat.storage.locations import Entry
+from compat.storage.entries import Entry
 from compat.tables.metric_sources import MetricError
 from compat.tables.query import InstanceRow, Query
 from compat.tables.run_pass import Tally

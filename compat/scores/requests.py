@@ -10,7 +10,7 @@ from compat.records.run_files import STATE_FILES
 from compat.records.states import state_views
 from compat.runs.run import RunFolder
 from compat.storage.fetching import fetched_ahead
-from compat.storage.locations import is_url
+from compat.storage.urls import is_url
 from compat.tables.query import InstanceRow
 
 # A leaderboard takes a moment, and reading more unasked should not change that.

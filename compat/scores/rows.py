@@ -12,7 +12,8 @@ from compat.model.notes import Notes
 from compat.naming.values import Label, differing_parts, labelled
 from compat.runs.names import current_model, task_of
 from compat.runs.run import RunFolder
-from compat.storage.locations import canonical, parent_of
+from compat.storage.locations import canonical
+from compat.storage.urls import parent_of
 from compat.tables.query import Query
 from compat.values import exact_text
 

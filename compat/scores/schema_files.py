@@ -16,16 +16,14 @@ from compat.storage.decoding import open_text
 from compat.storage.file_names import RELEASES_FOLDER
 from compat.storage.json_stream import Part, read_json
 from compat.storage.locations import (
-    as_location,
     canonical,
     has_listings,
     is_on_disk,
     is_within,
-    join,
     list_folder,
     look_up,
-    parent_of,
 )
+from compat.storage.urls import as_location, join, parent_of
 from compat.values import MAX_DEPTH, TOO_DEEP, one_or_many
 
 # HELM's largest schema has 100,000 characters and 5,000 values.

@@ -22,7 +22,7 @@ from compat.scores.rows import latest_runs
 from compat.scores.slices import by_columns, by_task
 from compat.scores.summary import Summary, View, rank_view, side_by_side, slice_view, task_view
 from compat.scores.table import ScoreTable
-from compat.storage.locations import is_url
+from compat.storage.urls import is_url
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query

@@ -11,30 +11,12 @@ from typing import BinaryIO
 
 from compat.errors import CompatError
 from compat.storage.local import (
-    TEMPORARY_SUFFIX,
-    locked,
-    remove_abandoned_drafts,
     temporary_file,
     temporary_name,
 )
-from compat.storage.locations import (
-    as_location,
-    is_object_store,
-    is_url,
-    parent_of,
-    require_writable,
-)
+from compat.storage.locations import require_writable
 from compat.storage.scratch import is_disk_full, temporary_folder_error
-
-__all__ = [
-    "TEMPORARY_SUFFIX",
-    "Draft",
-    "atomic_write",
-    "locked",
-    "remove_abandoned_drafts",
-    "replacement",
-    "sync_folder",
-]
+from compat.storage.urls import as_location, is_object_store, is_url, parent_of
 
 
 class Draft:

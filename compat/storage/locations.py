@@ -21,47 +21,17 @@ from compat.storage.secrets import without_marks
 from compat.storage.urls import (
     ARCHIVE_SUFFIX,
     ARCHIVE_URL,
-    absolute,
-    as_location,
     is_object_store,
     is_url,
     is_web,
     join,
     name_of,
     names_below,
-    parent_of,
     split_tail,
 )
 
 if TYPE_CHECKING:
     from compat.storage.archives import Archive
-
-__all__ = [
-    "Entry",
-    "absolute",
-    "archive_of",
-    "as_location",
-    "canonical",
-    "has_changed",
-    "has_listings",
-    "is_object_store",
-    "is_on_disk",
-    "is_remote",
-    "is_url",
-    "is_web",
-    "is_within",
-    "join",
-    "list_folder",
-    "look_up",
-    "make_folder",
-    "name_of",
-    "names_below",
-    "open_bytes",
-    "parent_of",
-    "remove",
-    "require",
-    "require_writable",
-]
 
 # A web server cannot say whether a URL is a folder, so one with any other ending counts as one.
 _WEB_FILE_ENDINGS = (".json", ".gz", ".tex", ".yaml", ".yml")

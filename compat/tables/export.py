@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from compat.errors import CompatError, OnError, error_handler, in_file
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import Runs, required_runs
-from compat.storage.atomic import remove_abandoned_drafts, replacement
-from compat.storage.locations import as_location, parent_of
+from compat.storage.atomic import replacement
+from compat.storage.local import remove_abandoned_drafts
 from compat.storage.scratch import Scratch
+from compat.storage.urls import as_location, parent_of
 from compat.tables.columns import Row
 from compat.tables.csv_writer import encodable, write_csv
 from compat.tables.frames import ColumnType, column_type, kinds_of

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from compat.errors import CompatError, describe, in_file
 from compat.model.notes import counted, did_you_mean, some_of
 from compat.paths import flatten
-from compat.storage.locations import as_location, open_bytes
+from compat.storage.locations import open_bytes
 from compat.storage.sheets import Row, Sheet, TwoReadings, decimal_mark, read_number, read_sheet
+from compat.storage.urls import as_location
 from compat.tables.columns import RECORD_ROOTS
 
 if TYPE_CHECKING:

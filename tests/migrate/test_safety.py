@@ -6,7 +6,8 @@ import pytest
 
 import compat
 from compat.migrate import content as contents
-from compat.storage.atomic import TEMPORARY_SUFFIX, Draft
+from compat.storage.atomic import Draft
+from compat.storage.local import TEMPORARY_SUFFIX
 from tests.support import copy_run, long_state, tree, write
 
 

@@ -6,7 +6,8 @@ import pyarrow.parquet
 import pytest
 
 import compat
-from compat.storage.atomic import TEMPORARY_SUFFIX, replacement
+from compat.storage.atomic import replacement
+from compat.storage.local import TEMPORARY_SUFFIX
 from compat.tables import export
 from tests.runs.building import asked, make_run, uneven_suite
 

@@ -5,7 +5,7 @@ import time
 import psutil
 
 import compat
-from compat.storage.atomic import TEMPORARY_SUFFIX
+from compat.storage.local import TEMPORARY_SUFFIX
 from tests.support import COMMAND, EDGE, long_state, run_of, tree, write
 
 

@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from compat.storage.atomic import TEMPORARY_SUFFIX
+from compat.storage.local import TEMPORARY_SUFFIX
 from tests.runs.building import asked, make_run, scored
 from tests.support import COMMAND, FIXTURES, ROOT
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import compat
-from compat.storage.atomic import TEMPORARY_SUFFIX
+from compat.storage.local import TEMPORARY_SUFFIX
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
 
