@@ -96,6 +96,6 @@ from compat.show import ShowReport as ShowReport
 from compat.show import show as show
 from compat.tables.export import ExportReport as ExportReport
 from compat.tables.export import export as export
-from compat.tables.frames import frame as frame
-from compat.tables.frames import rows as rows
+from compat.tables.export import frame as frame
+from compat.tables.export import rows as rows
 from compat.version import __version__ as __version__

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from compat.codec import AnyPath
 from compat.convert.fast import unstructure
 from compat.errors import CompatError, OnError, error_handler
-from compat.model.notes import Notes, warn
+from compat.model.notes import Notes
 from compat.paths import flatten
 from compat.records.decode import state_json
 from compat.records.states import state_views
@@ -22,8 +22,8 @@ from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import archive_of, canonical
 from compat.storage.scratch import Scratch
 from compat.storage.urls import as_location
-from compat.tables.columns import CALL_ROOTS, IDENTITY_ROOTS, stored_spec
-from compat.tables.rows import TableQuery
+from compat.tables.columns import stored_spec
+from compat.tables.rows import call_rows
 from compat.values import exact_text, one_or_many
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class ShownRun:
         """The requests of ``call_model``, as in the table ``calls`` without the run's columns."""
         if not self.folder.has_state:
             return []
-        return list(TableQuery.of("calls", [*IDENTITY_ROOTS, *CALL_ROOTS]).rows(self.folder, warn))
+        return list(call_rows(self.folder))
 
     def as_json(self) -> dict[str, Any]:
         """What identifies the run, and its scores. None stands for what its files do not say."""

@@ -18,7 +18,7 @@ from compat.report.reading import SHORT_TEXT, FlatObject, ReadRun
 from compat.report.sharing import Json
 from compat.scores.slices import grouped
 from compat.tables.columns import RECORD_ROOTS, root_of
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 from compat.tables.selection import SETTING_ROOTS
 
 SEED = 0

@@ -20,7 +20,8 @@ from compat.storage.json_stream import Part
 from compat.storage.locations import canonical
 from compat.storage.urls import name_of, parent_of
 from compat.tables.columns import root_of, stored_spec
-from compat.tables.query import InstanceRow, Query
+from compat.tables.instances import InstanceRow
+from compat.tables.query import Query
 from compat.tables.selection import SETTING_ROOTS, Columns, Values
 from compat.values import exact_text
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from compat.model.notes import counted
 from compat.records.metrics import Metric
 from compat.scores.table import NOT_THEIR_MEAN, Instances, MeanScore, ScoreTable
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 
 
 def instances_text(

@@ -22,7 +22,7 @@ from compat.scores.table import (
     copy_of,
     count_gaps,
 )
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 
 # The indices of a run of A and a run of B in the table, and how their instances are paired.
 RunPair = tuple[int, int, Paired]

@@ -17,7 +17,7 @@ from compat.runs.names import current_model, fingerprint, task_of
 from compat.runs.run import RunFolder
 from compat.scores.reading import RunScores
 from compat.scores.rows import shared_specs, without_arguments
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 from compat.values import identical
 
 PairBy = Literal["id", "input"]

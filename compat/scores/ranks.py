@@ -30,7 +30,7 @@ from compat.scores.table import (
     copy_of,
     count_gaps,
 )
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 
 
 @dataclass(frozen=True)

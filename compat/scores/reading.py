@@ -23,9 +23,9 @@ from compat.scores.metrics import StatMeans, stat_means
 from compat.scores.schema_files import find_schema, schema_for
 from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
+from compat.tables.instances import InstanceRow, read_instances
 from compat.tables.metric_sources import MetricError
-from compat.tables.query import InstanceRow, Query
-from compat.tables.run_pass import Tally
+from compat.tables.query import Query, Tally
 from compat.values import one_or_many
 from compat.workers import Workers
 
@@ -142,7 +142,7 @@ def read_run(
         return found
     if run.has_records and not stats_only:
         try:
-            read = query.read(run, on_state, advance)
+            read = read_instances(run, query, on_state, advance)
         except MetricError:
             raise
         except CompatError as error:

@@ -11,7 +11,7 @@ from compat.records.states import state_views
 from compat.runs.run import RunFolder
 from compat.storage.fetching import fetched_ahead
 from compat.storage.urls import is_url
-from compat.tables.query import InstanceRow
+from compat.tables.instances import InstanceRow
 
 # A leaderboard takes a moment, and reading more unasked should not change that.
 _BYTES_READ_UNASKED = 64_000_000

@@ -25,8 +25,8 @@ from compat.scores.rows import (
     without_arguments,
 )
 from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
-from compat.tables.query import InstanceRow, Query
-from compat.tables.run_pass import sampled_columns
+from compat.tables.instances import InstanceRow
+from compat.tables.query import Query
 from compat.tables.selection import UnknownColumnError
 
 # Why a score has no value, or no interval.
@@ -308,7 +308,7 @@ class ScoreTable:
         if not self._is_stat(metric):
             return self._why_no_numbers(metric)
         known = in_stats or read_run(folders[0], Query.of()).instance_metrics()
-        columns = sampled_columns(folders, self.query.layouts, self.query.labels)
+        columns = self.query.sampled_columns(folders)
         return unknown_metric(metric, (name for name in known if name != metric), columns)
 
     def _why_no_numbers(self, metric: str) -> CompatError:
@@ -318,7 +318,7 @@ class ScoreTable:
             return CompatError(f"{metric} needs the instances, and only stats.json was read")
         if metric in self.query.metrics.functions:
             return CompatError(f"{metric} gave no number for any instance")
-        columns = sampled_columns(folders, self.query.layouts, self.query.labels)
+        columns = self.query.sampled_columns(folders)
         if not any(map(self.query.scored.owners, columns)):
             return UnknownColumnError(metric, columns)
         return CompatError(

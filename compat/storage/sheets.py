@@ -1,4 +1,4 @@
-"""Reads the rows of a user's CSV, TSV, JSON Lines or Parquet file."""
+"""The sheets that users exchange with us: CSV, TSV, JSON Lines and Parquet in, and CSV out."""
 
 import csv
 import io
@@ -6,10 +6,10 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from compat.errors import CompatError, describe
 from compat.model.notes import counted
@@ -70,7 +70,7 @@ class TwoReadings(CompatError):
     """A number such as 1.000, which is one or a thousand."""
 
 
-def is_like_a_formula(text: str) -> bool:
+def _is_like_a_formula(text: str) -> bool:
     """Whether a spreadsheet would run the text, or would after losing its leading quotes."""
     return bool(_FORMULA_START.match(text)) and not _PLAIN_NUMBER.fullmatch(text)
 
@@ -215,7 +215,7 @@ def _with_plain_line_breaks(text: str) -> str:
 
 
 def _without_added_quote(text: str) -> str:
-    return text[1:] if text.startswith("'") and is_like_a_formula(text[1:]) else text
+    return text[1:] if text.startswith("'") and _is_like_a_formula(text[1:]) else text
 
 
 def _find_header(lines: list[str], wanted: list[str]) -> tuple[int, str]:
@@ -280,3 +280,40 @@ def _refuse_repeated(columns: list[str]) -> None:
     for name, count in Counter(columns).items():
         if count > 1:
             raise CompatError(f"{count} columns are named {name!r}; give each a name of its own")
+
+
+def write_csv(
+    names: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    stream: TextIO,
+    notes: set[str],
+    line_end: str = "\r\n",
+) -> None:
+    """Write CSV in which a spreadsheet runs nothing. ``notes`` is told of any changed value."""
+    # Text is quoted, or a spreadsheet that splits at semicolons could find a formula in a cell.
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator=line_end)
+    writer.writerow([csv_cell(name, notes) for name in names])
+    writer.writerows([csv_cell(value, notes) for value in row] for row in rows)
+
+
+def csv_cell(value: Any, notes: set[str]) -> Any:
+    """The value in a form that a spreadsheet shows and does not run."""
+    if not isinstance(value, str):
+        return json.dumps(value) if isinstance(value, (bool, list, dict)) else value
+    if _is_like_a_formula(value):
+        notes.add("text that a spreadsheet would run as a formula starts with an added '")
+        value = "'" + value
+    if "\0" in value:
+        notes.add("a NUL character is written as \\x00")
+        value = value.replace("\0", "\\x00")
+    return encodable(value, notes)
+
+
+def encodable(text: str, notes: set[str]) -> str:
+    """The text, with an escape for each character that UTF-8 cannot hold."""
+    if text.isascii():
+        return text
+    escaped = text.encode(errors="backslashreplace").decode()
+    if escaped != text:
+        notes.add("half a surrogate pair, which UTF-8 cannot hold, is written as in \\ud83d")
+    return escaped

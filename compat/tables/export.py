@@ -1,39 +1,70 @@
-"""``compat.export``: a table of many runs as one file."""
+"""``compat.rows``, ``frame`` and ``export``: a table as dicts, as a pandas frame or as a file."""
 
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from types import NoneType
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
-from compat.errors import CompatError, OnError, error_handler, in_file
-from compat.runs.filters import Filters, RunFilter
-from compat.runs.find import Runs, required_runs
+from compat.codec import collector_paused
+from compat.errors import CompatError, OnError, in_file
+from compat.model.notes import warn
+from compat.runs.filters import Filters
+from compat.runs.find import Runs, required_runs, search_runs
 from compat.storage.atomic import replacement
 from compat.storage.local import remove_abandoned_drafts
 from compat.storage.scratch import Scratch
+from compat.storage.sheets import encodable, write_csv
 from compat.storage.urls import as_location, parent_of
 from compat.tables.columns import Row
-from compat.tables.csv_writer import encodable, write_csv
-from compat.tables.frames import ColumnType, column_type, kinds_of
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
-from compat.tables.rows import Block, Table, TableQuery, gather
+from compat.tables.rows import Block, Table, TableReader
 from compat.tables.where import Conditions
 from compat.values import finite_json
 from compat.workers import Workers
 
 if TYPE_CHECKING:
+    import pandas
     from typing_extensions import Unpack
 
-_ColumnTypes = dict[str, ColumnType]
+_ColumnType = Literal["bool", "int", "float", "text", "mixed"]
+_ColumnTypes = dict[str, _ColumnType]
 
+_EXACT_IN_A_FLOAT = 2**53
+# The narrowest type that holds every value of these kinds exactly. Any other set is "mixed".
+_COLUMN_TYPES: dict[frozenset[str], _ColumnType] = {
+    frozenset(): "text",
+    frozenset({"str"}): "text",
+    frozenset({"bool"}): "bool",
+    frozenset({"int"}): "int",
+    frozenset({"long"}): "int",
+    frozenset({"int", "long"}): "int",
+    frozenset({"float"}): "float",
+    frozenset({"float", "int"}): "float",
+}
+# Left to itself, pandas turns whole numbers into floats as soon as one is missing.
+_DTYPES: dict[str, Any] = {"bool": "boolean", "int": "Int64", "float": "float64"}
 _BYTES_PER_ROW_GROUP = 32 << 20
 # Parquet's writer needs memory for every column of every row, even where it is empty.
-MOST_PARQUET_COLUMNS = 4000
+_MOST_PARQUET_COLUMNS = 4000
+
+
+class TableOptions(Filters, total=False):
+    """The keywords that ``rows``, ``frame`` and ``export`` share. ``rows`` describes them."""
+
+    where: Conditions
+    metric: Metrics
+    labels: "LabelSource | None"
+    lift_data: bool
+    layouts: str | os.PathLike[str] | None
+    on_error: OnError
 
 
 @dataclass(frozen=True)
@@ -56,21 +87,83 @@ class ExportReport:
         return asdict(self)
 
 
+def rows(
+    runs: Runs,
+    table: Table = "records",
+    *,
+    columns: Iterable[str] | None = None,
+    **options: "Unpack[TableOptions]",
+) -> Iterator[Row]:
+    """Stream a table as plain dicts. ``runs`` is a path, a URL, a run, or a list of those.
+
+    ``columns`` names the columns to keep, such as ``["instance_id", "data.*"]``, and ``where`` the
+    rows, as in ``"split=test"``. ``metric`` adds the column ``stats.NAME`` of a function that
+    scores a record, and ``labels`` the columns ``labels.NAME`` of a sheet or frame. The filters
+    are those of ``find_runs``. ``lift_data`` and ``layouts`` fill ``data`` as in ``migrate``.
+
+    If a run's files are damaged partway, the rows before the damage come first, and then
+    ``on_error`` gets the error. Raises ``CompatError`` for a column that the table cannot have.
+
+    >>> list(rows("fixtures/legacy/0.5.16", "runs", columns=["method"], scenario="qa"))
+    [{'method': 'generation'}]
+    """
+    reader = TableReader(runs, table, columns, **options)
+    found = search_runs(
+        runs, reader.run_filter, reader.on_error, needs_records=reader.needs_records
+    )
+    return reader.stream(found, warn)
+
+
+def frame(
+    runs: Runs,
+    table: Table = "records",
+    *,
+    columns: Iterable[str] | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    **options: "Unpack[TableOptions]",
+) -> "pandas.DataFrame":
+    """The table that ``rows`` streams, as a frame. A run with a damaged file gives no rows.
+
+    ``jobs`` is the number of processes that read runs, or None for one on each core. A script
+    that uses more than one needs the usual ``if __name__ == "__main__":`` guard. ``scheduler`` is
+    the address of a Dask cluster to read them on. Raises ``CompatError`` without pandas.
+
+    >>> frame("fixtures/legacy/0.5.16", "instances", columns=["instance_id"], scenario="mc").shape
+    (2, 1)
+    """
+    try:
+        import pandas
+    except ImportError:
+        raise CompatError("frames need pandas: pip install pandas") from None
+    reader, workers = TableReader(runs, table, columns, **options), Workers(jobs, scheduler)
+    found = list(
+        search_runs(runs, reader.run_filter, reader.on_error, needs_records=reader.needs_records)
+    )
+    series = {}
+    with collector_paused():
+        parts = reader.gather(found, workers, _by_column, in_memory=True)
+        present = dict.fromkeys(name for _, part in parts for name in part)
+        for name in reader.final_columns(present, any(length for length, _ in parts)):
+            values: list[Any] = []
+            for length, part in parts:
+                values += part.pop(name) if name in part else [None] * length
+            dtype = _DTYPES.get(_column_type(_kinds_of(values)), object)
+            series[name] = pandas.Series(values, dtype=dtype)
+    for message in (*reader.warnings, *reader.notes):
+        warn(message)
+    return pandas.DataFrame(series)
+
+
 def export(
     runs: Runs,
     out: str | os.PathLike[str],
     table: Table = "records",
     *,
     columns: Iterable[str] | None = None,
-    where: Conditions = None,
-    metric: Metrics = None,
-    labels: "LabelSource | None" = None,
-    lift_data: bool = True,
-    layouts: str | os.PathLike[str] | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
-    on_error: OnError = "warn",
-    **filters: "Unpack[Filters]",
+    **options: "Unpack[TableOptions]",
 ) -> ExportReport:
     """Write the table that ``frame`` gives to ``out``: a .csv, .jsonl or .parquet file.
 
@@ -83,96 +176,84 @@ def export(
     ...     export("fixtures/legacy/0.5.16", f"{folder}/mc.csv", "instances", scenario="mc").rows
     2
     """
-    wanted = TableQuery.of(
-        table,
-        columns,
-        where,
-        metric=metric,
-        labels=labels,
-        lift_data=lift_data,
-        layouts=layouts,
-        runs=runs,
-    )
-    location, workers = as_location(out), Workers(jobs, scheduler)
-    suffix, report = os.path.splitext(location)[1].lower(), error_handler(on_error)
+    reader, workers = TableReader(runs, table, columns, **options), Workers(jobs, scheduler)
+    location = as_location(out)
+    suffix = os.path.splitext(location)[1].lower()
     if suffix not in _WRITERS:
         raise CompatError(f"the name must end with one of {', '.join(_WRITERS)}", file=location)
     if suffix == ".parquet" and not find_spec("pyarrow"):
         raise CompatError("Parquet needs pyarrow: pip install pyarrow")
-    found = required_runs(runs, RunFilter(**filters), report, needs_records=wanted.needs_records)
-    spool = _Spool(_check_parquet_width if suffix == ".parquet" else lambda count: None)
-    changes: set[str] = set()
+    found = required_runs(
+        runs, reader.run_filter, reader.on_error, needs_records=reader.needs_records
+    )
+    scratch, changes = Scratch(), set[str]()
     with in_file(location), replacement(location) as draft:
         # An export that was killed could not remove its own draft.
         with suppress(OSError):
             remove_abandoned_drafts(parent_of(draft.location))
-        remarks = gather(found, wanted, workers, spool, report)
-        kinds = spool.kinds()
-        names, missing = wanted.selection.final_columns(kinds)
-        read = [found[index] for index in sorted(spool.runs)]
-        wanted.finish(remarks, read, bool(spool.row_count), missing)
-        if read:
-            types = {name: column_type(kinds.get(name, ())) for name in names}
-            _WRITERS[suffix](spool, types, draft.stream, changes)
+        parts = reader.gather(found, workers, partial(_set_aside, scratch))
+        count, kinds = sum(part.length for part in parts), defaultdict[str, set[str]](set)
+        for part in parts:
+            for name, of_run in part.kinds.items():
+                kinds[name] |= of_run
+        names = reader.final_columns(kinds, count > 0)
+        if parts:
+            blocks = (Block(*scratch[key]) for part in parts for key in part.keys)
+            all_rows = (row for block in blocks for row in block.rows())
+            types = {name: _column_type(kinds[name]) for name in names}
+            _WRITERS[suffix](all_rows, types, draft.stream, changes)
             draft.publish()
-    notes = sorted(changes) + remarks.notes
-    return ExportReport(location, len(read), spool.row_count, names, notes, remarks.warnings)
+    notes = sorted(changes) + reader.notes
+    return ExportReport(location, len(parts), count, names, notes, reader.warnings)
 
 
-def _check_parquet_width(count: int) -> None:
-    if count > MOST_PARQUET_COLUMNS:
-        raise CompatError(
-            f"the table has more than {MOST_PARQUET_COLUMNS:,} columns, the limit for Parquet. "
-            "Choose some with --columns, or write JSON Lines (.jsonl), which has no limit"
-        )
+def _by_column(blocks: Iterable[Block]) -> tuple[int, dict[str, list[Any]]]:
+    """The number of rows, and the values of each column."""
+    length = 0
+    columns: dict[str, list[Any]] = {}
+    for block in blocks:
+        added = block.columns()
+        for name in added:
+            if name not in columns:
+                columns[name] = [None] * length
+        for name, values in columns.items():
+            values += added.get(name) or [None] * len(block.own)
+        length += len(block.own)
+    return length, columns
 
 
-class _SpooledRun(NamedTuple):
-    blocks: list[int]
+class _WaitingRows(NamedTuple):
+    """A run's rows: how many, their blocks' keys in a ``Scratch``, and each column's kinds."""
+
+    length: int
+    keys: list[int]
     kinds: dict[str, set[str]]
 
 
-class _Spool:
-    """The rows of whole runs, set aside so that all columns are known before any is written.
+def _set_aside(scratch: Scratch, blocks: Iterable[Block]) -> _WaitingRows:
+    """Buffer the rows: a file can be written only once all columns are known."""
+    length, keys, kinds = 0, [], defaultdict[str, set[str]](set)
+    for block in blocks:
+        length += len(block.own)
+        keys.append(scratch.append(tuple(block)))
+        for name, values in block.columns().items():
+            kinds[name] |= _kinds_of(values)
+    return _WaitingRows(length, keys, kinds)
 
-    ``check_width`` is told the number of columns as it grows, and may raise an error.
-    """
 
-    in_memory = False
+def _kinds_of(values: Sequence[Any]) -> set[str]:
+    """The types of the values, with ``long`` and ``huge`` for large whole numbers."""
+    types = set(map(type, values))
+    kinds = {kind.__name__ for kind in types - {NoneType}}
+    if int in types:
+        largest = max([abs(value) for value in values if type(value) is int])
+        if largest > _EXACT_IN_A_FLOAT:
+            kinds.add("long" if largest < 2**63 else "huge")
+    return kinds
 
-    def __init__(self, check_width: Callable[[int], None]) -> None:
-        self._check_width = check_width
-        self._scratch = Scratch()
-        self.runs: dict[int, _SpooledRun] = {}
-        self._names: set[str] = set()
-        self.row_count = 0
 
-    def add(self, index: int, blocks: Iterable[Block]) -> None:
-        run, count, new_names = _SpooledRun([], {}), 0, 0
-        for block in blocks:
-            count += len(block.own)
-            run.blocks.append(self._scratch.append(tuple(block)))
-            for column, found in block.columns().items():
-                if column not in run.kinds and column not in self._names:
-                    new_names += 1
-                run.kinds.setdefault(column, set()).update(kinds_of(found))
-            self._check_width(len(self._names) + new_names)
-        self.runs[index] = run
-        self._names.update(run.kinds)
-        self.row_count += count
-
-    def kinds(self) -> dict[str, set[str]]:
-        """The kinds of value in each column, with the columns as they were first seen."""
-        merged: dict[str, set[str]] = {}
-        for index in sorted(self.runs):
-            for column, kinds in self.runs[index].kinds.items():
-                merged.setdefault(column, set()).update(kinds)
-        return merged
-
-    def __iter__(self) -> Iterator[Row]:
-        for index in sorted(self.runs):
-            for place in self.runs[index].blocks:
-                yield from Block(*self._scratch[place]).rows()
+def _column_type(kinds: set[str]) -> _ColumnType:
+    return _COLUMN_TYPES.get(frozenset(kinds), "mixed")
 
 
 def _write_json_lines(
@@ -204,6 +285,12 @@ def _write_parquet(
 ) -> None:
     import pyarrow
     import pyarrow.parquet
+
+    if len(columns) > _MOST_PARQUET_COLUMNS:
+        raise CompatError(
+            f"the table has more than {_MOST_PARQUET_COLUMNS:,} columns, the limit for Parquet. "
+            "Choose some with --columns, or write JSON Lines (.jsonl), which has no limit"
+        )
 
     def as_text(value: Any) -> str | None:
         if isinstance(value, str):

@@ -175,7 +175,7 @@ class ResultTable:
 
     def csv(self, notes: set[str] | None = None) -> str:
         """The values, unrounded unless the style has ``digits``."""
-        from compat.tables.csv_writer import write_csv
+        from compat.storage.sheets import write_csv
 
         table, text = self._plain(), io.StringIO()
         write_csv(table.names, table.rows, text, set() if notes is None else notes, "\n")

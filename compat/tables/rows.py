@@ -5,16 +5,19 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, repeat
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from compat.codec import collector_paused
-from compat.errors import CompatError, ErrorHandler
+from compat.errors import CompatError, OnError, error_handler
+from compat.runs.filters import Patterns, RunFilter
 from compat.runs.find import Runs
 from compat.runs.run import RunFolder
 from compat.storage.decoding import Advance
+from compat.storage.entries import Entry
+from compat.storage.fetching import fetched_ahead
 from compat.storage.scratch import Scratch
 from compat.tables.columns import (
     CALL_ROOTS,
@@ -34,9 +37,8 @@ from compat.tables.columns import (
 )
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import MetricError, Metrics
-from compat.tables.query import Query
-from compat.tables.run_pass import RunPass, Tally, files_read, suggesting_columns
-from compat.tables.selection import ColumnSelection, UnknownColumnError
+from compat.tables.query import Query, RunPass, Tally
+from compat.tables.selection import ColumnSelection, UnknownColumnError, nearest_column
 from compat.tables.where import Conditions
 from compat.workers import Workers
 
@@ -52,6 +54,7 @@ TABLES = {
     "calls": (*IDENTITY_ROOTS, *CALL_ROOTS),
 }
 
+_ROWS_ARE = {"stats": "stats", "calls": "requests of call_model"}
 _ROWS_PER_BLOCK = 64
 # A worker holds the rows of a run until it hands them over, which this process need not do.
 _LARGEST_RUN_FOR_A_WORKER_BY_DEFAULT = 256 << 20
@@ -89,163 +92,79 @@ def _columns_of(rows: list[Row]) -> dict[str, Sequence[Any]]:
 
 
 @dataclass
-class TableRemarks:
-    """What reading one run, or all, gave beside the rows. Each message names its run or file."""
+class _Remarks:
+    """What reading one run gave beside its rows. Each message names its run or file."""
 
-    # Of values that are left out.
     warnings: list[str] = field(default_factory=list)
-    # Of text that is a placeholder, and of labels that matched nothing.
     notes: list[str] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list)
+    # None if the run does not meet the conditions on settings.
+    tally: Tally | None = None
     error: CompatError | None = None
 
 
 @dataclass(frozen=True)
-class TableQuery:
-    """Which table, columns and rows a caller wants."""
+class _RunRows:
+    """Makes the rows of one run. It can be sent to another process."""
 
     table: str
     selection: ColumnSelection
     query: Query
-    # The columns of the metrics that were asked for.
-    metric_columns: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        table: str,
-        names: Iterable[str] | None = None,
-        where: Conditions = None,
-        *,
-        metric: Metrics = None,
-        labels: "LabelSource | None" = None,
-        lift_data: bool = True,
-        layouts: str | os.PathLike[str] | None = None,
-        runs: Runs = (),
-    ) -> "TableQuery":
-        """Raises ``CompatError`` for a wrong option. ``runs`` only serve to suggest a column."""
-        if not isinstance(table, str) or table not in TABLES:
-            raise CompatError(f"the table must be one of {', '.join(TABLES)}, not {table!r}")
-        # An instance meets a condition on its requests if one of them does.
-        tested_roots = TABLES["records" if table == "instances" else table]
-        with _naming_the_table(table):
-            query = Query.of(
-                () if metric is None else metric,
-                where=where,
-                labels=labels,
-                lift_data=lift_data,
-                layouts=layouts,
-                runs=runs,
-                roots=tested_roots,
-            )
-            if (query.metric_names or query.labels) and "stats" not in TABLES[table]:
-                raise CompatError("metrics and labels are for the tables records and instances")
-            metric_columns = [
-                name if name in query.metrics.columns else stat_column(name)
-                for name in query.metric_names
-            ]
-            with suggesting_columns(runs, query.layouts, query.labels):
-                selection = ColumnSelection(names, (*RUN_ROOTS, *TABLES[table]), metric_columns)
-        return cls(table, selection, query, metric_columns)
-
-    @property
-    def needs_records(self) -> bool:
-        return self.table not in ("runs", "stats")
 
     def files(self, run: RunFolder) -> list[str]:
         """The files that the run's rows come from, apart from its spec."""
-        if not self.needs_records:
+        if self.table in ("runs", "stats"):
             return [] if self.table == "runs" else ["stats.json"]
-        return files_read(run, with_stats=self._reads_stats)
+        return self.query.files(run, with_stats=self._reads_stats)
+
+    def remote_files(self, run: RunFolder) -> list[Entry]:
+        return run.remote_files(self.files(run))
 
     def blocks(
-        self,
-        run: RunFolder,
-        remarks: TableRemarks,
-        advance: Advance | None = None,
-        *,
-        in_memory: bool = False,
+        self, run: RunFolder, remarks: _Remarks, advance: Advance | None, in_memory: bool
     ) -> Iterator[Block]:
-        """The run's rows. If a file is damaged, the rows before the damage come first.
+        """The run's rows. A damaged file ends them, and its error goes into ``remarks``.
 
         Rows that wait for their scores go to a temporary file, unless ``in_memory``.
         """
-        remarks.tallies.append(tally := Tally(columns=set(self.query.tested.of_run(run))))
-        if not self.query.passes_run(run):
-            return
-        common = self.selection.of(run_columns(run))
-        if self.table == "runs":
-            yield Block(common, [self.selection.of(spec_columns(run))], [])
-        elif self.table in ("stats", "calls"):
-            # Unlike `run.stats`, `load` lets go of the stats afterwards.
-            is_stats = self.table == "stats"
-            rows = (
-                map(stat_columns, run.load("stats.json")) if is_stats else _call_rows(run, advance)
-            )
-            yield from (Block(common, own, []) for own in _in_batches(self._chosen(rows, tally)))
-        else:
-            reading = RunPass(
-                run, self.query, self.selection.roots, remarks.warnings.append, advance
-            )
-            remarks.tallies.append(reading.tally)
-            batches = _in_batches(self._unscored_rows(reading, remarks))
-            if self._reads_stats or self.query.has_functions or self._averaged_columns:
+        try:
+            if not self.query.passes_run(run):
+                return
+            common = self.selection.of(run_columns(run))
+            if self.table in ("instances", "records"):
+                roots, warn = self.selection.roots, remarks.warnings.append
+                reading = RunPass(run, self.query, roots, warn, advance)
+                remarks.tally = reading.tally
+                batches = _in_batches(self._unscored_rows(reading, remarks))
                 yield from self._scored_blocks(reading, common, batches, in_memory)
             else:
-                yield from (Block(common, [row for _, row in batch], []) for batch in batches)
-
-    def rows(self, run: RunFolder, warn: Callable[[str], None]) -> Iterator[Row]:
-        """The rows of one run by itself. ``warn`` hears all the remarks."""
-        remarks = TableRemarks()
-        for block in self.blocks(run, remarks):
-            yield from block.rows()
-        for message in (*remarks.warnings, *remarks.notes):
-            warn(message)
-
-    def finish(
-        self,
-        remarks: TableRemarks,
-        runs: list[RunFolder],
-        has_rows: bool,
-        missing: Iterable[str] = (),
-    ) -> None:
-        """Add the remarks on the whole table. ``missing`` are named columns that no row has."""
-        query = self.query
-        remarks.notes += query.check(remarks.tallies, runs) if runs else []
-        if runs and not has_rows:
-            lacking = {"stats": "stats", "calls": "requests of call_model"}.get(
-                self.table, "request states"
-            )
-            cause = f"no row has {query.where}" if query.where else f"the runs have no {lacking}"
-            remarks.warnings.append(f"the table is empty, because {cause}")
-        unseen = query.unseen_columns(remarks.tallies, runs)
-        for name in dict.fromkeys([*(missing if has_rows else ()), *unseen]):
-            remarks.warnings.append(
-                f"no row has the column {name}{query.nearest_column(name, runs)}"
-            )
+                remarks.tally = Tally()
+                rows = self._plain_rows(run, remarks.tally, advance)
+                yield from (Block(common, own, []) for own in _in_batches(rows))
+        except MetricError:
+            raise
+        except CompatError as error:
+            remarks.error = error
 
     @property
     def _reads_stats(self) -> bool:
         """Whether the run's per-instance stats are needed."""
-        is_asked = "stats" in self.selection.named_roots or bool(self.query.stat_metrics)
-        return self.table != "calls" and (is_asked or "stats" in self.query.tested.roots)
+        return "stats" in self.selection.named_roots or self.query.needs_stats
 
-    @property
-    def _averaged_columns(self) -> list[str]:
-        """The metrics that are columns of a request, of which an instance gets the mean."""
-        names = self.query.scored.under(set(RECORD_ROOTS) - set(INSTANCE_ROOTS))
-        return names if self.table == "instances" else []
+    def _plain_rows(self, run: RunFolder, tally: Tally, advance: Advance | None) -> Iterator[Row]:
+        """The rows of the tables that have no per-instance scores."""
+        rows: Iterable[Row]
+        if self.table == "runs":
+            rows = [spec_columns(run)]
+        elif self.table == "stats":
+            # Unlike `run.stats`, `load` lets go of the stats afterwards.
+            rows = map(stat_columns, run.load("stats.json"))
+        else:
+            rows = call_rows(run, advance)
+        # `passes_run` has tested the settings.
+        names = self.query.tested.under(set(TABLES[self.table]) - {"spec"})
+        return (self.selection.of(row) for row in rows if self.query.holds(row, names, tally))
 
-    def _chosen(self, rows: Iterable[Row], tally: Tally) -> Iterator[Row]:
-        tested, where = self.query.tested, self.query.where
-        names = tested.under(TABLES[self.table])
-        for row in rows:
-            values = tested.of_row(row) if names else {}
-            tally.columns.update(values)
-            if where.holds(values, names):
-                yield self.selection.of(row)
-
-    def _unscored_rows(self, reading: RunPass, remarks: TableRemarks) -> Iterator[tuple[int, Row]]:
+    def _unscored_rows(self, reading: RunPass, remarks: _Remarks) -> Iterator[tuple[int, Row]]:
         """Each row with the number of its instance."""
         given, placeholders = set[int](), set[str]()
         one_per_instance = self.table == "instances"
@@ -268,7 +187,14 @@ class TableQuery:
         batches: Iterator[list[tuple[int, Row]]],
         in_memory: bool,
     ) -> Iterator[Block]:
-        """Buffer the rows: scores can be matched only after all records are read."""
+        query, selection = self.query, self.selection
+        # An instance gets the mean of each metric that is a column of its requests.
+        of_requests = query.scored.under(set(RECORD_ROOTS) - set(INSTANCE_ROOTS))
+        averaged = of_requests if self.table == "instances" else []
+        if not (self._reads_stats or query.has_functions or averaged):
+            yield from (Block(common, [row for _, row in batch], []) for batch in batches)
+            return
+        # Buffer the rows: scores can be matched only after all records are read.
         waiting: Scratch | list[Any] = [] if in_memory else Scratch()
         count, damage = 0, None
         try:
@@ -281,39 +207,23 @@ class TableQuery:
             damage = error
             reading.instances.cut_off()
         if self._reads_stats:
-            derived = metrics_named([*(self.selection.names or ()), *self.metric_columns])
-            reading.read_scores(self.selection.wants, derived, in_memory=in_memory)
-        tests_scores, averaged = "stats" in self.query.tested.roots, self._averaged_columns
+            derived = [*metrics_named(selection.names or ()), *query.metrics.stats]
+            reading.read_scores(selection.wants, derived, in_memory=in_memory)
         for batch in map(waiting.__getitem__, range(count)):
             own = [row for _, row in batch]
             stats = [reading.scores_of(number) for number, _ in batch]
             for number, row in batch if averaged else ():
                 means = reading.column_scores_of(number)
                 row.update({name: means.get(name) for name in averaged})
-            if tests_scores:
+            if "stats" in query.tested.roots:
                 kept = [place for place, scores in enumerate(stats) if reading.meets(scores)]
                 own = [own[place] for place in kept]
-                stats = [self.selection.of(stats[place]) for place in kept]
+                stats = [selection.of(stats[place]) for place in kept]
             if own:
                 yield Block(common, own, stats)
         reading.finish()
         if damage:
             raise damage
-
-
-@contextmanager
-def _naming_the_table(table: str) -> Iterator[None]:
-    """Where a column is unknown because it is another table's, say which table has it."""
-    try:
-        yield
-    except UnknownColumnError as error:
-        root = root_of(error.name)
-        others = [name for name, roots in TABLES.items() if root in roots]
-        if table in others or not others:
-            raise
-        raise CompatError(
-            f"the table {table} has no column {error.name}; choose the table {' or '.join(others)}"
-        ) from None
 
 
 def _in_batches(items: Iterable[T]) -> Iterator[list[T]]:
@@ -333,7 +243,8 @@ def _in_batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def _call_rows(run: RunFolder, advance: Advance | None) -> Iterator[Row]:
+def call_rows(run: RunFolder, advance: Advance | None = None) -> Iterator[Row]:
+    """The rows of the table ``calls``, without the run's columns."""
     reading = RunPass(run, Query.of(()), set(IDENTITY_ROOTS), lambda warning: None, advance)
     for number, state, _ in reading.states():
         for call in state.model_calls or ():
@@ -342,96 +253,187 @@ def _call_rows(run: RunFolder, advance: Advance | None) -> Iterator[Row]:
         yield dict.fromkeys(IDENTITY_ROOTS) | call_columns(call)
 
 
-class Sink(Protocol):
-    # Whether it keeps the rows in memory, so that a temporary file would save none.
-    in_memory: bool
+class TableReader:
+    """Reads one table from many runs. It takes the arguments of ``compat.rows``.
 
-    def add(self, index: int, blocks: Iterable[Block]) -> None:
-        """Take the rows of the run with that index, or none of them if ``blocks`` raises."""
+    ``runs`` only serves to suggest a name for an unknown column. ``warnings`` tell of values that
+    are left out, and ``notes`` of placeholders and of labels that matched nothing.
+    """
 
-
-class _RunTask(NamedTuple):
-    # Its place among the runs.
-    place: int
-    run: RunFolder
-    wanted: TableQuery
-
-
-def gather(
-    runs: list[RunFolder], wanted: TableQuery, workers: Workers, sink: Sink, on_error: ErrorHandler
-) -> TableRemarks:
-    """Give every readable run to ``sink``. Remarks and errors come in the order of the runs."""
-    tasks = []
-    for place, run in enumerate(runs):
-        size = sum(run.stored_size([name]) for name in wanted.files(run))
-        tasks.append((_RunTask(place, run, wanted), size))
-        workers.progress.found(len(run.files))
-    has_large_run = any(size > _LARGEST_RUN_FOR_A_WORKER_BY_DEFAULT for _, size in tasks)
-    # A user's function may be a lambda or hold state, so it stays in this process.
-    if wanted.query.has_functions or (has_large_run and not (workers.jobs or workers.scheduler)):
-        workers = Workers(1, progress=workers.progress)
-    finished = workers.run(
-        _read_and_pack,
-        tasks,
-        _failed,
-        files=lambda task: task.run.remote_files(wanted.files(task.run)),
-        here=lambda task, advance: (_read(task, sink, advance), None),
-    )
-    by_place = {}
-    for task, (remarks, packed) in finished:
-        if packed is not None and not remarks.error:
-            sink.add(
-                task.place, (Block(*marshal.loads(zlib.decompress(block))) for block in packed)
-            )
-        by_place[task.place] = remarks
-    whole = TableRemarks()
-    for _, remarks in sorted(by_place.items()):
-        if remarks.error:
-            on_error(remarks.error)
-        else:
-            whole.warnings += remarks.warnings
-            whole.notes += remarks.notes
-            whole.tallies += remarks.tallies
-    return whole
-
-
-def _read(task: _RunTask, sink: Sink, advance: Advance | None) -> TableRemarks:
-    remarks = TableRemarks()
-
-    def blocks() -> Iterator[Block]:
+    def __init__(
+        self,
+        runs: Runs,
+        table: str,
+        columns: Iterable[str] | None,
+        *,
+        where: Conditions = None,
+        metric: Metrics = None,
+        labels: "LabelSource | None" = None,
+        lift_data: bool = True,
+        layouts: str | os.PathLike[str] | None = None,
+        on_error: OnError = "warn",
+        **filters: Patterns,
+    ) -> None:
+        if not isinstance(table, str) or table not in TABLES:
+            raise CompatError(f"the table must be one of {', '.join(TABLES)}, not {table!r}")
         try:
-            yield from task.wanted.blocks(task.run, remarks, advance, in_memory=sink.in_memory)
-        except CompatError as error:
-            remarks.error = error
-            raise
+            query = Query.of(
+                () if metric is None else metric,
+                where=where,
+                labels=labels,
+                lift_data=lift_data,
+                layouts=layouts,
+                runs=runs,
+                # An instance meets a condition on its requests if one of them does.
+                roots=TABLES["records" if table == "instances" else table],
+            )
+            self._rows = _RunRows(table, _selection(table, columns, query, runs), query)
+        except UnknownColumnError as error:
+            raise _in_another_table(error.name, table) or error from None
+        self.needs_records = table not in ("runs", "stats")
+        self.run_filter, self.on_error = RunFilter(**filters), error_handler(on_error)
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+        # The runs that were read without an error.
+        self.runs: list[RunFolder] = []
+        self._tallies: list[Tally] = []
 
+    def stream(self, runs: Iterable[RunFolder], warn: Callable[[str], None]) -> Iterator[Row]:
+        """The rows, run by run. ``warn`` gets the warnings and notes as they arise."""
+        has_rows = False
+        for run in fetched_ahead(runs, self._rows.remote_files):
+            remarks = _Remarks()
+            for block in self._rows.blocks(run, remarks, None, in_memory=False):
+                has_rows = True
+                yield from block.rows()
+            self._count(run, remarks)
+            for message in (*remarks.warnings, *remarks.notes):
+                warn(message)
+        self._check_whole_table(has_rows, [])
+        for message in (*self.warnings, *self.notes):
+            warn(message)
+
+    def gather(
+        self,
+        runs: list[RunFolder],
+        workers: Workers,
+        collect: Callable[[Iterable[Block]], T],
+        *,
+        in_memory: bool = False,
+    ) -> list[T]:
+        """What ``collect`` makes of the rows of each run that is not damaged, in the runs' order.
+
+        ``in_memory`` says that it keeps them in memory, so that a temporary file would save none.
+        """
+        rows, tasks = self._rows, []
+        for place, run in enumerate(runs):
+            tasks.append(((place, run), sum(run.stored_size([name]) for name in rows.files(run))))
+            workers.progress.found(len(run.files))
+        has_large_run = any(size > _LARGEST_RUN_FOR_A_WORKER_BY_DEFAULT for _, size in tasks)
+        is_default = not (workers.jobs or workers.scheduler)
+        # A user's function may be a lambda or hold state, so it stays in this process.
+        if rows.query.has_functions or (has_large_run and is_default):
+            workers = Workers(1, progress=workers.progress)
+        finished = workers.run(
+            partial(_read, rows, _pack, False),
+            tasks,
+            _failed,
+            files=lambda task: rows.remote_files(task[1]),
+            here=partial(_read, rows, collect, in_memory),
+        )
+        by_place = {
+            place: (remarks, collect(part.unpack()) if isinstance(part, _Packed) else part)
+            for (place, _), (remarks, part) in finished
+        }
+        parts = []
+        for place, run in enumerate(runs):
+            remarks, part = by_place[place]
+            self._count(run, remarks)
+            if not remarks.error:
+                self.warnings += remarks.warnings
+                self.notes += remarks.notes
+                parts.append(part)
+        return parts
+
+    def final_columns(self, found: Iterable[str], has_rows: bool) -> list[str]:
+        """After ``gather``: the table's columns, given those that its rows have."""
+        names, missing = self._rows.selection.final_columns(found)
+        self._check_whole_table(has_rows, missing if has_rows else [])
+        return names
+
+    def _count(self, run: RunFolder, remarks: _Remarks) -> None:
+        if remarks.tally:
+            self._tallies.append(remarks.tally)
+        if remarks.error:
+            self.on_error(remarks.error)
+        else:
+            self.runs.append(run)
+
+    def _check_whole_table(self, has_rows: bool, missing: list[str]) -> None:
+        """``missing`` are the columns that were asked for and that no row has."""
+        if not self.runs:
+            return
+        query = self._rows.query
+        self.notes += query.check(self._tallies, self.runs)
+        if not has_rows:
+            lacking = _ROWS_ARE.get(self._rows.table, "request states")
+            cause = f"no row has {query.where}" if query.where else f"the runs have no {lacking}"
+            self.warnings.append(f"the table is empty, because {cause}")
+        for name in dict.fromkeys([*missing, *query.unseen_columns(self._tallies, self.runs)]):
+            advice = nearest_column(name, query.sampled_columns(self.runs))
+            self.warnings.append(f"no row has the column {name}{advice}")
+
+
+def _selection(
+    table: str, columns: Iterable[str] | None, query: Query, runs: Runs
+) -> ColumnSelection:
+    if (query.metric_names or query.labels) and "stats" not in TABLES[table]:
+        raise CompatError("metrics and labels are for the tables records and instances")
+    of_metrics = [
+        name if name in query.metrics.columns else stat_column(name) for name in query.metric_names
+    ]
     try:
-        with collector_paused():
-            sink.add(task.place, blocks())
-    except CompatError as error:
-        # An error of the sink or of a user's function ends the whole work.
-        if error is not remarks.error or isinstance(error, MetricError):
-            raise
-    return remarks
+        return ColumnSelection(columns, (*RUN_ROOTS, *TABLES[table]), of_metrics)
+    except UnknownColumnError as error:
+        raise query.unknown_column(error.name, runs, error.known) from None
 
 
-class _Packer:
-    in_memory = False
-
-    def __init__(self) -> None:
-        self.packed: list[bytes] = []
-
-    def add(self, index: int, blocks: Iterable[Block]) -> None:
-        self.packed = [zlib.compress(marshal.dumps(tuple(block)), 1) for block in blocks]
-
-
-def _read_and_pack(
-    task: _RunTask, advance: Advance | None
-) -> tuple[TableRemarks, list[bytes] | None]:
-    packer = _Packer()
-    return _read(task, packer, advance), packer.packed
+def _in_another_table(column: str, table: str) -> CompatError | None:
+    """The error for a column that only other tables have."""
+    others = [name for name, roots in TABLES.items() if root_of(column) in roots]
+    if table in others or not others:
+        return None
+    return CompatError(
+        f"the table {table} has no column {column}; choose the table {' or '.join(others)}"
+    )
 
 
-def _failed(task: _RunTask, error: CompatError) -> tuple[TableRemarks, list[bytes] | None]:
-    error.file = task.run.path
-    return TableRemarks(error=error), None
+def _read(
+    rows: _RunRows,
+    collect: Callable[[Iterable[Block]], Any],
+    in_memory: bool,
+    task: tuple[int, RunFolder],
+    advance: Advance | None,
+) -> tuple[_Remarks, Any]:
+    remarks = _Remarks()
+    with collector_paused():
+        return remarks, collect(rows.blocks(task[1], remarks, advance, in_memory))
+
+
+def _failed(task: tuple[int, RunFolder], error: CompatError) -> tuple[_Remarks, Any]:
+    error.file = task[1].path
+    return _Remarks(error=error), None
+
+
+@dataclass
+class _Packed:
+    """The rows of a run, compressed for the way from a worker to the main process."""
+
+    blocks: list[bytes]
+
+    def unpack(self) -> Iterator[Block]:
+        return (Block(*marshal.loads(zlib.decompress(block))) for block in self.blocks)
+
+
+def _pack(blocks: Iterable[Block]) -> _Packed:
+    return _Packed([zlib.compress(marshal.dumps(tuple(block)), 1) for block in blocks])

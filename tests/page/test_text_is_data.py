@@ -5,7 +5,7 @@ import socket
 import pytest
 
 import compat
-from compat.tables.csv_writer import csv_cell
+from compat.storage.sheets import csv_cell
 from tests.page.reader import in_both_browsers
 from tests.report.suites import AWKWARD_DATA, FORMULAS, MARKUP
 

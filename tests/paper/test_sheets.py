@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compat.storage.sheets import TwoReadings, decimal_mark, read_number, read_sheet
-from compat.tables.csv_writer import write_csv
+from compat.storage.sheets import TwoReadings, decimal_mark, read_number, read_sheet, write_csv
 
 
 def rows_of(name, text):

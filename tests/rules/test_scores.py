@@ -6,6 +6,7 @@ import compat
 from compat.records.identity import InstanceIndex
 from compat.records.metrics import Metric
 from compat.records.scores import Scores
+from compat.tables.instances import read_instances
 from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, make_run, scored, stat
 
@@ -161,8 +162,8 @@ def test_scores_of_any_file_are_held_against_stats_json_before_any_condition(tmp
     files = {name: entries, "stats": [stat("f1", 1), stat("em", 0.5)]}
     run = compat.open_run(make_run(tmp_path, [asked("a"), asked("b")], **files))
 
-    assert Query.of(where="instance_id=a").read(run).disagreements == {"f1": (0.25, 1)}
-    assert Query.of("em").read(run).disagreements == {}
+    assert read_instances(run, Query.of(where="instance_id=a")).disagreements == {"f1": (0.25, 1)}
+    assert read_instances(run, Query.of("em")).disagreements == {}
 
 
 def test_a_displayed_score_goes_to_its_own_perturbation(tmp_path):

@@ -35,7 +35,7 @@ def test_a_wrong_number_of_jobs(suite, jobs):
 
 
 def test_parquet_refuses_too_many_columns_and_points_to_what_works(cli, tmp_path):
-    limit = export.MOST_PARQUET_COLUMNS
+    limit = 4000
     keys = [{f"key{row}_{n}": n for n in range(limit // 10)} for row in range(11)]
     run = make_run(tmp_path / "run", [asked(n, instance={"data": d}) for n, d in enumerate(keys)])
 

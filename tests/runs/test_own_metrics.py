@@ -9,6 +9,7 @@ import pandas
 import pytest
 
 import compat
+from compat.tables.instances import read_instances
 from compat.tables.query import Query
 from tests.runs.building import asked, column, make_run, scored, table
 
@@ -110,7 +111,7 @@ def test_the_records_and_the_cycles_of_a_function_are_not_kept(tmp_path):
 def test_a_column_is_a_metric(run):
     names = ["annotations.judge.score", "success", "stats.f1"]
 
-    found = Query.of(names).read(compat.open_run(run))
+    found = read_instances(compat.open_run(run), Query.of(names))
 
     assert [instance.scores for instance in found.instances] == [
         {"annotations.judge.score": 4, "success": 1, "f1": 0.5},
@@ -123,7 +124,7 @@ def test_a_column_is_a_metric(run):
 def test_a_stat_comes_before_a_column_of_its_name(tmp_path):
     run = compat.open_run(make_run(tmp_path, [asked("a")], [scored("a", success=0.25)]))
 
-    assert Query.of("success").read(run).instances[0].scores == {"success": 0.25}
+    assert read_instances(run, Query.of("success")).instances[0].scores == {"success": 0.25}
 
 
 def test_labels_become_columns_that_conditions_can_test(run):

@@ -8,6 +8,7 @@ import pytest
 import compat
 from compat import MetricNameMatcher
 from compat.records.metrics import Metric, matches
+from compat.tables.instances import read_instances
 from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.scores import suites
@@ -30,7 +31,7 @@ def test_derived_metrics_average_to_what_helm_wrote():
             f"exact_match@{s.name.perturbation.name}.{s.name.perturbation.computed_on}"
             for s in stats
         ]
-        instances = Query.of(labels).read(run).instances
+        instances = read_instances(run, Query.of(labels)).instances
         for label, whole in zip(labels, stats, strict=True):
             scores = [each.scores[label] for each in instances if label in each.scores]
             if labels.count(label) == 1:
@@ -196,7 +197,7 @@ def test_what_went_wrong_with_a_request(tmp_path, request_keys, result, completi
     state["result"]["completions"][0] |= completion
     state["result"] |= result
 
-    (instance,) = Query.of().read(compat.open_run(make_run(tmp_path, [state]))).instances
+    (instance,) = read_instances(compat.open_run(make_run(tmp_path, [state])), Query.of()).instances
 
     assert instance.problems == ((problem,) if problem else ())
 

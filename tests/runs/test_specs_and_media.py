@@ -6,6 +6,7 @@ import pytest
 
 import compat
 from compat.runs.names import short_task_names
+from compat.tables.instances import read_instances
 from compat.tables.query import Query
 from tests.runs.building import asked, column, make_run, scored, table
 from tests.support import read, write
@@ -103,7 +104,7 @@ def test_media_are_known_by_their_names_and_where_they_are_at_hand_by_their_byte
         if stored:
             (tmp_path / output / "scenarios").mkdir()
             image.write_text(stored)
-        return Query.of(contents=True).read(compat.open_run(run)).instances[0].content
+        return read_instances(compat.open_run(run), Query.of(contents=True)).instances[0].content
 
     cat, same = content("one", "0.png", "cat"), content("two", "0.png", "cat")
     dog, absent = content("three", "0.png", "dog"), content("four", "0.png")

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
+from compat.tables.instances import read_instances
 from compat.tables.query import Query
 from compat.tables.selection import ColumnSelection, split_names
 from compat.tables.where import Where
@@ -85,7 +86,7 @@ def run(tmp_path_factory):
 )
 def test_a_condition_keeps_the_same_instances_everywhere(run, where, ids):
     rows, warned = table(run, columns=["instance_id"], where=where)
-    instances = Query.of("f1", where=where).read(run).instances
+    instances = read_instances(run, Query.of("f1", where=where)).instances
 
     assert (rows, warned) == ([{"instance_id": name} for name in ids], "")
     assert [instance.instance_id for instance in instances] == list(ids)
@@ -158,7 +159,7 @@ def test_the_other_tables_take_conditions_on_their_own_columns(run):
     ],
 )
 def test_the_values_of_a_list_a_request_or_a_setting(run, by, expected):
-    instances = Query.of("f1", [by]).read(run).instances
+    instances = read_instances(run, Query.of("f1", [by])).instances
 
     assert [instance.values.get(by) for instance in instances] == expected
 
@@ -253,7 +254,7 @@ def test_a_long_list_gives_each_of_its_items(tmp_path):
     state = asked("a", instance={"data": {"tides": [n // 2 for n in range(10_000)]}})
     run = make_run(tmp_path, [state], [scored("a", f1=1)])
 
-    (instance,) = Query.of("f1", ["data.tides"]).read(compat.open_run(run)).instances
+    (instance,) = read_instances(compat.open_run(run), Query.of("f1", ["data.tides"])).instances
 
     assert instance.values == {"data.tides": tuple(range(5000))}
 

@@ -70,7 +70,9 @@ def _library():
 def _arguments(name, function):
     for position, argument in enumerate(inspect.signature(function).parameters.values()):
         if argument.kind is argument.VAR_KEYWORD:
-            yield from (f"{name}({keyword}=)" for keyword in _FILTERS)
+            typed_dict = "".join(re.findall(r"Unpack\[(\w+)\]", str(argument.annotation)))
+            keywords = getattr(function.__globals__.get(typed_dict), "__annotations__", _FILTERS)
+            yield from (f"{name}({keyword}=)" for keyword in keywords)
         elif argument.name != "self":
             yield f"{name}({argument.name}=)"
             if argument.kind is argument.POSITIONAL_OR_KEYWORD:
