@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError
 from compat.progress import Progress, current_progress
-from compat.storage import secrets
 from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
 from compat.storage.fetching import PortableFile, fetched_ahead, fetched_for_workers, readable
 from compat.storage.locations import is_remote
+from compat.storage.urls import Secrets, known_secrets
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -78,7 +78,7 @@ class Workers:
         # A large file started last would leave the other workers idle.
         largest_first = sorted(tasks, key=lambda sized: -sized[1])
         jobs = (
-            _Job(work, task, size, portable_files, rereads, dict(secrets.known))
+            _Job(work, task, size, portable_files, rereads, dict(known_secrets))
             for (task, size), portable_files in self._with_files(largest_first, files)
         )
         return self._retrying_after_crashes(jobs, processes, failed)
@@ -179,10 +179,10 @@ class _Job:
     size: int
     files: list[PortableFile]
     rereads: bool
-    known_secrets: secrets.Secrets
+    secrets: Secrets
 
     def run(self, advance: Advance = lambda count: None) -> Any:
-        secrets.known.update(self.known_secrets)
+        known_secrets.update(self.secrets)
         with readable(self.files, rereads=self.rereads):
             return _metered(self.work, self.task, self.size, advance)
 

@@ -15,10 +15,9 @@ from compat.records.run_files import RunFiles, SpecFile
 from compat.records.spellings import require_same_content
 from compat.runs.layout import Folder
 from compat.runs.names import current_model, fingerprint, task_of
-from compat.storage import secrets
 from compat.storage.entries import Entry
 from compat.storage.json_stream import Part, open_document
-from compat.storage.urls import join, name_of, parent_of
+from compat.storage.urls import join, known_secrets, name_of, parent_of, secrets_of
 
 if TYPE_CHECKING:
     from compat.records.join import JoinedRecord
@@ -75,10 +74,10 @@ class RunFolder(RunFiles):
         return shown
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_secrets": secrets.secrets_of(self.path)}
+        return vars(self) | {"_secrets": secrets_of(self.path)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        secrets.known.update(state.pop("_secrets", {}))
+        known_secrets.update(state.pop("_secrets", {}))
         vars(self).update(state)
 
     def __repr__(self) -> str:

@@ -12,11 +12,10 @@ from typing import BinaryIO
 from compat.errors import CompatError
 from compat.storage.local import (
     temporary_file,
-    temporary_name,
 )
 from compat.storage.locations import require_writable
 from compat.storage.scratch import is_disk_full, temporary_folder_error
-from compat.storage.urls import as_location, is_object_store, is_url, parent_of
+from compat.storage.urls import as_location, is_url, parent_of
 
 
 class Draft:
@@ -68,11 +67,7 @@ class Draft:
 
         self._is_uploading = True
         self.stream.seek(0)
-        if is_object_store(self.location):
-            filesystems.put_object(self.stream, self.location)
-        else:
-            temporary = temporary_name(parent_of(self.location))
-            filesystems.put_and_rename(self.stream, temporary, self.location)
+        filesystems.upload(self.stream, self.location)
 
 
 def _copy_permissions(source: str, target: str) -> None:

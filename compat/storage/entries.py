@@ -1,6 +1,8 @@
 """What a store says of a file, and how it hands over the bytes."""
 
+import base64
 import gzip
+import hashlib
 import io
 import os
 import zlib
@@ -11,6 +13,8 @@ from compat.errors import CompatError
 from compat.storage.urls import name_of
 
 CHUNK = 1 << 18
+# How many requests to a server may be under way in the background.
+CONNECTIONS = 32
 # Starts the stamp of a file whose store gives no sign of whether it has changed.
 NO_VERSION = ":unknown:"
 
@@ -27,6 +31,32 @@ class Listed(NamedTuple):
     # Each in Base64, as Google gives them.
     crc32c: str = ""
     md5: str = ""
+
+    @property
+    def has_checksum(self) -> bool:
+        return bool(self.crc32c or self.md5)
+
+
+class Checksum:
+    """The hash of the bytes so far, if ``expected`` says what it must come to."""
+
+    def __init__(self, expected: Listed) -> None:
+        self._name, self._expected = "MD5", expected.md5
+        self._running: Any = hashlib.md5(usedforsecurity=False)
+        if expected.crc32c:
+            import google_crc32c
+
+            self._name, self._expected = "CRC32C", expected.crc32c
+            self._running = google_crc32c.Checksum()
+
+    def update(self, chunk: bytes) -> None:
+        if self._expected:
+            self._running.update(chunk)
+
+    def verify(self) -> None:
+        if self._expected and base64.b64encode(self._running.digest()).decode() != self._expected:
+            reason = f"what arrived does not match the file's {self._name} checksum; try again"
+            raise CompatError(reason)
 
 
 class Entry(NamedTuple):

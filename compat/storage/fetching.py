@@ -12,19 +12,19 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import copy_context
 from copy import copy
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError, in_file
 from compat.storage import locations
-from compat.storage.entries import CHUNK, Chunks, Entry, Transfer
+from compat.storage.entries import CHUNK, CONNECTIONS, Chunks, Entry, Transfer
 from compat.storage.scratch import temporary_folder_error
-from compat.storage.threads import CONNECTIONS, is_pool_thread, submit
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -42,21 +42,37 @@ _LARGEST_IN_MEMORY = 256 << 10
 _LARGEST_FOR_A_WORKER = 1 << 20
 
 
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    from compat.storage.retries import background_threads, stop_background_waits
+
+    # `atexit` comes after the wait for threads. This is the hook that the pool itself uses.
+    threading._register_atexit(stop_background_waits)  # type: ignore[attr-defined]
+    return ThreadPoolExecutor(
+        CONNECTIONS, "helm-compat", lambda: background_threads.add(threading.get_ident())
+    )
+
+
+def _submit(work: Callable[..., Result], *arguments: Any) -> "Future[Result]":
+    return _pool().submit(copy_context().run, work, *arguments)
+
+
 def in_order(work: Callable[[T], Result], items: Iterable[T]) -> Iterator[Result]:
     """As ``map``, with several calls under way. For work that mostly waits for a server.
 
     >>> list(in_order(len, ["a", "bc"]))
     [1, 2]
     """
-    calls = ((item, submit(work, item)) for item in items)
+    calls = ((item, _submit(work, item)) for item in items)
     started: deque[tuple[T, Future[Result]]] = deque()
     try:
         started += islice(calls, ITEMS_AHEAD)
         while started:
             item, future = started.popleft()
-            # A pool thread makes a queued call itself: if all of them waited, none would be free.
-            is_taken_back = is_pool_thread() and future.cancel()
-            yield work(item) if is_taken_back else future.result()
+            # Run a call that is still queued here, so that nested use cannot deadlock the pool.
+            yield work(item) if future.cancel() else future.result()
             started += islice(calls, 1)
     finally:
         for _, future in started:
@@ -67,14 +83,14 @@ class RemoteFile:
     """A listed file that is downloaded once, by a pool thread or by whoever reads it first.
 
     What has arrived is kept, so it can be read again. Without ``is_kept``, each reading is a
-    download of its own, unless ``start`` was called.
+    download of its own, unless ``start`` was called. Without ``is_needed``, it may never be read.
     """
 
-    def __init__(self, entry: Entry, *, is_kept: bool) -> None:
-        self.entry = entry
+    def __init__(self, entry: Entry, *, is_kept: bool, is_needed: bool = True) -> None:
+        self.entry, self.name, self.is_needed = entry, entry.name, is_needed
         self.is_started = False
         self._is_kept = is_kept
-        self._is_wanted = True
+        self._is_running = True
         self._lock = threading.Lock()
         self._transfer: Transfer | None = None
         self._error: BaseException | None = None
@@ -86,11 +102,11 @@ class RemoteFile:
         """Download it in the background."""
         if not self.is_started:
             self.is_started = self._is_kept = True
-            submit(self._fill)
+            _submit(self._fill)
 
     def stop(self) -> None:
         """End the background download. A reader can still go on with it."""
-        self._is_wanted = False
+        self._is_running = False
 
     def open(self) -> io.BufferedReader:
         if not self._is_kept:
@@ -119,7 +135,7 @@ class RemoteFile:
     def _fill(self) -> None:
         chunks = self._chunks()
         # A server may not have told the size.
-        while self._is_wanted and self._size <= _LARGEST_AHEAD and next(chunks, None):
+        while self._is_running and self._size <= _LARGEST_AHEAD and next(chunks, None):
             pass
 
     def _chunks(self) -> Chunks:
@@ -162,26 +178,6 @@ def _discard(spool: Any) -> None:
         spool.close()
 
 
-class _Upcoming(NamedTuple):
-    """An item with the remote files that will be read for it, and by name those that may be."""
-
-    item: Any
-    needed: list[RemoteFile]
-    optional: dict[str, RemoteFile]
-
-    @property
-    def is_local(self) -> bool:
-        return not (self.needed or self.optional)
-
-    def stop(self) -> None:
-        for file in (*self.needed, *self.optional.values()):
-            file.stop()
-
-
-def _no_files(item: object) -> list[Entry]:
-    return []
-
-
 def fetched_ahead(
     items: Iterable[T],
     files_of: FilesOf[T],
@@ -199,108 +195,82 @@ def fetched_ahead(
     ``may_read`` is for a caller that does not know what it will read, such as a user's loop. Those
     of its files are fetched ahead whose names were read for both of the last two items.
     """
+    # The names of the optional files that were read for the last item, for this one, and for both.
     read_before: set[str] = set()
     read_now: set[str] = set()
+    expected: set[str] = set()
+
+    def is_fetched(file: RemoteFile) -> bool:
+        return file.entry.size <= _LARGEST_AHEAD and (file.is_needed or file.name in expected)
 
     def open_optional(file: RemoteFile) -> io.BufferedReader:
-        read_now.add(file.entry.name)
+        read_now.add(file.name)
         # A loop may rest on this item for long, so a later reader gets the file anew.
         locations.prefetched.pop(file.entry.location, None)
         return file.open()
 
-    upcoming = _with_files(items, files_of, may_read or _no_files, rereads)
-    window = _Window(upcoming, _is_worth_fetching)
-    for item, needed, optional in window:
-        openers = {file.entry.location: partial(open_optional, file) for file in optional.values()}
-        with _opened_by({**openers, **{file.entry.location: file.open for file in needed}}):
+    for item, files in _ahead(_with_files(items, files_of, may_read, rereads), is_fetched):
+        openers = {
+            file.entry.location: file.open if file.is_needed else partial(open_optional, file)
+            for file in files
+        }
+        with _opened_by(openers):
             yield item
-        if optional:
-            window.fetch_optional(read_before & read_now)
-            read_before, read_now = read_now, set()
-
-
-def _is_worth_fetching(entry: Entry) -> bool:
-    return entry.size <= _LARGEST_AHEAD
+        if not all(file.is_needed for file in files):
+            expected, read_before, read_now = read_before & read_now, read_now, set()
 
 
 def _with_files(
-    items: Iterable[T], files_of: FilesOf[T], may_read: FilesOf[T], rereads: bool
-) -> Iterator[_Upcoming]:
+    items: Iterable[T], files_of: FilesOf[T], may_read: FilesOf[T] | None, rereads: bool
+) -> Iterator[tuple[T, list[RemoteFile]]]:
     # Neighbouring items may read the same file.
     in_use = weakref.WeakValueDictionary[Entry, RemoteFile]()
-
-    def remote_files(entries: Iterable[Entry]) -> list[RemoteFile]:
-        return [
-            in_use.setdefault(entry, RemoteFile(entry, is_kept=rereads))
-            for entry in entries
+    for item in items:
+        needed = list(files_of(item))
+        entries = {
+            entry.location: entry for entry in (*(may_read(item) if may_read else ()), *needed)
+        }
+        files = [
+            in_use.setdefault(entry, RemoteFile(entry, is_kept=rereads, is_needed=entry in needed))
+            for entry in entries.values()
             if locations.is_remote(entry.location)
         ]
-
-    for item in items:
-        optional = {file.entry.name: file for file in remote_files(may_read(item))}
-        yield _Upcoming(item, remote_files(files_of(item)), optional)
+        yield item, files
 
 
-class _Window:
-    """Gives the items in their order, with as many later files on the way as the limits allow.
+def _ahead(
+    upcoming: Iterator[tuple[T, list[RemoteFile]]], is_fetched: Callable[[RemoteFile], bool]
+) -> Iterator[tuple[T, list[RemoteFile]]]:
+    """Give each item, after starting as many of the next downloads as the limits allow."""
+    window: deque[tuple[T, list[RemoteFile]]] = deque()
 
-    ``is_fetched`` says which files are downloaded ahead at all.
-    """
+    def start_downloads() -> None:
+        downloads = size = 0
+        for position in count():
+            if position == len(window):
+                window.extend(islice(upcoming, 1))
+            # A local item is given at once.
+            if position == len(window) or not window[0][1]:
+                return
+            files = list(filter(is_fetched, window[position][1]))
+            for file in files:
+                file.start()
+            downloads += len(files) or 1
+            size += sum(file.entry.size for file in files)
+            if downloads >= ITEMS_AHEAD or size >= _BYTES_AHEAD:
+                return
 
-    def __init__(self, upcoming: Iterator[_Upcoming], is_fetched: Callable[[Entry], bool]) -> None:
-        self._upcoming, self._is_fetched = upcoming, is_fetched
-        # Each item whose downloads have started, with their number and size.
-        self._started: deque[tuple[_Upcoming, int, int]] = deque()
-        self._put_back: deque[_Upcoming] = deque()
-        self._count = self._size = 0
-        self._optional_names: set[str] = set()
-
-    def __iter__(self) -> Iterator[_Upcoming]:
-        try:
-            while self._fill():
-                current, count, size = self._started.popleft()
-                self._count, self._size = self._count - count, self._size - size
-                try:
-                    yield current
-                finally:
-                    current.stop()
-        finally:
-            self._put_all_back()
-            for left_over in self._put_back:
-                left_over.stop()
-
-    def fetch_optional(self, names: set[str]) -> None:
-        """From now on, the optional files with these names are downloaded ahead too."""
-        if names != self._optional_names:
-            self._optional_names = names
-            self._put_all_back()
-
-    def _put_all_back(self) -> None:
-        while self._started:
-            self._put_back.appendleft(self._started.pop()[0])
-        self._count = self._size = 0
-
-    def _fill(self) -> bool:
-        """Start downloads until a limit is reached, and say whether any item is left."""
-        while self._count < ITEMS_AHEAD and self._size < _BYTES_AHEAD:
-            # Local items are not held back.
-            if self._started and self._started[0][0].is_local:
-                break
-            following = self._put_back.popleft() if self._put_back else next(self._upcoming, None)
-            if following is None:
-                break
-            self._start(following)
-        return bool(self._started)
-
-    def _start(self, upcoming: _Upcoming) -> None:
-        names = upcoming.optional.keys() & self._optional_names
-        optional = [upcoming.optional[name] for name in names]
-        files = [file for file in upcoming.needed + optional if self._is_fetched(file.entry)]
-        for file in files:
-            file.start()
-        count, size = len(files) or 1, sum(file.entry.size for file in files)
-        self._started.append((upcoming, count, size))
-        self._count, self._size = self._count + count, self._size + size
+    try:
+        start_downloads()
+        while window:
+            yield window[0]
+            for file in window.popleft()[1]:
+                file.stop()
+            start_downloads()
+    finally:
+        for _, files in window:
+            for file in files:
+                file.stop()
 
 
 @contextmanager
@@ -334,13 +304,12 @@ def fetched_for_workers(
 ) -> Iterator[tuple[T, list[PortableFile]]]:
     """As ``fetched_ahead``, for another process to pass to ``readable``. Small files go along."""
 
-    def is_small(entry: Entry) -> bool:
-        is_size_known = entry.listed is not None and entry.listed.size is not None
-        return is_size_known and entry.size <= _LARGEST_FOR_A_WORKER
+    def is_small(file: RemoteFile) -> bool:
+        listed = file.entry.listed
+        return bool(listed and listed.size is not None and listed.size <= _LARGEST_FOR_A_WORKER)
 
-    upcoming = _with_files(items, files_of, _no_files, rereads=False)
-    for item, needed, _ in _Window(upcoming, is_small):
-        yield item, [file.portable() for file in needed]
+    for item, files in _ahead(_with_files(items, files_of, None, rereads=False), is_small):
+        yield item, [file.portable() for file in files]
 
 
 def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContextManager[None]:
@@ -348,7 +317,7 @@ def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContext
     openers = {}
     for file in files:
         is_fetched = file.content is not None or file.error is not None
-        is_kept = rereads or _is_worth_fetching(file.entry)
+        is_kept = rereads or file.entry.size <= _LARGEST_AHEAD
         source = file if is_fetched else RemoteFile(file.entry, is_kept=is_kept)
         openers[file.entry.location] = source.open
     return _opened_by(openers)
@@ -357,3 +326,4 @@ def readable(files: Iterable[PortableFile], *, rereads: bool) -> AbstractContext
 if hasattr(os, "register_at_fork"):
     # A forked child has none of the threads, so no download that is under way would end.
     os.register_at_fork(after_in_child=locations.prefetched.clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -17,9 +17,9 @@ from typing import Any, BinaryIO, TypeVar
 import fsspec
 
 from compat.errors import CompatError
-from compat.storage.download import Checksum
 from compat.storage.entries import (
     CHUNK,
+    Checksum,
     Chunks,
     Entry,
     Listed,
@@ -27,9 +27,17 @@ from compat.storage.entries import (
     remote_file,
     remote_folder,
 )
-from compat.storage.retries import PASSING_STATUSES, Purpose, Tries
-from compat.storage.secrets import hidden, revealed, without_marks
-from compat.storage.urls import join, split_tail
+from compat.storage.local import temporary_name
+from compat.storage.retries import TRANSIENT_STATUSES, Purpose, Tries
+from compat.storage.urls import (
+    hidden,
+    join,
+    parent_of,
+    revealed,
+    server_of,
+    split_tail,
+    without_marks,
+)
 
 T = TypeVar("T")
 
@@ -48,9 +56,9 @@ _anonymous_buckets: set[str] = set()
 
 
 @contextmanager
-def remote(url: str) -> Iterator[tuple[Any, str]]:
+def _filesystem(url: str) -> Iterator[tuple[Any, str]]:
     """The file system and path of a URL. Each store has errors of its own; they become ours."""
-    options = {"anon": True} if _bucket_of(url) in _anonymous_buckets else {}
+    options = {"anon": True} if server_of(url) in _anonymous_buckets else {}
     try:
         filesystem, path = fsspec.core.url_to_fs(
             _masked(revealed(url)), use_listings_cache=False, **options
@@ -71,22 +79,17 @@ def remote(url: str) -> Iterator[tuple[Any, str]]:
         raise CompatError(hidden(str(error)) or type(error).__name__, file=url) from error
 
 
-def _bucket_of(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.partition('/')[0]}"
-
-
 def _ask(url: str, request: Callable[[Any, str], T], size: float = 0) -> T:
     """The result of ``request(filesystem, path)``. s3fs asks without an account only if told to."""
     try:
-        with remote(url) as (filesystem, path):
+        with _filesystem(url) as (filesystem, path):
             return _with_retries(url, "look-up", partial(request, filesystem, path), size)
     except CompatError as error:
-        if type(error.__cause__).__name__ != "NoCredentialsError":
+        lacks_account = type(error.__cause__).__name__ == "NoCredentialsError"
+        if not lacks_account or server_of(url) in _anonymous_buckets:
             raise
-    _anonymous_buckets.add(_bucket_of(url))
-    with remote(url) as (filesystem, path):
-        return _with_retries(url, "look-up", partial(request, filesystem, path), size)
+    _anonymous_buckets.add(server_of(url))
+    return _ask(url, request, size)
 
 
 def _with_retries(url: str, purpose: Purpose, request: Callable[[], T], size: float = 0) -> T:
@@ -97,7 +100,7 @@ def _with_retries(url: str, purpose: Purpose, request: Callable[[], T], size: fl
         try:
             result = _in_time(request, size, tries)
         except Exception as error:
-            if not _is_passing(error):
+            if not _is_transient(error):
                 raise
             tries.wait_after(hidden(str(error)) or type(error).__name__)
         else:
@@ -128,12 +131,14 @@ def _in_time(request: Callable[[], T], size: float, tries: Tries) -> T:
     return answer.result()
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     status = getattr(error, "code", None) or getattr(error, "status", None)
     # s3fs reports a 503 as a busy device.
     is_busy = isinstance(error, OSError) and error.errno == errno.EBUSY
     return (
-        is_busy or status in PASSING_STATUSES or isinstance(error, (ConnectionError, TimeoutError))
+        is_busy
+        or status in TRANSIENT_STATUSES
+        or isinstance(error, (ConnectionError, TimeoutError))
     )
 
 
@@ -144,7 +149,7 @@ def _masked(url: str) -> str:
 
 
 def canonical(location: str) -> str:
-    with remote(location) as (filesystem, path):
+    with _filesystem(location) as (filesystem, path):
         tail = without_marks(split_tail(location)[1])
         return str(filesystem.unstrip_protocol(path)).rstrip("/") + tail
 
@@ -199,7 +204,7 @@ def transfer(location: str, listed: Listed | None) -> Transfer:
 
 
 def _chunks(url: str, listed: Listed) -> Chunks:
-    with remote(url) as (filesystem, path):
+    with _filesystem(url) as (filesystem, path):
         read = _unpacked_by_store if listed.is_gzipped else _in_ranges
         yield from read(url, filesystem, path, listed)
 
@@ -239,8 +244,6 @@ def _unpacked_by_store(url: str, filesystem: Any, path: str, listed: Listed) -> 
             with_retries(lambda: filesystem.get_file(path, whole, headers={}))
             with open(whole, "rb") as stream:
                 yield from iter(lambda: stream.read(CHUNK), b"")
-    elif type(filesystem).cat_file is not fsspec.AbstractFileSystem.cat_file:
-        yield with_retries(lambda: filesystem.cat_file(path))
     else:
         with _opened(url, filesystem, path, size) as stream:
             # fsspec's own `read()` would stop at the listed size.
@@ -249,38 +252,59 @@ def _unpacked_by_store(url: str, filesystem: Any, path: str, listed: Listed) -> 
             yield with_retries(lambda: stream.read(count))
 
 
-def put_object(content: BinaryIO, url: str) -> None:
-    """Upload to an object store, so that a stopped upload leaves nothing behind."""
+def make_folder(url: str) -> None:
+    if not _is_object_store(url):
+        with _filesystem(url) as (filesystem, path):
+            filesystem.makedirs(path, exist_ok=True)
+
+
+def remove(url: str) -> None:
+    with _filesystem(url) as (filesystem, path):
+        # Unlike `rm`, this takes no `*` or `[` in a run's name for a pattern.
+        filesystem.rm_file(path)
+
+
+def upload(content: BinaryIO, url: str) -> None:
+    """Store the rest of ``content`` at the URL, whole or not at all."""
+    (_put_object if _is_object_store(url) else _put_and_rename)(content, url)
+
+
+def _is_object_store(url: str) -> bool:
+    """These have neither folders nor a rename, and an upload appears whole or not at all."""
+    return url.partition("://")[0] in {"abfs", "az", "gcs", "gs", "memory", "s3", "s3a"}
+
+
+def _put_object(content: BinaryIO, url: str) -> None:
     # Ctrl-C reaches only the main thread, which can then wait for the request in flight.
     # Otherwise that request could start a multipart upload after the clean-up.
-    with remote(url) as (filesystem, path), ThreadPoolExecutor(1) as sender:
+    with _filesystem(url) as (filesystem, path), ThreadPoolExecutor(1) as sender:
         # Committing by hand keeps an interrupted upload from being completed on close.
         options = {"autocommit": False, "block_size": _UPLOAD_PART}
-        upload = sender.submit(filesystem.open, path, "wb", **options).result()
+        stream = sender.submit(filesystem.open, path, "wb", **options).result()
         try:
             while part := content.read(_UPLOAD_PART):
-                sender.submit(upload.write, part).result()
-            sender.submit(upload.close).result()
-            sender.submit(upload.commit).result()
+                sender.submit(stream.write, part).result()
+            sender.submit(stream.close).result()
+            sender.submit(stream.commit).result()
         except BaseException:
-            sender.submit(_discard, upload)
+            sender.submit(_discard, stream)
             raise
 
 
-def _discard(upload: Any) -> None:
+def _discard(stream: Any) -> None:
     try:
-        upload.discard()
+        stream.discard()
     finally:
         # s3fs leaves a discarded file open, and closing it would try to send the rest.
-        upload.closed = True
+        stream.closed = True
 
 
-def put_and_rename(content: BinaryIO, temporary_url: str, url: str) -> None:
-    """As ``put_object``, for a store in which an upload is seen before it is whole."""
-    with remote(url) as (filesystem, path), remote(temporary_url) as (_, temporary):
+def _put_and_rename(content: BinaryIO, url: str) -> None:
+    temporary_url = temporary_name(parent_of(url))
+    with _filesystem(url) as (filesystem, path), _filesystem(temporary_url) as (_, temporary):
         try:
-            with filesystem.open(temporary, "wb") as upload:
-                shutil.copyfileobj(content, upload)
+            with filesystem.open(temporary, "wb") as stream:
+                shutil.copyfileobj(content, stream)
             filesystem.mv(temporary, path)
         except BaseException:
             with suppress(Exception):

@@ -15,17 +15,10 @@ import fsspec
 
 from compat.errors import CompatError, describe
 from compat.storage import filesystems
-from compat.storage.download import (
-    CHANGED,
-    Download,
-    googles_checksum,
-    is_page,
-    page_error,
-)
 from compat.storage.entries import Entry, Listed, RefusedError, Transfer, remote_folder
-from compat.storage.http import Headers, Response
 from compat.storage.retries import Tries
 from compat.storage.urls import join
+from compat.storage.web import STORED_ENCODING, Download, page_error
 
 T = TypeVar("T")
 
@@ -41,48 +34,9 @@ _PARTS_OF_A_PAGE: dict[str, Any] = {
     "nextPageToken": (str, type(None)),
 }
 # A page may be empty while more are to come, but not this many in a row.
-_MOST_PAGES_WITHOUT_NEWS = 300
+_MOST_PAGES_WITHOUT_NEW_NAMES = 300
 # Endpoints and buckets that have needed an account.
 _private: set[tuple[str, str]] = set()
-
-
-class _ObjectDownload(Download):
-    """Every request asks for one generation, so a range can never be of another version."""
-
-    def __init__(
-        self, url: str, tries: Tries, listed: Listed | None, look_up: Callable[[], Entry]
-    ) -> None:
-        super().__init__(url, tries)
-        self._listed, self._look_up = listed, look_up
-        self._generation = ""
-        self._is_as_stored = False
-        self._pin(listed.version if listed else "")
-
-    def _pin(self, generation: str) -> None:
-        if generation and not self._generation:
-            self._generation = generation
-            self.url += f"&generation={quote(generation, safe='')}"
-
-    def expected(self, response: Response) -> Listed:
-        stored_as = response.headers.get("x-goog-stored-content-encoding")
-        # An object may have been uploaded as HTML, but then Google has its headers on it.
-        if not stored_as and is_page(response, self.url.partition("?")[0]):
-            raise page_error(response)
-        generation = response.headers.get("x-goog-generation", "")
-        self._pin(generation)
-        if generation not in ("", self._generation):
-            raise CompatError(CHANGED)
-        listed = self._listed
-        if listed is None and not (self.is_gzipped or stored_as):
-            listed = self._look_up().listed
-        is_stored_gzipped = listed.is_gzipped if listed else stored_as == "gzip"
-        self._is_as_stored = self.is_gzipped == is_stored_gzipped
-        return listed if listed and self._is_as_stored else googles_checksum(response)
-
-    def rest(self) -> Headers:
-        if self._generation and self._is_as_stored:
-            return {"Range": f"bytes={self.received}-"}
-        return super().rest()
 
 
 class _PublicPath:
@@ -120,12 +74,20 @@ class _PublicPath:
 
     def transfer(self, listed: Listed | None) -> Transfer:
         url = f"{self._endpoint}/download/{self._object}?alt=media"
+        if listed and listed.version:
+            url += f"&generation={quote(listed.version, safe='')}"
+        download = Download(url, Tries(self._url, "download"), listed)
         try:
-            return _ObjectDownload(url, Tries(self._url, "download"), listed, self.look_up).start()
+            started = download.start()
         except FileNotFoundError:
             if listed is None:
                 raise
             raise CompatError("it was replaced or deleted after it was listed; try again") from None
+        # An object may have been uploaded as HTML, but then Google has its headers on it.
+        response = download.first_response
+        if STORED_ENCODING not in response.headers and (error := page_error(response, self._url)):
+            raise error
+        return started
 
     @property
     def _prefix(self) -> str:
@@ -135,7 +97,7 @@ class _PublicPath:
         query["prefix"] = self._prefix
         tokens: set[str] = set()
         names: set[str] = set()
-        pages_without_news = 0
+        idle_pages = 0
         while True:
             page = self._json(f"{self._objects}?{urlencode(query, quote_via=quote)}")
             if not _is_page_of_listing(page):
@@ -144,8 +106,8 @@ class _PublicPath:
             if not (token := page.get("nextPageToken")):
                 return
             listed = {*page.get("prefixes", ()), *(item["name"] for item in page.get("items", ()))}
-            pages_without_news = pages_without_news + 1 if listed <= names else 0
-            if token in tokens or pages_without_news > _MOST_PAGES_WITHOUT_NEWS:
+            idle_pages = idle_pages + 1 if listed <= names else 0
+            if token in tokens or idle_pages > _MOST_PAGES_WITHOUT_NEW_NAMES:
                 raise CompatError("the server repeats pages of the listing without end")
             tokens.add(token)
             names |= listed

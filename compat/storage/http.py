@@ -28,11 +28,16 @@ from urllib3.util.ssl_ import create_urllib3_context
 
 from compat.errors import CompatError
 from compat.storage import retries
-from compat.storage.entries import RefusedError
-from compat.storage.retries import PASSING_STATUSES, Tries, answer_of, current_tries, gave_up
-from compat.storage.secrets import revealed
-from compat.storage.threads import CONNECTIONS, waiting_for
-from compat.storage.urls import split_tail
+from compat.storage.entries import CONNECTIONS, RefusedError
+from compat.storage.retries import (
+    TRANSIENT_STATUSES,
+    Tries,
+    answer_of,
+    current_tries,
+    gave_up,
+    waiting_for,
+)
+from compat.storage.urls import revealed, split_tail
 
 # An answer has stalled if it brings fewer bytes than this in so many seconds of waiting.
 _FEWEST_BYTES = 1000
@@ -75,7 +80,7 @@ def head(location: str, headers: Headers) -> Response:
     status = answer.status_code
     # A signature is valid for one method only, and a redirect may have led to one.
     may_be_signed = answer.history or (split_tail(location)[1] and status not in _ABSENT_STATUSES)
-    is_refused = status >= 400 and status not in PASSING_STATUSES
+    is_refused = status >= 400 and status not in TRANSIENT_STATUSES
     if is_refused and (may_be_signed or status in (405, 501)):
         release(answer.raw)
         answer = _send("GET", location, headers, tries)
@@ -96,12 +101,6 @@ def release(response: Response) -> bytes:
     return bytes(rest)
 
 
-def content_encodings(header: str) -> list[str]:
-    """What the body is packed with. S3 may keep ``aws-chunked``, which was about the upload."""
-    names = (name.strip().removeprefix("x-") for name in header.lower().split(","))
-    return [name for name in names if name not in ("", "identity", "aws-chunked")]
-
-
 def _send(method: str, location: str, headers: Headers, tries: Tries) -> requests.Response:
     tries.require_server()
     request = _prepared(method, revealed(location).replace("#", "%23"), headers)
@@ -109,7 +108,8 @@ def _send(method: str, location: str, headers: Headers, tries: Tries) -> request
     tokens = current_tries.set(tries), _private_headers.set(private)
     # The errors of requests quote the URL with its signature, so none is passed on.
     try:
-        return _following_redirects(request)
+        timeout = _SECONDS_TO_CONNECT, SECONDS_TO_STALL
+        return _session().send(request, stream=True, timeout=timeout, proxies={})
     except requests.TooManyRedirects:
         raise CompatError(f"the server redirects more than {_MOST_REDIRECTS} times") from None
     except CompatError:
@@ -121,19 +121,6 @@ def _send(method: str, location: str, headers: Headers, tries: Tries) -> request
     finally:
         current_tries.reset(tokens[0])
         _private_headers.reset(tokens[1])
-
-
-def _following_redirects(request: requests.PreparedRequest) -> requests.Response:
-    """As ``Session.send``, without its work on cookies unless the server redirects."""
-    session, timeout = _session(), (_SECONDS_TO_CONNECT, SECONDS_TO_STALL)
-    first = session.get_adapter(request.url or "").send(request, stream=True, timeout=timeout)
-    if not first.is_redirect:
-        return first
-    request.prepare_cookies({})
-    later = session.resolve_redirects(first, request, stream=True, timeout=timeout, proxies={})
-    last: requests.Response = list(later)[-1]
-    last.history = [first]
-    return last
 
 
 def _prepared(method: str, url: str, headers: Headers) -> requests.PreparedRequest:
@@ -150,6 +137,7 @@ def _prepared(method: str, url: str, headers: Headers) -> requests.PreparedReque
         raise CompatError("not a usable URL") from None
     request.prepare_method(method)
     request.prepare_headers(_HEADERS_FOR_ANY_SERVER | headers)
+    request.prepare_cookies({})
     if account:
         request.prepare_auth(HTTPBasicAuth(user, password))
     return request
@@ -159,7 +147,7 @@ def _unless_refused(response: Response, tries: Tries) -> Response:
     if response.status < 300:
         return response
     body, reason = release(response), answer_of(response)
-    if response.status in PASSING_STATUSES:
+    if response.status in TRANSIENT_STATUSES:
         raise gave_up(reason)
     tries.succeeded()
     if response.status in _ABSENT_STATUSES:

@@ -17,17 +17,16 @@ from urllib.parse import unquote
 from compat.errors import CompatError, in_file
 from compat.storage import local
 from compat.storage.entries import NO_VERSION, Entry, Listed, Transfer, remote_folder
-from compat.storage.secrets import without_marks
 from compat.storage.urls import (
     ARCHIVE_SUFFIX,
     ARCHIVE_URL,
-    is_object_store,
     is_url,
     is_web,
     join,
     name_of,
     names_below,
     split_tail,
+    without_marks,
 )
 
 if TYPE_CHECKING:
@@ -195,25 +194,22 @@ def make_folder(location: str, like: str | None = None) -> None:
     if not is_url(location):
         mode = os.stat(like).st_mode & 0o777 | 0o700 if like and os.path.isdir(like) else 0o777
         os.makedirs(location, mode, exist_ok=True)
-    elif not is_object_store(location):
-        from compat.storage.filesystems import remote
+    else:
+        from compat.storage import filesystems
 
-        with remote(location) as (filesystem, path):
-            filesystem.makedirs(path, exist_ok=True)
+        filesystems.make_folder(location)
 
 
 def remove(location: str) -> None:
     """Delete one file. A link is deleted itself, and not what it points to."""
     require_writable(location)
     with in_file(location):
-        if not is_url(location):
-            os.unlink(location)
-            return
-        from compat.storage.filesystems import remote
+        if is_url(location):
+            from compat.storage import filesystems
 
-        with remote(location) as (filesystem, path):
-            # Unlike `rm`, this takes no `*` or `[` in a run's name for a pattern.
-            filesystem.rm_file(path)
+            filesystems.remove(location)
+        else:
+            os.unlink(location)
 
 
 def archive_of(location: str) -> tuple[str, str] | None:

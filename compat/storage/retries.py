@@ -4,10 +4,13 @@ urllib3 repeats a request a few times. That alone would cost seconds for each of
 so a server that has done nothing but fail for a while is not asked again.
 """
 
+import os
+import socket
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from math import inf
@@ -17,70 +20,54 @@ import urllib3
 from urllib3 import exceptions
 
 from compat.errors import CompatError
-from compat.storage.threads import pause
+from compat.storage.urls import server_of
 
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 # A request, or a server, that has only failed for this long is given up.
 SECONDS_OF_PATIENCE = 30.0
 _LONGEST_PAUSE = 30
 # Faults that are further apart than this are not one outage.
 _SECONDS_BETWEEN_OUTAGES = 5
 _SECONDS_A_SERVER_IS_GIVEN_UP = 120
-_SECONDS_OF_A_QUICK_FAULT = 2
 
 # A server may answer look-ups and fail every download, so each has a record of its own.
 Purpose = Literal["look-up", "download"]
 
 
 @dataclass
-class _Health:
-    """How a server has fared. The times are those of ``time.monotonic``."""
+class _Outage:
+    """A server's faults since its last success. The times are those of ``time.monotonic``."""
 
-    last_success: float = -inf
+    start: float = -inf
     last_fault: float = -inf
-    failing_since: float = -inf
     given_up_until: float = -inf
     cause: str = ""
-    # Whether it is asked again although it was given up. One more fault ends that.
-    is_on_trial: bool = False
-    # A trial that stalls is the last, since each further one would take as long.
-    gets_trials: bool = True
 
 
-_servers: defaultdict[tuple[str, Purpose], _Health] = defaultdict(_Health)
-_lock = threading.Lock()
+_outages: defaultdict[tuple[str, Purpose], _Outage] = defaultdict(_Outage)
 
 
 def try_servers_again() -> None:
-    """Give each server that was given up one more try, as the user has named another path.
-
-    That may be a new call after the server is back, or only the next path of the same command.
-    """
-    with _lock:
-        for server in _servers.values():
-            server.is_on_trial = server.gets_trials
+    """Forget which servers were given up. The user has made a new call, and one may be back."""
+    _outages.clear()
 
 
 class Tries:
     """The tries at one look-up or download. Its methods raise ``CompatError`` to give up."""
 
     def __init__(self, location: str, purpose: Purpose) -> None:
-        scheme, _, rest = location.partition("://")
-        with _lock:
-            self._server = _servers[f"{scheme}://{rest.partition('/')[0]}", purpose]
+        self._outage = _outages[server_of(location), purpose]
         self._since = time.monotonic()
         self._retry = RETRY
         self._has_failed = False
 
     def require_server(self) -> None:
-        pause(0)
-        if time.monotonic() < self._server.given_up_until and not self._server.is_on_trial:
-            raise CompatError(f"gave up on the server, which keeps failing: {self._server.cause}")
+        _pause(0)
+        if time.monotonic() < self._outage.given_up_until:
+            raise CompatError(f"gave up on the server, which keeps failing: {self._outage.cause}")
 
     def succeeded(self) -> None:
-        self._server.last_success = time.monotonic()
-        if self._server.is_on_trial:
-            self._server.given_up_until = -inf
+        self._outage.start = time.monotonic()
 
     def advanced(self) -> None:
         """More of a download has come, so its next fault is a first one."""
@@ -89,20 +76,14 @@ class Tries:
         self._since, self._retry, self._has_failed = time.monotonic(), RETRY, False
 
     def failed(self, cause: object) -> None:
-        now, server = time.monotonic(), self._server
+        now, outage = time.monotonic(), self._outage
         self._has_failed = True
-        with _lock:
-            if self._since > server.last_fault + _SECONDS_BETWEEN_OUTAGES:
-                server.failing_since = self._since
-            server.last_fault = now
-            if now < server.given_up_until:
-                if server.is_on_trial:
-                    server.gets_trials = now - self._since < _SECONDS_OF_A_QUICK_FAULT
-                server.is_on_trial = False
-            elif now - max(server.failing_since, server.last_success) >= SECONDS_OF_PATIENCE:
-                server.cause = _root_cause(cause)
-                server.given_up_until = now + _SECONDS_A_SERVER_IS_GIVEN_UP
-                server.is_on_trial, server.gets_trials = False, True
+        if self._since > outage.last_fault + _SECONDS_BETWEEN_OUTAGES:
+            outage.start = max(outage.start, self._since)
+        outage.last_fault = now
+        if now - outage.start >= SECONDS_OF_PATIENCE:
+            outage.cause = _root_cause(cause)
+            outage.given_up_until = now + _SECONDS_A_SERVER_IS_GIVEN_UP
         if now - self._since >= SECONDS_OF_PATIENCE:
             raise CompatError(f"gave up after {now - self._since:.0f} s: {_root_cause(cause)}")
         self.require_server()
@@ -141,11 +122,11 @@ class Retry(urllib3.Retry):
         asked = None
         with suppress(exceptions.InvalidHeader, ValueError, OverflowError):
             asked = response and self.get_retry_after(response)
-        pause(min(asked or self.get_backoff_time(), _LONGEST_PAUSE))
+        _pause(min(asked or self.get_backoff_time(), _LONGEST_PAUSE))
 
 
 # Waits 0, 0.5, 1, 2 and 4 seconds.
-RETRY = Retry(5, status_forcelist=PASSING_STATUSES, backoff_factor=0.25, raise_on_status=False)
+RETRY = Retry(5, status_forcelist=TRANSIENT_STATUSES, backoff_factor=0.25, raise_on_status=False)
 
 
 def answer_of(response: Any) -> str:
@@ -162,3 +143,42 @@ def _root_cause(cause: object) -> str:
         inner = cause.__cause__ or getattr(cause, "reason", None) or cause.__context__
         cause = inner or (cause.args[-1] if cause.args else type(cause).__name__)
     return str(cause) or type(cause).__name__
+
+
+# Python joins the background threads when it exits, so they must then stop waiting for servers.
+background_threads: set[int] = set()
+_is_exiting = threading.Event()
+_awaited_sockets: set[socket.socket] = set()
+
+
+def stop_background_waits() -> None:
+    _is_exiting.set()
+    for awaited in list(_awaited_sockets):
+        # A tunnel through an HTTPS proxy cannot be shut down.
+        with suppress(OSError, AttributeError):
+            awaited.shutdown(socket.SHUT_RDWR)
+
+
+def _pause(seconds: float) -> None:
+    """Sleep. On a background thread, raise ``CompatError`` as soon as Python is exiting."""
+    if threading.get_ident() not in background_threads:
+        time.sleep(seconds)
+    elif _is_exiting.wait(seconds):
+        raise CompatError("the program is ending")
+
+
+@contextmanager
+def waiting_for(awaited: socket.socket) -> Iterator[None]:
+    """On a background thread, have a read from this socket end as soon as Python is exiting."""
+    try:
+        if threading.get_ident() in background_threads:
+            _awaited_sockets.add(awaited)
+            _pause(0)
+        yield
+    finally:
+        _awaited_sockets.discard(awaited)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child must not shut down its parent's connections.
+    os.register_at_fork(after_in_child=_awaited_sockets.clear)

@@ -11,7 +11,7 @@ def no_waiting_and_no_proxy(monkeypatch):
     monkeypatch.setattr(retries.RETRY, "backoff_factor", 0)
     monkeypatch.setenv("no_proxy", "*")
     yield
-    retries._servers.clear()
+    retries.try_servers_again()
 
 
 @pytest.fixture

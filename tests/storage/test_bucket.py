@@ -180,7 +180,7 @@ def test_an_error_in_place_of_a_page_is_not_the_end_of_the_listing(bucket, body,
 
 @pytest.mark.parametrize("tokens", [cycle("abc"), count()], ids=["cycle", "ever new"])
 def test_a_listing_without_an_end_is_given_up(bucket, tokens, monkeypatch):
-    monkeypatch.setattr(gcs, "_MOST_PAGES_WITHOUT_NEWS", 20)
+    monkeypatch.setattr(gcs, "_MOST_PAGES_WITHOUT_NEW_NAMES", 20)
 
     def endless(request, answer):
         return bucket.json({"prefixes": ["runs/v1/"], "nextPageToken": f"0{next(tokens)}"})

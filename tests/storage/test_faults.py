@@ -3,7 +3,6 @@
 import pytest
 
 import compat
-from compat.storage.locations import list_folder, open_bytes
 from tests.storage.servers import PAGE, whole
 
 RUN = "runs/v1/qa:model=a"
@@ -12,22 +11,31 @@ STATS = f"{RUN}/stats.json"
 
 @pytest.mark.parametrize("gzipped", [True, False])
 @pytest.mark.parametrize("composite", [True, False])
-def test_a_broken_download_from_a_bucket_asks_for_the_rest_of_one_generation(
-    bucket, files, gzipped, composite
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_broken_download_from_a_bucket_asks_for_the_rest(
+    bucket, files, gzipped, composite, listed
 ):
     bucket.gzipped, bucket.composite, asked = gzipped, composite, []
     third = len(bucket.stored(STATS)) // 3 + 1
 
     def fault(request, answer):
-        asked.append((request.headers["Range"], request.query.get("generation")))
-        return answer._replace(cut_at=third)
+        if request.name == STATS:
+            asked.append((request.headers["Range"], request.query.get("generation")))
+            return answer._replace(cut_at=third)
+        return None
 
     bucket.fault = fault
 
-    with open_bytes(f"gs://public/{STATS}") as stream:
-        assert stream.read() == files[STATS]
-    pinned = bucket.generation(STATS)
-    assert asked == [(None, None), (f"bytes={third}-", pinned), (f"bytes={2 * third}-", pinned)]
+    if listed:
+        (stats,) = [run.stats for run in compat.find_runs(f"gs://public/{RUN}")]
+    else:
+        stats = compat.load(f"gs://public/{STATS}")
+
+    assert stats == compat.from_json(files[STATS], list[compat.Stat])
+    generation = bucket.generation(STATS) if listed else None
+    assert asked == [
+        (rest, generation) for rest in (None, f"bytes={third}-", f"bytes={2 * third}-")
+    ]
 
 
 def test_an_object_that_is_replaced_meanwhile_is_never_spliced(bucket, files):
@@ -70,7 +78,7 @@ def test_a_listing_of_another_shape_is_refused(bucket, listing):
     bucket.fault = lambda *_: bucket.json(listing)
 
     with pytest.raises(compat.CompatError, match="does not answer as Cloud Storage does"):
-        list_folder("gs://public/runs")
+        list(compat.find_runs("gs://public", on_error="raise"))
 
 
 refusals = pytest.mark.parametrize(

@@ -12,8 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.storage.secrets import revealed
-from compat.storage.urls import as_location, join, name_of, parent_of
+from compat.storage.urls import as_location, join, name_of, parent_of, revealed
 from tests.storage.servers import WebServer, serving, whole
 from tests.support import tree
 
