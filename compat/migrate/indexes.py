@@ -5,15 +5,16 @@ They are made from the runs in the destination, as ``helm-summarize`` makes them
 """
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from compat.errors import CompatError
 from compat.model.file_types import TABLES_FOLDER
-from compat.runs import indexes
-from compat.runs.layout import NOT_RUNS, Folder, release_in
+from compat.runs.layout import Folder
+from compat.runs.walk import release_in
 from compat.storage.entries import Entry
 from compat.storage.file_names import RUNS_FOLDER, current_name
 from compat.storage.json_stream import LongList, read_json
@@ -42,8 +43,9 @@ class Leaderboard:
     _summary: Any = None
 
     def add_source(self, folder: Folder | None) -> None:
-        if folder and not any(known is folder or _is_same(known, folder) for known in self.sources):
-            self.sources.append(folder)
+        if folder and folder not in self.sources:
+            known = {canonical(source.location) for source in self.sources}
+            self.sources += [] if canonical(folder.location) in known else [folder]
 
     def find_runs(
         self,
@@ -62,9 +64,8 @@ class Leaderboard:
             listed = [run for source in self.sources for run in _runs_of_release(source)]
             suites = dict.fromkeys(suite for suite, _ in listed)
         else:
-            listed = [
-                (own_name, name) for source in self.sources for name in _runs_of_suite(source)
-            ]
+            names = (source.run_names or source.run_folders for source in self.sources)
+            listed = [(own_name, name) for name in chain.from_iterable(names)]
             suites = {own_name: None}
         listed = [(suite, new_names.get(name, name)) for suite, name in listed]
         # An earlier migration may have put others there.
@@ -130,9 +131,9 @@ class Leaderboard:
 
     def is_listed_rightly(self) -> bool:
         """Whether the destination's index names these runs, as after ``helm-summarize`` there."""
-        files = {name: entry.location for name, entry in self._lists_in_destination().items()}
+        folder = Folder(self.target, (), list(self._lists_in_destination().values()))
         with suppress(CompatError):
-            return set(indexes.run_names(files) or ()) == self.run_names
+            return set(folder.run_names or ()) == self.run_names
         return False
 
     def content(self, name: str) -> Any:
@@ -174,21 +175,9 @@ class Leaderboard:
                 yield {"run_path": path, "run_spec": spec, "stats": read_json(file)}
 
 
-def _is_same(one: Folder, other: Folder) -> bool:
-    return canonical(one.location) == canonical(other.location)
-
-
-def _index_files(folder: Folder) -> dict[str, str]:
-    return {name: entry.location for name, entry in folder.run_files().items()}
-
-
-def _runs_of_suite(suite: Folder) -> list[str]:
-    return indexes.run_names(_index_files(suite)) or _run_folders(suite.entries)
-
-
 def _runs_of_release(folder: Folder) -> list[tuple[str, str]]:
     # This saves listing the suites again for each release of a project.
-    if is_url(folder.location) and (suites := indexes.suites_by_run(_index_files(folder))):
+    if is_url(folder.location) and (suites := folder.suites_by_run):
         return [(suite, name) for name, suite in suites.items()]
     release = release_in(folder)
     return [
@@ -197,11 +186,5 @@ def _runs_of_release(folder: Folder) -> list[tuple[str, str]]:
     ]
 
 
-def _subfolders(suite: str) -> list[str]:
-    return _run_folders(list_folder(suite)) if look_up(suite) else []
-
-
-def _run_folders(entries: list[Entry]) -> list[str]:
-    return [
-        entry.name for entry in entries if entry.kind == "folder" and entry.name not in NOT_RUNS
-    ]
+def _subfolders(suite: str) -> Iterable[str]:
+    return Folder(suite, (), list_folder(suite)).run_folders if look_up(suite) else ()

@@ -18,10 +18,9 @@ from compat.model import RunSpec
 from compat.model.file_types import TABLES_FOLDER
 from compat.progress import current_progress
 from compat.runs.filters import FolderFilter, RunFilter
-from compat.runs.indexes import folder_name
-from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
+from compat.runs.layout import DOWNLOADS_FOLDER, Folder, folder_name
 from compat.runs.run import RunFolder
-from compat.runs.walk import nothing_found, walk
+from compat.runs.walk import Release, nothing_found, release_in, walk
 from compat.storage.entries import Entry
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER, current_name
@@ -102,7 +101,7 @@ class Mirror:
         found = []
         try:
             for folder in walk(root, self.errors.append, self._enter):
-                self._reached(folder)
+                current_progress().found(len(folder.entries))
                 found.append(folder)
         except CompatError as error:
             if not is_remote(root):
@@ -116,10 +115,6 @@ class Mirror:
     def _require_files(self, root: str, found: list[Folder]) -> None:
         if not any(folder.run_files() for folder in found):
             raise nothing_found(root)
-
-    def _reached(self, folder: Folder) -> None:
-        """Called for each folder before the walk asks about its subfolders."""
-        current_progress().found(len(folder.entries))
 
     def _enter(self, folder: Folder, entry: Entry) -> bool:
         """In place, what lies behind a link is not this tree's to change."""
@@ -222,8 +217,6 @@ class Selection(Mirror):
     def __init__(self, roots: list[str], options: Options, wanted: RunFilter) -> None:
         super().__init__(roots, options)
         self._wanted, self._filter = wanted, FolderFilter(wanted)
-        # Whether the folder that the walk has reached is a run.
-        self._is_in_run = False
         self._leaderboards: dict[str, Leaderboard] = {}
         # Those whose index files must be written anew.
         self.to_rebuild: list[Leaderboard] = []
@@ -240,17 +233,10 @@ class Selection(Mirror):
         reason = "no run's folder found; a filter or several paths take only whole runs"
         raise self.errors[0] if self.errors else CompatError(reason, file=", ".join(self.roots))
 
-    def _reached(self, folder: Folder) -> None:
-        super()._reached(folder)
-        self._is_in_run = folder.is_run
-
     def _enter(self, folder: Folder, entry: Entry) -> bool:
-        if not super()._enter(folder, entry):
-            return False
-        if entry.name in (*NOT_RUNS, DOWNLOADS_FOLDER):
-            holds_suites = any(other.name == RUNS_FOLDER for other in folder.entries)
-            return self._is_in_run or not (folder.may_be_suite or holds_suites)
-        return self._is_in_run or self._filter.enter(folder, entry)
+        return super()._enter(folder, entry) and (
+            folder.is_run or (folder.may_lead_to_runs(entry) and self._filter.enter(folder, entry))
+        )
 
     def _require_files(self, root: str, found: list[Folder]) -> None:
         entries = (entry for folder in found for entry in folder.entries)

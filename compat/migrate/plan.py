@@ -21,7 +21,6 @@ from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
 from compat.model.shapes import classes_within, shape_of
 from compat.runs.filters import RunFilter
-from compat.runs.indexes import suites_by_run
 from compat.runs.layout import Folder
 from compat.runs.walk import NotStoredError, listed_folder
 from compat.steps.class_names import moved_name
@@ -331,7 +330,7 @@ def _is_partial_copy(error: CompatError) -> bool:
 def _error_in_suites_by_run(folder: Folder) -> CompatError | None:
     """A server's error message has the shape of this index, so it is read with its neighbours."""
     try:
-        suites_by_run({name: entry.location for name, entry in folder.run_files().items()})
+        _ = folder.suites_by_run
     except CompatError as error:
         return error if current_name(error.file or "") == _SUITES_BY_RUN else None
     return None

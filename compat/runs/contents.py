@@ -6,20 +6,17 @@ from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from compat.codec import read_items
 from compat.errors import CompatError, ErrorHandler, OnError, error_handler
 from compat.model import RunSpec
 from compat.model.notes import Notes
 from compat.progress import current_progress
 from compat.records.run_files import spec_from_name
-from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import OTHERS_MAY_EXIST, Path
-from compat.runs.indexes import folder_name, run_names
-from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, Release, release_in
+from compat.runs.layout import NOT_RUNS, Folder
 from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder, read_runs_file
-from compat.runs.walk import NotStoredError, nothing_found, require_root, walk
+from compat.runs.walk import NotStoredError, Release, nothing_found, release_in, require_root, walk
 from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
@@ -31,7 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _NO_RUNS = (*NOT_RUNS, RUNS_FOLDER, RELEASES_FOLDER, "benchmark_output")
-_GUESSED = "suites without run_specs.json show only the models and scenarios in their runs' names"
+_BY_NAME = "suites without run_specs.json show only the models and scenarios in their runs' names"
 
 
 @dataclass(frozen=True)
@@ -79,19 +76,20 @@ def list_contents(
     """
     wanted, roots = RunFilter(**filters), list(map(as_location, one_or_many(paths)))
     inventory = _Inventory(wanted, error_handler(on_error))
-    for root in roots:
+    for root in [require_root(root) for root in roots]:
         inventory.add_tree(root)
-    if wanted and not inventory.runs:
+    runs = list(filter(None, inventory.runs.values()))
+    if wanted and not runs:
         raise CompatError(f"no matching run found: none has {wanted}", file=", ".join(roots))
 
     def count(names_of: Callable[[_RunNames], Iterable[str]]) -> dict[str, int]:
-        names = (name for run in inventory.runs.values() for name in set(names_of(run)) if name)
+        names = (name for run in runs for name in set(names_of(run)) if name)
         return dict(sorted(Counter(names).items()))
 
     return Contents(
         [
-            {"name": _suite_name(path), "path": path, "runs": runs}
-            for path, runs in count(lambda run: [run.suite]).items()
+            {"name": name_of(canonical(path)), "path": path, "runs": number}
+            for path, number in count(lambda run: [run.suite]).items()
         ],
         [release for release in inventory.releases.values() if release["runs"] or not wanted],
         count(lambda run: [run.model]),
@@ -106,16 +104,16 @@ class _Inventory:
     def __init__(self, wanted: RunFilter, report: ErrorHandler) -> None:
         self._wanted, self._report = wanted, report
         self.notes = Notes()
-        # Each by its canonical location, so that it counts once.
-        self.runs: dict[str, _RunNames] = {}
+        # Each by its canonical location, so that it counts once. None if the filter refuses it.
+        self.runs: dict[str, _RunNames | None] = {}
         self.releases: dict[str, dict[str, Any]] = {}
         self._suites: dict[str, str] = {}
-        self._seen: set[str] = set()
         self._without_folder: set[str] = set()
         self._has_files = False
 
-    def add_tree(self, root: str) -> None:
-        if require_root(root).kind != "folder":
+    def add_tree(self, entry: Entry) -> None:
+        root = entry.location
+        if entry.kind != "folder":
             raise CompatError("expected a folder or an archive, and this is a file", file=root)
         self._has_files = False
         folders = walk(root, self._handle, _enter)
@@ -142,7 +140,7 @@ class _Inventory:
         if folder.is_run:
             self._add_run_folder(folder)
         elif release := release_in(folder):
-            self._add_release(folder, release)
+            self._add_release(release)
         else:
             self._add_suite(folder)
 
@@ -150,21 +148,18 @@ class _Inventory:
         """A run that no index lists is read, unless that takes a request for each of many."""
         path = folder.location if folder.names else canonical(folder.location)
         suite, name = parent_of(path), name_of(path)
-        if join(canonical(suite), name) in self._seen:
+        if join(canonical(suite), name) in self.runs:
             return
         spec = None if folder.names and is_remote(path) else RunFolder(folder).spec
         # The index may have this run under the name that its folder had before it was renamed.
-        if (
-            spec
-            and (former := join(canonical(suite), spec.name.replace("/", "_")))
-            in self._without_folder
-        ):
-            self.runs.pop(former, None)
+        former = spec and join(canonical(suite), spec.name.replace("/", "_"))
+        if former and former in self._without_folder:
+            self.runs[former] = None
         self._add_run(suite, name, spec)
 
     def _add_suite(self, folder: Folder) -> None:
         specs = self._indexed_specs(folder)
-        inner = {entry.name for entry in folder.entries if entry.kind == "folder"} - set(NOT_RUNS)
+        inner = folder.run_folders.keys()
         names = {entry.name for entry in folder.entries if _is_run_by_name(folder, entry)}
         names |= specs.keys() & inner
         # As in `find_runs`, runs.json stands in for the runs whose folders are not there.
@@ -177,7 +172,8 @@ class _Inventory:
         for name in names:
             self._add_run(folder.location, name, specs.get(name))
 
-    def _add_release(self, folder: Folder, release: Release) -> None:
+    def _add_release(self, release: Release) -> None:
+        folder = release.folder
         specs, suite_of = self._indexed_specs(folder), release.suite_of_each_run
         latest = next(reversed(release.suites), None)
         suites = {name: suite_of.get(name, latest) for name in suite_of or specs}
@@ -197,44 +193,37 @@ class _Inventory:
         """By the name of each run's folder; None where the index has only that name."""
         files = folder.run_files()
         try:
-            if index := files.get("run_specs.json"):
-                require_same_content(index)
-                specs = (spec for spec, _ in read_items(index.location, list[RunSpec]))
-                return {folder_name(spec.name): spec for spec in specs}
+            if "run_specs.json" in files:
+                return {**folder.read_specs()}
             if "runs.json" in files and "runs_to_run_suites.json" not in files:
-                return {name_of(run.path): run.spec for run in self._listed(files["runs.json"])}
-            locations = {name: entry.location for name, entry in files.items()}
-            return dict.fromkeys(run_names(locations) or ())
+                return dict(_specs_in(files["runs.json"]))
+            return dict.fromkeys(folder.run_names or ())
         except CompatError as error:
             self._report(error)
             return {}
-
-    def _listed(self, runs_file: Entry) -> Iterator[RunFolder]:
-        for found in read_runs_file(runs_file, checks_stats=False):
-            if isinstance(found, CompatError):
-                raise found
-            yield found
 
     def _add_run(self, suite: str, name: str, spec: RunSpec | None) -> bool:
         """Whether it passes the filters."""
         self._has_files = True
         place = canonical(suite)
-        suite = self._suites.setdefault(place, suite)
-        if join(place, name) in self._seen:
-            return join(place, name) in self.runs
-        self._seen.add(join(place, name))
-        if spec is None:
-            self.notes.add(_GUESSED, _suite_name(suite))
-            spec = spec_from_name(name)
-        is_of_suite = self._wanted.fits("suite", [name_of(place)])
-        if not (is_of_suite and self._wanted.passes_spec(spec)):
-            return False
-        adapter = spec.adapter_spec
-        run = _RunNames(
-            suite, current_model(adapter), scenario_of(spec), spec.groups, adapter.method
-        )
-        self.runs[join(place, name)] = run
-        return True
+        if (key := join(place, name)) not in self.runs:
+            if spec is None:
+                self.notes.add(_BY_NAME, name_of(place))
+                spec = spec_from_name(name)
+            suite, adapter = self._suites.setdefault(place, suite), spec.adapter_spec
+            run = _RunNames(
+                suite, current_model(adapter), scenario_of(spec), spec.groups, adapter.method
+            )
+            passes = self._wanted.fits("suite", [name_of(place)]) and self._wanted.passes_spec(spec)
+            self.runs[key] = run if passes else None
+        return self.runs[key] is not None
+
+
+def _specs_in(runs_file: Entry) -> Iterator[tuple[str, RunSpec]]:
+    for found in read_runs_file(runs_file, checks_stats=False):
+        if isinstance(found, CompatError):
+            raise found
+        yield name_of(found.path), found.spec
 
 
 def _index_file(folder: Folder) -> list[Entry]:
@@ -242,11 +231,7 @@ def _index_file(folder: Folder) -> list[Entry]:
 
 
 def _enter(folder: Folder, entry: Entry) -> bool:
-    if entry.name == DOWNLOADS_FOLDER:
-        return not any(other.name == RUNS_FOLDER for other in folder.entries)
-    if folder.is_run or (entry.name in NOT_RUNS and folder.may_be_suite):
-        return False
-    return not _is_run_by_name(folder, entry)
+    return folder.may_lead_to_runs(entry) and not (folder.is_run or _is_run_by_name(folder, entry))
 
 
 def _is_run_by_name(folder: Folder, entry: Entry) -> bool:
@@ -254,7 +239,3 @@ def _is_run_by_name(folder: Folder, entry: Entry) -> bool:
     if entry.kind != "folder" or entry.name in _NO_RUNS or not is_remote(entry.location):
         return False
     return ":" in entry.name or folder.may_be_suite
-
-
-def _suite_name(location: str) -> str:
-    return name_of(canonical(location))

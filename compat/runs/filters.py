@@ -3,18 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, lru_cache
 from typing import TypedDict
 
-from compat.codec import load
 from compat.errors import CompatError, describe
 from compat.model import RunSpec
-from compat.records.spellings import require_same_content
-from compat.runs.indexes import folder_name
-from compat.runs.layout import DOWNLOADS_FOLDER, NOT_RUNS, Folder, release_in
+from compat.runs.layout import Folder
 from compat.runs.names import current_model, scenario_of
 from compat.runs.run import RunFolder
-from compat.runs.walk import listed_folder
+from compat.runs.walk import Release, listed_folder, release_in
 from compat.storage.entries import Entry
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
@@ -93,9 +90,6 @@ class RunFilter:
             for pattern in self._patterns[kind]
         )
 
-    def patterns(self, kind: str) -> list[str]:
-        return self._patterns.get(kind, [])
-
     @property
     def files_read(self) -> list[str]:
         """The files of a run that ``passes`` may read."""
@@ -127,25 +121,19 @@ class FolderFilter:
         # The locations of the runs that did not pass.
         self.refused: set[str] = set()
         self._accepted: set[str] = set()
-        # The folder whose subfolders are being judged, and the specs that its index lists.
-        self._parent: Folder | None = None
-        self._parent_is_summarized = False
-        self._specs: dict[str, RunSpec] | None = None
-        self._releases: dict[str, list[_ReleaseIndex]] = {}
+        # The walk asks about all subfolders of one folder in a row.
+        self._specs_of_parent = lru_cache(1)(_specs_unless_damaged)
+        self._specs_of_release = cache(_specs_unless_damaged)
+        self._releases_in = cache(_releases_in)
         self._scenario_names: dict[str, str | None] = {}
 
     def enter(self, folder: Folder, entry: Entry) -> bool:
         """Whether the walk should go into ``entry``, a subfolder of ``folder``."""
         if not is_url(entry.location):
             return True
-        if entry.name == DOWNLOADS_FOLDER:
-            return not any(other.name == RUNS_FOLDER for other in folder.entries)
-        if folder is not self._parent:
-            self._parent, self._specs = folder, None
-            self._parent_is_summarized = folder.is_summarized
-        if entry.name in NOT_RUNS:
-            return not self._parent_is_summarized
-        if self._parent_is_summarized or ":" in entry.name:
+        if not folder.may_lead_to_runs(entry):
+            return False
+        if folder.is_summarized or ":" in entry.name:
             passes = self._passes_by_index(folder, entry)
             if passes is not None:
                 (self._accepted if passes else self.refused).add(entry.location)
@@ -173,26 +161,21 @@ class FolderFilter:
             return False
         if not self._wanted.needs_specs:
             return True
-        if self._specs is None:
-            self._specs = _indexed_specs(folder)
-        spec = self._specs.get(run.name) or self._spec_in_a_release(folder, run.name)
+        specs = self._specs_of_parent(folder) or self._specs_in_a_release(folder, run.name)
+        spec = specs.get(run.name)
         if spec is None:
             return None
         with suppress(CompatError):
             return self._wanted.passes_spec(spec, self._scenario_name(spec, run.location))
         return None
 
-    def _spec_in_a_release(self, suite: Folder, run_name: str) -> RunSpec | None:
+    def _specs_in_a_release(self, suite: Folder, run_name: str) -> dict[str, RunSpec]:
         """Where a project publishes releases, its suites have no index of their own."""
-        if self._specs or suite.names[-2:-1] != (RUNS_FOLDER,):
-            return None
-        releases = join(parent_of(parent_of(suite.location)), RELEASES_FOLDER)
-        if releases not in self._releases:
-            self._releases[releases] = _release_indexes(releases)
-        for index in self._releases[releases]:
-            if index.suite_of_each_run.get(run_name) == name_of(suite.location):
-                return index.specs.get(run_name)
-        return None
+        if suite.names[-2:-1] == (RUNS_FOLDER,):
+            for release in self._releases_in(parent_of(parent_of(suite.location))):
+                if release.suite_of_each_run.get(run_name) == name_of(suite.location):
+                    return self._specs_of_release(release.folder)
+        return {}
 
     def _scenario_name(self, spec: RunSpec, run: str) -> Iterator[str | None]:
         """The name in ``scenario.json``, which is read once for each scenario."""
@@ -209,32 +192,20 @@ class FolderFilter:
         yield self._scenario_names.get(with_these_args)
 
 
-class _ReleaseIndex:
-    def __init__(self, folder: Folder, suite_of_each_run: dict[str, str]) -> None:
-        self._folder, self.suite_of_each_run = folder, suite_of_each_run
-
-    @cached_property
-    def specs(self) -> dict[str, RunSpec]:
-        return _indexed_specs(self._folder)
-
-
-def _release_indexes(releases: str) -> list[_ReleaseIndex]:
-    """The largest comes first, so that the specs of few others are read."""
-    indexes = []
+def _releases_in(output: str) -> list[Release]:
+    """Those that index their runs. The largest comes first, so that few others' specs are read."""
+    releases = []
     # Without an index, each run is judged by its own spec.
     with suppress(CompatError):
-        locations = [entry.location for entry in list_folder(releases) if entry.kind == "folder"]
+        entries = list_folder(join(output, RELEASES_FOLDER))
+        locations = [entry.location for entry in entries if entry.kind == "folder"]
         for folder in in_order(listed_folder, locations):
-            if release := release_in(folder):
-                indexes.append(_ReleaseIndex(folder, release.suite_of_each_run))
-    return sorted(indexes, key=lambda index: -len(index.suite_of_each_run))
+            if (release := release_in(folder)) and release.suite_of_each_run:
+                releases.append(release)
+    return sorted(releases, key=lambda release: -len(release.suite_of_each_run))
 
 
-def _indexed_specs(folder: Folder) -> dict[str, RunSpec]:
-    """The specs in a folder's ``run_specs.json`` by folder name, or none if it is damaged."""
-    if index := folder.run_files().get("run_specs.json"):
-        with suppress(CompatError):
-            require_same_content(index)
-            specs = load(index.location, cls=list[RunSpec])
-            return {folder_name(spec.name): spec for spec in specs}
+def _specs_unless_damaged(folder: Folder) -> dict[str, RunSpec]:
+    with suppress(CompatError):
+        return folder.read_specs()
     return {}

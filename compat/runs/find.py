@@ -8,20 +8,22 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, groupby, islice, starmap
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from compat.errors import CompatError, ErrorHandler, OnError, error_handler
 from compat.model.notes import some_of, warn
 from compat.runs.filters import Filters, FolderFilter, RunFilter
-from compat.runs.indexes import folder_name, run_names
-from compat.runs.layout import Folder, Release, release_in
+from compat.runs.layout import Folder, folder_name
 from compat.runs.run import ListedRun, RunFolder, read_runs_file
 from compat.runs.walk import (
     NotStoredError,
+    Release,
     listed_folder,
     listed_runs,
     nothing_found,
+    release_in,
     require_root,
     walk,
 )
@@ -94,7 +96,7 @@ def find_runs(
     >>> [run.spec.groups for run in find_runs("fixtures/extended", scenario="two_*")]
     [['two_turns']]
     """
-    search = _Search(RunFilter(**filters), error_handler(on_error), warn, _Needs())
+    search = _Search(RunFilter(**filters), error_handler(on_error), warn)
     return search.runs([_root(path) for path in one_or_many(root)])
 
 
@@ -124,7 +126,7 @@ def search_runs(
         raise _wrong_argument(runs)
 
     def runs_in(are_runs: bool, sources: Iterable[Any]) -> Iterable[RunFolder]:
-        search = _Search(wanted, report, on_empty, _Needs(every_copy, stats_only, needs_records))
+        search = _Search(wanted, report, on_empty, every_copy, stats_only, needs_records)
         return filter(search.passes, sources) if are_runs else search.runs([*map(_root, sources)])
 
     stretches = groupby(runs, lambda source: isinstance(source, RunFolder))
@@ -190,48 +192,43 @@ def _root(path: object) -> Entry:
     return root
 
 
-class _Needs(NamedTuple):
-    """The keywords of ``search_runs``."""
+@dataclass
+class _Search:
+    """Applies the filter to the runs of some paths. The fields are those of ``search_runs``."""
 
+    wanted: RunFilter
+    report: ErrorHandler
+    on_empty: ErrorHandler
     every_copy: bool = False
     stats_only: bool = False
-    records: bool = False
-
-
-class _Search:
-    """Applies the filter to the runs of some paths, and says why there were none."""
-
-    def __init__(
-        self, wanted: RunFilter, report: ErrorHandler, on_empty: ErrorHandler, needs: _Needs
-    ) -> None:
-        self._wanted, self._report, self._on_empty, self._needs = wanted, report, on_empty, needs
-        self._refused = 0
+    needs_records: bool = False
+    _refused: int = 0
 
     def runs(self, roots: list[Entry]) -> Iterator[RunFolder]:
         given: set[tuple[str, str]] = set()
         for root in roots:
-            tree = _RunsUnderPath(root, FolderFilter(self._wanted), self._needs)
+            tree = _RunsUnderPath(root, self)
             for run in self._passing(tree):
                 if (place := (run.suite, canonical(run.path))) not in given:
                     given.add(place)
                     yield run
             self._refused += len(tree.folder_filter.refused)
             if reason := tree.why_empty():
-                self._on_empty(reason)
+                self.on_empty(reason)
         if not roots:
-            self._on_empty(CompatError("no run found, because the list of paths is empty"))
+            self.on_empty(CompatError("no run found, because the list of paths is empty"))
         elif self._refused and not given:
-            cause = f"no matching run found: of {self._refused:,}, none has {self._wanted}"
-            self._on_empty(CompatError(cause, file=", ".join(root.location for root in roots)))
+            cause = f"no matching run found: of {self._refused:,}, none has {self.wanted}"
+            self.on_empty(CompatError(cause, file=", ".join(root.location for root in roots)))
 
     def passes(self, found: _RunOrError) -> bool:
         """Even an empty filter reads the spec, so that a broken one is reported here."""
         try:
             if isinstance(found, CompatError):
                 raise found
-            passes = self._wanted.passes(found)
+            passes = self.wanted.passes(found)
         except CompatError as error:
-            self._report(error)
+            self.report(error)
             return False
         self._refused += not passes
         return passes
@@ -247,10 +244,10 @@ class _Search:
 
         # The second stream needs the specs of the first, so it is not fetched ahead with it.
         runs = chain(passing(tree.stored_runs()), passing(tree.runs_without_folders()))
-        return tree.in_order_of_suites(runs) if self._needs.every_copy else runs
+        return tree.in_order_of_suites(runs) if self.every_copy else runs
 
     def _files_to_read(self, found: _RunOrError) -> list[Entry]:
-        return found.remote_files(self._wanted.files_read) if isinstance(found, RunFolder) else []
+        return found.remote_files(self.wanted.files_read) if isinstance(found, RunFolder) else []
 
 
 def _remote_files(found: _RunOrError) -> list[Entry]:
@@ -261,8 +258,9 @@ def _remote_files(found: _RunOrError) -> list[Entry]:
 class _RunsUnderPath:
     """The runs at or under one path: those with folders, and then those of ``runs.json``."""
 
-    def __init__(self, root: Entry, folder_filter: FolderFilter, needs: _Needs) -> None:
-        self._root, self.folder_filter, self._needs = root, folder_filter, needs
+    def __init__(self, root: Entry, search: _Search) -> None:
+        self._root, self._search = root, search
+        self.folder_filter = FolderFilter(search.wanted)
         self._errors: list[CompatError] = []
         self._has_runs = False
         self._other_files: set[str] = set()
@@ -305,7 +303,8 @@ class _RunsUnderPath:
                 yield from self._missing_from_suite(suite)
         # A release repeats the runs of its suites, so it is read only for what they did not give.
         for release in releases:
-            if not self._found_any or (self._absent and not (release.names or self._needs.records)):
+            fills_gaps = release.location == self._root.location and not self._search.needs_records
+            if not self._found_any or (self._absent and fills_gaps):
                 yield from self._missing_from_release(release)
         if self._absent and self._found_any:
             yield NotStoredError.of(self._absent, self._root.location)
@@ -338,25 +337,22 @@ class _RunsUnderPath:
         return self._has_runs or bool(self.folder_filter.refused)
 
     def _folders(self) -> Iterator[Folder]:
+        search = self._search
         yield from walk(
             self._root.location,
             self._handle,
             self.folder_filter.enter,
-            stats_only=self._needs.stats_only,
+            stats_only=search.stats_only,
         )
-        if (
-            self._needs.every_copy
-            and self._release
-            and self._has_runs
-            and len(self._release.suites) > 1
-        ):
+        release = self._release
+        if search.every_copy and self._has_runs and release and len(release.suites) > 1:
             names = {name for names in self._present.values() for name in names}
             earlier = [
                 copy.location
-                for copy in self._release.copies_of(names)
+                for copy in release.copies_of(names)
                 if copy.name not in self._present[parent_of(copy.location)]
             ]
-            yield from listed_runs(earlier, self._handle, stats_only=self._needs.stats_only)
+            yield from listed_runs(earlier, self._handle, stats_only=search.stats_only)
 
     def _add_other(self, folder: Folder) -> None:
         files = folder.run_files()
@@ -369,17 +365,16 @@ class _RunsUnderPath:
             warn(f"{folder.location}: {OTHERS_MAY_EXIST}")
 
     def _missing_from_suite(self, suite: Folder) -> Iterator[_RunOrError]:
-        files = {name: entry.location for name, entry in suite.run_files().items()}
         runs_file = suite.run_files()["runs.json"]
         present = self._present[parent_of(runs_file.location)]
         if not present:
             yield from self._listed(runs_file)
             return
-        if self._needs.records:
+        if self._search.needs_records:
             return
         # The smaller index usually shows that no run is missing.
         with suppress(CompatError):
-            named = self._absent if suite.is_from_index else run_names(files)
+            named = self._absent if suite.is_from_index else suite.run_names
             if named is not None and present.issuperset(named):
                 return
         missing = []
@@ -400,7 +395,7 @@ class _RunsUnderPath:
                 yield found
             elif absent is None or name_of(found.path) in absent:
                 # Of two suites that have a run, the later wins.
-                runs[name_of(found.path), found.suite if self._needs.every_copy else None] = found
+                runs[name_of(found.path), found.suite if self._search.every_copy else None] = found
         yield from runs.values()
 
     def _listed(self, runs_file: Entry) -> Iterator[ListedRun | CompatError]:

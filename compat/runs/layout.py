@@ -1,23 +1,22 @@
-"""How HELM lays out a ``benchmark_output``: which folders are runs, suites and releases."""
+"""How HELM lays out a ``benchmark_output``: which folders are runs and suites, and what they hold.
 
-from collections.abc import Iterable, Iterator
+A name from an index file never leads out of the ``benchmark_output`` that holds the file.
+"""
+
+import os
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
-from weakref import WeakValueDictionary
+from typing import Any
 
-from compat.errors import CompatError
-from compat.model.file_types import (
-    FILE_TYPES,
-    FILES_OF_A_RUN,
-    FILES_OF_A_SUITE,
-    LEADERBOARD_FILES,
-    TABLES_FOLDER,
-)
+from compat.codec import read_items
+from compat.errors import CompatError, describe, in_file, mismatch
+from compat.model import RunSpec
+from compat.model.file_types import FILE_TYPES, FILES_OF_A_RUN, LEADERBOARD_FILES, TABLES_FOLDER
+from compat.paths import Key
 from compat.records.spellings import require_same_content
-from compat.runs import indexes, web
-from compat.storage.entries import Entry, remote_folder
-from compat.storage.fetching import in_order
+from compat.storage.entries import Entry
 from compat.storage.file_names import (
     RELEASES_FOLDER,
     RUNS_FOLDER,
@@ -25,9 +24,8 @@ from compat.storage.file_names import (
     is_json_name,
     table_type,
 )
-from compat.storage.json_stream import read_json
-from compat.storage.locations import canonical, has_listings, is_on_disk, list_folder, look_up
-from compat.storage.urls import absolute, join, name_of, parent_of
+from compat.storage.json_stream import read_json, stored_parts
+from compat.storage.urls import absolute, name_of, parent_of
 
 # Only HELM uses these names. Data sets and other programs may use any of the others.
 _MARKS_OF_A_RUN = {
@@ -39,14 +37,14 @@ _MARKS_OF_A_RUN = {
     "scenario_state_slim.json",
 }
 _MARKS_OF_A_SUMMARY = {"groups_metadata.json", "run_specs.json", "runs_to_run_suites.json"}
-_INDEXES_OF_RUNS = ("summary.json", "runs_to_run_suites.json", "run_specs.json")
 DOWNLOADS_FOLDER = "scenarios"
 # The folders of a suite that helm-summarize does not take for runs.
 NOT_RUNS = ("eval_cache", TABLES_FOLDER)
 
 
-class Folder(NamedTuple):
-    """A folder and what it holds."""
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A folder and what it holds. Reading an index file raises ``CompatError`` if it is damaged."""
 
     location: str
     # The way down from the root of the walk. A release's runs count as lying directly in it.
@@ -67,7 +65,7 @@ class Folder(NamedTuple):
     def holds_tables(self) -> bool:
         return self.may_hold_tables and table_type(absolute(self.location)) is not None
 
-    @property
+    @cached_property
     def is_run(self) -> bool:
         names = self.run_files().keys() & FILES_OF_A_RUN.keys()
         if names & _MARKS_OF_A_RUN:
@@ -76,7 +74,7 @@ class Folder(NamedTuple):
         is_placed = ":" in name_of(self.location) or self._lies_in(RUNS_FOLDER, levels=2)
         return bool(names & {"stats.json", "instances.json"}) and (is_placed or len(names) > 1)
 
-    @property
+    @cached_property
     def is_summarized(self) -> bool:
         names = {current_name(entry.location) for entry in self.entries}
         return bool(names & _MARKS_OF_A_SUMMARY) or self._lies_in(RELEASES_FOLDER)
@@ -84,6 +82,18 @@ class Folder(NamedTuple):
     @property
     def may_be_suite(self) -> bool:
         return self.is_summarized or self._lies_in(RUNS_FOLDER)
+
+    @property
+    def run_folders(self) -> dict[str, Entry]:
+        """The subfolders that helm-summarize would take for runs, by name."""
+        folders = (entry for entry in self.entries if entry.kind == "folder")
+        return {entry.name: entry for entry in folders if entry.name not in NOT_RUNS}
+
+    def may_lead_to_runs(self, subfolder: Entry) -> bool:
+        """False for HELM's downloads beside ``runs``, and for a suite's tables and cache."""
+        if subfolder.name == DOWNLOADS_FOLDER:
+            return not any(entry.name == RUNS_FOLDER for entry in self.entries)
+        return not (subfolder.name in NOT_RUNS and self.may_be_suite)
 
     def _lies_in(self, name: str, levels: int = 1) -> bool:
         location = absolute(self.location)
@@ -97,6 +107,10 @@ class Folder(NamedTuple):
         Of two spellings of one file, this is the one that HELM reads. Its reader has to call
         ``compat.records.spellings.require_same_content``.
         """
+        return self._run_files
+
+    @cached_property
+    def _run_files(self) -> dict[str, Entry]:
         # A link to nowhere counts, so that it is reported and not passed over.
         stored = {entry.name: entry for entry in self.entries if _may_be_file(entry)}
         holds_tables = self.holds_tables
@@ -125,126 +139,116 @@ class Folder(NamedTuple):
             return in_run or self.is_summarized
         return in_run or entry.name.startswith(name)
 
+    def _index(self, name: str) -> str | None:
+        """The location of the index file of that name, if the folder has it."""
+        entry = self.run_files().get(name)
+        if entry:
+            require_same_content(entry)
+        return entry.location if entry else None
+
+    @cached_property
+    def suite_names(self) -> list[str]:
+        """The suites that its summary names, in the order in which they were summarized."""
+        if not (file := self._index("summary.json")):
+            return []
+        with in_file(file):
+            summary = _object(read_json(file))
+            suites = summary.get("suites") or [summary.get("suite")]
+            if not isinstance(suites, list):
+                raise mismatch("a list", suites).within("suites")
+            return [
+                _checked_name(name, "suites", at)
+                for at, name in enumerate(suites)
+                if name is not None
+            ]
+
+    @cached_property
+    def suites_by_run(self) -> dict[str, str] | None:
+        """The suite of each run, by the name of its folder; None if there is no such index."""
+        if not (file := self._index("runs_to_run_suites.json")):
+            return None
+        with in_file(file):
+            stored = _object(read_json(file))
+            suites = {
+                folder_name(run, run): _checked_name(suite, run) for run, suite in stored.items()
+            }
+            if suites and (other := self._index_that_contradicts(suites)):
+                raise CompatError(f"not an index of runs: it has nothing in common with {other}")
+            return suites
+
+    def _index_that_contradicts(self, suites: dict[str, str]) -> str | None:
+        """A server's ``{"message": "..."}`` has the shape of this index, so another must agree."""
+        # A damaged file gets a report of its own.
+        with suppress(CompatError):
+            if self.suite_names:
+                return "summary.json" if set(self.suite_names).isdisjoint(suites.values()) else None
+            if (file := self._index("run_specs.json")) and (runs := set(_spec_names(file))):
+                return "run_specs.json" if runs.isdisjoint(suites) else None
+        return None
+
+    @cached_property
+    def run_names(self) -> list[str] | None:
+        """The names of the folders of the runs that its index lists; None if it has no index."""
+        if self.suites_by_run is not None:
+            return list(self.suites_by_run)
+        file = self._index("run_specs.json")
+        return list(dict.fromkeys(_spec_names(file))) if file else None
+
+    def read_specs(self) -> dict[str, RunSpec]:
+        """The specs in its ``run_specs.json``, by the name of each run's folder."""
+        file = self._index("run_specs.json")
+        specs = (spec for spec, _ in read_items(file, list[RunSpec])) if file else ()
+        return {folder_name(spec.name): spec for spec in specs}
+
 
 def _may_be_file(entry: Entry) -> bool:
     # A link to nowhere has no stamp.
     return entry.kind == "file" or (entry.is_link and not entry.stamp)
 
 
-class Release:
-    """A folder ``releases/NAME``. It holds no runs, but names runs that lie in ``runs/SUITE``.
-
-    Get one from ``release_in``. ``output`` is the ``benchmark_output`` folder that holds it.
-    """
-
-    def __init__(self, folder: Folder, location: str) -> None:
-        self.name = name_of(location)
-        self.output = parent_of(parent_of(location))
-        self._folder = folder
-        self._listed: dict[str, dict[str, Entry]] = {}
-        self._renamed: dict[str, dict[str, Entry]] = {}
-
-    @cached_property
-    def _files(self) -> dict[str, str]:
-        """The location of each index file that says which runs it has."""
-        files = self._folder.run_files()
-        names = [name for name in _INDEXES_OF_RUNS if name in files]
-        for name in names:
-            require_same_content(files[name])
-        return {name: files[name].location for name in names}
-
-    @cached_property
-    def suites(self) -> dict[str, str]:
-        """The location of each suite, in the order in which they were summarized."""
-        names = [*self._summarized_suites, *self.suite_of_each_run.values()]
-        return {name: join(self.output, RUNS_FOLDER, name) for name in names}
-
-    @cached_property
-    def suite_of_each_run(self) -> dict[str, str]:
-        """By the name of the run's folder. Empty for a release without that index."""
-        return indexes.suites_by_run(self._files, lambda: self._summarized_suites) or {}
-
-    @cached_property
-    def _summarized_suites(self) -> list[str]:
-        return indexes.suite_names(self._files)
-
-    def runs(self) -> Iterator[tuple[str, Entry | None]]:
-        """Each run's name and folder, if it is there. Of two suites with it, the later wins."""
-        suite_of = self.suite_of_each_run
-        names = list(suite_of) or indexes.run_names(self._files)
-        if names is None:
-            names = [name for suite in self.suites for name in self._folders(suite)]
-        for name in sorted(set(names)):
-            suites = [suite_of[name]] if name in suite_of else list(self.suites)[::-1]
-            found = (self._find(suite, name, is_indexed=len(suites) == 1) for suite in suites)
-            yield name, next(filter(None, found), None)
-
-    def copies_of(self, names: Iterable[str]) -> Iterator[Entry]:
-        """The folders with these names in all of the suites, by suite and then by name."""
-
-        def find(place: tuple[str, str]) -> Entry | None:
-            suite, name = place
-            return self._find(suite, name, is_indexed=self.suite_of_each_run.get(name) == suite)
-
-        ordered = sorted(names)
-        places = [(suite, name) for suite in self.suites for name in ordered]
-        return filter(None, map(find, places) if self._can_list else in_order(find, places))
-
-    def _find(self, suite: str, name: str, is_indexed: bool) -> Entry | None:
-        """``is_indexed``: the index places the run in this suite, so no web server is asked."""
-        if self._can_list:
-            return self._folders(suite).get(name) or self._renamed_folders(suite).get(name)
-        location = join(self.suites[suite], name)
-        return remote_folder(location) if is_indexed or web.has_run(location) else None
-
-    @cached_property
-    def _can_list(self) -> bool:
-        return has_listings(join(self.output, RUNS_FOLDER))
-
-    def _folders(self, suite: str) -> dict[str, Entry]:
-        if suite not in self._listed:
-            location = self.suites[suite]
-            if self._can_list:
-                entries = list_folder(location) if look_up(location) else []
-            else:
-                entries = web.list_folder(location).entries
-            self._listed[suite] = {
-                entry.name: entry
-                for entry in entries
-                if entry.kind == "folder" and entry.name not in NOT_RUNS
-            }
-        return self._listed[suite]
-
-    def _renamed_folders(self, suite: str) -> dict[str, Entry]:
-        """Folders by the name in their spec. Windows allows no ``:``, so downloads are renamed."""
-        if suite not in self._renamed:
-            self._renamed[suite] = {}
-            for entry in self._folders(suite).values():
-                if ":" not in entry.name:
-                    with suppress(CompatError):
-                        self._renamed[suite][_name_in_spec(entry)] = entry
-        return self._renamed[suite]
+def _spec_names(location: str) -> Iterator[str]:
+    """The names alone, so that a spec with a wrong value does not hide the runs."""
+    with in_file(location):
+        for part in stored_parts(location, list[RunSpec]):
+            if not isinstance(part.value, list):
+                raise mismatch("a list", part.value)
+            for index, spec in enumerate(part.value, part.start or 0):
+                yield folder_name(_object(spec, index).get("name"), index, "name")
 
 
-def _name_in_spec(run: Entry) -> str:
-    file = Folder(run.location, (), list_folder(run.location)).run_files().get("run_spec.json")
-    spec = read_json(file.location) if file else None
-    return indexes.folder_name(spec.get("name") if isinstance(spec, dict) else None)
+def folder_name(run_name: object, *keys: Key) -> str:
+    """HELM names a run's folder after the run, with ``_`` for each ``/``."""
+    return _checked_name(
+        run_name.replace("/", "_") if isinstance(run_name, str) else run_name, *keys
+    )
 
 
-# By place and listing, so that all who hold one ``Folder`` share one reading of its index files.
-# Each release holds its folder, so the id stays that of its listing.
-_releases_in_use = WeakValueDictionary[tuple[str, int], Release]()
+def group_names(groups_metadata: str) -> list[str]:
+    return [name for name in _object(read_json(groups_metadata)) if _is_one_name(name)]
 
 
-def release_in(folder: Folder) -> Release | None:
-    """The release that the folder is, if it is one."""
-    if not folder.run_files().keys() & FILES_OF_A_SUITE.keys():
-        return None
-    location = folder.location
-    # As with `.`, the path as it was given may not show where the folder lies.
-    if name_of(parent_of(location)) != RELEASES_FOLDER and is_on_disk(location):
-        location = canonical(location)
-    if name_of(parent_of(location)) != RELEASES_FOLDER:
-        return None
-    return _releases_in_use.setdefault((location, id(folder.entries)), Release(folder, location))
+def linked_files(tables: str, folder: str) -> list[str]:
+    """The names of the files in ``groups/FOLDER`` that the tables of one group link to."""
+    try:
+        targets = [link["href"] for table in read_json(tables) for link in table.get("links", ())]
+        names = (target.partition(f"/groups/{folder}/")[2] for target in targets)
+        return [name for name in names if _is_one_name(name)]
+    except (AttributeError, KeyError, TypeError):
+        raise CompatError("not a list of tables", file=tables) from None
+
+
+def _object(value: Any, *keys: Key) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise mismatch("an object", value).within(*keys)
+    return value
+
+
+def _is_one_name(name: str) -> bool:
+    return name not in ("", ".", "..") and set(name).isdisjoint("/\0" + os.sep)
+
+
+def _checked_name(name: object, *keys: Key) -> str:
+    if not (isinstance(name, str) and _is_one_name(name)):
+        reason = f"expected the name of a folder inside benchmark_output, found {describe(name)}"
+        raise CompatError(reason, keys=keys)
+    return name

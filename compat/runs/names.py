@@ -74,19 +74,14 @@ def current_model(spec: AdapterSpec) -> str:
 def fingerprint(spec: RunSpec) -> str:
     """A hash of a run's spec that is the same in every HELM version. Users store these."""
     # The name and groups only label a run, and the rest follows from `method` and `args`.
-    adapter_spec = replace(
-        _with_current_model(spec.adapter_spec), behaves_like=None, args_text=None
-    )
+    adapter_spec = replace(spec.adapter_spec, behaves_like=None, args_text=None)
+    if adapter_spec.model_deployment:
+        adapter_spec = replace(adapter_spec, model=current_model(adapter_spec))
     recipe = replace(
         spec, name="", groups=[], adapter_spec=adapter_spec, annotators=spec.annotators or None
     )
     essentials = _essentials(update_class_names(unstructure(recipe), RunSpec), Nested(RunSpec))
     return hashlib.sha256(json.dumps(essentials, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _with_current_model(spec: AdapterSpec) -> AdapterSpec:
-    """The spec with ``model`` as 0.4.0 renamed it: ``huggingface/gpt2`` is ``openai/gpt2``."""
-    return replace(spec, model=current_model(spec)) if spec.model_deployment else spec
 
 
 def _essentials(value: Any, shape: Shape) -> Any:

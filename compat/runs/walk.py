@@ -2,24 +2,32 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
 
 from compat.errors import CompatError, ErrorHandler, in_file
+from compat.model.file_types import FILES_OF_A_SUITE
 from compat.model.notes import counted, some_of, warn
 from compat.runs import web
-from compat.runs.layout import Folder, release_in
+from compat.runs.layout import Folder, folder_name
 from compat.runs.web import Listing
-from compat.storage.entries import Entry
+from compat.storage.entries import Entry, remote_folder
 from compat.storage.fetching import in_order
+from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
+from compat.storage.json_stream import read_json
 from compat.storage.locations import (
     canonical,
     has_listings,
+    is_on_disk,
     is_remote,
     is_within,
     list_folder,
+    look_up,
     require,
 )
-from compat.storage.urls import as_location, is_url, name_of, parent_of
+from compat.storage.urls import as_location, is_url, join, name_of, parent_of
 
 # Is given a folder and one of its subfolders, and says whether to go into that.
 Enter = Callable[[Folder, Entry], bool]
@@ -32,8 +40,8 @@ class NotStoredError(CompatError):
 
     @classmethod
     def of(cls, runs: Sequence[str], folder: str) -> "NotStoredError":
-        more = f" and {len(runs) - 1:,} more" if len(runs) > 1 else ""
-        error = cls(f"the index files name runs that are not there: {runs[0]}{more}", file=folder)
+        names = some_of(runs, shown=1)
+        error = cls(f"the index files name runs that are not there: {names}", file=folder)
         error.runs = tuple(runs)
         return error
 
@@ -134,7 +142,7 @@ class _Walker:
         for url in listing.missing:
             reason = "the index files show that it should be there, and the server answers 404"
             self.report(CompatError(reason, file=url))
-        return folder._replace(entries=listing.entries, is_from_index=listing.is_from_index)
+        return replace(folder, entries=listing.entries, is_from_index=listing.is_from_index)
 
     def report_unclear(self) -> None:
         if self._says_absent:
@@ -181,7 +189,8 @@ class _Walker:
             return folder, error
 
     def subfolders(self, folder: Folder) -> list[Folder]:
-        entries = sorted(filter(_is_folder, folder.entries), key=_natural_order)
+        entries = [entry for entry in folder.entries if entry.kind == "folder"]
+        entries.sort(key=_natural_order)
         # Of two links to one suite, the one with the suite's own name is followed.
         links = [entry for entry in entries if entry.is_link]
         links.sort(key=lambda link: link.name == "latest")
@@ -215,10 +224,6 @@ class _Walker:
                 yield Folder(entry.location, (entry.name,), [], name_of(parent_of(entry.location)))
 
 
-def _is_folder(entry: Entry) -> bool:
-    return entry.kind == "folder"
-
-
 def find_files(
     root: str | os.PathLike[str], on_error: ErrorHandler | None = None
 ) -> Iterator[Entry]:
@@ -238,3 +243,87 @@ def nothing_found(root: str) -> CompatError:
         "folder, or a suite, release or run inside one",
         file=root,
     )
+
+
+class Release:
+    """A folder ``releases/NAME``. It holds no runs, but names runs that lie in ``runs/SUITE``.
+
+    Get one from ``release_in``. ``output`` is the ``benchmark_output`` folder that holds it.
+    """
+
+    def __init__(self, folder: Folder, location: str) -> None:
+        self.folder, self.name = folder, name_of(location)
+        self.output = parent_of(parent_of(location))
+        self._can_list = has_listings(join(self.output, RUNS_FOLDER))
+        self._folders = cache(self._list_suite)
+        self._renamed_folders = cache(self._folders_by_spec)
+
+    @property
+    def suite_of_each_run(self) -> dict[str, str]:
+        """By the name of the run's folder. Empty for a release without that index."""
+        return self.folder.suites_by_run or {}
+
+    @cached_property
+    def suites(self) -> dict[str, str]:
+        """The location of each suite, in the order in which they were summarized."""
+        names = [*self.folder.suite_names, *self.suite_of_each_run.values()]
+        return {name: join(self.output, RUNS_FOLDER, name) for name in names}
+
+    def runs(self) -> Iterator[tuple[str, Entry | None]]:
+        """Each run's name and folder, if it is there. Of two suites with it, the later wins."""
+        suite_of, names = self.suite_of_each_run, self.folder.run_names
+        if names is None:
+            names = [name for suite in self.suites for name in self._folders(suite)]
+        for name in sorted(set(names)):
+            suites = [suite_of[name]] if name in suite_of else list(self.suites)[::-1]
+            found = (self._find(suite, name, is_indexed=len(suites) == 1) for suite in suites)
+            yield name, next(filter(None, found), None)
+
+    def copies_of(self, names: Iterable[str]) -> Iterator[Entry]:
+        """The folders with these names in all of the suites, by suite and then by name."""
+
+        def find(place: tuple[str, str]) -> Entry | None:
+            suite, name = place
+            return self._find(suite, name, is_indexed=self.suite_of_each_run.get(name) == suite)
+
+        ordered = sorted(names)
+        places = [(suite, name) for suite in self.suites for name in ordered]
+        return filter(None, map(find, places) if self._can_list else in_order(find, places))
+
+    def _find(self, suite: str, name: str, is_indexed: bool) -> Entry | None:
+        """``is_indexed``: the index places the run in this suite, so no web server is asked."""
+        if self._can_list:
+            return self._folders(suite).get(name) or self._renamed_folders(suite).get(name)
+        location = join(self.suites[suite], name)
+        return remote_folder(location) if is_indexed or web.has_run(location) else None
+
+    def _list_suite(self, suite: str) -> dict[str, Entry]:
+        location = self.suites[suite]
+        entries = _listing(location).entries if look_up(location) else []
+        return Folder(location, (), entries).run_folders
+
+    def _folders_by_spec(self, suite: str) -> dict[str, Entry]:
+        """Folders by the name in their spec. Windows allows no ``:``, so downloads are renamed."""
+        folders = {}
+        for entry in self._folders(suite).values():
+            if ":" not in entry.name:
+                with suppress(CompatError):
+                    folders[_name_in_spec(entry)] = entry
+        return folders
+
+
+def _name_in_spec(run: Entry) -> str:
+    file = listed_folder(run.location).run_files().get("run_spec.json")
+    spec = read_json(file.location) if file else None
+    return folder_name(spec.get("name") if isinstance(spec, dict) else None)
+
+
+def release_in(folder: Folder) -> Release | None:
+    """The release that the folder is, if it is one."""
+    if not folder.run_files().keys() & FILES_OF_A_SUITE.keys():
+        return None
+    location = folder.location
+    # As with `.`, the path as it was given may not show where the folder lies.
+    if name_of(parent_of(location)) != RELEASES_FOLDER and is_on_disk(location):
+        location = canonical(location)
+    return Release(folder, location) if name_of(parent_of(location)) == RELEASES_FOLDER else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from compat.errors import CompatError
 from compat.model.file_types import FILES_OF_A_RUN, FILES_OF_A_SUITE, TABLES_FOLDER
-from compat.runs import indexes
+from compat.runs.layout import Folder, group_names, linked_files
 from compat.storage.entries import Entry, RefusedError, remote_file, remote_folder
 from compat.storage.fetching import in_order
 from compat.storage.file_names import RELEASES_FOLDER, RUNS_FOLDER
@@ -95,7 +95,7 @@ def _run_or_suite(location: str) -> Listing:
     # A release's runs lie in its suites.
     if names is FILES_OF_A_SUITE and name_of(parent_of(location)) != RELEASES_FOLDER:
         listing.is_from_index = True
-        subfolders += indexes.run_names(found) or ()
+        subfolders += Folder(location, (), list(found.values())).run_names or ()
     listing.entries += [remote_folder(join(location, name)) for name in subfolders]
     return listing
 
@@ -106,7 +106,7 @@ def _tables(location: str) -> Listing:
     # A damaged file gets a report of its own.
     with suppress(CompatError):
         for metadata in _found(_answers(parent_of(location), ["groups_metadata.json"])).values():
-            groups = indexes.group_names(metadata)
+            groups = group_names(metadata.location)
     listing = _listing_of(location, _answers(location, (f"{name}.json" for name in groups)))
     if listing.entries:
         listing.entries += [remote_folder(join(location, name)) for name in ("json", "latex")]
@@ -118,7 +118,7 @@ def _linked_tables(location: str) -> Listing:
 
     def links_of(tables: Entry) -> list[str]:
         with suppress(CompatError):
-            return indexes.linked_files(tables.location, name_of(location))
+            return linked_files(tables.location, name_of(location))
         return []
 
     groups = [entry for entry in _tables(parent_of(location)).entries if entry.kind == "file"]
@@ -158,8 +158,8 @@ def _no_files_error(location: str, answers: dict[str, _Answer]) -> CompatError:
     )
 
 
-def _found(answers: dict[str, _Answer]) -> dict[str, str]:
-    return {name: answer.location for name, answer in answers.items() if isinstance(answer, Entry)}
+def _found(answers: dict[str, _Answer]) -> dict[str, Entry]:
+    return {name: answer for name, answer in answers.items() if isinstance(answer, Entry)}
 
 
 def _answers(folder: str, names: Iterable[str]) -> dict[str, _Answer]:

@@ -9,9 +9,8 @@ from compat.errors import CompatError, describe, in_file
 from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes, some_of
 from compat.records.spellings import require_same_content
-from compat.runs.layout import release_in
 from compat.runs.run import RunFolder
-from compat.runs.walk import listed_folder
+from compat.runs.walk import listed_folder, release_in
 from compat.storage.decoding import open_text
 from compat.storage.file_names import RELEASES_FOLDER
 from compat.storage.json_stream import Part, read_json
