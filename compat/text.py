@@ -47,3 +47,9 @@ def without_ci_commands(line: str) -> str:
 def markdown_text(text: object) -> str:
     """Text that Markdown shows as it is, and not as a link, a tag, emphasis or a table's edge."""
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", visible(text))
+
+
+def natural_order(text: str) -> list[tuple[str, int]]:
+    """A key that sorts "level 2" before "level 10"."""
+    pieces = re.findall(r"([^0-9]*)([0-9]{0,18})", text)
+    return [(start + "0" if digits else start, int(digits or 0)) for start, digits in pieces]

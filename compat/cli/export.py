@@ -1,5 +1,6 @@
 """``helm-compat export``."""
 
+import re
 from typing import Any
 
 import click
@@ -17,7 +18,6 @@ from compat.errors import CompatError
 from compat.model.notes import counted
 from compat.tables import export as exporting
 from compat.tables.rows import TABLES
-from compat.tables.selection import split_names
 
 
 @click.command()
@@ -50,7 +50,7 @@ def export(
 
     Each value in data, extra_data and args becomes a column, named by its JSON path.
     """
-    names = [name for text in columns for name in split_names(text)] if columns else None
+    names = [name for text in columns for name in _split_names(text)] if columns else None
     with collected_remarks() as remarks, shown_progress("Exporting"):
         report = exporting.export(paths, columns=names, on_error=remarks.errors.append, **options)
     report.warnings.extend(remarks.notes)
@@ -59,6 +59,11 @@ def export(
     else:
         _print_text(report, remarks.errors)
     raise click.exceptions.Exit(int(bool(remarks.errors)))
+
+
+def _split_names(text: str) -> list[str]:
+    """The names in a list such as ``run, data["a,b"]``, where a quoted comma ends none."""
+    return [name.strip() for name in re.findall(r'(?:"(?:\\.|[^"\\])*"|[^,])+', text)]
 
 
 def _print_text(report: exporting.ExportReport, errors: list[CompatError]) -> None:

@@ -12,7 +12,7 @@ import click
 
 from compat.cli.output import format_option, print_json, print_line
 from compat.helm import activation, previews
-from compat.helm.mistakes import is_in_authors_code
+from compat.helm.messages import is_in_users_code
 from compat.helm.previews import PlannedRequest, PlannedRun, Preview
 from compat.model.notes import counted
 from compat.paths import flatten
@@ -60,7 +60,7 @@ def preview(
     try:
         result = previews.preview(*entries, **options)
     except Exception as error:
-        if not is_in_authors_code(error):
+        if not is_in_users_code(error):
             raise
         traceback.print_exc()
         raise click.exceptions.Exit(2) from None

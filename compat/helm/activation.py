@@ -84,7 +84,6 @@ class Patch:
     module: str
     name: str
     change: Callable[..., Any]
-    reason: str
 
     def replacement(self, original: Any) -> Any:
         return self.change(original)

@@ -1,4 +1,4 @@
-"""The run in progress, and the requests that its adapter and annotators make themselves.
+"""The state of the run in progress, above all the requests that it makes with ``call_model``.
 
 HELM does not hand the run to the code that the extension patches, so that code finds it here.
 """
@@ -14,6 +14,7 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, describe
+from compat.helm.messages import log_warning
 
 _ATTRIBUTE = "_helm_compat_calls"
 _CALL_FORMAT = 1
@@ -90,8 +91,8 @@ def call_model(adapter: Any, request: Any, *, instance: Any = None) -> Any:
     """
     from helm.common.request import Request
 
-    subject = _SUBJECT.get()
-    calls = calls_of(adapter) or (subject.calls if subject else None)
+    context = _CALL_CONTEXT.get()
+    calls = calls_of(adapter) or (context.calls if context else None)
     if calls is None:
         raise CompatError(
             "call_model works only during adapt() or annotate(), for the adapter or annotator that "
@@ -100,12 +101,12 @@ def call_model(adapter: Any, request: Any, *, instance: Any = None) -> Any:
     if not isinstance(request, Request):
         raise CompatError(f"call_model takes a HELM Request, not {describe(request)}")
     if instance is not None:
-        subject = _Subject(calls, instance, subject.trial if subject else None)
-    return calls.send(request, f"{type(adapter).__module__}.{type(adapter).__qualname__}", subject)
+        context = _CallContext(calls, instance, context.trial if context else None)
+    return calls.send(request, f"{type(adapter).__module__}.{type(adapter).__qualname__}", context)
 
 
 @dataclass
-class _Subject:
+class _CallContext:
     """The instance, or its id, and the trial that calls are being made for."""
 
     calls: "ModelCalls"
@@ -113,7 +114,7 @@ class _Subject:
     trial: int | None
 
 
-_SUBJECT: ContextVar[_Subject | None] = ContextVar("subject", default=None)
+_CALL_CONTEXT: ContextVar[_CallContext | None] = ContextVar("call_context", default=None)
 
 
 @dataclass
@@ -123,7 +124,7 @@ class RecordedCall:
     caller: str
     request: Any
     result: Any
-    subject: _Subject | None
+    context: _CallContext | None
 
 
 @dataclass
@@ -142,16 +143,16 @@ class ModelCalls:
     def gave_empty_answers(self) -> bool:
         return bool(self.sent) and self.answer is None
 
-    def send(self, request: Any, caller: str, subject: _Subject | None) -> Any:
+    def send(self, request: Any, caller: str, context: _CallContext | None) -> Any:
         # Copy the request, because a conversation's list of messages grows after the call.
         state = _state_of(copy.deepcopy(request))
         self.sent[repr(request)] = state
         result = self.answer(state).result if self.answer else result_with("", request)
-        self.made.append(RecordedCall(caller, state.request, copy.deepcopy(result), subject))
+        self.made.append(RecordedCall(caller, state.request, copy.deepcopy(result), context))
         return result
 
     def note_results(self, states: list[Any]) -> None:
-        """Tell the results that the adapter made from those that it got from ``call_model``.
+        """Note which results the adapter made itself, and did not get from ``call_model``.
 
         A call that the adapter returns as a request state is dropped, since the state records it.
         """
@@ -160,11 +161,11 @@ class ModelCalls:
             for position, state in enumerate(states)
             if state.result is not None
         }
-        of_calls = [_exchange(call) for call in self.made] if exchanges else []
-        known = set(of_calls)
-        self.never_sent = {position for position in exchanges if exchanges[position] not in known}
         if not exchanges:
             return
+        of_calls = [_exchange(call) for call in self.made]
+        known = set(of_calls)
+        self.never_sent = {position for position in exchanges if exchanges[position] not in known}
         returned, kept = Counter(exchanges.values()), []
         for call, exchange in zip(self.made, of_calls, strict=True):
             if returned[exchange]:
@@ -183,8 +184,8 @@ class ModelCalls:
         found: dict[int | None, list[RecordedCall]] = {}
         for call in self.made:
             place = None
-            if subject := call.subject:
-                keys = [(key, subject.trial) for key in _instance_keys(subject.instance)]
+            if context := call.context:
+                keys = [(key, context.trial) for key in _instance_keys(context.instance)]
                 place = next((positions[key] for key in keys if key in positions), None)
             found.setdefault(place, []).append(call)
         return found
@@ -277,10 +278,10 @@ def _noting_instance(generate: Any) -> Any:
         calls = calls_of(adapter)
         if not (calls and isinstance(instance, Instance) and isinstance(trial, int)):
             return generate(adapter, *args, **kwargs)
-        with _calling_for(_Subject(calls, instance, trial)) as subject:
+        with _calling_for(_CallContext(calls, instance, trial)) as context:
             states = generate(adapter, *args, **kwargs)
         if isinstance(states, list) and states:
-            subject.instance = getattr(states[0], "instance", instance)
+            context.instance = getattr(states[0], "instance", instance)
         return states
 
     setattr(generate_requests, _ATTRIBUTE, None)
@@ -288,18 +289,18 @@ def _noting_instance(generate: Any) -> Any:
 
 
 @contextmanager
-def _calling_for(subject: _Subject) -> Iterator[_Subject]:
-    token = _SUBJECT.set(subject)
+def _calling_for(context: _CallContext) -> Iterator[_CallContext]:
+    token = _CALL_CONTEXT.set(context)
     try:
-        yield subject
+        yield context
     finally:
-        _SUBJECT.reset(token)
+        _CALL_CONTEXT.reset(token)
 
 
-def serve_annotators(process: Any, executor: Any, annotators: Any, state: Any) -> Any:
+def connect_annotators(process: Any, executor: Any, annotators: Any, state: Any) -> Any:
     if (calls := calls_of(executor)) is None:
         return process(executor, annotators, state)
-    with _calling_for(_Subject(calls, state.instance, state.train_trial_index)):
+    with _calling_for(_CallContext(calls, state.instance, state.train_trial_index)):
         return process(executor, annotators, state)
 
 
@@ -325,7 +326,7 @@ def answer_chats(make_request: Any, client: Any, request: Any) -> Any:
     return make_request(client, replace(request, prompt=prompt_text(request)))
 
 
-def count_in_estimate(
+def estimate(
     evaluate: Any, metric: Any, scenario_state: Any, service: Any, *args: Any, **kwargs: Any
 ) -> Any:
     """Have a dry run count the calls to the model, and no request that is never sent."""
@@ -371,7 +372,6 @@ class TokenCounter:
 
     def _count(self, text: str, deployment: str) -> int | None:
         from helm.benchmark.window_services.window_service_factory import WindowServiceFactory
-        from helm.common.hierarchical_logger import hwarn
 
         if not text:
             return 0
@@ -384,5 +384,5 @@ class TokenCounter:
             return window.get_num_tokens(text) if counts else None
         except Exception as error:  # The requests are paid for, so the run must still be written.
             self._unusable.add(deployment)
-            hwarn(f"The tokens of the requests to {deployment} are not counted: {error!r}")
+            log_warning(f"The tokens of the requests to {deployment} are not counted: {error!r}")
             return None

@@ -14,6 +14,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from compat.errors import CompatError
+from compat.helm.declared_args import declared_args
+from compat.helm.messages import log_warning
 from compat.model.notes import did_you_mean
 from compat.model.specs import is_class_name
 
@@ -75,8 +77,6 @@ def _with_settings_for(run_spec: Any, kind: str, chosen: str | None) -> Any:
 
     A scenario that is scored by likelihood asks for no tokens, and lays out no question.
     """
-    from helm.common.hierarchical_logger import hwarn
-
     spec = run_spec.adapter_spec
     if chosen not in ASK_FOR_LIKELIHOODS or kind not in {*_ASK_FOR_ONE_REPLY, "ranking_binary"}:
         return run_spec
@@ -95,7 +95,7 @@ def _with_settings_for(run_spec: Any, kind: str, chosen: str | None) -> Any:
         needed["stop_sequences"] = ["\n"]
     if needed:
         settings = ", ".join(f"{key}={value!r}" for key, value in needed.items())
-        hwarn(
+        log_warning(
             f"{spec.method} asks for replies, unlike the scenario's {chosen}, so it gets {settings}"
         )
     return replace(run_spec, adapter_spec=replace(spec, **needed))
@@ -139,6 +139,17 @@ def checked_class(cls: Any, method: str) -> Any:
             "read other settings from adapter_spec.args"
         ) from None
     return cls
+
+
+def build(cls: Any, adapter_spec: Any, tokenizer_service: Any) -> Any:
+    """An adapter of the class, with ``args`` as an attribute if it declares them."""
+    if (args := declared_args(cls, adapter_spec.args)) is None:
+        return cls(adapter_spec, tokenizer_service)
+    # Set first, so that the adapter's own `__init__` can read them.
+    adapter = cls.__new__(cls)
+    adapter.args = args
+    adapter.__init__(adapter_spec, tokenizer_service)
+    return adapter
 
 
 def import_module(module_name: str) -> Any:

@@ -1,61 +1,23 @@
-"""Builds a run's adapter, and stops a faulty run before its requests are paid for."""
+"""The checks that stop a faulty run before its requests are paid for."""
 
 import ast
 import inspect
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 
 from compat.errors import CompatError, describe
 from compat.helm import active_run, metrics
 from compat.helm.activation import defined_names, helm_source
-from compat.helm.active_run import ACTIVE_RUN, ActiveRun
-from compat.helm.adapters import ASK_FOR_LIKELIHOODS, adapter_class, import_module
-from compat.helm.declared_args import declared_args
-from compat.helm.questions import answer_column, is_from_file
+from compat.helm.active_run import ActiveRun
+from compat.helm.adapters import ASK_FOR_LIKELIHOODS, import_module
 from compat.helm.subclasses import check_parts
 from compat.model.notes import did_you_mean
 from compat.model.specs import is_class_name
 from compat.values import check_data
 
 _BASIC_METRIC = "helm.benchmark.metrics.basic_metrics.BasicGenerationMetric"
-
-
-def build_by_class_name(get_built_in: Any) -> Any:
-    """Have HELM's factory build custom adapters too, and put the checks around the run's own."""
-
-    @wraps(get_built_in)
-    def get_adapter(adapter_spec: Any, tokenizer_service: Any) -> Any:
-        # An adapter may build others to help it, but only the first one's requests are the run's.
-        run = ACTIVE_RUN.get()
-        is_the_runs = run is not None and not run.has_adapter
-        if run:
-            run.has_adapter = True
-        if is_class_name(adapter_spec.method):
-            adapter = build(adapter_class(adapter_spec.method), adapter_spec, tokenizer_service)
-        else:
-            adapter = get_built_in(adapter_spec, tokenizer_service)
-        if (calls := active_run.calls_of(tokenizer_service)) is not None:
-            active_run.connect(adapter, calls)
-        if run and is_the_runs:
-            if is_from_file(run.spec) and answer_column(run.spec) is None:
-                _check_room(getattr(adapter, "window_service", None), adapter_spec)
-            adapter.adapt = _without_empty_answers(checked(adapter.adapt, run), run)
-        return adapter
-
-    return staticmethod(get_adapter)
-
-
-def build(cls: Any, adapter_spec: Any, tokenizer_service: Any) -> Any:
-    """An adapter of the class, with ``args`` as an attribute if it declares them."""
-    if (args := declared_args(cls, adapter_spec.args)) is None:
-        return cls(adapter_spec, tokenizer_service)
-    # Set first, so that the adapter's own `__init__` can read them.
-    adapter = cls.__new__(cls)
-    adapter.args = args
-    adapter.__init__(adapter_spec, tokenizer_service)
-    return adapter
 
 
 def checked(adapt: Any, run: ActiveRun) -> Any:
@@ -83,18 +45,6 @@ def checked(adapt: Any, run: ActiveRun) -> Any:
     return adapt_and_check
 
 
-def _without_empty_answers(adapt: Any, run: ActiveRun) -> Any:
-    """Drop the results that rest on a dry run's empty answers, so that no file holds them."""
-
-    def adapt_for_run(instances: list[Any], parallelism: int) -> Any:
-        states = adapt(instances, parallelism)
-        if run.calls.gave_empty_answers:
-            return [replace(state, result=None) for state in states]
-        return states
-
-    return adapt_for_run
-
-
 def _answered(state: Any, answers: dict[str, Any]) -> Any:
     """The request state with the answer that the file has for its instance."""
     from helm.common.request import GeneratedOutput, RequestResult
@@ -110,7 +60,7 @@ def _answered(state: Any, answers: dict[str, Any]) -> Any:
     return replace(state, result=result, output_mapping=mapping)
 
 
-def _check_room(window: Any, spec: Any) -> None:
+def check_room(window: Any, spec: Any) -> None:
     """Refuse a ``max_tokens`` for which HELM would go on shortening the prompt for ever."""
     too_many = window and spec.max_tokens > window.max_request_length
     if too_many and not window.fits_within_context_window("", spec.max_tokens):

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from compat.errors import CompatError, describe
+from compat.helm.messages import log_warning
 from compat.model.notes import did_you_mean
 from compat.model.shapes import type_hints
 from compat.paths import Keys, json_path
@@ -39,7 +40,9 @@ def declared_args(adapter_class: Any, args: dict[str, Any] | None) -> Any:
     declared = getattr(adapter_class, "Args", None)
     if not (isinstance(declared, type) and dataclasses.is_dataclass(declared)):
         if isinstance(declared, type) and declared.__annotations__:
-            _warn_of_plain_class(declared)
+            log_warning(
+                f"{declared.__qualname__} is not used to check args; put @dataclass above it"
+            )
         return None
     try:
         return _read(declared, args or {}, ("args",))
@@ -105,28 +108,17 @@ def _as_json(value: Any) -> Any:
     return {field.name: getattr(value, field.name) for field in _settable(value)}
 
 
-class DeclaredArg:
-    """What an adapter's ``Args`` declares for the arg at ``keys``, which may be nothing."""
-
-    def __init__(self, adapter_class: Any, keys: list[str]) -> None:
-        hints = [getattr(adapter_class, "Args", None) or Any]
-        for key in keys:
-            hints = [member for hint in hints for member in _members(_hint_within(hint, key))]
-        self._hints = [hint for hint in hints if hint not in (Any, object)]
-
-    def takes(self, value: Any) -> bool:
-        """Whether the declared type is one for this value. ``Any`` is not."""
-        return bool(self._readings(value))
-
-    def as_read(self, value: Any) -> Any:
-        """The value, but 1.0 for 1 where the adapter would get the same for both."""
-        return next((read for read in self._readings(value) if type(read) is float), value)
-
-    def _readings(self, value: Any) -> list[Any]:
-        for hint in sorted(self._hints, key=lambda hint: hint is not int):
-            with suppress(_WrongTypeError, CompatError):
-                return [_read_as(hint, value, ())]
-        return []
+def is_declared_to_take(adapter_class: Any, keys: list[str], value: Any) -> bool:
+    """Whether ``Args`` declares a type for the arg at ``keys`` that fits. ``Any`` is none."""
+    hints = [getattr(adapter_class, "Args", None) or Any]
+    for key in keys:
+        hints = [member for hint in hints for member in _members(_hint_within(hint, key))]
+    for hint in hints:
+        with suppress(_WrongTypeError, CompatError):
+            _read_as(hint, value, ())
+            if hint not in (Any, object):
+                return True
+    return False
 
 
 def _hint_within(hint: Any, key: str) -> Any:
@@ -135,12 +127,6 @@ def _hint_within(hint: Any, key: str) -> Any:
             return type_hints(hint).get(key, Any)
     inner = typing.get_args(hint)
     return inner[1] if inner and typing.get_origin(hint) in _OBJECTS else Any
-
-
-def _warn_of_plain_class(declared: type) -> None:
-    from helm.common.hierarchical_logger import hwarn
-
-    hwarn(f"{declared.__qualname__} is not used to check args; put @dataclass above it")
 
 
 def _name(keys: Keys) -> str:
@@ -202,7 +188,7 @@ def _read_as(hint: Any, value: Any, keys: Keys) -> Any:
         return float(value)
     if choices := _choices(hint):
         for written, meant in choices:
-            if type(written) is type(value) and written == value:
+            if identical(written, value):
                 return meant
     elif kind in _LISTS:
         if isinstance(value, list):

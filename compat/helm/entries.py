@@ -1,6 +1,6 @@
-"""Makes run specs of run entries: the keys that the extension adds, sweeps, and clear errors.
+"""Makes the run specs of a run entry, one for each combination of the values that it sweeps.
 
-The added keys are ``adapter``, ``args``, ``lift_data`` and ``score_by``.
+The extension adds the keys ``adapter``, ``args``, ``lift_data`` and ``score_by``.
 """
 
 import inspect
@@ -8,29 +8,30 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import entry_points
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, describe
 from compat.helm import adapters, metrics
 from compat.helm.adapters import adapter_class, with_adapter
-from compat.helm.declared_args import DeclaredArg
+from compat.helm.declared_args import is_declared_to_take
 from compat.helm.entry_syntax import (
     FROM_FILE,
     FileValue,
     Numeral,
     extended_name,
+    is_from_file,
     key_name,
     read_text,
     read_values,
     value_name,
 )
-from compat.helm.mistakes import in_a_line, is_in_authors_code
-from compat.helm.questions import ANSWERS_HOST, is_from_file
+from compat.helm.messages import is_in_users_code, log_warning, one_line
 from compat.model.notes import did_you_mean
 from compat.model.specs import is_class_name
-from compat.values import MAX_DEPTH, check_args, exact_text
+from compat.values import MAX_DEPTH, check_args, identical
 
 # HELM's run expanders that put whatever they are given into a number of the adapter spec.
 _NUMBERS: dict[str, type] = {
@@ -177,7 +178,7 @@ def _construct_unsent(spec: Any) -> list[Any]:
     for key in (key for key in spec.args if key in RUN_EXPANDERS):
         expander = RUN_EXPANDERS[key](spec.args[key])
         run_specs = [child for parent in run_specs for child in expander.expand(parent)]
-    deployment = f"{ANSWERS_HOST}/{spec.args['model']}"
+    deployment = f"{FROM_FILE}/{spec.args['model']}"
     return [
         replace(run_spec, adapter_spec=replace(run_spec.adapter_spec, model_deployment=deployment))
         for run_spec in run_specs
@@ -217,11 +218,13 @@ def _adapter_choices(run_spec: Any, key: str, value: Any) -> Iterator[NamedSpec]
 
 def _args_choices(run_spec: Any, key: str, given: Any) -> Iterator[NamedSpec]:
     spec, keys = run_spec.adapter_spec, key.split(".")[1:]
-    declared = DeclaredArg(adapter_class(spec.method) if is_class_name(spec.method) else None, keys)
+    adapter = adapter_class(spec.method) if is_class_name(spec.method) else None
+    takes = partial(is_declared_to_take, adapter, keys)
     written = read_values(key, given) if isinstance(given, str) else [given]
-    values = [_value_of(source, declared) for source in written]
+    values = [_value_of(source, takes) for source in written]
     check_args({".".join(keys): values})  # Before anything recurses into them.
-    _refuse_repeats(key, given, [declared.as_read(value) for value in values])
+    # An arg that is declared as a float gets 1.0 for 1.
+    _refuse_repeats(key, given, values, as_floats=takes(0.5))
     for source, value in zip(written, values, strict=True):
         if key == "args" and not isinstance(value, dict):
             raise CompatError(f"args is {describe(value)}; expected {_EXAMPLES['args']}")
@@ -232,14 +235,15 @@ def _args_choices(run_spec: Any, key: str, given: Any) -> Iterator[NamedSpec]:
         yield NamedSpec(changed, f"{key_name(key)}={name}")
 
 
-def _value_of(written: Any, declared: DeclaredArg) -> Any:
+def _value_of(written: Any, takes: Callable[[Any], bool]) -> Any:
+    """Digits are of the type that the adapter ``takes``, or else a number if they print back."""
     if isinstance(written, FileValue):
         return written.read()
     if not isinstance(written, Numeral):
         return written
-    if declared.takes(written.number):
+    if takes(written.number):
         return written.number
-    return written.text if declared.takes(written.text) else written.value
+    return written.text if takes(written.text) else written.value
 
 
 def _with_value(holder: Any, keys: list[str], value: Any, path: str) -> Any:
@@ -262,10 +266,8 @@ def _refuse_overlap(keys: list[str]) -> None:
 
 
 def _warn_if_no_adapter(run_specs: list[Any]) -> None:
-    from helm.common.hierarchical_logger import hwarn
-
     if run_specs and not any(is_class_name(spec.adapter_spec.method) for spec in run_specs):
-        hwarn(
+        log_warning(
             f"{run_specs[0].name} has args, but HELM's built-in adapters do not read them. "
             "If they are meant for your own adapter, add adapter=module.Class to the run entry."
         )
@@ -323,9 +325,9 @@ def _swept(construct: Any, spec: Any) -> Iterator[tuple[Any, list[str]]]:
             yield run_spec, [setting for setting in swept if setting not in named]
 
 
-def _refuse_repeats(key: str, given: Any, values: list[Any]) -> None:
+def _refuse_repeats(key: str, given: Any, values: list[Any], *, as_floats: bool = False) -> None:
     """Refuse a sweep that would make one run twice."""
-    if len(set(map(exact_text, values))) < len(values):
+    if any(identical(*pair, as_floats=as_floats) for pair in combinations(values, 2)):
         raise CompatError(f"{key}={given} has one value twice, and would make the same run twice")
 
 
@@ -343,8 +345,7 @@ def _numbers(key: str, given: Any) -> list[Any]:
         kind = "a number" if _NUMBERS[key] is float else "a whole number"
         others = f", or one of {', '.join(words)}" if words else ""
         raise CompatError(f"{key} is {given!r}; expected {kind}, several joined with +{others}")
-    # As ratios, 0 and 0.0 are one value.
-    _refuse_repeats(key, given, [number.as_integer_ratio() for number in numbers])
+    _refuse_repeats(key, given, numbers, as_floats=True)
     return numbers
 
 
@@ -381,11 +382,11 @@ def _constructed(construct: Any, spec: Any) -> Any:
     try:
         return construct(spec)
     except Exception as error:
-        if isinstance(error, CompatError) or is_in_authors_code(error):
+        if isinstance(error, CompatError) or is_in_users_code(error):
             raise
         model, models = str(spec.args.get("model")), get_all_models()
         guess = did_you_mean(model, models) if model in str(error) and model not in models else ""
         settings = ",".join(f"{key}={value}" for key, value in spec.args.items())
         raise CompatError(
-            f"HELM cannot make a run of {spec.class_name}:{settings} ({in_a_line(error)}){guess}"
+            f"HELM cannot make a run of {spec.class_name}:{settings} ({one_line(error)}){guess}"
         ) from error

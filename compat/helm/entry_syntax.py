@@ -1,4 +1,4 @@
-"""Reads the values of a run entry's args and of ``from_file``, and puts them into run names.
+"""How the values of args and of ``from_file`` are spelt, in a run entry and in a run's name.
 
 HELM splits an entry at every comma and turns ``007`` into 7, so these values are read here.
 """
@@ -15,6 +15,7 @@ from compat.naming.values import digest
 from compat.values import exact_text, unique_keys
 
 FROM_FILE = "from_file"
+FILE_SCENARIO = "compat.helm.scenarios.FileScenario"
 
 _ARGS_KEY = re.compile(r"(args\.[^=,]*)=|(args)=(?=[{@])")
 _FILE_KEY = re.compile(
@@ -38,6 +39,21 @@ _LONGEST_HINT = 24
 _LONGEST_NAME = 230
 
 
+def is_from_file(run_spec: Any) -> bool:
+    return bool(run_spec.scenario_spec.class_name == FILE_SCENARIO)
+
+
+def answer_column(run_spec: Any) -> str | None:
+    """The column of the run's answers, or None if it asks a model.
+
+    A run of stored answers has the deployment ``from_file/MODEL``.
+    """
+    spec = run_spec.adapter_spec
+    if is_from_file(run_spec) and spec.model_deployment.partition("/")[0] == FROM_FILE:
+        return str(spec.args["answer"])
+    return None
+
+
 class Numeral(NamedTuple):
     """Digits without quotes, which may be meant as a number or as text such as a version."""
 
@@ -48,15 +64,6 @@ class Numeral(NamedTuple):
     def value(self) -> int | float | str:
         """The number if it prints back as it was typed, so ``3.10`` and ``007`` stay text."""
         return self.number if json.dumps(self.number) == self.text else self.text
-
-
-def _read_numeral(text: str) -> Numeral | None:
-    """The finite number that all of ``text`` spells, if it spells one."""
-    found = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
-    if found is None:
-        return None
-    number = float(text) if any(found.groups()) else int(text)
-    return Numeral(text, number) if abs(number) < math.inf else None
 
 
 class FileValue(NamedTuple):
@@ -181,7 +188,11 @@ def _read_value(key: str, text: str, start: int) -> tuple[Any, int]:
         except ValueError as error:  # A repeated key, or a number of thousands of digits.
             raise CompatError(f"{key} cannot be read: {error}") from None
     if digits := _NUMBER.match(text, start):
-        return _read_numeral(digits[0]) or digits[0], digits.end()
+        if len(digits[0]) <= _LONGEST_NUMBER:
+            number = float(digits[0]) if any(digits.groups()) else int(digits[0])
+            if abs(number) < math.inf:
+                return Numeral(digits[0], number), digits.end()
+        return digits[0], digits.end()
     word = next(_WORD.finditer(text, start))[0]
     if word in ("", "@"):
         raise CompatError(f"{key} has an empty value (a + separates values); {_QUOTING}")

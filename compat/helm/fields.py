@@ -1,4 +1,4 @@
-"""The fields that the extension adds to HELM's dataclasses, and a codec that keeps them.
+"""Adds the new fields to HELM's dataclasses and to its codec.
 
 The classes are changed in place, since other modules may already hold them.
 """
@@ -92,8 +92,8 @@ def _add_field(base: Any, name: str, annotation: Any, check: Callable[[Any], Non
 
 def _family(base: Any) -> list[Any]:
     """The class and the dataclasses derived from it so far, which copied its fields."""
-    derived = [member for child in base.__subclasses__() for member in _family(child)]
-    return [cls for cls in dict.fromkeys([base, *derived]) if "__dataclass_fields__" in vars(cls)]
+    family = [base, *subclasses.descendants(base)]
+    return [cls for cls in family if "__dataclass_fields__" in vars(cls)]
 
 
 def _accepting(name: str, init: Any) -> Any:

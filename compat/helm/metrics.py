@@ -13,6 +13,7 @@ from typing import Any
 
 from compat.errors import CompatError
 from compat.helm.active_run import ACTIVE_RUN, Evaluation
+from compat.helm.messages import log_warning
 from compat.model.notes import did_you_mean, some_of
 from compat.paths import flatten
 
@@ -97,20 +98,16 @@ def layout_of(run_spec: Any) -> Any:
     return layouts[scenario]
 
 
-def lift_before_perturbing(
-    preprocess: Any, preprocessor: Any, instances: list[Any], *args: Any, **kwargs: Any
-) -> Any:
+def lift_data(preprocess: Any, preprocessor: Any, instances: Any, *args: Any, **kwargs: Any) -> Any:
     """Lift after the instance cache, which other runs share and so must not hold the data."""
     run = ACTIVE_RUN.get()
-    layout = layout_of(run.spec) if run else None
-    return preprocess(
-        preprocessor, _lifted(instances, layout) if layout else instances, *args, **kwargs
-    )
+    if run and (layout := layout_of(run.spec)):
+        instances = _lifted(instances, layout)
+    return preprocess(preprocessor, instances, *args, **kwargs)
 
 
 def _lifted(instances: list[Any], layout: Any) -> list[Any]:
     from helm.common.general import asdict_without_nones
-    from helm.common.hierarchical_logger import hwarn
 
     from compat.steps.engine import Add, Note
     from compat.steps.lift import lift_step
@@ -127,7 +124,7 @@ def _lifted(instances: list[Any], layout: Any) -> list[Any]:
                 notes[f"{'.'.join(map(str, edit.keys))}: {edit.text}"] += 1
         lifted.append(instance)
     for note, count in notes.items():
-        hwarn(f"lift_data, in {count} of {len(instances)} instances: {note}")
+        log_warning(f"lift_data, in {count} of {len(instances)} instances: {note}")
     return lifted
 
 
@@ -138,8 +135,6 @@ def stat_prefix(metric: str, path: str) -> str:
 
 def check_path(path: str, instances: list[Any]) -> None:
     """Refuse a path that no instance has. This runs before the model is called."""
-    from helm.common.hierarchical_logger import hwarn
-
     leaves_by_instance = [_leaves(instance) for instance in instances]
     lacking = sum(path not in leaves for leaves in leaves_by_instance)
     if instances and lacking == len(instances):
@@ -149,7 +144,9 @@ def check_path(path: str, instances: list[Any]) -> None:
         )
         raise CompatError(f"score_by names {path}, but no instance has a value there; {advice}")
     if lacking:
-        hwarn(f"{lacking} of {len(instances)} instances have no {path}, so no category counts them")
+        log_warning(
+            f"{lacking} of {len(instances)} instances have no {path}, so no category counts them"
+        )
 
 
 def _leaves(instance: Any) -> dict[str, Any]:
@@ -216,7 +213,7 @@ def _named(metric: str, among: list[Any]) -> list[Any]:
 
 def _categories(path: str, source: Evaluation) -> dict[Any, str]:
     pairs = ((instance, _leaves(instance)) for instance in source.scenario_state.instances)
-    return {instance: category_name(leaves[path]) for instance, leaves in pairs if path in leaves}
+    return {instance: _category_name(leaves[path]) for instance, leaves in pairs if path in leaves}
 
 
 def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str, Any]]:
@@ -245,8 +242,6 @@ def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str,
 
 def _recomputed(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str, Any]]:
     """A metric such as F1 has no score for one instance, so it is run on each category."""
-    from helm.common.hierarchical_logger import hwarn
-
     categories, states = _categories(path, source), defaultdict(list)
     for state in source.scenario_state.request_states:
         if state.instance in categories:
@@ -255,12 +250,12 @@ def _recomputed(metric: str, path: str, source: Evaluation) -> Iterator[tuple[st
         try:
             result = source.evaluate(replace(source.scenario_state, request_states=members))
         except Exception as error:  # Such as a division by zero in a small category.
-            hwarn(f"{metric} could not be computed for {path}={category}: {error!r}")
+            log_warning(f"{metric} could not be computed for {path}={category}: {error!r}")
             continue
         yield from ((category, stat) for stat in _named(metric, result.aggregated_stats))
 
 
-def category_name(value: Any) -> str:
+def _category_name(value: Any) -> str:
     """Text as it is, unless it could be taken for another value, as ``"0"`` could for ``0``."""
     if isinstance(value, str) and value and value == value.strip() and not _reads_as_json(value):
         return value

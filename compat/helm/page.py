@@ -23,6 +23,7 @@ from compat.helm.subclasses import added_fields, parts_of
 from compat.naming.runs import Variant, divide_rows
 from compat.naming.values import Label, digest
 from compat.paths import flatten, json_path
+from compat.text import natural_order
 from compat.values import unique_keys
 
 # The page cuts a header of more than 30 UTF-16 units after the first 27.
@@ -200,6 +201,25 @@ def label_rows(simplify: Any, items: list[dict[str, Any]], priority_keys: list[s
     ]
 
 
+def merge_perturbations(get_unique_stat: Any, stats: list[Any], matcher: Any) -> Any:
+    """Show HELM's tables each perturbation without the fields that stock HELM drops."""
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+    from helm.common.codec import PERTURBATION_NAME_TO_DESCRIPTION
+
+    def as_stock_reads_it(stat: Any) -> Any:
+        full = stat.name.perturbation
+        if full is None:
+            return stat
+        cls = PERTURBATION_NAME_TO_DESCRIPTION.get(full.name, PerturbationDescription)
+        known = {key: value for key, value in vars(full).items() if key in cls.__dataclass_fields__}
+        name = replace(stat.name, perturbation=cls(**known))
+        return replace(stat, name=name)
+
+    if matcher.perturbation_name is not None:
+        stats = [as_stock_reads_it(stat) for stat in stats]
+    return get_unique_stat(stats, matcher)
+
+
 def _category_stats(run: Any) -> Iterator[tuple[str, str, str, Any]]:
     """The metric, path, category and stat of each score by category."""
     for score_by in metrics.asked_of(run.run_spec, metrics.ScoreBy):
@@ -261,14 +281,8 @@ def _tables(summarizer: Any, group: Any) -> Iterator[Any]:
         title = f"{_field(summarizer.schema, metric).get_short_display_name()} by {path}"
         title += "" if split in (main_split, None) else f" ({split})"
         names = columns[metric, path, split]
-        stat_names = {category: names[category] for category in sorted(names, key=_natural_order)}
+        stat_names = {category: names[category] for category in sorted(names, key=natural_order)}
         yield _table(summarizer, group, title, stat_names, split, rows)
-
-
-def _natural_order(category: str) -> list[Any]:
-    """Sorts "level 2" before "level 10"."""
-    pieces = re.split(r"([0-9]{1,18})", category)
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
 def _table(
@@ -301,7 +315,7 @@ def _table(
         is_scenario_table=False,
     )
     model, *categories = table.header
-    titles = zip(categories, headers(list(stat_names)), strict=True)
+    titles = zip(categories, _headers(list(stat_names)), strict=True)
     return replace(
         table,
         header=[model, *(replace(cell, value=text) for cell, text in titles)],
@@ -309,7 +323,7 @@ def _table(
     )
 
 
-def headers(categories: list[str]) -> list[str]:
+def _headers(categories: list[str]) -> list[str]:
     """A column header for each category. No two look the same once the page has cut them."""
     texts = list(categories)
     for alike in _looking_alike(texts):

@@ -1,6 +1,5 @@
 """Builds the requests of run entries as ``helm-run`` would, and sends none of them."""
 
-import logging
 import os
 import re
 import socket
@@ -20,7 +19,7 @@ from compat.errors import CompatError, in_file
 from compat.helm import activation, active_run, adapters, checks, patches, runners
 from compat.helm.active_run import ActiveRun, TokenCounter, running
 from compat.helm.entry_syntax import FROM_FILE
-from compat.helm.mistakes import in_a_line, is_in_authors_code
+from compat.helm.messages import captured_log, is_in_users_code, one_line
 from compat.model.notes import Notes
 from compat.paths import flatten
 
@@ -166,9 +165,9 @@ def _quietly(notes: Notes) -> Iterator[None]:
         with captured_log() as warnings, redirect_stdout(sys.stderr):
             yield
     except Exception as error:
-        if isinstance(error, CompatError) or is_in_authors_code(error):
+        if isinstance(error, CompatError) or is_in_users_code(error):
             raise
-        raise CompatError(f"HELM cannot build the run: {in_a_line(error)}") from error
+        raise CompatError(f"HELM cannot build the run: {one_line(error)}") from error
     for warning in warnings:
         notes.add(warning)
 
@@ -331,24 +330,6 @@ def _offline() -> Iterator[None]:
         ):
             stack.enter_context(patch.object(owner, name, guarded(getattr(owner, name))))
         yield
-
-
-@contextmanager
-def captured_log() -> Iterator[list[str]]:
-    """Hold back HELM's log and progress bars, and give its warnings."""
-    warnings: list[str] = []
-
-    def keep(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING:
-            warnings.append(record.getMessage().strip().removeprefix("WARNING: "))
-        return False
-
-    logger = logging.getLogger("helm")
-    with (
-        patch.object(logger, "filters", [keep]),
-        patch("helm.common.general.tqdm", lambda items, **_: items),
-    ):
-        yield warnings
 
 
 class EstimatingTokenizer:

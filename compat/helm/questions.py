@@ -1,7 +1,9 @@
-"""Makes a question of each row of a file: its input, references, ``data`` and stored answer."""
+"""Makes an instance of each row of a file, with its references, ``data`` and stored answer.
+
+This module imports HELM, and only ``scenarios`` imports it.
+"""
 
 import json
-import math
 import re
 import string
 from collections import defaultdict
@@ -12,6 +14,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from helm.benchmark.scenarios.scenario import CORRECT_TAG, Input, Instance, Output, Reference
+
 from compat.errors import CompatError, describe
 from compat.model.notes import did_you_mean, some_of
 from compat.paths import Keys, json_path, parse_path
@@ -21,15 +25,13 @@ from compat.storage.sheets import (
     TwoReadings,
     WrittenFloat,
     decimal_mark,
+    is_missing,
     parse_json,
     read_number,
     read_sheet,
 )
 from compat.values import MAX_DEPTH, TOO_DEEP, check_data
 
-FILE_SCENARIO = "compat.helm.scenarios.FileScenario"
-# A run of stored answers has the deployment `from_file/MODEL`.
-ANSWERS_HOST = "from_file"
 _SPLITS = {
     "train": "train",
     "test": "test",
@@ -40,19 +42,6 @@ _SPLITS = {
 }
 # `reference=references` names all the references of an export.
 _ALL_REFERENCES = "references"
-_CORRECT_TAG = "correct"
-
-
-def is_from_file(run_spec: Any) -> bool:
-    return bool(run_spec.scenario_spec.class_name == FILE_SCENARIO)
-
-
-def answer_column(run_spec: Any) -> str | None:
-    """The column that the run takes its answers from, or None if it asks a model."""
-    spec = run_spec.adapter_spec
-    if is_from_file(run_spec) and spec.model_deployment.partition("/")[0] == ANSWERS_HOST:
-        return str(spec.args["answer"])
-    return None
 
 
 @dataclass(frozen=True)
@@ -91,18 +80,6 @@ class StoredAnswer(NamedTuple):
     choice: str | None = None
 
 
-class Question(NamedTuple):
-    """One row. ``references`` are the possible answers, each with its tags."""
-
-    id: str | None
-    split: str
-    input: str
-    references: list[tuple[str, list[str]]]
-    data: dict[str, Any]
-    answer: StoredAnswer | None = None
-    sub_split: str | None = None
-
-
 def open_sheet(name: str, content: bytes, columns: FileColumns, answer: str | None = None) -> Sheet:
     wanted = [column for _, column in columns.named()]
     sheet = read_sheet(name, content, [*wanted, answer] if answer else wanted)
@@ -111,8 +88,10 @@ def open_sheet(name: str, content: bytes, columns: FileColumns, answer: str | No
     return sheet
 
 
-def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None) -> list[Question]:
-    """The questions of a file, with the answers in the column ``answer``.
+def read_questions(
+    sheet: Sheet, columns: FileColumns, answer: str | None
+) -> tuple[list[Any], list[StoredAnswer]]:
+    """An ``Instance`` for each row and, if ``answer`` names their column, the rows' answers.
 
     Raises ``CompatError``, with the row and the column, for anything that would be lost or guessed.
     """
@@ -127,31 +106,34 @@ def read_questions(sheet: Sheet, columns: FileColumns, answer: str | None = None
         )
     used = {columns.input, columns.reference, columns.id, columns.split, *columns.choices, answer}
     reading = _choice_reading(rows, columns) if columns.choices else None
-    questions = []
+    instances = []
     for row in rows:
         others = [column for column in row.cells if column not in used]
-        question = Question(
-            id=_text(row, columns.id) if columns.id else None,
+        data = _exported_data(row, others, columns) if columns.export else _data(row, others)
+        has_sub_split = columns.export and "sub_split" in row.cells
+        instance = Instance(
+            Input(_text(row, columns.input)),
+            [Reference(Output(text), tags) for text, tags in _references(row, columns, reading)],
             split=_split(row, columns.split) if columns.split else "test",
-            input=_text(row, columns.input),
-            references=_references(row, columns, reading),
-            data=_exported_data(row, others, columns) if columns.export else _data(row, others),
-            answer=_answer(row, answer, columns, reading) if answer else None,
-            sub_split=_exported_sub_split(row) if columns.export else None,
+            sub_split=_text(row, "sub_split") if has_sub_split else None,
+            id=_text(row, columns.id) if columns.id else None,
+            data=data or None,
         )
-        questions.append(question)
-    _check_ids(rows, questions)
-    if all(question.split == "train" for question in questions):
+        instances.append(instance)
+    if columns.id:
+        _check_ids(rows, columns.id)
+    if all(instance.split == "train" for instance in instances):
         raise CompatError("every row is in the split train; put some in test, or leave out split=")
-    return questions
+    return instances, [_answer(row, answer, columns, reading) for row in rows] if answer else []
 
 
-def _check_ids(rows: list[Row], questions: list[Question]) -> None:
+def _check_ids(rows: list[Row], column: str) -> None:
     first_with: dict[str, str] = {}
-    for row, question in zip(rows, questions, strict=True):
-        if question.id and (first := first_with.setdefault(question.id, row.place)) != row.place:
+    for row in rows:
+        instance_id = _text(row, column)
+        if (first := first_with.setdefault(instance_id, row.place)) != row.place:
             raise CompatError(
-                f"{first} and {row.place} have the same id, {describe(question.id)}; "
+                f"{first} and {row.place} have the same id, {describe(instance_id)}; "
                 "make the ids differ, or leave out id= to have the rows numbered"
             )
 
@@ -174,12 +156,16 @@ def _check_names(columns: FileColumns, answer: str | None, present: list[str]) -
             raise CompatError(f"the column {name} is in more than one of numbers, text and ignore")
 
 
+def _cell_error(row: Row, column: str, reason: str) -> CompatError:
+    return CompatError(f"{row.place}, column {column}: {reason}")
+
+
 @contextmanager
 def _in_cell(row: Row, column: str) -> Iterator[None]:
     try:
         yield
     except CompatError as error:
-        raise CompatError(f"{row.place}, column {column}: {error.reason}") from None
+        raise _cell_error(row, column, error.reason) from None
 
 
 def _decimal_mark_of(sheet: Sheet, column: str, columns: FileColumns) -> str | None:
@@ -200,10 +186,8 @@ def refuse_two_readings(sheet: Sheet, columns: FileColumns) -> None:
         try:
             read_number(cell, delimiter=sheet.delimiter)
         except TwoReadings as error:
-            raise CompatError(
-                f"{row.place}, column {column}: {error.reason}; say which mark starts the "
-                "decimals, with decimal=point or decimal=comma in the run entry"
-            ) from None
+            advice = "say which mark starts the decimals, with decimal=point or decimal=comma"
+            raise _cell_error(row, column, f"{error.reason}; {advice} in the run entry") from None
 
 
 def _converted(row: Row, columns: FileColumns, decimal_marks: dict[str, str]) -> Row:
@@ -216,7 +200,7 @@ def _converted(row: Row, columns: FileColumns, decimal_marks: dict[str, str]) ->
             if isinstance(value, str) and (column in columns.json or [column] == columns.choices):
                 value = parse_json(value)
             if column in columns.numbers:
-                value = _map_leaves(value, partial(_number, decimal_marks[column]))
+                value = _map_leaves(value, partial(_as_number, decimal_marks[column]))
             elif column in columns.text:
                 value = _map_leaves(value, _as_text)
         if value is not None:
@@ -236,7 +220,7 @@ def _map_leaves(value: Any, change: Callable[[Any], Any], depth: int = 0) -> Any
     return change(value)
 
 
-def _number(decimal: str, value: Any) -> Any:
+def _as_number(decimal: str, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not value.strip():
@@ -283,30 +267,27 @@ def _plain(leaf: Any) -> Any:
 
 def _texts(row: Row, column: str) -> list[str]:
     """The text of a cell, or of each item if it holds a list."""
-    with _in_cell(row, column):
-        value = row.cells.get(column)
-        items = value if isinstance(value, list) else [value]
-        for item in items or [None]:
-            if item is None or item != item or not str(item).strip():
-                raise CompatError("the cell is empty; fill it in, or remove the row")
-            if isinstance(item, (dict, list)):
-                raise CompatError(f"expected text, found {describe(item)}")
-        return [_as_text(item) for item in items]
+    value = row.cells.get(column)
+    items = value if isinstance(value, list) else [value]
+    for item in items or [None]:
+        if is_missing(item) or not str(item).strip():
+            raise _cell_error(row, column, "the cell is empty; fill it in, or remove the row")
+        if isinstance(item, (dict, list)):
+            raise _cell_error(row, column, f"expected text, found {describe(item)}")
+    return [_as_text(item) for item in items]
 
 
 def _text(row: Row, column: str) -> str:
     if isinstance(row.cells.get(column), list):
-        raise CompatError(f"{row.place}, column {column}: expected text, found a list")
+        raise _cell_error(row, column, "expected text, found a list")
     return _texts(row, column)[0]
 
 
 def _split(row: Row, column: str) -> str:
     written = _text(row, column)
     if (split := _SPLITS.get(written.strip().lower())) is None:
-        raise CompatError(
-            f"{row.place}, column {column}: {describe(written)} is no split; "
-            "use train, valid or test, or leave out split= to keep the column as data"
-        )
+        advice = "use train, valid or test, or leave out split= to keep the column as data"
+        raise _cell_error(row, column, f"{describe(written)} is no split; {advice}")
     return split
 
 
@@ -322,9 +303,9 @@ def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tup
         )
     correct = _correct_answers(row, columns.reference)
     if reading is None:
-        return [(text, [_CORRECT_TAG]) for text in correct]
+        return [(text, [CORRECT_TAG]) for text in correct]
     return [
-        (choice.text, [_CORRECT_TAG] if getattr(choice, reading) in correct else [])
+        (choice.text, [CORRECT_TAG] if getattr(choice, reading) in correct else [])
         for choice in _choices(row, columns.choices)
     ]
 
@@ -338,15 +319,14 @@ def _answer(row: Row, column: str, columns: FileColumns, reading: str | None) ->
     """An empty cell is an empty answer. A choice may be named in any way that a reference may."""
     cell = row.cells.get(column)
     if isinstance(cell, (dict, list)):
-        raise CompatError(f"{row.place}, column {column}: expected text, found {describe(cell)}")
-    is_empty = cell is None or (isinstance(cell, float) and math.isnan(cell))
-    text = "" if is_empty else _as_text(cell)
+        raise _cell_error(row, column, f"expected text, found {describe(cell)}")
+    text = "" if is_missing(cell) else _as_text(cell)
     if columns.export and column == "completion" and _is_exported_multiple_choice(row):
         return StoredAnswer(text, _as_text(row.cells.get("mapped_output", "")).strip())
     if reading is None:
         return StoredAnswer(text)
     # If "A" is the text of one choice and the letter of another, the references' reading decides.
-    for way, choice in product((reading, *_Option._fields), _choices(row, columns.choices)):
+    for way, choice in product((reading, *_Choice._fields), _choices(row, columns.choices)):
         if getattr(choice, way) == text.strip():
             return StoredAnswer(text, choice.text)
     return StoredAnswer(text, "")
@@ -361,7 +341,7 @@ def _choice_reading(rows: list[Row], columns: FileColumns) -> str:
     answers = [_correct_answers(row, columns.reference) for row in rows]
     choices = [_choices(row, columns.choices) for row in rows]
     misses = []
-    for reading in _Option._fields:
+    for reading in _Choice._fields:
         names = [{getattr(choice, reading) for choice in of_row} for of_row in choices]
         fits = [set(given) <= known for given, known in zip(answers, names, strict=True)]
         if all(fits):
@@ -375,7 +355,7 @@ def _choice_reading(rows: list[Row], columns: FileColumns) -> str:
     )
 
 
-class _Option(NamedTuple):
+class _Choice(NamedTuple):
     """A choice, by each way in which the reference's column may name it."""
 
     text: str
@@ -383,7 +363,7 @@ class _Option(NamedTuple):
     letter: str
 
 
-def _choices(row: Row, columns: list[str]) -> list[_Option]:
+def _choices(row: Row, columns: list[str]) -> list[_Choice]:
     filled = [column for column in columns if column in row.cells]
     texts = [(text.strip(), column) for column in filled for text in _texts(row, column)]
     if not 2 <= len(texts) <= len(string.ascii_uppercase):
@@ -395,7 +375,7 @@ def _choices(row: Row, columns: list[str]) -> list[_Option]:
     own_columns = len(texts) == len(filled)
     places = [columns.index(column) if own_columns else n for n, (_, column) in enumerate(texts)]
     return [
-        _Option(text, column if own_columns else None, chr(ord("A") + place))
+        _Choice(text, column if own_columns else None, chr(ord("A") + place))
         for (text, column), place in zip(texts, places, strict=True)
     ]
 
@@ -412,17 +392,13 @@ def _is_exported_multiple_choice(row: Row) -> bool:
     return "mapped_output" in row.cells or method.startswith("multiple_choice")
 
 
-def _exported_sub_split(row: Row) -> str | None:
-    return _text(row, "sub_split") if "sub_split" in row.cells else None
-
-
 def _exported_references(row: Row) -> list[tuple[str, list[str]]]:
     references = [
         (_text(row, column).strip(), _exported_tags(row, column))
         for column in row.cells
         if re.fullmatch(r"references\[\d+\]\.text", column)
     ]
-    if not any(_CORRECT_TAG in tags for _, tags in references):
+    if not any(CORRECT_TAG in tags for _, tags in references):
         raise CompatError(f"{row.place} has no correct reference; fill one in, or remove the row")
     return references
 
@@ -436,8 +412,8 @@ def _exported_tags(row: Row, column: str) -> list[str]:
     tags = [by_position.get(position, "") for position in range(max(by_position, default=-1) + 1)]
     # Whoever corrects an answer key edits `is_correct`, so that column decides.
     if not _is_marked_correct(row, column):
-        return [tag for tag in tags if tag != _CORRECT_TAG]
-    return tags if _CORRECT_TAG in tags else [_CORRECT_TAG, *tags]
+        return [tag for tag in tags if tag != CORRECT_TAG]
+    return tags if CORRECT_TAG in tags else [CORRECT_TAG, *tags]
 
 
 def _is_marked_correct(row: Row, column: str) -> bool:
@@ -457,10 +433,10 @@ def _exported_data(row: Row, others: list[str], columns: FileColumns) -> dict[st
         elif column in named:
             leaves[column,] = _data_value(row, column)
     with _in_cell(row, "data"):
-        return dict(_nested(leaves, depth=0)) if leaves else {}
+        return dict(_unflatten(leaves, depth=0)) if leaves else {}
 
 
-def _nested(leaves: dict[Keys, Any], depth: int) -> Any:
+def _unflatten(leaves: dict[Keys, Any], depth: int) -> Any:
     """The value that has these leaves, each at its keys."""
     if list(leaves) == [()]:
         return leaves[()]
@@ -470,8 +446,8 @@ def _nested(leaves: dict[Keys, Any], depth: int) -> Any:
     for keys, leaf in leaves.items():
         children[keys[0]][keys[1:]] = leaf
     if depth and all(isinstance(key, int) for key in children):
-        return [_nested(children[index], depth + 1) for index in sorted(children)]
-    return {str(key): _nested(child, depth + 1) for key, child in children.items()}
+        return [_unflatten(children[index], depth + 1) for index in sorted(children)]
+    return {str(key): _unflatten(child, depth + 1) for key, child in children.items()}
 
 
 def _check_exported_answers(rows: list[Row], answer: str) -> None:

@@ -1,19 +1,20 @@
-"""What HELM's runners check before a run, and what they write after it."""
+"""What changes in HELM's runners, from the checks before a run to the files after it."""
 
 import json
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 from compat.errors import CompatError
-from compat.helm import activation, adapters, checks, metrics, subclasses
+from compat.helm import activation, active_run, adapters, checks, metrics, subclasses
 from compat.helm.active_run import ACTIVE_RUN, ActiveRun, Evaluation, ModelCalls, running
 from compat.helm.declared_args import args_in_effect
-from compat.helm.entry_syntax import FROM_FILE
+from compat.helm.entry_syntax import FROM_FILE, answer_column, is_from_file
 from compat.helm.fields import check_finite_args
-from compat.helm.questions import answer_column, is_from_file
+from compat.helm.messages import log_warning
 from compat.model.specs import is_class_name
 from compat.naming.runs import Variant
 from compat.values import exact_text, parse_args_text
@@ -70,7 +71,7 @@ def _needs_extension(run_spec: Any) -> bool:
     return Variant.of(run_spec).is_extended or any(asked) or is_from_file(run_spec)
 
 
-def check_before_hand_off(run_all: Any, runner: Any, run_specs: list[Any]) -> Any:
+def check_before_slurm(run_all: Any, runner: Any, run_specs: list[Any]) -> Any:
     if any(map(_needs_extension, run_specs)) and not activation.hook_files():
         raise CompatError(
             "Slurm workers are new processes, which install() does not reach; "
@@ -107,12 +108,10 @@ def _can_be_cached(run_spec: Any) -> bool:
 
 
 def _run_with_usable_cache(run_one: Any, runner: Any, run_spec: Any) -> None:
-    from helm.common.hierarchical_logger import hwarn
-
     try:
         run_one(runner, run_spec)
     except subclasses.UnusableCacheError as reason:
-        hwarn(
+        log_warning(
             f"The scenario is loaded again and its cached instances are not used, because {reason}."
             f" If the scenario has changed, delete its folder in {runner.instances_path}"
         )
@@ -125,6 +124,37 @@ def _run_without_cache(run_one: Any, runner: Any, run_spec: Any) -> None:
         run_one(runner, run_spec)
     finally:
         runner.cache_instances = True
+
+
+def build_adapters(get_built_in: Any) -> Any:
+    """Have HELM's factory build custom adapters too, and put the checks around the run's own."""
+
+    @wraps(get_built_in)
+    def get_adapter(spec: Any, tokenizer_service: Any) -> Any:
+        # An adapter may build others to help it, but only the first one's requests are the run's.
+        run = ACTIVE_RUN.get()
+        is_first = run is not None and not run.has_adapter
+        if run:
+            run.has_adapter = True
+        if is_class_name(spec.method):
+            adapter = adapters.build(adapters.adapter_class(spec.method), spec, tokenizer_service)
+        else:
+            adapter = get_built_in(spec, tokenizer_service)
+        if (calls := active_run.calls_of(tokenizer_service)) is not None:
+            active_run.connect(adapter, calls)
+        if run and is_first:
+            if is_from_file(run.spec) and answer_column(run.spec) is None:
+                checks.check_room(getattr(adapter, "window_service", None), spec)
+            adapter.adapt = partial(_adapt_for_run, checks.checked(adapter.adapt, run), run.calls)
+        return adapter
+
+    return staticmethod(get_adapter)
+
+
+def _adapt_for_run(adapt: Any, calls: ModelCalls, instances: list[Any], parallelism: int) -> Any:
+    """Drop the results that rest on a dry run's empty answers, so that no file holds them."""
+    states = adapt(instances, parallelism)
+    return [replace(state, result=None) for state in states] if calls.gave_empty_answers else states
 
 
 class _ObservedMetric:

@@ -1,6 +1,6 @@
-"""The run entry ``from_file`` and its scenario. Run files name the class, so it must stay here.
+"""The run entry ``from_file``. Run files name its scenario's class, so that must stay here.
 
-Unlike the rest of this package, this module imports HELM.
+This module imports HELM, so the rest of the package imports it only inside functions.
 """
 
 import hashlib
@@ -13,28 +13,23 @@ from helm.benchmark.adaptation.adapter_spec import AdapterSpec
 from helm.benchmark.metrics.common_metric_specs import get_basic_metric_specs
 from helm.benchmark.metrics.metric import MetricSpec
 from helm.benchmark.run_spec import RunSpec
-from helm.benchmark.scenarios.scenario import (
-    Input,
-    Instance,
-    Output,
-    Reference,
-    Scenario,
-    ScenarioSpec,
-)
-from helm.common import hierarchical_logger
+from helm.benchmark.scenarios.scenario import Scenario, ScenarioSpec
 
 from compat.errors import CompatError, in_file
 from compat.helm import questions
 from compat.helm.active_run import ACTIVE_RUN
 from compat.helm.entry_syntax import (
+    FILE_SCENARIO,
     FROM_FILE,
+    answer_column,
     extended_name,
     key_name,
     read_decimal_mark,
     read_name,
     read_names,
 )
-from compat.helm.questions import FileColumns, Question
+from compat.helm.messages import log_warning
+from compat.helm.questions import FileColumns
 from compat.naming.values import digest
 from compat.values import exact_text
 
@@ -60,28 +55,18 @@ class FileScenario(Scenario):  # type: ignore[misc]
         # The column of answers is no arg of the scenario, so that two systems whose answers are
         # in one file have the same task, and can be compared.
         run = ACTIVE_RUN.get()
-        answer = questions.answer_column(run.spec) if run else None
+        answer = answer_column(run.spec) if run else None
         with in_file(self.path):
             content = Path(self.path).expanduser().read_bytes()
             if hashlib.sha256(content).hexdigest() != self.sha256:
                 raise CompatError("the file has changed since the run entry was read; start again")
             sheet = questions.open_sheet(self.path, content, self.columns, answer)
-            rows = questions.read_questions(sheet, self.columns, answer)
-        if run and answer is not None:
+            instances, answers = questions.read_questions(sheet, self.columns, answer)
+        if run and answers:
             # HELM numbers instances in this way if they have no ids.
-            run.stored_answers = {row.id or f"id{n}": row.answer for n, row in enumerate(rows)}
-        return [_instance(row) for row in rows]
-
-
-def _instance(question: Question) -> Any:
-    return Instance(
-        Input(question.input),
-        [Reference(Output(text), tags) for text, tags in question.references],
-        split=question.split,
-        sub_split=question.sub_split,
-        id=question.id,
-        data=question.data or None,
-    )
+            ids = (instance.id or f"id{number}" for number, instance in enumerate(instances))
+            run.stored_answers = dict(zip(ids, answers, strict=True))
+        return instances
 
 
 def from_file(
@@ -123,14 +108,14 @@ def from_file(
             if answer and "split" in sheet.columns and "split" not in columns.get("ignore", ()):
                 columns.setdefault("split", "split")
         questions.refuse_two_readings(sheet, FileColumns(**columns))
-        rows = questions.read_questions(sheet, FileColumns(**columns), answer)
+        instances, _ = questions.read_questions(sheet, FileColumns(**columns), answer)
     names = list(dict.fromkeys(read_names(metrics or "exact_match")))
     classes = [name for name in names if "." in name]
     notes = list(sheet.notes)
     if reference is None and not classes:
         notes.append("the run entry has no reference=, so the answers will not be scored")
     for note in notes:
-        hierarchical_logger.hwarn(f"{file}: {note}")
+        log_warning(f"{file}: {note}")
 
     args = {"path": file.as_posix(), "sha256": hashlib.sha256(content).hexdigest(), **columns}
     settings = [f"file={key_name(file.name)}", f"digest={digest(exact_text(args))}"]
@@ -140,29 +125,31 @@ def from_file(
     scores = [name for name in names if name not in classes]
     return RunSpec(
         name=extended_name(FROM_FILE, settings),
-        scenario_spec=ScenarioSpec(questions.FILE_SCENARIO, args),
-        adapter_spec=_adapter_spec(rows, FileColumns(**columns), max_tokens, answer),
+        scenario_spec=ScenarioSpec(FILE_SCENARIO, args),
+        adapter_spec=_adapter_spec(instances, FileColumns(**columns), max_tokens, answer),
         metric_specs=get_basic_metric_specs(scores) + [MetricSpec(name, {}) for name in classes],
         groups=[re.sub(r"\W+", "_", file.name.partition(".")[0]) or FROM_FILE],
     )
 
 
 def _adapter_spec(
-    rows: list[Question], columns: FileColumns, max_tokens: int | None, answer: str | None
+    instances: list[Any], columns: FileColumns, max_tokens: int | None, answer: str | None
 ) -> Any:
-    one_line = not any("\n" in text for row in rows for text, _ in row.references)
+    references = (reference for instance in instances for reference in instance.references)
+    one_line = not any("\n" in reference.output.text for reference in references)
     stops_at_line_end = columns.choices or (columns.reference and one_line)
+    examples = sum(instance.split == "train" for instance in instances)
     return AdapterSpec(
         method="multiple_choice_joint" if columns.choices else "generation",
         input_prefix="",
         output_prefix="Answer: " if columns.choices else "",
-        max_train_instances=min(sum(row.split == "train" for row in rows), _MOST_EXAMPLES),
+        max_train_instances=min(examples, _MOST_EXAMPLES),
         num_outputs=1,
         temperature=0.0,
         max_tokens=max_tokens or (5 if columns.choices else 100),
         stop_sequences=["\n"] if stops_at_line_end else [],
         args=None if answer is None else {"answer": answer},
-        model_deployment="" if answer is None else questions.ANSWERS_HOST,
+        model_deployment="" if answer is None else FROM_FILE,
     )
 
 

@@ -17,12 +17,18 @@ from types import SimpleNamespace
 from typing import Any
 
 from compat.errors import CompatError
+from compat.helm.messages import log_warning
 from compat.paths import Keys, json_path
 
 _OUTLINE_KEY = "helm_compat_classes"
 _OUTLINE_FORMAT = 1
-# One class for each name and set of keys, so that equal descriptions in two files compare equal.
-_DESCRIPTION_CLASSES: dict[tuple[str, frozenset[str]], Any] = {}
+_CLASSES_ARE_LOST = (
+    "These cached instances were written without their subclasses, so they come back with their "
+    "fields only. To get the classes, delete the scenario's folder in scenario_instances."
+)
+_warn_once = cache(log_warning)
+# One class for each set of fields, so that equal objects in two files compare equal.
+_STAND_IN_CLASSES: dict[tuple[type, frozenset[str]], Any] = {}
 
 
 def base_classes() -> tuple[Any, ...]:
@@ -50,7 +56,7 @@ def added_fields(part: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def is_custom(part: Any) -> bool:
+def _is_subclassed(part: Any) -> bool:
     """Whether the part is of a subclass, other than one of HELM's own that adds no field."""
     cls = part.__class__
     return bool(_base_of(cls) and (_added_names(cls) or not cls.__module__.startswith("helm.")))
@@ -67,7 +73,7 @@ def parts_of(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
             yield from parts_of(getattr(value, name), (*keys, name))
 
 
-def unsaved_attributes(obj: Any) -> list[str]:
+def _unsaved_attributes(obj: Any) -> list[str]:
     """Attributes that are no dataclass field, and that HELM therefore writes to no file."""
     names = getattr(obj, "__dict__", {}).keys() - obj.__dataclass_fields__.keys()
     return sorted(name for name in names if not _is_cached(obj, name))
@@ -80,14 +86,13 @@ def _is_cached(obj: Any, name: str) -> bool:
 def check_parts(instances: list[Any]) -> None:
     """Say what will not reach the files, before the model is called."""
     from helm.common.general import asdict_without_nones
-    from helm.common.hierarchical_logger import hwarn
 
     unsaved = set()
     for instance in instances:
         for keys, part in parts_of(instance):
-            if not is_custom(part):
+            if not _is_subclassed(part):
                 continue
-            unsaved |= {f"{type(part).__name__}.{name}" for name in unsaved_attributes(part)}
+            unsaved |= {f"{type(part).__name__}.{name}" for name in _unsaved_attributes(part)}
             written = asdict_without_nones(part) if added_fields(part) else {}
             for name in added_fields(part):
                 try:
@@ -99,7 +104,7 @@ def check_parts(instances: list[Any]) -> None:
                         "use text, numbers, lists, dicts and dataclasses"
                     ) from None
     if unsaved:
-        hwarn(
+        log_warning(
             f"{', '.join(sorted(unsaved))} will be in no file, because HELM writes only dataclass "
             "fields. Declare them as fields, and put @dataclass(frozen=True) above the class."
         )
@@ -108,17 +113,13 @@ def check_parts(instances: list[Any]) -> None:
 def with_unknown_keys(part: Any, raw: dict[str, Any]) -> Any:
     """The part that was read from ``raw``, with an attribute for each key that it lacks."""
     unknown = {key: value for key, value in raw.items() if key not in part.__dataclass_fields__}
-    for key in [key for key in unknown if not is_field_name(key)]:
-        _warn_of_key(type(part).__name__, key)
+    for key in [key for key in unknown if not _is_field_name(key)]:
+        _warn_once(
+            f"The key {key!r} of an {type(part).__name__} is left out, since no "
+            "attribute can have that name"
+        )
         del unknown[key]
-    return stand_in(type(part), field_values(part) | unknown) if unknown else part
-
-
-@cache
-def _warn_of_key(class_name: str, key: str) -> None:
-    from helm.common.hierarchical_logger import hwarn
-
-    hwarn(f"The key {key!r} of an {class_name} is left out, since no attribute can have that name")
+    return stand_in(type(part), _field_values(part) | unknown) if unknown else part
 
 
 def keep_in_perturbations(perturbation_class: Any) -> Any:
@@ -127,14 +128,12 @@ def keep_in_perturbations(perturbation_class: Any) -> Any:
     def wrap(cls: Any) -> None:
         if "apply" in vars(cls):
             cls.apply = _keeping_classes(cls.apply)
-        for child in cls.__subclasses__():
-            wrap(child)
 
     def on_subclass(cls: Any, /, **options: Any) -> None:
         super(perturbation_class, cls).__init_subclass__(**options)
         wrap(cls)
 
-    for child in perturbation_class.__subclasses__():
+    for child in descendants(perturbation_class):
         wrap(child)
     perturbation_class.__init_subclass__ = classmethod(on_subclass)
     return perturbation_class
@@ -144,7 +143,7 @@ def _keeping_classes(apply: Any) -> Any:
     @wraps(apply)
     def apply_and_restore(perturbation: Any, instance: Any, *args: Any, **kwargs: Any) -> Any:
         perturbed = apply(perturbation, instance, *args, **kwargs)
-        if not any(is_custom(part) for _, part in parts_of(instance)):
+        if not any(_is_subclassed(part) for _, part in parts_of(instance)):
             return perturbed
         # A contrast set's input is the scenario's own, and the original's fields are not its.
         return _restored(instance, perturbed, {id(part) for _, part in parts_of(instance)})
@@ -161,7 +160,9 @@ def _restored(original: Any, perturbed: Any, untouched: set[int]) -> Any:
     base = _base_of(original.__class__)
     if base is None or not isinstance(perturbed, base) or id(perturbed) in untouched:
         return perturbed
-    restored = copy.copy(original if type(perturbed) is base and is_custom(original) else perturbed)
+    restored = copy.copy(
+        original if type(perturbed) is base and _is_subclassed(original) else perturbed
+    )
     for name in [name for name in vars(restored) if _is_cached(restored, name)]:
         del vars(restored)[name]  # It was computed from the text before the perturbation.
     for name in base.__dataclass_fields__:
@@ -172,28 +173,21 @@ def _restored(original: Any, perturbed: Any, untouched: set[int]) -> Any:
     return restored
 
 
-def is_field_name(key: str) -> bool:
+def _is_field_name(key: str) -> bool:
     return key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("__")
 
 
 def stand_in(base: Any, values: dict[str, Any]) -> Any:
     """An object of a subclass of ``base`` that has a field for each of ``values``."""
-    extra = tuple(key for key in values if key not in base.__dataclass_fields__)
-    return _subclass(base, _FieldNames(extra))(**values)
+    extra = [key for key in values if key not in base.__dataclass_fields__]
+    key = (base, frozenset(extra))
+    if key not in _STAND_IN_CLASSES:
+        # Of two threads, the first one's class is kept.
+        _STAND_IN_CLASSES.setdefault(key, _subclass(base, extra))
+    return _STAND_IN_CLASSES[key](**values)
 
 
-class _FieldNames(tuple[str, ...]):
-    """Names in their file's order. Order does not count, so two files give equal objects."""
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, tuple) and set(self) == set(other)
-
-
-@cache
-def _subclass(base: Any, extra: _FieldNames) -> Any:
+def _subclass(base: Any, extra: list[str]) -> Any:
     return dataclasses.make_dataclass(
         f"Extended{base.__name__}",
         # The values may be lists, and HELM uses some of these objects as dictionary keys.
@@ -201,11 +195,11 @@ def _subclass(base: Any, extra: _FieldNames) -> Any:
         bases=(base,),
         frozen=True,
         eq=base.__dataclass_params__.eq,
-        namespace={"__reduce__": lambda self: (stand_in, (base, field_values(self)))},
+        namespace={"__reduce__": lambda self: (stand_in, (base, _field_values(self)))},
     )
 
 
-def field_values(obj: Any) -> dict[str, Any]:
+def _field_values(obj: Any) -> dict[str, Any]:
     return {field.name: getattr(obj, field.name) for field in dataclasses.fields(obj)}
 
 
@@ -214,7 +208,7 @@ class UnusableCacheError(Exception):
 
 
 def add_outline(instance: Any, raw: dict[str, Any]) -> None:
-    if any(is_custom(part) for _, part in parts_of(instance)):
+    if any(_is_subclassed(part) for _, part in parts_of(instance)):
         raw[_OUTLINE_KEY] = {"format": _OUTLINE_FORMAT, "outline": _outline(instance)}
 
 
@@ -223,10 +217,10 @@ def _outline(value: Any) -> dict[str, Any]:
     cls = type(value)
     name = f"{cls.__module__}:{cls.__qualname__}"
     if dataclasses.is_dataclass(value):
-        if unsaved_attributes(value):
+        if _unsaved_attributes(value):
             return {"unsaved": name}
         fields = list(value.__dataclass_fields__)
-        return {"dataclass": name, "fields": fields} | _inner(field_values(value).items())
+        return {"dataclass": name, "fields": fields} | _inner(_field_values(value).items())
     if isinstance(value, enum.Enum):
         return {"enum": name}
     if cls in (list, tuple):
@@ -277,16 +271,6 @@ def _loaded_class(name: str, is_of_its_kind: Any) -> Any:
     return cls
 
 
-@cache
-def _warn_of_lost_classes() -> None:
-    from helm.common.hierarchical_logger import hwarn
-
-    hwarn(
-        "These cached instances were written without their subclasses, so they come back with "
-        "their fields only. To get the classes, delete the scenario's folder in scenario_instances."
-    )
-
-
 def read_with_classes(dacite: Any) -> Any:
     from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
 
@@ -302,8 +286,8 @@ def read_with_classes(dacite: Any) -> Any:
             return dacite.from_dict(cls, raw, *args, **kwargs)
         if (classes := raw.pop(_OUTLINE_KEY, None)) is None:
             instance = without_outline(cls, raw)
-            if any(is_custom(part) for _, part in parts_of(instance)):
-                _warn_of_lost_classes()
+            if any(_is_subclassed(part) for _, part in parts_of(instance)):
+                _warn_once(_CLASSES_ARE_LOST)
             return instance
         if classes.get("format") != _OUTLINE_FORMAT:
             raise UnusableCacheError("a later version of helm-compat wrote it")
@@ -314,7 +298,6 @@ def read_with_classes(dacite: Any) -> Any:
 
 def read_description(raw: dict[str, Any]) -> Any:
     """Build a ``PerturbationDescription`` that holds every key. Nothing is imported for it."""
-    from helm.benchmark.augmentations.perturbation import Perturbation
     from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
 
     present = {key: value for key, value in raw.items() if value is not None}
@@ -322,25 +305,33 @@ def read_description(raw: dict[str, Any]) -> Any:
     if not extra:
         return PerturbationDescription(**present)
     for name in extra:
-        if not is_field_name(name):
+        if not _is_field_name(name):
             raise CompatError("HELM cannot hold a field of this name", keys=("perturbation", name))
-    key = (raw["name"], extra)
-    if key not in _DESCRIPTION_CLASSES:
-        declared = (
-            cls.Description
-            for cls in _subclasses(Perturbation)
-            if getattr(cls, "name", None) == raw["name"] and hasattr(cls, "Description")
-        )
-        fitting = (cls for cls in declared if _fits(cls, PerturbationDescription, extra))
-        _DESCRIPTION_CLASSES.setdefault(key, next(fitting, None))
-    cls = _DESCRIPTION_CLASSES[key]
+    cls = _declared_description(raw["name"], extra)
     return cls(**present) if cls else stand_in(PerturbationDescription, present)
 
 
-def _subclasses(cls: Any) -> Iterator[Any]:
-    for child in cls.__subclasses__():
-        yield child
-        yield from _subclasses(child)
+@cache
+def _declared_description(name: str, extra: frozenset[str]) -> Any:
+    """The ``Description`` of a loaded perturbation of this name that adds just these fields.
+
+    The first answer is kept, so that two files give one class whatever is imported between them.
+    """
+    from helm.benchmark.augmentations.perturbation import Perturbation
+    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
+
+    declared = (
+        cls.Description
+        for cls in descendants(Perturbation)
+        if getattr(cls, "name", None) == name and hasattr(cls, "Description")
+    )
+    return next((cls for cls in declared if _fits(cls, PerturbationDescription, extra)), None)
+
+
+def descendants(cls: Any) -> list[Any]:
+    """The classes that are derived from ``cls`` so far."""
+    found = (member for child in cls.__subclasses__() for member in (child, *descendants(child)))
+    return list(dict.fromkeys(found))
 
 
 def _fits(cls: Any, base: Any, extra: frozenset[str]) -> bool:
@@ -350,22 +341,3 @@ def _fits(cls: Any, base: Any, extra: frozenset[str]) -> bool:
     ]
     scalars = {field.name for field in own if field.type in (str, int, float, bool)}
     return extra == scalars and len(own) == len(scalars)
-
-
-def merge_in_cells(get_unique_stat: Any, stats: list[Any], matcher: Any) -> Any:
-    """Show HELM's tables each perturbation without the fields that stock HELM drops."""
-    from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
-    from helm.common.codec import PERTURBATION_NAME_TO_DESCRIPTION
-
-    def as_stock_reads_it(stat: Any) -> Any:
-        full = stat.name.perturbation
-        if full is None:
-            return stat
-        cls = PERTURBATION_NAME_TO_DESCRIPTION.get(full.name, PerturbationDescription)
-        known = {key: value for key, value in vars(full).items() if key in cls.__dataclass_fields__}
-        name = dataclasses.replace(stat.name, perturbation=cls(**known))
-        return dataclasses.replace(stat, name=name)
-
-    if matcher.perturbation_name is not None:
-        stats = [as_stock_reads_it(stat) for stat in stats]
-    return get_unique_stat(stats, matcher)

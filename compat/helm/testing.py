@@ -8,7 +8,8 @@ from compat.errors import CompatError, describe
 from compat.helm import active_run, adapters, checks, install
 from compat.helm.active_run import ActiveRun, running
 from compat.helm.declared_args import args_in_effect
-from compat.helm.previews import DEFAULT_MODEL, captured_log, register_built_in_models
+from compat.helm.messages import captured_log
+from compat.helm.previews import DEFAULT_MODEL, register_built_in_models
 from compat.model.notes import did_you_mean, warn
 
 __all__ = ["adapt"]
@@ -62,7 +63,7 @@ def adapt(
         checks.check_metrics(run_spec.metric_specs, import_helms=False)
         run = ActiveRun(run_spec, calls, has_adapter=True)
         with running(run, service):
-            built = checks.build(cls, spec, service)
+            built = adapters.build(cls, spec, service)
             active_run.connect(built, calls)
             states: list[Any] = checks.checked(built.adapt, run)(prepared, 1)
     for warning in warnings:

@@ -1,7 +1,6 @@
 """Walking a tree for HELM's files, on any store."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +27,7 @@ from compat.storage.locations import (
     require,
 )
 from compat.storage.urls import as_location, is_url, join, name_of, parent_of
+from compat.text import natural_order
 
 # Is given a folder and one of its subfolders, and says whether to go into that.
 Enter = Callable[[Folder, Entry], bool]
@@ -113,12 +113,6 @@ def _listing(location: str, is_indexed: bool = False, stats_only: bool = False) 
         return web.list_folder(location, is_indexed=is_indexed, stats_only=stats_only)
 
 
-def _natural_order(entry: Entry) -> list[tuple[str, int]]:
-    """Numbers within a name are compared as numbers."""
-    pieces = re.findall(r"([^0-9]*)([0-9]{0,18})", entry.name)
-    return [(text + "0" if digits else text, int(digits or 0)) for text, digits in pieces]
-
-
 class _Walker:
     """A folder waits for its listing as a ``Folder`` without entries."""
 
@@ -190,7 +184,7 @@ class _Walker:
 
     def subfolders(self, folder: Folder) -> list[Folder]:
         entries = [entry for entry in folder.entries if entry.kind == "folder"]
-        entries.sort(key=_natural_order)
+        entries.sort(key=lambda entry: natural_order(entry.name))
         # Of two links to one suite, the one with the suite's own name is followed.
         links = [entry for entry in entries if entry.is_link]
         links.sort(key=lambda link: link.name == "latest")

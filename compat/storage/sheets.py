@@ -70,6 +70,11 @@ class TwoReadings(CompatError):
     """A number such as 1.000, which is one or a thousand."""
 
 
+def is_missing(cell: Any) -> bool:
+    """Whether a cell holds nothing. pandas writes NaN for that."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
 def _is_like_a_formula(text: str) -> bool:
     """Whether a spreadsheet would run the text, or would after losing its leading quotes."""
     return bool(_FORMULA_START.match(text)) and not _PLAIN_NUMBER.fullmatch(text)
@@ -87,8 +92,8 @@ def read_number(
     (0.5, 1000, 1.0)
     """
     if decimal:
-        return _number(text, decimal)
-    with_point, with_comma = _number(text, "."), _number(text, ",")
+        return _number_with_mark(text, decimal)
+    with_point, with_comma = _number_with_mark(text, "."), _number_with_mark(text, ",")
     if with_point is None or with_comma is None or with_point == with_comma:
         return with_comma if with_point is None else with_point
     if "," not in text and delimiter in (None, ","):
@@ -98,12 +103,14 @@ def read_number(
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark of a column: the only one with which all its numbers can be read."""
-    readings = [{mark for mark in ".," if _number(text, mark) is not None} for text in set(texts)]
+    readings = [
+        {mark for mark in ".," if _number_with_mark(text, mark) is not None} for text in set(texts)
+    ]
     marks = {".", ","}.intersection(*filter(None, readings))
     return marks.pop() if len(marks) == 1 else None
 
 
-def _number(text: str, decimal: str) -> int | float | None:
+def _number_with_mark(text: str, decimal: str) -> int | float | None:
     text = text.strip().replace("\u2212", "-")
     found = _NUMBERS[decimal].fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
     if found is None:

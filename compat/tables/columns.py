@@ -45,7 +45,7 @@ def run_columns(run: RunFolder) -> Row:
         "method": adapter.method or unknown,
         "task": run.task,
         "current_model": run.model or unknown,
-    } | _nested(groups=spec.groups, args=adapter.args)
+    } | _flattened(groups=spec.groups, args=adapter.args)
 
 
 def stored_spec(run: RunFolder) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def spec_columns(run: RunFolder) -> Row:
     spec = stored_spec(run)
     spec.pop("name", None)
     spec.get("adapter_spec", {}).pop("args", None)
-    return _nested(spec=spec)
+    return _flattened(spec=spec)
 
 
 @lru_cache(maxsize=4096)
@@ -99,7 +99,7 @@ def call_columns(call: CallView) -> Row:
         "cached": result and result.cached,
         "num_prompt_tokens": call.num_prompt_tokens,
         "num_output_tokens": call.num_output_tokens,
-    } | _nested(messages=request.messages)
+    } | _flattened(messages=request.messages)
 
 
 def stat_columns(stat: Stat) -> Row:
@@ -133,13 +133,13 @@ def _add_perturbation(row: Row, state: StateView) -> None:
 
 
 def _add_input(row: Row, state: StateView) -> None:
-    asked = state.instance.input
-    row["input"] = input_text(asked)
-    if asked.messages or asked.unknown_fields:
-        messages = {"messages": asked.messages} if asked.messages else {}
-        row |= _nested(input=messages | dict(asked.unknown_fields))
-    if asked.multimedia_content:
-        row |= _media_columns("input.multimedia_content", asked.multimedia_content)
+    question = state.instance.input
+    row["input"] = input_text(question)
+    if question.messages or question.unknown_fields:
+        messages = {"messages": question.messages} if question.messages else {}
+        row |= _flattened(input=messages | dict(question.unknown_fields))
+    if question.multimedia_content:
+        row |= _media_columns("input.multimedia_content", question.multimedia_content)
 
 
 def _add_references(row: Row, state: StateView) -> None:
@@ -158,7 +158,7 @@ def _add_references(row: Row, state: StateView) -> None:
 def _add_data(row: Row, state: StateView) -> None:
     instance = state.instance
     if instance.data or instance.extra_data:
-        row |= _nested(data=instance.data, extra_data=instance.extra_data)
+        row |= _flattened(data=instance.data, extra_data=instance.extra_data)
 
 
 def _add_request(row: Row, state: StateView) -> None:
@@ -167,7 +167,7 @@ def _add_request(row: Row, state: StateView) -> None:
     row["request_mode"] = state.request_mode
     row["prompt"] = text_among(request.prompt, request.multimodal_prompt) if request else None
     if request and request.messages:
-        row |= _nested(messages=request.messages)
+        row |= _flattened(messages=request.messages)
 
 
 def _add_result(row: Row, state: StateView) -> None:
@@ -183,7 +183,7 @@ def _add_result(row: Row, state: StateView) -> None:
     row["error"] = result and result.error
     if result and (others or reason or result.error_flags):
         flags = {name: getattr(result.error_flags, name, None) for name in _ERROR_FLAGS}
-        row |= _nested(
+        row |= _flattened(
             other_completions=list(map(_completion_text, others)),
             finish_reason=reason,
             error_flags={name: value for name, value in flags.items() if value is not None},
@@ -196,7 +196,7 @@ def _add_result(row: Row, state: StateView) -> None:
 
 def _add_annotations(row: Row, state: StateView) -> None:
     if state.annotations:
-        row |= _nested(annotations=state.annotations)
+        row |= _flattened(annotations=state.annotations)
 
 
 def _add_calls(row: Row, state: StateView) -> None:
@@ -253,7 +253,7 @@ def _perturbation_columns(perturbation: PerturbationDescription | None) -> Row:
     if perturbation is None:
         return {"perturbation": None}
     parameters = unstructure(perturbation)
-    return {"perturbation": parameters.pop("name")} | _nested(perturbation=parameters)
+    return {"perturbation": parameters.pop("name")} | _flattened(perturbation=parameters)
 
 
 def _completion_text(completion: CompletionView) -> str | None:
@@ -275,5 +275,5 @@ def _reference_names(index: int, tag_count: int) -> tuple[str, str, list[str]]:
     return f"{start}.text", f"{start}.is_correct", [f"{start}.tags[{i}]" for i in range(tag_count)]
 
 
-def _nested(**values: Any) -> Row:
+def _flattened(**values: Any) -> Row:
     return flatten({name: value for name, value in values.items() if value})

@@ -27,8 +27,8 @@ class Grid(NamedTuple):
     is_numeric: Sequence[bool]
 
 
-def blocks(sizes: Sequence[float], start: int, room: float) -> Iterator[range]:
-    """Divide the places from ``start`` on into runs whose sizes add up to at most ``room``."""
+def split_to_fit(sizes: Sequence[float], start: int, room: float) -> Iterator[range]:
+    """Divide the places from ``start`` on into ranges whose sizes add up to at most ``room``."""
     used = 0.0
     for place in range(start, len(sizes)):
         if used and used + sizes[place] > room:
@@ -67,7 +67,7 @@ def terminal_table(grid: Grid, width: int | None) -> str:
             [*[None] * keys, *(min(needed[place], room) for place in block)],
             width,
         )
-        for block in blocks([size + _GAP for size in needed], keys, room + _GAP)
+        for block in split_to_fit([size + _GAP for size in needed], keys, room + _GAP)
     )
 
 

@@ -20,7 +20,7 @@ from compat.storage.decoding import Advance
 from compat.tables.columns import Row, metric_of, metrics_named, stat_column
 from compat.tables.query import Query, RunPass, Tally
 from compat.tables.selection import SETTING_ROOTS, Values, distinct
-from compat.values import exact_text
+from compat.values import exact_text, identical
 
 
 class InstanceRow(NamedTuple):
@@ -129,7 +129,7 @@ class _InstanceRows:
         if number == len(self._requests):
             self._requests.append(_Requests(state.instance.id, values))
         requests = self._requests[number]
-        if requests.values != values:
+        if not identical(requests.values, values):
             requests.values = {
                 name: distinct(*requests.values.get(name, (None,)), *values.get(name, (None,)))
                 for name in requests.values | values

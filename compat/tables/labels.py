@@ -11,9 +11,18 @@ from compat.errors import CompatError, describe, in_file
 from compat.model.notes import counted, did_you_mean, some_of
 from compat.paths import flatten
 from compat.storage.locations import open_bytes
-from compat.storage.sheets import Row, Sheet, TwoReadings, decimal_mark, read_number, read_sheet
+from compat.storage.sheets import (
+    Row,
+    Sheet,
+    TwoReadings,
+    decimal_mark,
+    is_missing,
+    read_number,
+    read_sheet,
+)
 from compat.storage.urls import as_location
-from compat.tables.columns import RECORD_ROOTS
+from compat.tables.columns import RECORD_ROOTS, root_of
+from compat.values import identical
 
 if TYPE_CHECKING:
     import pandas
@@ -91,7 +100,11 @@ class Labels:
             if key[0]  # A row without an id matches nothing.
         }
         # A column that is still empty is known too. One of lists or objects is known by its paths.
-        empty = {name: None for name in names if not any(_has_value(r, name) for r in sheet.rows)}
+        empty = {
+            name: None
+            for name in names
+            if all(is_missing(row.cells.get(name)) for row in sheet.rows)
+        }
         paths = dict.fromkeys(path for values in self._values.values() for path in values)
         self.columns = [*paths, *(flatten({"labels": empty}) if empty else ())]
 
@@ -252,32 +265,29 @@ def _key_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _has_value(row: Row, name: str) -> bool:
-    value = row.cells.get(name)
-    return value is not None and not (isinstance(value, float) and value != value)
-
-
 def _merged(instance_id: str, rows: Sequence[Row], names: Sequence[str]) -> dict[str, Any]:
     """The labels in the rows of one instance. An empty cell disagrees with nothing."""
-    if len(rows) == 1:
-        return {name: _as_json(rows[0].cells[name]) for name in names if _has_value(rows[0], name)}
-    request_keys = list(filter(_REQUEST_KEYS.fullmatch, names))
+    request_keys = [name for name in names if len(rows) > 1 and _REQUEST_KEYS.fullmatch(name)]
     requests = {tuple(repr(row.cells.get(name)) for name in request_keys) for row in rows}
     labels = {}
     for name in names:
-        cells = [(row.place, _as_json(row.cells[name])) for row in rows if _has_value(row, name)]
-        differing = [cell for cell in cells[1:] if cell[1] != cells[0][1]]
-        # Different requests have different prompts and completions, and those are no labels.
-        is_of_request = len(requests) > 1 and re.split(r"[.\[]", name)[0] in RECORD_ROOTS
-        if cells and not differing:
-            labels[name] = cells[0][1]
-        elif differing and not is_of_request:
-            (place, value), (other_place, other) = cells[0], differing[0]
+        filled = [row for row in rows if not is_missing(row.cells.get(name))]
+        if not filled:
+            continue
+        value = _as_json(filled[0].cells[name])
+        for row in filled[1:]:
+            if identical(other := _as_json(row.cells[name]), value, as_floats=True):
+                continue
+            # Different requests have different prompts and completions, and those are no labels.
+            if len(requests) > 1 and root_of(name) in RECORD_ROOTS:
+                break
             raise CompatError(
-                f"{place} and {other_place} both label {instance_id}, and disagree on {name}: "
-                f"{describe(value)} and {describe(other)}. Correct one, or add a column named "
-                "run, model or task that tells them apart"
+                f"{filled[0].place} and {row.place} both label {instance_id}, and disagree on "
+                f"{name}: {describe(value)} and {describe(other)}. Correct one, or add a column "
+                "named run, model or task that tells them apart"
             )
+        else:
+            labels[name] = value
     return labels
 
 

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from compat.tables.grid import Grid, TextCell, blocks
+from compat.tables.grid import Grid, TextCell, split_to_fit
 from compat.text import visible
 
 _GREEK = (
@@ -87,7 +87,7 @@ _SCRIPT = _Size(r"\scriptsize", 8, 8, 4)
 _SIZES = _NORMAL, _SMALL, _FOOTNOTE, _SCRIPT
 
 
-def latex_text(text: object) -> str:
+def _latex_text(text: object) -> str:
     """Text that LaTeX sets as it is. Only pdfLaTeX shows code points, for letters that it lacks."""
     parts = []
     for is_known, characters in groupby(unicodedata.normalize("NFC", visible(text)), _is_known):
@@ -136,7 +136,7 @@ def latex_table(grid: Grid, caption: str) -> str:
     tables: list[str] = []
     for widths in parts:
         heights = [_height(line, widths) * size.line for line in grid.lines]
-        for rows in blocks(heights, 1, _PAGE_HEIGHT - heights[0]):
+        for rows in split_to_fit(heights, 1, _PAGE_HEIGHT - heights[0]):
             lines = [grid.lines[0], *(grid.lines[row] for row in rows)]
             text = (
                 f"{caption.partition('. ')[0].removesuffix('.')} (continued)."
@@ -175,9 +175,9 @@ def _fitted(grid: Grid) -> tuple[_Size, list[dict[int, float]]]:
             return _SCRIPT, [_narrowed(dict(enumerate(needed)), grid, _SCRIPT)]
     size, keys = _SCRIPT, range(grid.keys)
     room = size.room(grid.keys) - min(sum(needed[: grid.keys]), size.room(grid.keys) / 2)
-    runs = blocks([width + size.gap / size.em for width in needed], grid.keys, room)
+    ranges = split_to_fit([width + size.gap / size.em for width in needed], grid.keys, room)
     return size, [
-        _narrowed({place: needed[place] for place in (*keys, *run)}, grid, size) for run in runs
+        _narrowed({place: needed[place] for place in (*keys, *part)}, grid, size) for part in ranges
     ]
 
 
@@ -232,7 +232,7 @@ def _cell(cell: TextCell, width: float, is_numeric: bool, anchor: str) -> str:
 
 def _foldable(text: str, width: float) -> str:
     """The text, with places to break the line in each word that is wider than ``width``."""
-    return r"\allowbreak{}".join(map(latex_text, _pieces(text, width)))
+    return r"\allowbreak{}".join(map(_latex_text, _pieces(text, width)))
 
 
 def _pieces(text: str, width: float) -> Iterator[str]:

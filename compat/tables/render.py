@@ -1,7 +1,8 @@
-"""The one kind of table that every answer is printed from, and its formats."""
+"""``ResultTable``: a table of results as text, Markdown, LaTeX, HTML, CSV or a frame."""
 
 import html
 import io
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from compat.errors import CompatError, describe
 from compat.model.notes import did_you_mean, some_of
 from compat.naming.values import number_text, value_labels
+from compat.records.metrics import same_mean
 from compat.tables.grid import Grid, TextCell, terminal_table
 from compat.text import markdown_text, printable, visible
 
@@ -51,13 +53,13 @@ def _as_score(cell: Score | float | None) -> Score:
 def mark_best(cells: Iterable[Score | float | None], lower_is_better: bool | None) -> list[Score]:
     """The cells, with the best one marked, or all that equal it. Higher wins unless told."""
     scores = list(map(_as_score, cells))
-    values = [s.value for s in scores if s.value is not None and s.value == s.value]
-    if len(values) < 2:
+    values = [score.value for score in scores if score.value is not None]
+    numbers = [value for value in values if not math.isnan(value)]
+    if len(numbers) < 2:
         return scores
-    # Equal means can differ in their last bits, by the order in which they were added.
-    best = f"{min(values) if lower_is_better else max(values):.12g}"
+    best = min(numbers) if lower_is_better else max(numbers)
     return [
-        score._replace(is_best=score.value is not None and f"{score.value:.12g}" == best)
+        score._replace(is_best=score.value is not None and same_mean(score.value, best))
         for score in scores
     ]
 
@@ -207,7 +209,7 @@ class ResultTable:
         return next((place for place, kind in enumerate(kinds) if kind not in _NAME_KINDS), 0)
 
     def _is_transposed(self) -> bool:
-        """A table without numbers is a list, which is never turned."""
+        """A table without numbers is a list, which is never transposed."""
         has_numbers = any(column.kind not in _NAME_KINDS for column in self.columns)
         return self.style.transpose and has_numbers
 
@@ -251,7 +253,7 @@ class ResultTable:
         places: Sequence[int] = range(len(self.columns))
         if any(map(self._has_intervals, places)):
             places = [place for place in places if not self.columns[place].is_bound]
-        columns = [[self._title(self.columns[p]), *self._texts(p)] for p in places]
+        columns = [[self._title(self.columns[place]), *self._texts(place)] for place in places]
         keys = self._count_of_name_columns()
         if not self._is_transposed():
             is_numeric = [self.columns[place].kind not in _NAME_KINDS for place in places]
@@ -311,9 +313,9 @@ class ResultTable:
             return ResultTable(self.title, headings, list(zip(*columns, strict=True)))
         corner, *names = (cell.text for cell in self._grid().lines[0])
         has_text = any(heading.kind in _NAME_KINDS for heading in headings[keys:])
-        turned = [Heading(name, "value" if has_text else "number") for name in names]
+        transposed = [Heading(name, "value" if has_text else "number") for name in names]
         rows = [[heading.name, *cells] for heading, cells in zip(headings, columns, strict=True)]
-        return ResultTable(self.title, [Heading(corner), *turned], rows[keys:])
+        return ResultTable(self.title, [Heading(corner), *transposed], rows[keys:])
 
     def _number(self, column: Heading, value: float | None) -> float | None:
         if value is None or column.kind not in _SCALED_KINDS:

@@ -1,5 +1,6 @@
 """The columns that a user names: to keep in a table, or to slice, filter and score by."""
 
+import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -69,7 +70,7 @@ class ColumnSelection:
     ) -> None:
         self.names = None if names is None else _checked(names)
         expected = dict.fromkeys([*(self.names or ()), *also])
-        self._patterns = {name: _Pattern(name) for name in expected}
+        self._patterns = {name: _pattern(name) for name in expected}
         self._places: dict[str, int | None] = {}
         # The first words of the columns that `names` select, and of all that are selected.
         self.named_roots = set(roots)
@@ -77,26 +78,23 @@ class ColumnSelection:
             self.named_roots = {root for name in self.names for root in _roots_of(name, roots)}
         self.roots = self.named_roots | set(map(root_of, also)).intersection(roots)
 
-    def place(self, column: str) -> int | None:
+    def _place(self, column: str) -> int | None:
         """The index of the first name that selects the column, or None if none does."""
         if column not in self._places:
-            found = (
-                place
-                for place, pattern in enumerate(self._patterns.values())
-                if pattern.fits(column)
-            )
+            numbered = enumerate(self._patterns.values())
+            found = (place for place, pattern in numbered if pattern.match(column))
             self._places[column] = next(found, None)
         return self._places[column]
 
     def wants(self, column: str) -> bool:
-        return self.names is None or self.place(column) is not None
+        return self.names is None or self._place(column) is not None
 
     def of(self, row: Row) -> Row:
         if self.names is None:
             return row
         places = self._places
         if not row.keys() <= places.keys():
-            places = {column: self.place(column) for column in row}
+            places = {column: self._place(column) for column in row}
         return {column: value for column, value in row.items() if places[column] is not None}
 
     def final_columns(self, found: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -106,16 +104,11 @@ class ColumnSelection:
         """
         columns = list(found)
         named = self._patterns.items()
-        missing = [name for name, pattern in named if not any(map(pattern.fits, columns))]
+        missing = [name for name, pattern in named if not any(map(pattern.match, columns))]
         columns += [name for name in missing if "*" not in name]
         if self.names is not None:
-            columns.sort(key=lambda column: self.place(column) or 0)
+            columns.sort(key=lambda column: self._place(column) or 0)
         return columns, missing
-
-
-def split_names(text: str) -> list[str]:
-    """The names in a list such as ``run, data["a,b"]``, where a quoted comma ends none."""
-    return [name.strip() for name in re.findall(r'(?:"(?:\\.|[^"\\])*"|[^,])+', text)]
 
 
 def _checked(names: Any) -> list[str]:
@@ -129,40 +122,21 @@ def _checked(names: Any) -> list[str]:
     return list(dict.fromkeys(listed))
 
 
-class _Pattern:
-    """Not a regular expression, which would try every way to share a name among its stars."""
-
-    def __init__(self, name: str) -> None:
-        endings = ["", ".*", "[*"]
-        if name.endswith(".*"):
-            name, endings = name.removesuffix(".*"), endings[1:]
-        elif name in _ALSO_A_COLUMN:
-            endings = endings[:1]
-        spellings = [name]
-        root, _, key = name.partition(".")
-        if root == "stats" and key:
-            # People write stats.exact_match@5, whose column is stats["exact_match@5"].
-            spellings += flatten({root: {key: None}})
-        self._pieces = [(start + ending).split("*") for start in spellings for ending in endings]
-
-    def fits(self, column: str) -> bool:
-        return any(_has_in_order(column, pieces) for pieces in self._pieces)
-
-
-def _has_in_order(text: str, pieces: list[str]) -> bool:
-    """Whether the text is these pieces, with anything between them."""
-    if len(pieces) == 1:
-        return text == pieces[0]
-    first, *middle, last = pieces
-    place, end = len(first), len(text) - len(last)
-    if place > end or not text.startswith(first) or not text.endswith(last):
-        return False
-    for piece in middle:
-        place = text.find(piece, place, end)
-        if place < 0:
-            return False
-        place += len(piece)
-    return True
+def _pattern(name: str) -> re.Pattern[str]:
+    """What matches the columns that a name selects."""
+    endings = ["", ".*", "[*"]
+    if name.endswith(".*"):
+        name, endings = name.removesuffix(".*"), endings[1:]
+    elif name in _ALSO_A_COLUMN:
+        endings = endings[:1]
+    spellings = [name]
+    root, _, key = name.partition(".")
+    if root == "stats" and key:
+        # People write stats.exact_match@5, whose column is stats["exact_match@5"].
+        spellings += flatten({root: {key: None}})
+    # Only `*` is special. Unlike a plain `.*`, fnmatch's form of it does not backtrack.
+    globs = (re.sub(r"[?\[]", r"[\g<0>]", start + end) for start in spellings for end in endings)
+    return re.compile("|".join(map(fnmatch.translate, globs)))
 
 
 def _roots_of(name: str, roots: Sequence[str]) -> list[str]:
@@ -216,11 +190,7 @@ class Columns:
     def owners(self, column: str) -> list[str]:
         """The names that a column of a flat row gives a value to."""
         if column not in self._owners:
-            keys = parse_path(column) or (column,)
-            # The items of a list are the values of the list's own name.
-            while isinstance(keys[-1], int):
-                keys = keys[:-1]
-            general = general_name(column)
+            keys, general = _keys_of_list(column), general_name(column)
             spellings = {column, general, *_spellings(keys), _unquoted(keys, any_index=True)}
             spellings |= _spellings(parse_path(column) or keys)
             self._owners[column] = [
@@ -240,10 +210,15 @@ def distinct(*values: Any) -> tuple[Any, ...]:
 
 def general_name(column: str) -> str:
     """The name that stands for a column and its siblings in a list: ``data.authors[].name``."""
+    return grouped_path(_keys_of_list(column)).removeprefix("$.")
+
+
+def _keys_of_list(column: str) -> Keys:
+    """A column's keys without the indexes at their end, since a list's name gives its items."""
     keys = parse_path(column) or (column,)
     while isinstance(keys[-1], int):
         keys = keys[:-1]
-    return grouped_path(keys).removeprefix("$.")
+    return keys
 
 
 def _spellings(keys: Keys) -> set[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, describe
@@ -155,16 +155,15 @@ def _fits_glob(value: Any, pattern: str) -> bool:
 
 def _is_in_order(value: Any, order: Callable[[Any, Any], bool], text: str) -> bool:
     """A number is compared with numbers, also those stored as text. Other text goes by letter."""
-    limit = _number(text)
+    limit = _parse_number(text)
     if limit is None:
         return isinstance(value, str) and order(value, text)
     if isinstance(value, str):
-        value = _number(value) if _NUMBER.fullmatch(value) else None
+        value = _parse_number(value)
     return isinstance(value, (int, float)) and order(value, limit)
 
 
-@lru_cache(maxsize=256)
-def _number(text: str) -> float | None:
+def _parse_number(text: str) -> float | None:
     if not _NUMBER.fullmatch(text):
         return None
     # A whole number may have more digits than a float holds.

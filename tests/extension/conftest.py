@@ -29,6 +29,7 @@ class Sandbox:
         sources = defaultdict(lambda: defaultdict(list))
         for patch in PATCHES:
             owner, _, name = patch.name.rpartition(".")
+            assert name not in sources[patch.module][owner], f"{patch.name} is patched twice"
             sources[patch.module][owner].append(name)
         for module, owners in sources.items():
             text = "".join(map(DATACLASS.format, owners.pop("", [])))

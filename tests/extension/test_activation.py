@@ -5,8 +5,6 @@ import sys
 
 from click.testing import CliRunner
 
-from compat.helm.activation import SUMMARIZER
-from compat.helm.patches import PATCHES
 from tests.support import main
 
 HAS_DATA = (
@@ -65,16 +63,14 @@ def test_install_imports_no_helm_and_may_be_repeated(sandbox):
 
 def test_a_module_whose_import_sets_off_the_hook_is_patched_when_it_is_whole(sandbox):
     """HELM's codec is outside ``helm.benchmark``, and imports it before it defines anything."""
-    half_imported = sandbox.source("helm.common.half")
-    (sandbox.packages / "early.py").write_text(
-        "from compat.helm.activation import Patch, install\n"
-        "install([Patch('helm.common.half', name, str, '') for name in ('first', 'second')])\n"
+    half_imported = sandbox.source("helm.benchmark.scenarios.scenario")
+    half_imported.write_text(
+        "import compat.helm\ncompat.helm.install()\n" + half_imported.read_text()
     )
-    half_imported.write_text("import early\nfirst = 1\nsecond = 2\n")
 
-    result = sandbox.run("-c", "from helm.common.half import *; print([first, second])")
+    result = sandbox.run("-c", HAS_DATA)
 
-    assert (result.stdout, result.stderr) == ("['1', '2']\n", "")
+    assert (result.stdout, result.stderr) == ("True\n", "")
 
 
 def test_whatever_helm_lacks_is_named_at_once(sandbox):
@@ -102,7 +98,7 @@ def test_a_helm_with_its_own_data_field_is_left_alone(sandbox):
 
 def test_the_summarizer_run_by_path_does_not_go_unpatched(sandbox):
     assert sandbox.helm_compat("enable").returncode == 0
-    script = sandbox.source(SUMMARIZER)
+    script = sandbox.source("helm.benchmark.presentation.summarize")
     script.write_text("import helm.benchmark\n" + script.read_text())
 
     assert "run `helm-summarize`" in sandbox.run(script).stderr
@@ -115,7 +111,3 @@ def test_enable_without_helm_says_what_to_install(monkeypatch):
 
     assert result.exit_code == 2
     assert "pip install crfm-helm" in result.stderr
-
-
-def test_no_name_is_patched_twice():
-    assert len({(patch.module, patch.name) for patch in PATCHES}) == len(PATCHES)

@@ -16,8 +16,6 @@ from helm.benchmark.run_spec import RunSpec
 from helm.benchmark.scenarios.scenario import Instance
 from helm.common.codec import from_json
 
-from compat.paths import grouped_path
-
 OBJECTS = {"run_spec.json": RunSpec, "scenario_state.json": ScenarioState}
 LISTS = {
     "display_predictions.json": DisplayPrediction,
@@ -36,16 +34,16 @@ def read_as_helm(name, text):
     return from_json(text, OBJECTS.get(name) or List[LISTS[name]])  # noqa: UP006
 
 
-def dropped(raw, kept, keys=()):
+def dropped(raw, kept, path="$"):
     if dataclasses.is_dataclass(kept):
         for key, value in raw.items():
             if key in kept.__dataclass_fields__:
-                yield from dropped(value, getattr(kept, key), (*keys, key))
+                yield from dropped(value, getattr(kept, key), f"{path}.{key}")
             else:
-                yield grouped_path((*keys, key))
+                yield f"{path}.{key}"
     elif isinstance(kept, list) and isinstance(raw, list):
-        for index, pair in enumerate(zip(raw, kept, strict=True)):
-            yield from dropped(*pair, (*keys, index))
+        for pair in zip(raw, kept, strict=True):
+            yield from dropped(*pair, f"{path}[]")
 
 
 def outcome(file):

@@ -2,12 +2,18 @@
 
 import pytest
 from helm.benchmark import run_spec_factory
+from helm.benchmark.adaptation import adapter_spec
 from helm.common.object_spec import parse_object_spec
 
 from compat import CompatError
-from compat.model import BUILT_IN_METHODS
 from tests.helm import probes
 from tests.helm.probes import spec
+
+BUILT_IN_METHODS = sorted(
+    value
+    for name, value in vars(adapter_spec).items()
+    if name.startswith("ADAPT_") and type(value) is str
+)
 
 
 @pytest.mark.parametrize(
@@ -54,16 +60,14 @@ def test_the_run_records_what_the_adapter_behaves_like(bench, method, recorded):
         assert written.get("behaves_like") == recorded
 
 
-@pytest.mark.parametrize("method", sorted(BUILT_IN_METHODS))
+@pytest.mark.parametrize("method", BUILT_IN_METHODS)
 def test_each_built_in_class_behaves_like_its_own_method(bench, method):
     from helm.benchmark.adaptation.adapters.adapter_factory import AdapterFactory
 
-    from compat.helm.adapters import with_behaves_like
-
     cls = type(AdapterFactory.get_adapter(spec("run", method).adapter_spec, None))
 
-    by_name = spec("run", f"{cls.__module__}.{cls.__name__}")
-    assert with_behaves_like(by_name).adapter_spec.behaves_like == method
+    by_name = expand(f"probe:method={cls.__module__}.{cls.__name__},model=probe/one")
+    assert by_name.adapter_spec.behaves_like == method
 
 
 @pytest.mark.parametrize("method", ["Calibrated", "Undeclared"])

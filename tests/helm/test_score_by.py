@@ -1,13 +1,17 @@
 """``score_by.METRIC=PATH``: a score for each category, in stats.json and in the group's tables."""
 
+import json
 from dataclasses import replace
 
 import pytest
 from helm.benchmark.metrics.metric import MetricSpec
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from compat import CompatError
 from tests.helm import probes
 from tests.helm.quiz import question, quiz
+from tests.helm.test_entry_values import leaves
 
 TEMPLATE = "${1 / 0} <%text"
 
@@ -53,10 +57,10 @@ def test_each_category_gets_a_stat_and_a_column(bench, warnings):
         (h["value"], c["value"]) for h, c in zip(test["header"], *test["rows"], strict=True)
     ] == [
         ("Model", "probe/one"),
-        ("2", 1),
-        ("10", pytest.approx(2 / 3)),
         ('"2"', 0),
         (TEMPLATE, 1),
+        ("2", 1),
+        ("10", pytest.approx(2 / 3)),
     ]
 
 
@@ -112,3 +116,46 @@ def test_an_entry_may_cut_several_metrics_by_several_paths(bench):
         "exact_match[data.nested.a[0]=1]",
         f"logprob[data.big={2**70}]",
     }
+
+
+def run_with_categories(bench, categories):
+    instances = [question("yes", extra_data={"kind": category}) for category in categories]
+    bench.run(scored(quiz("run", instances), "extra_data.kind"))
+
+
+@settings(max_examples=10)
+@given(st.lists(leaves, min_size=1, max_size=20, unique_by=json.dumps))
+@example([0, "0", 1.0, "1.0", 1, True, "true", None, "null", '"0"', "[]", [], "", " ", "NaN"])
+def test_different_values_are_different_categories(bench, categories):
+    run_with_categories(bench, categories)
+
+    assert len(category_stats(bench, "run")) == len(categories)
+
+
+def headers(bench, categories):
+    run_with_categories(bench, categories)
+    bench.summarize()
+    return [cell["value"] for cell in bench.read("groups", "first.json")[1]["header"][1:]]
+
+
+def test_headers_keep_their_start_and_the_part_that_differs(bench):
+    shared = "Questions about the history of "
+
+    assert headers(bench, [f"{shared}Rome", f"{shared}Ghana", "short"]) == [
+        "Question…ry of Ghana",
+        "Question…ry of Rome",
+        "short",
+    ]
+
+
+pieces = st.sampled_from(["x" * 27, "😀" * 14, "a", "b", " "])
+
+
+@settings(max_examples=15)
+@given(st.lists(st.lists(pieces, max_size=4).map("".join), unique=True, min_size=2, max_size=40))
+def test_no_two_headers_look_the_same_on_the_page(bench, categories):
+    encoded = [header.encode("utf-16-le") for header in headers(bench, categories)]
+
+    cut = [units if len(units) <= 60 else units[:54] for units in encoded]
+    seen = {tuple(units.decode("utf-16-le", "surrogatepass").split()) for units in cut}
+    assert len(seen) == len(categories)

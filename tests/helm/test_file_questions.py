@@ -1,40 +1,69 @@
-"""From the bytes of a CSV, JSON Lines or Parquet file to the questions of ``from_file``."""
+"""From the bytes of a CSV, JSON Lines or Parquet file to the instances of ``from_file``."""
 
+import csv
 import datetime
 import gzip
 import io
 import json
-from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow
 import pyarrow.parquet
 import pytest
+from helm.benchmark.run_spec_factory import construct_run_specs
+from helm.benchmark.scenarios.scenario import create_scenario
+from helm.common.object_spec import parse_object_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import compat.helm
 from compat import CompatError
-from compat.helm.questions import (
-    FileColumns,
-    Question,
-    is_export,
-    open_sheet,
-    read_questions,
-    refuse_two_readings,
-)
-from compat.values import check_data, identical
+from tests.runs.building import asked, make_run
+
+pytestmark = pytest.mark.usefixtures("bench")
 
 CLEAN = 'id,q,a,team\n007,"One, two\nthree?",é,app\n8,Four?,no,\n'
 RIGHT = ["correct"]
-quick = settings(derandomize=True, deadline=None, max_examples=300)
 
 
-def read(content, name="f.csv", answer=None, **columns):
-    content = content.encode() if isinstance(content, str) else content
-    columns = FileColumns(**{"input": "q", "reference": "a"} | columns)
-    sheet = open_sheet(name, content, columns, answer)
-    columns = replace(columns, export=is_export(sheet))
-    refuse_two_readings(sheet, columns)
-    return read_questions(sheet, columns, answer)
+class Question(NamedTuple):
+    id: str | None
+    split: str
+    input: str
+    references: list
+    data: dict
+
+
+def entry_for(content, name="f.csv", **columns):
+    """Saves the file, and gives a run entry for it."""
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    keys = {"path": name, "input": "q", "reference": "a", "model": "probe/one"} | columns
+    texts = {key: "+".join(value) if type(value) is list else value for key, value in keys.items()}
+    return "from_file:" + ",".join(f"{key}={text}" for key, text in texts.items() if text)
+
+
+def read(content, name="f.csv", **columns):
+    (spec,) = construct_run_specs(parse_object_spec(entry_for(content, name, **columns)))
+    return [
+        Question(
+            instance.id,
+            instance.split,
+            instance.input.text,
+            [(reference.output.text, reference.tags) for reference in instance.references],
+            instance.data or {},
+        )
+        for instance in create_scenario(spec.scenario_spec).get_instances("unused")
+    ]
+
+
+def answered(content, name="f.csv", **columns):
+    """The requests that a preview shows of a file with answers."""
+    return compat.helm.preview(entry_for(content, name, **columns)).to_json()["requests"]
+
+
+def identical(left, right):
+    return json.dumps(left) == json.dumps(right)
 
 
 def lines(*rows):
@@ -71,10 +100,10 @@ def test_a_file_as_people_save_it_gives_the_same_questions(saved):
     assert read(saved) == read(CLEAN)
 
 
-def test_lines_above_the_header_are_pointed_out():
-    notes = open_sheet("f.csv", f"Tickets\n{CLEAN}".encode(), FileColumns("q")).notes
+def test_lines_above_the_header_are_pointed_out(warnings):
+    read(f"Tickets\n{CLEAN}")
 
-    assert notes == ["the header is on line 2, and what is above it is not read"]
+    assert warnings == ["f.csv: the header is on line 2, and what is above it is not read"]
 
 
 def test_a_cell_may_hold_a_whole_document():
@@ -117,30 +146,52 @@ def test_a_stored_answer_is_the_text_that_the_file_has_and_is_no_data():
     said = ['" yes\\n"', "3.10", "true", "null", "NaN", '""']
     text = "".join(f'{{"q": "Q", "a": "A", "s": {cell}}}\n' for cell in said)
 
-    questions = read(text, "f.jsonl", answer="s")
+    requests = answered(text, "f.jsonl", answer="s")
 
-    texts = [question.answer.text for question in questions]
-    assert texts == [" yes\n", "3.10", "true", "", "", ""]
-    assert not any(question.data for question in questions)
+    assert [request["answer"] for request in requests] == [" yes\n", "3.10", "true", "", "", ""]
+    assert not any(request["data"] for request in requests)
+
+
+texts = st.lists(st.sampled_from([*"'\"=-+@,;\t\n 5a\xa0\u200c", "\r\n", "\r"]), max_size=5)
+
+
+@given(st.lists(texts.map("".join), max_size=4), st.sampled_from(",;\t"))
+def test_what_export_wrote_comes_back_also_from_a_spreadsheet(drawn, delimiter):
+    completions, saved = ["Yes", *drawn], io.StringIO()
+    states = [asked(f"id{number}", answer=text) for number, text in enumerate(completions)]
+    compat.export(make_run(Path("run"), states), "a.csv", columns=["instance_id", "completion"])
+    exported = Path("a.csv").read_bytes().decode()
+    csv.writer(saved, delimiter=delimiter).writerows(csv.reader(io.StringIO(exported, newline="")))
+
+    for content in (exported, "\ufeff" + saved.getvalue()):
+        requests = answered(content, input="instance_id", reference=None, answer="completion")
+        assert [request["answer"] for request in requests] == completions
+
+
+def test_a_leading_quote_stays_in_a_sheet_that_is_no_export():
+    assert read("q,a\n'-ing' is what?,suffix\n")[0].input == "'-ing' is what?"
 
 
 @pytest.mark.parametrize(
     ("reference", "said", "choice"),
     [("no", "no", "no"), ("no", " C", "no"), ("no", "y", "no"), ("no", "B", "")],
 )
-def test_a_stored_answer_names_a_choice_as_a_reference_may(reference, said, choice):
+def test_a_stored_answer_names_a_choice_as_a_reference_may(bench, reference, said, choice):
     text = f"q,a,x,e,y,s\nQ,{reference},yes,,no,{said}\n"
 
-    (question,) = read(text, choices=["x", "e", "y"], answer="s")
+    (spec,) = bench.specs(entry_for(text, choices=["x", "e", "y"], answer="s"))
+    bench.run(spec)
 
-    assert question.answer == (said, choice)
+    (state,) = bench.read(spec.name, "scenario_state.json")["request_states"]
+    assert state["result"]["completions"][0]["text"] == said
+    assert state["output_mapping"][said.strip()] == choice
 
 
 @pytest.mark.parametrize(("write", "name"), [(lines, "f.jsonl"), (parquet, "f.parquet")])
 def test_nested_values_are_kept_and_a_null_is_no_key(write, name):
     rows = [{"r": {"v": [{"day": 1}], "w": 0.5}, "n": None}, {"r": {"v": [], "w": None}, "n": "x"}]
 
-    found = [each.data for each in read(write(*rows), name)]
+    found = [question.data for question in read(write(*rows), name)]
 
     assert identical(found, [{"r": {"v": [{"day": 1}], "w": 0.5}}, {"r": {"v": []}, "n": "x"}])
     assert type(found[0]["r"]["w"]) is float
@@ -200,6 +251,8 @@ def test_the_correct_choice_is_named_by_its_text_its_column_or_its_letter(text, 
         ('q,a,n\nQ,A,"1,000"\n', {"numbers": ["n"]}, "line 2, column n: .*decimal=comma"),
         ("q;a;n\nQ;A;1,5\nR;B;2.5\n", {"numbers": ["n"]}, '"1,5" is not a number'),
         ("q;a;n\nQ;A;1.5\n", {"numbers": ["n"], "decimal": ","}, '"1.5" is not a number'),
+        ("q;a;n\nQ;A;1,5\n", {"numbers": ["n"], "decimal": "."}, '"1,5" is not a number'),
+        ("q;a;n\nQ;A;1.000\nR;B;0,5\nS;C;x\n", {"numbers": ["n"]}, '"x" is not a number'),
         (CLEAN, {"answer": "said"}, "answer=said names no column"),
         ("q,a,said\nQ,A,\n", {"answer": "said"}, "said is empty in every row"),
         (CLEAN, {"answer": "team", "ignore": ["team"]}, "take it out of ignore="),
@@ -246,7 +299,7 @@ def test_deep_nesting_is_refused(depth):
 PIECES = [*',;"\n\r\t[]{}:\0 é1', "q", "a", "null", "true", "1e999", "9" * 5000, '"q":', '"a":']
 
 
-@quick
+@settings(max_examples=300)
 @given(
     st.sampled_from(
         [("f.csv", ""), ("f.csv", "q,a,d\n1,2,"), ("f.jsonl", '{"q":1,"a":2,"d":'), ("f.json", "")]
@@ -261,4 +314,7 @@ def test_any_file_gives_questions_or_a_message(file, pieces, columns):
     except CompatError as error:
         assert error.reason  # noqa: PT017
     else:
-        assert all(each.input and check_data(each.data) is None for each in questions)
+        # The model's own class checks `data`.
+        assert all(
+            row.input and compat.Instance(compat.Input(""), [], data=row.data) for row in questions
+        )

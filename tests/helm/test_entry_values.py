@@ -2,27 +2,18 @@
 
 import json
 import re
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
+from helm.benchmark.run_spec_factory import construct_run_specs
+from helm.common.object_spec import ObjectSpec, parse_object_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compat import CompatError
-from compat.helm.entry_syntax import (
-    FileValue,
-    Numeral,
-    extended_name,
-    keep_args_as_text,
-    read_name,
-    read_names,
-    read_values,
-    value_name,
-)
-from compat.helm.metrics import category_name
-from compat.values import identical
 
+pytestmark = pytest.mark.usefixtures("bench")
+
+ENTRY = "probe:method=Suffix,model=probe/one"
 leaves = (
     st.none()
     | st.booleans()
@@ -32,19 +23,23 @@ leaves = (
     | st.sampled_from(["0", "1.0", "true", "null", '"0"', "[]", "", "NaN"])
 )
 values = leaves | st.lists(leaves, max_size=2) | st.dictionaries(st.text(), leaves, max_size=2)
-quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 
-def helms_parse(description):
-    name, _, rest = description.partition(":")
-    return SimpleNamespace(name=name, args=dict([rest.split("=", 1)] if rest else []))
+def spelt(value):
+    """Text that tells 1 from 1.0 and true."""
+    return json.dumps(value, sort_keys=True)
 
 
-parse = partial(keep_args_as_text, helms_parse)
+def specs(settings):
+    return construct_run_specs(parse_object_spec(f"{ENTRY},{settings}"))
 
 
-def undeclared(text):
-    return [e.value if isinstance(e, Numeral) else e for e in read_values("args.x", text)]
+def swept(text):
+    return [spec.adapter_spec.args["x"] for spec in specs(f"args.x={text}")]
+
+
+def name_of(spec):
+    return spec.name.rpartition("=")[2]
 
 
 @pytest.mark.parametrize(
@@ -64,18 +59,26 @@ def undeclared(text):
     ],
 )
 def test_values_keep_their_type(text, expected):
-    assert identical(undeclared(text), expected)
+    assert spelt(swept(text)) == spelt(expected)
 
 
-@quick
-@given(st.lists(values, min_size=1, max_size=3))
-def test_any_json_passes_through_an_entry(swept):
-    text = "+".join(map(json.dumps, swept))
+@given(st.lists(values, min_size=1, max_size=3, unique_by=spelt))
+def test_any_json_passes_through_an_entry_and_gets_a_safe_name_of_its_own(given_values):
+    found = specs(f"args.last=1,args.x={'+'.join(map(json.dumps, given_values))},temperature=2")
 
-    args = parse(f"name:model=m,args.x={text},last=1").args
+    assert [spelt(spec.adapter_spec.args) for spec in found] == [
+        spelt({"last": 1, "x": value}) for value in given_values
+    ]
+    assert {spec.adapter_spec.temperature for spec in found} == {2}
+    assert len({spec.name for spec in found}) == len(found)
+    assert all(re.fullmatch(r"[\w.-]{1,60}", name_of(spec), re.ASCII) for spec in found)
 
-    assert list(args) == ["model", "args.x", "last"]
-    assert identical(undeclared(args["args.x"]), swept)
+
+@given(values)
+def test_a_value_has_one_name_however_it_is_spelt(value):
+    texts = json.dumps(value), json.dumps(value, indent=1, ensure_ascii=False)
+
+    assert len({spec.name for text in texts for spec in specs(f"args.x={text}")}) == 1
 
 
 @pytest.mark.parametrize(
@@ -94,35 +97,41 @@ def test_any_json_passes_through_an_entry(swept):
 )
 def test_a_bad_value_says_how_to_write_it(entry, message):
     with pytest.raises(CompatError, match=message):
-        parse(f"name:{entry}")
+        specs(entry)
 
 
 PIECES = [*',=+:@"[]{}.\\-e0 é\0', "args", "args.x=", "path=", "1", "null", "9" * 5000, "[" * 3000]
 
 
-@settings(quick, max_examples=500)
-@given(st.sampled_from(["name", "from_file"]), st.lists(st.sampled_from(PIECES), max_size=12))
-def test_any_entry_gives_values_with_safe_names_or_a_message(name, pieces):
+@settings(max_examples=500)
+@given(st.booleans(), st.lists(st.sampled_from(PIECES), max_size=12))
+def test_any_entry_gives_runs_with_safe_names_or_a_message(bench, is_from_file, pieces):
+    (bench.folder / "q.csv").write_text("q\nWhy?\n")
+    start = "from_file:path=q.csv,input=q,model=probe/one" if is_from_file else ENTRY
     try:
-        given = parse(f"{name}:args.y={''.join(pieces)}").args
-        found = [v for key in given if key.startswith("args.") for v in undeclared(given[key])]
-        found = [each.read() if isinstance(each, FileValue) else each for each in found]
+        found = bench.specs(f"{start},args.y={''.join(pieces)}")
     except CompatError as error:
         assert error.reason  # noqa: PT017
     else:
-        assert all(re.fullmatch(r"[\w.-]{1,60}", value_name(each), re.ASCII) for each in found)
+        assert all(re.fullmatch(r"[\w.-]{1,60}", name_of(spec), re.ASCII) for spec in found)
 
 
-def test_the_names_of_files_and_columns_stay_text():
-    args = parse('from_file:path="a, b.csv",input=C++,id=007,choices=1.10+"x+y, z",model=m').args
+def test_the_names_of_files_and_columns_stay_text(bench):
+    (bench.folder / "a, b.csv").write_text('C++,007,1.10,"x+y, z",a\nWhy?,1,yes,no,no\n')
+    names = 'path="a, b.csv",input=C++,id=007,choices=1.10+"x+y, z",reference=a'
 
-    assert [read_name(args[key]) for key in ("path", "input", "id")] == ["a, b.csv", "C++", "007"]
-    assert read_names(args["choices"]) == ["1.10", "x+y, z"]
+    (spec,) = bench.specs(f"from_file:{names},model=probe/one")
+
+    args = spec.scenario_spec.args
+    assert [args[key] for key in ("path", "input", "id")] == ["a, b.csv", "C++", "007"]
+    assert args["choices"] == ["1.10", "x+y, z"]
 
 
 def test_a_program_that_builds_the_entry_itself_loses_nothing_after_a_comma():
+    entry = ObjectSpec("probe", {"method": "Suffix", "model": "probe/one", "args.x": "a,b"})
+
     with pytest.raises(CompatError, match="has a comma"):
-        read_values("args.x", "a,b")
+        construct_run_specs(entry)
 
 
 @pytest.mark.parametrize(
@@ -135,9 +144,7 @@ def test_a_program_that_builds_the_entry_itself_loses_nothing_after_a_comma():
 def test_a_file_gives_its_text_or_its_json(tmp_path, name, content, expected):
     (tmp_path / name).write_bytes(content)
 
-    (value,) = read_values("args.x", f"@{tmp_path / name}")
-
-    assert identical(value.read(), expected)
+    assert spelt(swept(f"@{name}")) == spelt([expected])
 
 
 @pytest.mark.parametrize(
@@ -149,27 +156,14 @@ def test_a_bad_file_is_named(tmp_path, content, message):
         (tmp_path / "value.json").write_bytes(content)
 
     with pytest.raises(CompatError, match=rf"value\.json: .*{message}"):
-        FileValue(str(tmp_path / "value.json")).read()
-
-
-@quick
-@given(values, values)
-def test_names_are_safe_and_tell_values_apart(one, other):
-    assert re.fullmatch(r"[\w.-]{1,60}", value_name(one), re.ASCII)
-    assert (value_name(one) == value_name(other)) == identical(one, other)
+        swept("@value.json")
 
 
 def test_a_name_fits_in_a_folder_name_and_still_differs():
-    settings = [f"args.key{index}={'x' * 50}" for index in range(9)]
+    many = ",".join(f"args.key{index}={'x' * 50}" for index in range(9))
 
-    one, other = (extended_name("mmlu", [*settings, last]) for last in ("a=1", "a=2"))
+    one, other = (spec.name for spec in specs(f"{many},args.last=1+2"))
 
     assert one != other
-    assert one.startswith("mmlu:args.key0=")
+    assert one.startswith("probe:model=probe_one,args.key0=")
     assert len(one) <= 230
-
-
-@quick
-@given(leaves, leaves)
-def test_different_leaves_look_different_on_the_page(one, other):
-    assert (category_name(one) == category_name(other)) == identical(one, other)

@@ -1,30 +1,61 @@
-"""Tells a mistake in what was asked for, which gets one message, from a bug in an adapter."""
+"""What the extension tells the user: warnings in HELM's log, and errors without a traceback.
 
+A mistake in a run entry gets one line. An error in the user's own code keeps its traceback.
+"""
+
+import logging
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import SimpleNamespace, TracebackType
 from typing import Any
+from unittest.mock import patch
 
 from compat.errors import CompatError
 
-_NOT_THE_AUTHORS = {"", "compat", "helm", *sys.stdlib_module_names}
+_LIBRARY_PACKAGES = {"", "compat", "helm", *sys.stdlib_module_names}
 _HELM_RUN = "helm.benchmark.run"
 # The messages of the runs that failed. HELM goes on, and its final error only names the runs.
 _FAILURES: list[str] = []
 
 
-def is_in_authors_code(error: BaseException, start: TracebackType | None = None) -> bool:
+def log_warning(text: str) -> None:
+    from helm.common.hierarchical_logger import hwarn
+
+    hwarn(text)
+
+
+@contextmanager
+def captured_log() -> Iterator[list[str]]:
+    """Hold back HELM's log and progress bars, and give its warnings."""
+    warnings: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage().strip().removeprefix("WARNING: "))
+        return False
+
+    logger = logging.getLogger("helm")
+    with (
+        patch.object(logger, "filters", [keep]),
+        patch("helm.common.general.tqdm", lambda items, **_: items),
+    ):
+        yield warnings
+
+
+def is_in_users_code(error: BaseException, start: TracebackType | None = None) -> bool:
     """Whether the error or its cause passed through code that is not HELM's, ours or Python's."""
     modules = map(_module, _links(start or error.__traceback__))
     return (
         isinstance(error, SyntaxError)
-        or any(name.partition(".")[0] not in _NOT_THE_AUTHORS for name in modules)
-        or (error.__cause__ is not None and is_in_authors_code(error.__cause__))
+        or any(name.partition(".")[0] not in _LIBRARY_PACKAGES for name in modules)
+        or (error.__cause__ is not None and is_in_users_code(error.__cause__))
     )
 
 
-def in_a_line(error: BaseException) -> str:
+def one_line(error: BaseException) -> str:
     """What an error of HELM's says. Many are bare assertions, so those give their line of code."""
     if str(error):
         return f"{type(error).__name__}: {error}"[:400]
@@ -50,7 +81,7 @@ def shorten_tracebacks(traceback_module: Any) -> Any:
 
     def format_exc() -> str:
         error = sys.exc_info()[1]
-        if not isinstance(error, CompatError) or is_in_authors_code(error):
+        if not isinstance(error, CompatError) or is_in_users_code(error):
             return traceback.format_exc()
         _FAILURES.append(str(error))
         return str(error)
@@ -77,7 +108,7 @@ def _messages(error: BaseException) -> list[str]:
     links = _links(error.__traceback__)
     in_helm_run = [link for link in links if _module(link) == _HELM_RUN]
     mains = [link for link in in_helm_run if link.tb_frame.f_code.co_name == "main"]
-    if not mains or is_in_authors_code(error, mains[0]):
+    if not mains or is_in_users_code(error, mains[0]):
         return []
     if type(error).__name__ == "RunnerError" and _FAILURES:
         return [*dict.fromkeys(_FAILURES), str(error)]

@@ -9,7 +9,30 @@ from typing import Any, Literal
 import pytest
 
 from compat import CompatError
-from compat.helm.declared_args import args_in_effect, declared_args
+from compat.helm.testing import adapt
+from tests.helm import probes
+
+pytestmark = pytest.mark.usefixtures("extended")
+
+
+def built(holder, args):
+    """The adapter that a run builds of a class with the ``Args`` of ``holder``."""
+    found = []
+
+    def keep(adapter, instances, parallelism):
+        found.append(adapter)
+        return []
+
+    adapt(type("Adapter", (holder, probes.Adapter), {"adapt": keep}), [], args=args)
+    return found[0]
+
+
+def declared_args(holder, args):
+    return built(holder, args).args
+
+
+def args_in_effect(holder, args):
+    return built(holder, args).adapter_spec.args
 
 
 class Side(enum.Enum):
@@ -90,7 +113,9 @@ def test_a_type_that_cannot_be_checked_is_refused(hint, message):
 
 
 def test_an_adapter_that_declares_nothing_takes_any_args():
-    assert declared_args(object, {"anything": 1}) is None
+    adapter = built(type("Plain", (), {}), {"anything": 1})
+
+    assert (hasattr(adapter, "args"), adapter.adapter_spec.args) == (False, {"anything": 1})
 
 
 def adapter_with(*fields):
