@@ -210,7 +210,7 @@ def _pieces(obj: Any) -> Iterator[str]:
             batch = Part(items[start : start + count], None, keys, start)
             start += count
             with batch.locating():
-                encodable = fast.encodable(batch.value, hint)
+                encodable = (fast.encoder(hint) if hint else fast.encodable)(batch.value)
             yield encodable
 
     key, items_hint = LONG_LISTS.get(type(obj), ("", None))

@@ -6,10 +6,11 @@ the names of dataclass fields, never anything from a file.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cache, lru_cache
-from types import NoneType, SimpleNamespace
+from importlib import import_module
+from types import MappingProxyType, NoneType, SimpleNamespace
 from typing import Any
 
 from compat.convert import rules
@@ -17,17 +18,18 @@ from compat.convert.rules import Conversions, Convert
 from compat.errors import CompatError
 from compat.model.record import NO_FIELDS, Record
 from compat.model.shapes import (
+    Choice,
     FieldRule,
+    Free,
     Items,
     Leaf,
+    Shape,
     field_rules,
     is_dataclass_type,
-    nested_class,
     shape_of,
 )
 from compat.model.specs import AdapterSpec
 from compat.paths import ABSENT
-from compat.values import copy_json
 
 Relax = Callable[[type, FieldRule], FieldRule]
 
@@ -53,50 +55,62 @@ def validator(hint: Any, relax: Relax | None = None) -> Convert:
 
 @cache
 def writer(hint: Any) -> Convert:
-    return _writers.of_shape(shape_of(hint))
-
-
-def encodable(items: list[Any], hint: Any = None) -> list[Any]:
-    """As ``writer`` or, without a hint, ``unstructure``, but only fit for ``spelling.text_of``."""
-    convert = _encoders.of_shape(shape_of(hint)) if hint else rules.each_item(_encodable_item)
-    converted: list[Any] = convert(items)
-    return converted
-
-
-def _encodable_item(item: Any) -> Any:
-    cls: type = type(item)
-    return _encoder_of_type(cls)(item)
-
-
-@cache
-def _encoder_of_type(cls: type) -> Convert:
-    from compat.convert.spelling import spelt
-
-    if is_dataclass_type(cls):
-        return _encoders.of_class(cls)
-    return lambda value: spelt(unstructure(value))
+    """From a ``hint`` to its JSON."""
+    encode, json_of = encoder(hint), _spelling().json_of
+    return lambda made: json_of(encode(made))
 
 
 def unstructure(value: Any) -> Any:
     """The JSON of a dataclass, or of lists and dicts that hold dataclasses and JSON."""
-    cls: type = type(value)
-    return _writer_of_type(cls)(value)
+    return _spelling().json_of(encodable(value))
 
 
 @cache
-def _writer_of_type(cls: type) -> Convert:
+def encoder(hint: Any) -> Convert:
+    """From a ``hint`` to a checked value that is spelt, as ``spelling`` calls it."""
+    return _encoders.of_shape(shape_of(hint))
+
+
+def encodable(value: Any) -> Any:
+    """As ``encoder``, where only the value itself says what type it has."""
+    cls: type = type(value)
+    return _encoder_of_type(cls)(value)
+
+
+@cache
+def _encoder_of_type(cls: type) -> Convert:
     if issubclass(cls, list):
-        return rules.each_item(unstructure)
+        return rules.each_item(encodable)
     if issubclass(cls, dict):
-        return rules.each_value(unstructure)
-    return _writers.of_class(cls) if is_dataclass_type(cls) else copy_json
+        return _chained(rules.each_value(encodable), _spelling().with_spelt_keys)
+    return _encoders.of_class(cls) if is_dataclass_type(cls) else encoder(Any)
+
+
+@cache
+def _spelling() -> Any:
+    """Imported when something is first written, as msgspec would slow down reading a small file."""
+    return import_module("compat.convert.spelling")
+
+
+class _Encoders(Conversions):
+    def of_shape(self, shape: Shape) -> Convert:
+        convert = super().of_shape(shape)
+        if isinstance(shape, (Leaf, Choice, Free)):
+            return _chained(convert, _spelling().spelt)
+        if isinstance(shape, Items) and shape.container is dict:
+            return _chained(convert, _spelling().with_spelt_keys)
+        return convert
+
+
+def _chained(first: Convert, second: Convert) -> Convert:
+    return lambda value: second(first(value))
 
 
 def _class_reader(cls: type) -> Convert:
     field_list = list(field_rules(cls).values())
     if not _is_own(cls):
         lines = ["made = {}", *_reading(field_list, "made['{}']"), "return construct(made, raw)"]
-        build = _define("raw", lines, cls, _readers, construct=rules.constructor(cls))
+        build = _define("raw", lines, cls, _readers, field_list, construct=rules.constructor(cls))
     else:
         unstored = {field.name for field in fields(cls)} - {*field_rules(cls), "unknown_fields"}
         lines = [
@@ -108,7 +122,7 @@ def _class_reader(cls: type) -> Convert:
             *_model_checks(cls),
             "return made",
         ]
-        build = _define("raw", lines, cls, _readers, Unfrozen=_unfrozen(cls))
+        build = _define("raw", lines, cls, _readers, field_list, Unfrozen=_unfrozen(cls))
     return rules.class_reader(cls, build, _readers.of_class)
 
 
@@ -126,54 +140,36 @@ def _class_validator(cls: type, validators: Conversions, relax: Relax | None) ->
     return rules.class_reader(cls, validate, validators.of_class)
 
 
-def _class_writer(cls: type) -> Convert:
-    lines = ["if type(made) is not cls: return writer_of(written_class(cls, made))(made)"]
-    # A frozen object's dicts can still change, so the model's own checks run again.
-    lines += [*_model_checks(cls), "raw = {}"]
-    for name, rule in field_rules(cls).items():
-        body = [*_converting(rule._replace(optional=False)), f"raw['{name}'] = value"]
-        if rule.optional:
-            body = ["if value is not None:", *_indented(body)]
-        lines += [f"value = made.{name}", *body]
-    if issubclass(cls, Record):
-        lines.append("if made.unknown_fields is not NO_FIELDS: add_unknown_fields(made, raw)")
-    write = _define("made", [*lines, "return raw"], cls, _writers, writer_of=_writers.of_class)
-    return rules.class_writer(cls, write)
-
-
 def _class_encoder(cls: type) -> Convert:
     """Fills a struct, which is quicker to make and to encode than a dict."""
-    import msgspec
+    from msgspec import defstruct
 
-    from compat.convert.spelling import SPELT_ALIKE, spelt
-
-    write, field_list = _writers.of_class(cls), list(field_rules(cls).values())
-    if not _is_own(cls) or issubclass(cls, AdapterSpec):
-        return lambda made: spelt(write(made))
-    lines = [
-        "if type(made) is not cls or made.unknown_fields is not NO_FIELDS:",
-        "    return spelt(write(made))",
-        *_model_checks(cls),
-    ]
+    spelling, field_list = _spelling(), list(field_rules(cls).values())
+    lines = ["if type(made) is not cls: return encoder_of(written_class(cls, made))(made)"]
+    # A frozen object's dicts can still change, so the model's own checks run again.
+    lines += _model_checks(cls)
     for rule in field_list:
-        name = rule.name
-        if isinstance(rule.shape, Leaf):
-            tests = [
-                f"type(value) is {leaf.__name__} and {SPELT_ALIKE.get(leaf, True)}"
-                for leaf in rule.shape.types
-            ]
-            body = [f"if not ({' or '.join(tests)}): value = spelt(field_{name}(value))"]
-        else:
-            body = _converting(rule._replace(optional=False), copies=False)
-            body += [] if nested_class(rule.shape) else ["if value: value = spelt(value)"]
+        body = _converting(rule._replace(optional=False), tests=spelling.SPELT_ALIKE)
         if rule.optional:
             body = ["if value is not None:", *_indented(body)]
-        lines += [f"value = made.{name}", *body, f"{name}_value = value"]
-    lines.append(f"return Struct({', '.join(f'{rule.name}_value' for rule in field_list)})")
-    # A struct leaves out the fields that have their default.
+        lines += [f"value = made.{rule.name}", *body, f"checked_{rule.name} = value"]
+    lines.append(f"struct = Struct({', '.join(f'checked_{rule.name}' for rule in field_list)})")
+    if issubclass(cls, Record):
+        lines.append("if made.unknown_fields is not NO_FIELDS: return with_unknown(made, struct)")
+
+    def with_unknown(made: Record, struct: Any) -> Any:
+        raw = spelling.json_of(struct)
+        rules.add_unknown_fields(made, raw)
+        return spelling.spelt(raw)
+
+    # A struct leaves out the fields that have their default, and no value is ABSENT.
     members = [(rule.name, Any, None if rule.optional else ABSENT) for rule in field_list]
-    struct = msgspec.defstruct(cls.__name__, members, omit_defaults=True, gc=False)
-    return _define("made", lines, cls, _encoders, Struct=struct, spelt=spelt, write=write)
+    struct = defstruct(cls.__name__, members, omit_defaults=True, gc=False)
+    names = {"Struct": struct, "with_unknown": with_unknown, "encoder_of": _encoders.of_class}
+    encode = _define("made", [*lines, "return struct"], cls, _encoders, field_list, **names)
+    if issubclass(cls, AdapterSpec):
+        return _chained(rules.class_writer(cls, _chained(encode, spelling.json_of)), spelling.spelt)
+    return encode
 
 
 def _is_own(cls: type) -> bool:
@@ -208,38 +204,45 @@ def _reading(field_list: list[FieldRule], target: str, *, copies: bool = True) -
     return lines
 
 
-def _converting(rule: FieldRule, *, copies: bool = True) -> list[str]:
-    """Lines that convert ``value``. Leaves, and lists and dicts of them, usually need no call."""
+def _converting(
+    rule: FieldRule, *, copies: bool = False, tests: Mapping[type, str] = MappingProxyType({})
+) -> list[str]:
+    """Lines that convert ``value``. Leaves, and lists and dicts of them, usually need no call.
+
+    For some types, ``tests`` has the source of a further test that a leaf ``{0}`` must pass.
+    """
     name, shape = rule.name, rule.shape
     in_full = f"value = field_{name}(value)"
-    is_unusual = _is_none_of("value", rule.plain_types)
+
+    def is_plain(variable: str, types: Iterable[type]) -> str:
+        options = [
+            f"{variable} is None"
+            if cls is NoneType
+            else f"type({variable}) is {cls.__name__} and {tests.get(cls, 'True').format(variable)}"
+            for cls in types
+        ]
+        return f"({' or '.join(options) or False})"
+
     if isinstance(shape, Leaf):
-        return [f"if {is_unusual}: {in_full}"]
+        return [f"if not {is_plain('value', rule.plain_types)}: {in_full}"]
     if isinstance(shape, Items) and isinstance(shape.item, Leaf) and shape.container is not tuple:
-        is_odd = _is_none_of("item", shape.item.types)
+        loop, test = "for item in value:", is_plain("item", shape.item.types)
         if shape.container is dict:
-            is_odd = f"{_is_none_of('value[item]', shape.item.types)} or type(item) is not str"
+            loop, test = "for key in value:", f"{is_plain('key', [str])} and {test}"
         return [
             f"if type(value) is {shape.container.__name__}:",
-            "    for item in value:",
-            f"        if {is_odd}:",
+            f"    {loop}",
+            *(["        item = value[key]"] if shape.container is dict else []),
+            f"        if not ({test}):",
             f"            {in_full}; break",
             *(["    else: value = value.copy()"] if copies else []),
-            f"elif {is_unusual}: {in_full}",
+            f"elif not {is_plain('value', rule.plain_types)}: {in_full}",
         ]
     lines = [
         f"try: value = shape_{name}(value)",
         f"except CompatError as error: raise error.within('{name}') from None",
     ]
     return ["if value is not None:", *_indented(lines)] if rule.optional else lines
-
-
-def _is_none_of(value: str, types: tuple[type, ...]) -> str:
-    tests = [
-        f"{value} is not None" if cls is NoneType else f"type({value}) is not {cls.__name__}"
-        for cls in types
-    ]
-    return " and ".join(tests) or "True"
 
 
 def _indented(lines: list[str]) -> list[str]:
@@ -257,19 +260,14 @@ def _define(
     lines: list[str],
     cls: type,
     conversions: Conversions,
-    checked: Iterable[FieldRule] = (),
+    field_list: list[FieldRule],
     **names: Any,
 ) -> Convert:
     """Compile ``lines`` as a function of ``argument``, with the names that they use."""
     names |= {"cls": cls, "ABSENT": ABSENT, "CompatError": CompatError, "NO_FIELDS": NO_FIELDS}
-    for helper in (
-        rules.expect,
-        rules.unknown_fields,
-        rules.add_unknown_fields,
-        rules.written_class,
-    ):
+    for helper in (rules.expect, rules.unknown_fields, rules.written_class):
         names[helper.__name__] = helper
-    for rule in checked or field_rules(cls).values():
+    for rule in field_list:
         names[f"field_{rule.name}"] = conversions.of_field(rule)
         names[f"shape_{rule.name}"] = conversions.of_shape(rule.shape)
     source = "\n    ".join([f"def convert({argument}):", *lines])
@@ -297,5 +295,4 @@ def _once_per_class(generate: Callable[[type], Convert]) -> Callable[[Any], Conv
 
 
 _readers = Conversions(_once_per_class(_class_reader))
-_writers = Conversions(_once_per_class(_class_writer), writing=True)
-_encoders = Conversions(_once_per_class(_class_encoder), writing=True)
+_encoders = _Encoders(_once_per_class(_class_encoder), writing=True)

@@ -5,18 +5,20 @@ very small and very large floats. Such values are handed to it as finished text.
 """
 
 import json
+import math
 from json.encoder import encode_basestring_ascii
-from math import isfinite
 from typing import Any
 
 import msgspec
 
 from compat.storage.json_stream import indented
 
-# For each type, the source of a test that msgspec spells ``value`` as ``json`` does.
+# Python spells a float without an exponent from the first size up to the second.
+_SMALL, _LARGE = 1e-4, 1e16
+# For each type, the source of a test that ``{0}`` needs no finished text.
 SPELT_ALIKE = {
-    str: "value.isascii()",
-    float: "(1e-4 <= value < 1e16 or value == 0.0 or -1e16 < value <= -1e-4)",
+    str: "{0}.isascii()",
+    float: f"({_SMALL} <= {{0}} < {_LARGE} or {{0}} == 0.0 or -{_LARGE} < {{0}} <= -{_SMALL})",
 }
 
 
@@ -25,17 +27,33 @@ def spelt(value: Any) -> Any:
     cls = type(value)
     if cls is str:
         return value if value.isascii() else msgspec.Raw(encode_basestring_ascii(value))
-    if cls is float and isfinite(value):
-        return value if 1e-4 <= abs(value) < 1e16 else msgspec.Raw(repr(value))
+    if cls is float and math.isfinite(value):
+        return value if _SMALL <= abs(value) < _LARGE else msgspec.Raw(repr(value))
     if cls is list:
         return [spelt(item) for item in value]
-    if cls is dict and "".join(value).isascii():
-        return {key: spelt(child) for key, child in value.items()}
+    if cls is dict:
+        return with_spelt_keys({key: spelt(child) for key, child in value.items()})
     return value if value is None or cls in (int, bool) else msgspec.Raw(json.dumps(value))
 
 
+def with_spelt_keys(members: dict[str, Any]) -> Any:
+    """As ``spelt``, for an object whose values already are."""
+    if all(type(key) is str and key.isascii() for key in members):
+        return members
+    return msgspec.Raw(json.dumps({key: json_of(child) for key, child in members.items()}))
+
+
+def json_of(value: Any) -> Any:
+    """The plain JSON value of one that is ``spelt``."""
+    return msgspec.to_builtins(value, enc_hook=_parse_finished_text)
+
+
+def _parse_finished_text(text: msgspec.Raw) -> Any:
+    return json.loads(bytes(text))
+
+
 def text_of(value: Any) -> str:
-    """HELM's layout for a value that is already ``spelt``."""
+    """HELM's layout for a value that is ``spelt``."""
     compact = msgspec.json.encode(value).replace(b"\x7f", b"\\u007f")
     try:
         return msgspec.json.format(compact, indent=2).decode()
