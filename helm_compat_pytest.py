@@ -7,6 +7,10 @@ asks for one of these fixtures. It also has to load in pytest 6.
 
 from __future__ import annotations
 
+import json
+import re
+import shutil
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,14 +41,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         except CompatError as error:
             raise pytest.Collector.CollectError(f"helm_cases: {error}") from None
         metafunc.parametrize("helm_case", cases, indirect=True)
-    if {"helm_run", "helm_output"} & set(metafunc.fixturenames):
-        from compat.check.suite.sample_runs import eras, run_names
-
-        if "helm_run" in metafunc.fixturenames:
-            runs = [(era, name) for era in eras() for name in run_names(era)]
-            metafunc.parametrize("helm_run", runs, ids="/".join, indirect=True)
-        if "helm_output" in metafunc.fixturenames:
-            metafunc.parametrize("helm_output", eras(), indirect=True)
+    if "helm_run" in metafunc.fixturenames:
+        runs = [(era, name) for era, suite in _suites().items() for name in _run_names(suite)]
+        metafunc.parametrize("helm_run", runs, ids="/".join, indirect=True)
+    if "helm_output" in metafunc.fixturenames:
+        metafunc.parametrize("helm_output", list(_suites()), indirect=True)
 
 
 def _cases(
@@ -57,10 +58,9 @@ def _cases(
 
     known = read_known_failures(folder / known_failures) if known_failures else frozenset()
     expected = pytest.mark.xfail(reason=f"listed in {known_failures}", strict=True)
-    chosen = select(*([names] if isinstance(names, str) else list(names) for names in (only, skip)))
     return [
         pytest.param(case, id=case.id, marks=[expected] if case.id in known else [])
-        for case in chosen
+        for case in select(only, skip)
     ]
 
 
@@ -92,15 +92,44 @@ def helm_conform(helm_case: ConformanceCase) -> Callable[[RoundTripFunction | st
 @pytest.fixture
 def helm_run(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     """The folder of each sample run of each era in turn. It is a copy, under tmp_path."""
-    from compat.check.suite.sample_runs import copy_run
-
     era, name = request.param
-    return copy_run(era, name, tmp_path)
+    return _copy_run(_suites()[era] / name, tmp_path)
 
 
 @pytest.fixture
 def helm_output(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     """A benchmark_output folder of each era in turn, whose suite is v1. It is under tmp_path."""
-    from compat.check.suite.sample_runs import copy_output
+    suite, output = _suites()[request.param], tmp_path / "benchmark_output"
+    left_out = shutil.ignore_patterns("manifest.json", *_run_names(suite))
+    shutil.copytree(suite, output / "runs" / "v1", ignore=left_out)
+    for name in _run_names(suite):
+        _copy_run(suite / name, tmp_path)
+    return output
 
-    return copy_output(request.param, tmp_path)
+
+def _suites() -> dict[str, Path]:
+    """The folder of sample runs for each HELM version, oldest first, and for the extended HELM."""
+    from compat.check.suite.manifest import FOLDER
+    from compat.schemas.releases import releases
+
+    # The wheel holds the fixtures beside the cases. A checkout has them beside this file.
+    shipped = FOLDER.with_name("fixtures")
+    fixtures = shipped if shipped.is_dir() else Path(__file__).with_name("fixtures")
+    suites = {version: fixtures / "legacy" / version / "runs" / "v1" for version in releases()}
+    suites["extended"] = fixtures / "extended"
+    return {era: suite for era, suite in suites.items() if suite.is_dir()}
+
+
+def _run_names(suite: Path) -> list[str]:
+    return sorted(path.parent.name for path in suite.glob("*/run_spec.json"))
+
+
+def _copy_run(run: Path, folder: Path) -> Path:
+    """Put one run, and the media that it may name, into ``folder``. Gives the run's folder."""
+    # HELM names the folder after the run. The fixtures cannot, since Windows forbids the ":".
+    name = json.loads((run / "run_spec.json").read_bytes())["name"]
+    if sys.platform == "win32":
+        name = re.sub(r'[<>:"/\\|?*]', "_", name)
+    if run.parent.name == "v1" and (media := run.parents[2] / "media").is_dir():
+        shutil.copytree(media, folder / "media", dirs_exist_ok=True)
+    return Path(shutil.copytree(run, folder / "benchmark_output" / "runs" / "v1" / name))

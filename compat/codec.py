@@ -18,7 +18,7 @@ from compat.model.shapes import field_rules
 from compat.paths import Keys
 from compat.storage.atomic import atomic_write
 from compat.storage.decoding import Advance, scan
-from compat.storage.file_names import current_name, is_known_name, type_of
+from compat.storage.file_names import is_known_name, type_of
 from compat.storage.json_stream import Document, LongList, Part, open_document, pieces
 from compat.storage.urls import as_location
 
@@ -59,18 +59,17 @@ def load(
     if steps is None and cls in (None, hint):
         with open_document(location, hint) as document:
             return _assemble(document, backend)
-    step_run = None
+    fork_steps = None
     if steps is not None:
         from compat.steps.fork_file import read_steps
-        from compat.steps.fork_run import StepRun
 
-        step_run = StepRun(read_steps(steps), current_name(location), checked=False)
+        fork_steps = read_steps(steps)
     with open_document(location, hint) as document, collector_paused():
         value = document.whole()
         with Part(value, hint).locating():
-            if step_run:
+            if fork_steps:
                 # Steps name HELM's classes, and only a file's name says which of them it holds.
-                value = step_run(step_run.upgrade(value, type_of(location)), type_of(location))
+                value = fork_steps.migrate(value, type_of(location))
             else:
                 # The second pass is for what a subclass of the model adds.
                 value = upgrade(upgrade(value, hint), cls)

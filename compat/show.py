@@ -125,7 +125,7 @@ def show(
     runs = required_runs(listed, RunFilter(**filters), errors.append)
     for error in errors:
         report(error)
-    is_one_run = len(runs) == len(listed) == 1 and not errors and _names(listed[0], runs[0])
+    is_one_run = len(runs) == len(listed) == 1 and not errors and _is_path_of(listed[0], runs[0])
 
     notes = Notes()
     found = schema_for(listed[0] if len(listed) == 1 else listed, runs, schema, notes)
@@ -141,15 +141,9 @@ def show(
     return ShowReport(shown, is_one_run, notes.as_list())
 
 
-def _names(path: AnyPath, run: RunFolder) -> bool:
+def _is_path_of(path: AnyPath, run: RunFolder) -> bool:
     """Whether the path is the run's. As for ``open_run``, so is an archive that holds one run."""
     location = as_location(path)
     archive = archive_of(location)
     is_whole_archive = archive is not None and not archive[1].strip("/")
     return is_whole_archive or canonical(run.path) == canonical(location)
-
-
-def total_tokens(calls: Sequence[dict[str, Any]], column: str) -> int | None:
-    """The sum of a column of token counts, or None if some call has no count."""
-    counts = [call[column] for call in calls]
-    return None if None in counts else sum(counts)

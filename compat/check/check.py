@@ -8,17 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
-from compat.check.round_trip import BACKENDS, round_trip
+from compat.check.round_trip import round_trip
 from compat.codec import AnyPath, collector_paused, require_index_shape
 from compat.convert.rules import MISSING_KEY, upgrade
-from compat.errors import CompatError
+from compat.errors import CompatError, ErrorHandler
 from compat.model.file_types import FILE_TYPES, TABLES_FOLDER
 from compat.model.findings import Finding, Findings
-from compat.model.shapes import field_rules, objects_within, shape_of
 from compat.paths import grouped_path
 from compat.progress import current_progress
 from compat.records.join import count_unmatched_stats
-from compat.records.run_files import STATE_FILES
+from compat.records.run_files import STATE_FILES, missing_keys
 from compat.records.spellings import require_same_content
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import chosen_folders
@@ -50,7 +49,7 @@ _NEEDED_TO_SUMMARIZE = ("run_spec.json", "stats.json")
 
 @dataclass(frozen=True)
 class FileReport:
-    """How one file fared. ``verdict`` is "ok", "failed" or "unreadable"."""
+    """The result for one file. ``verdict`` is "ok", "failed" or "unreadable"."""
 
     file: str
     era: eras.Era | None = None
@@ -82,7 +81,7 @@ class FileReport:
 
 @dataclass(frozen=True)
 class CheckReport:
-    """What ``check`` found: the report of each of the ``files``, and whom it asked ``against``."""
+    """What ``check`` found: a report for each of the ``files``. ``against`` is as it was given."""
 
     files: list[FileReport]
     against: str | None = None
@@ -104,7 +103,7 @@ class CheckReport:
 
 
 @dataclass
-class FileToCheck:
+class _FileToCheck:
     """One task of a check, with the findings that its folder has given."""
 
     entry: Entry
@@ -131,63 +130,43 @@ class FileToCheck:
             yield Finding("unmatched", "$[]", message, count)
 
 
-class FilesToCheck:
-    """The ``files`` at or under some paths, and the ``errors`` of what could not be listed."""
+def _files_at(path: str, wanted: RunFilter, on_error: ErrorHandler) -> list[_FileToCheck]:
+    """The files at or under a path. ``on_error`` hears of what could not be listed."""
+    root = require_root(path)
+    if root.kind != "folder":
+        if wanted:
+            raise CompatError("a filter chooses runs, and this is a single file", file=path)
+        return [_FileToCheck(root, absolute(root.location))]
+    errors: list[CompatError] = []
+    chosen = chosen_folders(root.location, wanted, errors.append)
+    folders = [files for files in map(_files_of, chosen) if files]
+    if not (folders or wanted):
+        raise nothing_found(path)
+    for error in errors:
+        if folders and isinstance(error, NotStoredError):
+            index = _first_of(folders[0], "runs_to_run_suites.json", "run_specs.json")
+            index.warnings.append(Finding("absent", "$", error.reason, len(error.runs) or 1))
+        else:
+            on_error(error)
+    return [file for files in folders for file in files.values()]
 
-    def __init__(self, paths: list[AnyPath], wanted: RunFilter) -> None:
-        self.files: dict[str, FileToCheck] = {}
-        self.errors: list[CompatError] = []
-        self._wanted = wanted
-        for path in paths:
-            self._add(as_location(path))
-        if not self.files:
-            cause = f"none has {wanted}" if paths else "the list of paths is empty"
-            raise CompatError(f"no matching run found: {cause}")
 
-    def _add(self, path: str) -> None:
-        root = require_root(path)
-        if root.kind != "folder":
-            if self._wanted:
-                raise CompatError("a filter chooses runs, and this is a single file", file=path)
-            self._file(root)
-            return
-        errors: list[CompatError] = []
-        folders = chosen_folders(root.location, self._wanted, errors.append)
-        added = [self._add_folder(folder) for folder in folders]
-        if not any(added):
-            if self._wanted:
-                self.errors += errors
-                return
-            raise nothing_found(path)
-        for error in errors:
-            if isinstance(error, NotStoredError):
-                files = next(filter(None, added))
-                index = (
-                    files.get("runs_to_run_suites.json")
-                    or files.get("run_specs.json")
-                    or next(iter(files.values()))
-                )
-                index.warnings.append(Finding("absent", "$", error.reason, len(error.runs) or 1))
-            else:
-                self.errors.append(error)
+def _files_of(folder: Folder) -> dict[str, _FileToCheck]:
+    entries = folder.run_files().items()
+    files = {name: _FileToCheck(entry, absolute(entry.location)) for name, entry in entries}
+    current_progress().found(len(files))
+    if folder.is_run:
+        if cause := _why_skipped(folder):
+            warning = Finding("skip", "$", f"helm-summarize skips this run: {cause}")
+            _first_of(files, "run_spec.json").warnings.append(warning)
+        if "per_instance_stats.json" in files:
+            files["per_instance_stats.json"].run = RunFolder(folder)
+    return files
 
-    def _file(self, entry: Entry) -> FileToCheck:
-        location = absolute(entry.location)
-        self.files[location] = FileToCheck(entry, location)
-        return self.files[location]
 
-    def _add_folder(self, folder: Folder) -> dict[str, FileToCheck]:
-        files = {name: self._file(entry) for name, entry in folder.run_files().items()}
-        current_progress().found(len(files))
-        if folder.is_run:
-            if cause := _why_skipped(folder):
-                first = files.get("run_spec.json") or next(iter(files.values()))
-                first.warnings.append(
-                    Finding("skip", "$", f"helm-summarize skips this run: {cause}")
-                )
-            if "per_instance_stats.json" in files:
-                files["per_instance_stats.json"].run = RunFolder(folder)
-        return files
+def _first_of(files: dict[str, _FileToCheck], *preferred: str) -> _FileToCheck:
+    """The file under which a warning about the whole folder is listed."""
+    return next(files[name] for name in (*preferred, *files) if name in files)
 
 
 def _why_skipped(run: Folder) -> str | None:
@@ -221,42 +200,40 @@ def check(
     reader = release_or_file(against) if against else None
     if reader and not reader.files.keys() & newest().files.keys():
         raise CompatError("this snapshot describes none of HELM's run files", file=against)
-    found = FilesToCheck(one_or_many(paths), RunFilter(**filters))
-    reports = [_unreadable(str(error.file), error) for error in found.errors]
-    tasks = [(file, file.entry.size) for file in found.files.values()]
+    wanted, listed = RunFilter(**filters), one_or_many(paths)
+    errors: list[CompatError] = []
+    found = {
+        file.location: file
+        for path in listed
+        for file in _files_at(as_location(path), wanted, errors.append)
+    }
+    if not found:
+        cause = f"none has {wanted}" if listed else "the list of paths is empty"
+        raise CompatError(f"no matching run found: {cause}")
+    reports = [_unreadable(str(error.file), error) for error in errors]
+    tasks = [(file, file.entry.size) for file in found.values()]
     done = workers.run(
-        partial(_check_in_run, reader),
+        partial(_check_task, reader),
         tasks,
         lambda file, error: _unreadable(file.location, error),
-        files=FileToCheck.files_read,
+        files=_FileToCheck.files_read,
     )
     reports += [replace(report, file=file.entry.location) for file, report in done]
     return CheckReport(sorted(reports, key=lambda report: report.file), against)
 
 
-def _check_in_run(
-    reader: Snapshot | None, file: FileToCheck, advance: Advance | None
-) -> FileReport:
+def _check_task(reader: Snapshot | None, file: _FileToCheck, advance: Advance | None) -> FileReport:
     try:
         require_same_content(file.entry)
+        with collector_paused():
+            report = _check_file(file.location, advance, reader)
     except CompatError as error:
-        return _unreadable(file.location, error)
-    report = check_file(file.location, advance, reader)
+        report = _unreadable(file.location, error)
     return replace(report, warnings=(*report.warnings, *file.warnings_of_run()))
 
 
 def _unreadable(location: str, error: CompatError) -> FileReport:
     return FileReport(location, problems=(Finding.from_error(error),))
-
-
-def check_file(
-    location: str, advance: Advance | None = None, reader: Snapshot | None = None
-) -> FileReport:
-    try:
-        with collector_paused():
-            return _check_file(location, advance, reader)
-    except CompatError as error:
-        return _unreadable(location, error)
 
 
 def _check_file(location: str, advance: Advance | None, reader: Snapshot | None) -> FileReport:
@@ -276,7 +253,7 @@ def _check_file(location: str, advance: Advance | None, reader: Snapshot | None)
             try:
                 with part.locating():
                     migrated = part._replace(value=migrate(part.value, part.hint, part.keys))
-                for finding in round_trip(migrated, BACKENDS):
+                for finding in round_trip(migrated):
                     (defaults if finding.kind == "default" else problems).add(finding)
             except CompatError as error:
                 # A fork's own types decide what its files may hold.
@@ -310,11 +287,9 @@ def _causes(error: CompatError, part: Part) -> tuple[Finding, ...]:
     causes = Findings()
     causes.add(Finding.from_error(error))
     if error.reason == MISSING_KEY:
-        for found in objects_within(upgrade(part.value, part.hint), shape_of(part.hint)):
-            for name, rule in field_rules(found.cls).items():
-                keys = part.in_file((*found.keys, name))
-                if rule.required and name not in found.value and keys != error.keys:
-                    causes.add(Finding("error", grouped_path(keys), MISSING_KEY))
+        for keys in map(part.in_file, missing_keys(upgrade(part.value, part.hint), part.hint)):
+            if keys != error.keys:
+                causes.add(Finding("error", grouped_path(keys), MISSING_KEY))
     return causes.total()
 
 
@@ -353,6 +328,6 @@ def by_folder(reports: Iterable[FileReport]) -> dict[str, list[FileReport]]:
 
 
 def era_of(folder: Iterable[FileReport]) -> str:
-    return str(
-        eras.of_folder((name_of(report.file), report.era) for report in folder if report.era) or ""
-    )
+    """The HELM versions that can have written a folder's files. Empty if that is not known."""
+    dated = ((name_of(report.file), report.era) for report in folder if report.era)
+    return str(eras.of_folder(dated) or "")

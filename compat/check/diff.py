@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from compat.check.differences import Difference, differences
 from compat.check.pairing import (
@@ -29,7 +29,6 @@ from compat.runs.walk import require_root
 from compat.steps.engine import Migrator, Replace, Step
 from compat.steps.fork import ForkSteps
 from compat.steps.fork_file import read_steps
-from compat.steps.fork_run import StepRun
 from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.file_names import current_name, is_known_name, type_of
@@ -48,34 +47,18 @@ def _args_as_object(spec: dict[str, Any]) -> Iterator[Replace]:
 _one_spelling = Migrator([Step("args-as-object", AdapterSpec, _args_as_object)], counting=False)
 
 
-class TitledDifference(NamedTuple):
-    """A difference, with the run, instance and stat that it is about where those are matched.
-
-    Its path is the one in A, unless only B has the item.
-    """
-
-    difference: Difference
-    titles: tuple[str, ...] = ()
-
-    @property
-    def about(self) -> str | None:
-        return ", ".join(self.titles) or None
-
-    def as_json(self) -> dict[str, Any]:
-        found = self.difference
-        values = {"before": found.before, "after": found.after}
-        return {"kind": found.kind, "path": found.path, "about": self.about} | values
-
-
 @dataclass
 class FileDiff:
-    """How one file differs. ``count`` is of all its differences, listed or not."""
+    """How one file differs. ``count`` is of all its differences, listed or not.
+
+    The path of a difference is the one in A, unless only B has the item.
+    """
 
     name: str
     # "different", "only in A", "only in B" or "unreadable".
     status: str
     count: int = 0
-    differences: list[TitledDifference] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
     error: str | None = None
     # Set where the run lies in another folder in B.
     name_in_b: str | None = None
@@ -161,8 +144,7 @@ def _diff_file(
         file.name_in_b = pair.name_in_b
     try:
         hint = hint or type_of(pair.a.location)
-        sides = _Side(pair.a, hint, steps), _Side(pair.b, hint, steps)
-        for difference in _differences(*sides, tolerance):
+        for difference in _differences(pair.a, pair.b, hint, tolerance, steps):
             file.count += 1
             if file.count <= limit:
                 file.differences.append(difference)
@@ -171,54 +153,49 @@ def _diff_file(
     return file
 
 
-class _Side:
-    """One file's JSON, brought up to date. ``shell`` is set once ``items`` has ended."""
+def _differences(
+    a: Entry, b: Entry, hint: Any, tolerance: float | None, steps: ForkSteps | None
+) -> Iterator[Difference]:
+    # What surrounds the long list of each side. It is complete once the list has been read.
+    shells: dict[int, Any] = {}
 
-    def __init__(self, entry: Entry, hint: Any, steps: ForkSteps | None) -> None:
+    def items(side: int, entry: Entry) -> Iterator[Any]:
         require_same_content(entry)
-        self.hint, self._location = hint, entry.location
-        self._step_run = steps and StepRun(steps, current_name(entry.location), checked=False)
-        self.shell: Any = None
-
-    def items(self) -> Iterator[Any]:
-        """The items of the file's long list."""
-        with open_document(self._location, self.hint, current_progress().advance) as document:
+        with open_document(entry.location, hint, current_progress().advance) as document:
             for part in document.parts():
-                value = _one_spelling(self._up_to_date(part), part.hint)
                 if part.start is None:
-                    self.shell = value
+                    shells[side] = _up_to_date(part, steps)
                 else:
-                    yield from value
+                    yield from _up_to_date(part, steps)
 
-    def _up_to_date(self, part: Part) -> Any:
-        if not self._step_run:
-            return unstructure(read_part(part))
-        # What a fork's steps give need not fit the model, so it is compared as it is.
-        with part.locating():
-            upgraded = self._step_run.upgrade(part.value, part.hint, part.keys)
-            return self._step_run(upgraded, part.hint, part.keys)
+    identity, lists = IDENTITIES.get(hint), (items(0, a), items(1, b))
+    for pair in by_identity(*lists, identity) if identity else by_position(*lists):
+        yield from _item_differences(pair, identity, LONG_LISTS.get(hint, ())[:1], None, tolerance)
+    yield from differences(shells.get(0), shells.get(1), tolerance)
 
 
-def _differences(a: _Side, b: _Side, tolerance: float | None) -> Iterator[TitledDifference]:
-    def of_pair(
-        pair: Pair, identity: Identity | None, keys: Keys, titles: tuple[str, ...]
-    ) -> Iterator[TitledDifference]:
-        """``keys`` and ``titles`` say where the list that holds the pair is."""
-        before, after = ([item.value] if item else [] for item in pair)
-        if exact_text(before) == exact_text(after):
-            return
-        position, value = next(filter(None, pair))
-        keys = (*keys, position)
-        if identity and (title := identity.title_of(value)):
-            titles = (*titles, title)
-        stat_lists = [value_at(side, (0, "stats")) for side in (before, after)]
-        if identity and identity.has_stats and all(isinstance(stats, list) for stats in stat_lists):
-            for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
-                yield from of_pair(stats, STAT, (*keys, "stats"), titles)
-        for found in differences(before, after, tolerance):
-            yield TitledDifference(found._replace(keys=(*keys, *found.keys[1:])), titles)
+def _up_to_date(part: Part, steps: ForkSteps | None) -> Any:
+    if steps is None:
+        return _one_spelling(unstructure(read_part(part)), part.hint)
+    # What a fork's steps give need not fit the model, so it is compared as it is.
+    with part.locating():
+        return _one_spelling(steps.migrate(part.value, part.hint, part.keys), part.hint)
 
-    identity, items = IDENTITIES.get(a.hint), (a.items(), b.items())
-    for pair in by_identity(*items, identity) if identity else by_position(*items):
-        yield from of_pair(pair, identity, LONG_LISTS.get(a.hint, ())[:1], ())
-    yield from map(TitledDifference, differences(a.shell, b.shell, tolerance))
+
+def _item_differences(
+    pair: Pair, identity: Identity | None, keys: Keys, about: str | None, tolerance: float | None
+) -> Iterator[Difference]:
+    """``keys`` and ``about`` say where the list that holds the pair is."""
+    before, after = ([item.value] if item else [] for item in pair)
+    if exact_text(before) == exact_text(after):
+        return
+    position, value = next(filter(None, pair))
+    keys = (*keys, position)
+    if identity and (title := identity.title_of(value)):
+        about = f"{about}, {title}" if about else title
+    stat_lists = [value_at(side, (0, "stats")) for side in (before, after)]
+    if identity and identity.has_stats and all(isinstance(stats, list) for stats in stat_lists):
+        for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
+            yield from _item_differences(stats, STAT, (*keys, "stats"), about, tolerance)
+    for found in differences(before, after, tolerance):
+        yield found._replace(keys=(*keys, *found.keys[1:]), about=about)

@@ -1,13 +1,14 @@
-"""Differences between two JSON values, by deepdiff with its traps closed."""
+"""Differences between two JSON values, found by deepdiff with an exact comparison."""
 
 import json
 import math
 from fractions import Fraction
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from compat.errors import describe
 from compat.naming.values import excerpts
-from compat.paths import Keys, json_path
+from compat.paths import Keys, json_path, walk
 from compat.values import exact_text
 
 Kind = Literal["added", "removed", "retyped", "changed"]
@@ -29,6 +30,8 @@ class Difference(NamedTuple):
     keys: Keys
     before: Any
     after: Any
+    # The run, instance and stat that it is in, where `diff` has matched those.
+    about: str | None = None
 
     @property
     def path(self) -> str:
@@ -36,7 +39,7 @@ class Difference(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """Both values in short. Of two long texts, it has the words where they part."""
+        """Both values in short. Of two long texts, it has the words that differ."""
         if self.kind in ("added", "removed"):
             return describe(self.after if self.kind == "added" else self.before)
         both = self.before, self.after
@@ -44,6 +47,10 @@ class Difference(NamedTuple):
             short = excerpts(set(both))
             return " -> ".join(json.dumps(short[text], ensure_ascii=False) for text in both)
         return " -> ".join(map(describe, both))
+
+    def as_json(self) -> dict[str, Any]:
+        values = {"before": self.before, "after": self.after}
+        return {"kind": self.kind, "path": self.path, "about": self.about} | values
 
 
 def differences(before: Any, after: Any, tolerance: float | None = None) -> list[Difference]:
@@ -80,7 +87,11 @@ def differences(before: Any, after: Any, tolerance: float | None = None) -> list
         for report, levels in tree.items()
         for level in levels
     ]
-    return _in_file_order(found, before, after)
+    # deepdiff sorts its findings by kind. Number the places, to restore the file's order.
+    order: dict[Keys, int] = {}
+    for keys, _ in chain(walk(before), walk(after)):
+        order.setdefault(keys, len(order))
+    return sorted(found, key=lambda one: [order[one.keys[:n]] for n in range(len(one.keys) + 1)])
 
 
 class _ExactComparison:
@@ -115,20 +126,3 @@ class _ExactComparison:
 
 def _is_finite_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
-
-
-def _in_file_order(found: list[Difference], before: Any, after: Any) -> list[Difference]:
-    """deepdiff sorts its findings by kind."""
-    positions: dict[Keys, dict[Any, int]] = {}
-
-    def place(difference: Difference) -> list[int]:
-        old, new, numbers = before, after, []
-        for depth, key in enumerate(difference.keys):
-            if depth:
-                old, new = (side[difference.keys[depth - 1]] for side in (old, new))
-            if isinstance(old, dict) and (parent := difference.keys[:depth]) not in positions:
-                positions[parent] = {name: number for number, name in enumerate(old | new)}
-            numbers.append(key if isinstance(key, int) else positions[difference.keys[:depth]][key])
-        return numbers
-
-    return sorted(found, key=place)

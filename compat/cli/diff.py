@@ -58,8 +58,8 @@ def _print_file(file: FileDiff) -> None:
     state = counted(file.count, "difference") if file.status == "different" else file.status
     partner = f" from {file.name_in_b}" if file.name_in_b else ""
     print_line(file.error or f"{file.name}: {state}{partner}")
-    for titled in file.differences:
-        found, about = titled.difference, f", in {titled.about}" if titled.about else ""
+    for found in file.differences:
+        about = f", in {found.about}" if found.about else ""
         print_line(f"  {found.kind:<8}{found.path}: {found.summary}{about}")
     if unlisted := file.count - len(file.differences):
         print_line(f"  and {unlisted:,} more; raise --limit to list them")

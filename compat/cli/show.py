@@ -13,7 +13,7 @@ from compat.model.notes import counted
 from compat.naming.values import number_text
 from compat.paths import flatten
 from compat.runs.filters import Patterns
-from compat.show import ShownRun, total_tokens
+from compat.show import ShownRun
 from compat.show import show as show_runs
 from compat.tables.columns import IDENTITY_ROOTS
 
@@ -127,8 +127,12 @@ def _print_calls(calls: list[dict[str, Any]]) -> None:
             if key not in IDENTITY_ROOTS and value is not None
         }
         _print_pairs(title, own)
-    totals = (total_tokens(calls, name) for name in ("num_prompt_tokens", "num_output_tokens"))
-    prompt, completion = ("uncounted" if total is None else f"{total:,}" for total in totals)
+    columns = (
+        [call[name] for call in calls] for name in ("num_prompt_tokens", "num_output_tokens")
+    )
+    prompt, completion = (
+        "uncounted" if None in counts else f"{sum(counts):,}" for counts in columns
+    )
     print_line(
         f"{counted(len(calls), 'model call')}, with {prompt} prompt tokens and {completion} output "
         "tokens."

@@ -82,7 +82,7 @@ def _project_steps() -> ForkSteps | None:
     if file is None:
         return None
     steps = read_steps(file)
-    if steps.has_functions:
+    if steps.functions:
         raise CompatError(
             f"pyproject.toml names the steps in {file}, which run Python functions. If you trust "
             f"them, pass --steps {file}; to go on without them, pass --no-steps"

@@ -152,14 +152,15 @@ class Pipeline:
 
     def _instances(self) -> Iterator[dict[str, Any]]:
         """Read the file once more, for the originals of perturbed instances."""
-        steps = self.options.steps
         # These inverses are kept out of the account.
-        back = StepRun(steps, self._file, checked=False) if steps and self._back else None
+        back = self.options.steps if self._back else None
         for part in stored_parts(self.location, self.hint):
             if part.start is None:
                 continue
             with part.locating():
-                value = back(part.value, part.hint, part.keys) if back else part.value
+                value = part.value
+                if back:
+                    value = back.through(back.own_migrators, value, part.hint, part.keys)
                 items = self._validated(upgrade(value, part.hint), part.hint)
             is_of_states = part.hint == list[RequestState]
             yield from (item["instance"] if is_of_states else item for item in items)

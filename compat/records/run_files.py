@@ -15,7 +15,8 @@ from compat.errors import CompatError, in_file
 from compat.model import AdapterSpec, RunSpec, Scenario, ScenarioSpec, Stat
 from compat.model.file_types import FILES_OF_A_RUN, FileContent
 from compat.model.notes import warn
-from compat.paths import ABSENT, Keys, json_path, value_at
+from compat.model.shapes import field_rules, objects_within, shape_of
+from compat.paths import Keys, json_path, value_at
 from compat.records.spellings import require_same_content
 from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
@@ -41,11 +42,6 @@ SCORE_FILES = (STATS_FILE, "per_instance_stats_slim.json", "display_predictions.
 # The settings in a run's name that are not arguments of its scenario.
 _NOT_SCENARIO_ARGS = {"data_augmentation", "groups", *(field.name for field in fields(AdapterSpec))}
 # The lists of a spec whose items each name a class.
-_LISTS_OF_CLASSES = (
-    ("metric_specs",),
-    ("annotators",),
-    ("data_augmenter_spec", "perturbation_specs"),
-)
 
 
 class SpecFile(NamedTuple):
@@ -193,14 +189,14 @@ class RunFiles:
         stored = read_json(location)
         with in_file(location):
             # The oldest specs have other names for some keys, which the steps know.
-            missing = _missing_keys(stored) and _missing_keys(_upgraded(stored))
+            missing = missing_keys(stored, RunSpec) and missing_keys(_upgraded(stored), RunSpec)
             spec = self._completed_spec(stored) if missing else read_part(Part(stored, RunSpec))
         return SpecFile(spec, missing)
 
     def _completed_spec(self, original: dict[str, Any]) -> RunSpec:
         # The steps give an adapter spec defaults, which must not hide the state's values.
         stored = _upgraded(original) | {"adapter_spec": original.get("adapter_spec")}
-        for keys in _missing_keys(stored):
+        for keys in missing_keys(stored, RunSpec):
             if keys[0] != "scenario_spec" and keys[-1] == "class_name":
                 value_at(stored, keys[:-1])["class_name"] = ""
         name = stored.get("name")
@@ -264,17 +260,13 @@ def _absolute(entry: Entry) -> Entry:
     return entry._replace(location=absolute(entry.location), other_spellings=others)
 
 
-def _missing_keys(spec: Any) -> list[Keys]:
-    """The keys that HELM requires of a spec, and that this JSON lacks."""
-    required: list[Keys] = [("name",), ("scenario_spec",), ("scenario_spec", "class_name")]
-    required += [("adapter_spec",), ("metric_specs",)]
-    for keys in _LISTS_OF_CLASSES:
-        if isinstance(items := value_at(spec, keys), list):
-            required += [(*keys, index, "class_name") for index in range(len(items))]
+def missing_keys(value: Any, hint: Any) -> list[Keys]:
+    """The keys that the model requires, and that are absent or null in the JSON of a ``hint``."""
     return [
-        keys
-        for keys in required
-        if isinstance(value_at(spec, keys[:-1]), dict) and value_at(spec, keys) in (None, ABSENT)
+        (*found.keys, name)
+        for found in objects_within(value, shape_of(hint))
+        for name, rule in field_rules(found.cls).items()
+        if found.value.get(name) is None and rule.required
     ]
 
 

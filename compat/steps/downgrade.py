@@ -1,6 +1,6 @@
-"""Writing for an older release. What it needs and what it cannot hold follow from its snapshot."""
+"""Writes for an older HELM version, whose snapshot says what it needs and cannot hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from compat import model
@@ -8,17 +8,20 @@ from compat.errors import CompatError, describe
 from compat.model.findings import Finding
 from compat.paths import Keys
 from compat.schemas import predictions
-from compat.schemas.objects import gather
+from compat.schemas.objects import Gathered, gather
 from compat.schemas.releases import former_names, newest, release
+from compat.schemas.snapshot import Snapshot
 from compat.steps.engine import Add, Edit, ErrorAtPath, Note, Replace, Step
 
-_WARNINGS = {
-    "drop": "kept in the file, but HELM {} ignores it",
-    "change": "kept as it is, but HELM {} reads it as another value",
+_NOTES = {
+    "drop": "kept in the file, but {} ignores it",
+    "change": "kept as it is, but {} reads it as another value",
 }
 
 
 class Downgrade:
+    """The steps that lead to the shape of one HELM version, from older and from newer files."""
+
     def __init__(self, version: str) -> None:
         self.version = version
         self._snapshot = release(version)
@@ -31,7 +34,7 @@ class Downgrade:
         return file.replace("_slim", "") in self._snapshot.files
 
     def steps_up(self, steps: Sequence[Step]) -> list[Step]:
-        """Of the steps from older files, only what this release has a field for."""
+        """Of the steps from older files, only what this version has a field for."""
 
         def limited(step: Step) -> Step:
             fields = self._fields[step.cls.__name__]
@@ -58,22 +61,16 @@ class Downgrade:
                 if today[key].when_absent is not None and field.default != today[key].default
             }
             if "top_logprobs" in fields:
-                # What these releases wrote when a provider gave no alternatives.
+                # What these versions wrote when a provider gave no alternatives.
                 values["top_logprobs"] = {}
             if values:
                 steps.append(_adding(getattr(model, name), values))
         return steps
 
     def notes_on(self, file: str, value: Any, keys: Keys) -> Iterator[Finding]:
-        """What the release's reader will pass over. Raises where it would crash."""
-        for found in gather(self._snapshot, file, value, keys):
-            for prediction in predictions.predict(self._snapshot, file, found):
-                if predictions.is_sure_crash(prediction):
-                    reason = f"HELM {self.version} cannot read this: {prediction.message}"
-                    raise ErrorAtPath(reason, prediction.path)
-                if prediction.kind in _WARNINGS:
-                    message = _WARNINGS[prediction.kind].format(self.version)
-                    yield Finding("older-reader", prediction.path, message, prediction.count)
+        """What the version's reader will ignore or change. Raises where it would crash."""
+        gathered = gather(self._snapshot, file, value, keys)
+        return reader_notes(self._snapshot, file, gathered, f"HELM {self.version}", "older-reader")
 
     def _as_string(self, node: dict[str, Any]) -> Iterator[Edit]:
         text = node.get("text", "")
@@ -82,6 +79,19 @@ class Downgrade:
                 reason = f"HELM {self.version} holds only plain text here, not {describe(value)}"
                 raise CompatError(f"{reason}; choose a later release", keys=(key,))
         yield Replace((), text, "written as a plain string")
+
+
+def reader_notes(
+    snapshot: Snapshot, file: str, gathered: Iterable[Gathered], reader: str, kind: str
+) -> Iterator[Finding]:
+    """Notes of one ``kind`` on what a reader will ignore or change. Raises where it would crash."""
+    for found in gathered:
+        for prediction in predictions.predict(snapshot, file, found):
+            path = prediction.path
+            if predictions.is_sure_crash(prediction):
+                raise ErrorAtPath(f"{reader} cannot read this: {prediction.message}", path)
+            if prediction.kind in _NOTES:
+                yield Finding(kind, path, _NOTES[prediction.kind].format(reader), prediction.count)
 
 
 def _adding(cls: type, values: dict[str, Any]) -> Step:

@@ -26,7 +26,7 @@ from compat.paths import (
 )
 from compat.steps.drop_copies import DroppedValues, leaves_to_find
 from compat.steps.engine import Edit, Json, Migrator, NewPlace, Remove, Replace, Step, edited
-from compat.steps.step_paths import parse_step_path, places, shape_at
+from compat.steps.step_paths import parse_step_path, paths_from, places, shape_at, without_indexes
 from compat.values import identical, parse_args_text
 
 LEFT_OUT = "left out for "
@@ -111,10 +111,8 @@ class DroppedField(NamedTuple):
 
         Gives () for all of it, the further keys for a part, and None for nothing.
         """
-        for depth in range(len(path) + 1):
-            shape, rest = shape_at(model.RequestState, path[:depth]), path[depth:]
-            is_start = isinstance(shape, Nested) and issubclass(shape.cls, self.cls)
-            if is_start and rest and rest[: len(self.keys)] == self.keys[: len(rest)]:
+        for rest in paths_from(self.cls, model.RequestState, path):
+            if rest[: len(self.keys)] == self.keys[: len(rest)]:
                 return self.keys[len(rest) :]
         return None
 
@@ -138,7 +136,7 @@ class DroppedField(NamedTuple):
                 yield DroppedField(self.name, cls, keys, is_derived=True)
 
     @property
-    def stand_in(self) -> Any:
+    def placeholder(self) -> Any:
         """The empty value that takes its place where HELM needs the key, or else ``ABSENT``."""
         holder = shape_at(self.cls, self.keys[:-1])
         if not isinstance(holder, Nested):
@@ -169,7 +167,7 @@ def parse_drops(names: str | Iterable[str]) -> tuple[DroppedField, ...]:
 
 
 def _check_path(field: DroppedField) -> None:
-    """Refuse a path that can match nothing: a slip would publish what was to stay private."""
+    """Refuse a path that can match nothing: a typo would publish what was to stay private."""
     for depth, key in enumerate(field.keys):
         shape = shape_at(field.cls, field.keys[:depth])
         if isinstance(shape, Leaf):
@@ -183,8 +181,8 @@ def _check_path(field: DroppedField) -> None:
                 )
         if isinstance(shape, Items) and shape.container is not dict and key != 0:
             raise CompatError(f"{field.keys[depth - 1]} is a list; write [] after it")
-    # This raises if HELM needs the key and no empty value can stand in for it.
-    _ = field.stand_in
+    # This raises if HELM needs the key and no empty value can take its place.
+    _ = field.placeholder
 
 
 def _is_needed(cls: type, rule: FieldRule) -> bool:
@@ -270,7 +268,10 @@ class Dropper:
             # These two come first, while the spec still has its values.
             (model.Run, self._run_path),
             (model.RunSpec, self._run_name),
-            *((field.cls, partial(self._field, field, field.stand_in)) for field in self._fields),
+            *(
+                (field.cls, partial(self._field, field, field.placeholder))
+                for field in self._fields
+            ),
             *((cls, partial(self._named_items, key)) for cls, key in _NAMED_ITEMS.items()),
             (model.DisplayPrediction, self._panels),
             (model.DisplayPrediction, partial(self._named_items, "stats")),
@@ -322,17 +323,17 @@ class Dropper:
                     return name
         return None
 
-    def _field(self, field: DroppedField, stand_in: Any, site: Keys, node: Any) -> list[Edit]:
+    def _field(self, field: DroppedField, placeholder: Any, site: Keys, node: Any) -> list[Edit]:
         if field.keys[:1] == ("args",) and field.keys[1:] and isinstance(node.get("args"), str):
             # In run_spec.json, an adapter's args may be JSON text.
             parsed = {"args": parse_args_text(node["args"])}
-            inner = self._field(field, stand_in, site, parsed)
+            inner = self._field(field, placeholder, site, parsed)
             return [Replace(("args",), json.dumps(edited(parsed, inner)["args"]))] if inner else []
         edits: list[Edit] = []
         for keys in places(node, field.keys):
             value = value_at(node, keys)
-            if value is not ABSENT and not identical(value, stand_in):
-                edits.append(Remove(keys) if stand_in is ABSENT else Replace(keys, stand_in))
+            if value is not ABSENT and not identical(value, placeholder):
+                edits.append(Remove(keys) if placeholder is ABSENT else Replace(keys, placeholder))
                 self._counts[field.name, site + field.keys] += value is not None
                 if keys[-1:] == ("args",) and isinstance(value, str):
                     value = parse_args_text(value)
@@ -392,9 +393,8 @@ class Dropper:
     def _columns(self, site: Keys, table: Json) -> Iterator[Edit]:
         """A schema may put a category's score in any table."""
         for index, cell in reversed(list(enumerate(table["header"]))):
-            if name := next(
-                filter(None, (self.named_after(text) for _, text in leaves(cell))), None
-            ):
+            names = (self.named_after(text) for _, text in leaves(cell))
+            if name := next(filter(None, names), None):
                 self._counts[name, (*site, "header", 0)] += 1
                 yield Remove(("header", index))
                 rows = enumerate(table["rows"])
@@ -417,7 +417,7 @@ class Dropper:
                     kept[title] = {k: v for k, v in kept[title].items() if k != label}
             if panel and not kept[title]:
                 del kept[title]
-        if kept != stored:
+        if not identical(kept, stored):
             yield Replace(("annotations",), kept) if kept else Remove(("annotations",))
 
     def _category(self, pattern: re.Pattern[str], text: str) -> str | None:
@@ -426,7 +426,7 @@ class Dropper:
 
     def _find_name(self, path: str) -> str | None:
         """The dropped field that holds the value at a JSON path from an instance."""
-        keys = ("instance", *(0 if isinstance(key, int) else key for key in parse_path(path) or ()))
+        keys = ("instance", *without_indexes(parse_path(path) or ()))
         return next((field.name for field in self._fields if field.within(keys) == ()), None)
 
 

@@ -1,4 +1,10 @@
-"""The steps that a fork declares, as a whole, and how HELM's own steps give way to them."""
+"""Runs a fork's steps in their order, on files from any point of the fork's history.
+
+A file does not say which steps it has had. Most steps find no work in a newer file, as the old key
+is gone. A step that fills a gap or wraps a value would, once a later step has changed that field
+again. So a step, HELM's own included, leaves an object alone if the object would not need it when
+taken back through the later steps.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +17,7 @@ from typing import Any
 
 from compat.errors import CompatError
 from compat.model.file_types import FILE_TYPES
-from compat.model.shapes import Nested, Shape
+from compat.model.shapes import Shape
 from compat.paths import ABSENT, Keys
 from compat.schemas.snapshot import Snapshot, load_snapshot
 from compat.steps import kinds
@@ -21,7 +27,7 @@ from compat.steps.downgrade import Downgrade
 from compat.steps.engine import Edit, Json, Migrator, NewPlace, Step, Test, may_hold
 from compat.steps.kinds import DeclaredStep
 from compat.steps.losses import changed_places
-from compat.steps.step_paths import owner_of, shape_at
+from compat.steps.step_paths import owner_of, paths_from, shape_at
 from compat.steps.user_code import Function
 
 # Gives a step's edits of an object, at a path of the file, that stands for so many like it.
@@ -45,10 +51,10 @@ class ForkSteps:
     # Of an inverse, the steps that it takes back.
     forward: "ForkSteps | None" = None
 
-    @property
-    def has_functions(self) -> bool:
-        """Whether any step has a ``function`` or an ``undo``. Asking imports nothing."""
-        return bool(self.functions)
+    @cached_property
+    def functions(self) -> list[Function]:
+        """Each ``function`` and ``undo`` of the steps. Asking imports nothing."""
+        return [function for step in (self.forward or self).declared for function in step.functions]
 
     @property
     def may_be_unchecked(self) -> bool:
@@ -69,17 +75,17 @@ class ForkSteps:
     def loaded_snapshot(self) -> Snapshot | None:
         return load_snapshot(self.snapshot) if self.snapshot else None
 
+    def migrate(self, value: Any, hint: Any, keys: Keys = ()) -> Any:
+        """The JSON of a ``hint`` after HELM's own steps and then these. Nothing is checked."""
+        return self.through([*self._helms_migrators, *self.own_migrators], value, hint, keys)
+
     def upgraded(self, document: Any, file_name: str) -> Any:
         """A whole document as the first step sees it: after HELM's own steps, up to the base."""
         return self.through(self._helms_migrators, document, FILE_TYPES[file_name])
 
     def apply(self, document: Any, file_name: str) -> Any:
-        """Run these steps alone on a whole document, which stays as it is. Nothing is checked.
-
-        ``file_name`` says what it holds, as in ``"run_spec.json"``. Raises ``CompatError`` with
-        the JSON path where a step fails.
-        """
-        return self.through(self._own_migrators, document, FILE_TYPES[file_name])
+        """A whole document, such as a ``"run_spec.json"``, after these steps alone."""
+        return self.through(self.own_migrators, document, FILE_TYPES[file_name])
 
     def through(self, migrators: Iterable[Migrator], value: Any, hint: Any, keys: Keys = ()) -> Any:
         """The value after each migrator in turn, with the user's modules importable."""
@@ -115,9 +121,9 @@ class ForkSteps:
         for index, declared in enumerate(self.declared):
             edits = partial(record, declared)
             step = declared.as_step()._replace(edits_for=partial(_edits_at, edits))
-            later = [] if self.forward else steps_on_result(declared, self.declared[index + 1 :])
+            later = [] if self.forward else _steps_on_result(declared, self.declared[index + 1 :])
             if later:
-                skips = LaterSteps(declared.as_step(), later, self.new_places).test_for
+                skips = _LaterSteps(declared.as_step(), later, self.new_places).test_for
                 migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
             elif in_bulk and can_run_in_bulk(declared):
                 migrators.append(BulkMigrator(declared, step, edits, self.new_places))
@@ -134,7 +140,7 @@ class ForkSteps:
         """HELM's own steps, or those given. None fills in a field that the fork has taken away."""
 
         def later(step: Step) -> list[DeclaredStep]:
-            return steps_on_keys(step.cls, step.keys, self.declared) if step.fills else []
+            return _steps_on_keys(step.cls, step.keys, self.declared) if step.fills else []
 
         migrators = []
         for own, group in groupby(self.helms_steps if steps is None else steps, later):
@@ -142,7 +148,7 @@ class ForkSteps:
                 migrators.append(Migrator(list(group), new_places=self.new_places))
                 continue
             for step in group:
-                skips = LaterSteps(step, own, self.new_places).test_for
+                skips = _LaterSteps(step, own, self.new_places).test_for
                 migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
         return migrators
 
@@ -172,12 +178,8 @@ class ForkSteps:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def functions(self) -> list[Function]:
-        """Each ``function`` and ``undo`` of the steps."""
-        return [function for step in (self.forward or self).declared for function in step.functions]
-
-    @cached_property
-    def _own_migrators(self) -> list[Migrator]:
+    def own_migrators(self) -> list[Migrator]:
+        """As ``migrators``, for callers that record nothing."""
         return self.migrators()
 
     @cached_property
@@ -204,22 +206,14 @@ def _value_targets(step: DeclaredStep) -> tuple[Keys, ...]:
 
 def _below(cls: type, keys: Keys, step_cls: type, source: Keys) -> Iterator[Keys]:
     """Where two paths overlap, the keys by which the first goes on beyond the second."""
-    pairs = [(rest, source) for rest in _from_class(cls, keys, step_cls)]
-    pairs += [(keys, rest) for rest in _from_class(step_cls, source, cls)]
+    pairs = [(rest, source) for rest in paths_from(step_cls, cls, keys)]
+    pairs += [(keys, rest) for rest in paths_from(cls, step_cls, source)]
     for own, other in pairs:
         if own[: len(other)] == other[: len(own)]:
             yield own[len(other) :]
 
 
-def _from_class(cls: type, keys: Keys, inner: type) -> Iterator[Keys]:
-    """The rest of the path from each object of the class ``inner`` on it."""
-    for depth in range(len(keys)):
-        shape = shape_at(cls, keys[:depth])
-        if isinstance(shape, Nested) and issubclass(shape.cls, inner):
-            yield keys[depth:]
-
-
-class LaterSteps:
+class _LaterSteps:
     """Tells which objects are newer than ``step``, by the later steps on what it writes."""
 
     def __init__(
@@ -239,7 +233,7 @@ class LaterSteps:
         return partial(self._is_newer, cls) if issubclass(cls, self._classes) else None
 
     def _is_newer(self, cls: type, node: Any) -> bool:
-        # This shortcut would cost a function one more call.
+        # An object that needs no step needs no test. Asking a function would cost a call.
         if not (self._calls_function or self._needs_step(cls, node)):
             return False
         earlier = node
@@ -264,7 +258,8 @@ class LaterSteps:
     def _is_gap_taken_away(self, cls: type, node: Any) -> bool:
         """For later steps without an inverse: whether they made the gap that the step would fill.
 
-        They did if they take the value away again, and it comes to nothing or replaces another.
+        To find out, fill it and run them. They made it if the gap is then there again, and the
+        value has either vanished or overwritten another.
         """
         filled = self._step(node, cls)
         if filled is node or any(old is not ABSENT for _, old, _ in changed_places(node, filled)):
@@ -281,16 +276,16 @@ class LaterSteps:
         return node
 
 
-def steps_on_result(step: DeclaredStep, later: Sequence[DeclaredStep]) -> list[DeclaredStep]:
+def _steps_on_result(step: DeclaredStep, later: Sequence[DeclaredStep]) -> list[DeclaredStep]:
     """The later steps that may make an object look as if it needed ``step`` again."""
     if isinstance(step, kinds.FunctionStep):
-        return steps_on_keys(step.cls, None, later)
+        return _steps_on_keys(step.cls, None, later)
     if isinstance(step, (kinds.AddStep, kinds.WrapStep)):
-        return steps_on_keys(owner_of(step.cls, step.keys)[0], step.named_keys, later)
+        return _steps_on_keys(owner_of(step.cls, step.keys)[0], step.named_keys, later)
     return []
 
 
-def steps_on_keys(
+def _steps_on_keys(
     cls: type, keys: Iterable[str] | None, steps: Sequence[DeclaredStep]
 ) -> list[DeclaredStep]:
     """The steps that may change these keys of ``cls``, or what they become. None is any key."""

@@ -1,4 +1,4 @@
-"""Reading a steps file. All that can be wrong with it is found before any run is touched."""
+"""Reads a steps file, and refuses a wrong one before any run is touched."""
 
 import math
 import os
@@ -11,7 +11,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct
 
 from compat.errors import CompatError, describe, in_file, mismatch
 from compat.model import AdapterSpec, ObjectSpec
@@ -46,171 +46,28 @@ class _File(Struct, forbid_unknown_fields=True):
     step: Annotated[list[dict[str, Any]], Meta(max_length=1000)] = []
 
 
-class _Table(Struct, forbid_unknown_fields=True, kw_only=True):
-    """What any ``[[step]]`` may have. A subclass adds the keys of one kind."""
-
-    where: dict[str, Any] = {}
-    loses: str | None = None
-    undo: str | None = None
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        raise NotImplementedError
-
-    def _start(self, kind: str, text: str) -> tuple[str, type, Keys, dict[str, Any]]:
-        """The arguments that every step begins with, from the path under its ``kind``."""
-        with _at(kind):
-            cls, keys = parse_step_path(text)
-            if not keys or (keys[-1] == 0 and kind not in ("map", "wrap")):
-                raise CompatError('expected a class and a key, such as "Token.text"')
-        return kind, cls, keys, self.where
-
-
-class _Rename(_Table):
-    rename: str
-    to: str
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        _, cls, keys, _ = start = self._start("rename", self.rename)
-        return [kinds.MoveStep(*start, _target(cls, keys, keys[:-1], self.to))]
-
-
-class _Move(_Table):
-    move: str
-    to: str
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        _, cls, keys, _ = start = self._start("move", self.move)
-        return [kinds.MoveStep(*start, _target(cls, keys, (), self.to))]
-
-
-class _Add(_Table):
-    add: str
-    value: Any
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        return [kinds.AddStep(*self._start("add", self.add), self.value)]
-
-
-class _Wrap(_Table):
-    wrap: str
-    key: _Text | None = None
-    in_list: bool = field(default=False, name="list")
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        _, cls, keys, _ = start = self._start("wrap", self.wrap)
-        if self.in_list == bool(self.key):
-            raise CompatError('expected `key = "NAME"` or `list = true`')
-        if _looks_wrapped(cls, keys, self.key, base):
-            raise CompatError("an old value would look wrapped already; use a function step")
-        return [kinds.WrapStep(*start, self.key)]
-
-
-class _Map(_Table):
-    map: str
-    values: dict[str, Any] | list[tuple[Any, Any]]
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        listed = self.values.items() if isinstance(self.values, dict) else self.values
-        pairs = [(old, new) for old, new in listed if not identical(old, new)]
-        uses = Counter(exact_text(value) for pair in pairs for value in pair)
-        for old, _ in pairs:
-            if uses[exact_text(old)] > 1:
-                raise CompatError(
-                    f"{describe(old)} stands twice, so a second migration would change it again; "
-                    "map each old value once, straight to its last spelling",
-                    keys=("values",),
-                )
-        return [kinds.MapStep(*self._start("map", self.map), pairs)]
-
-
-class _Scale(_Table):
-    scale: str
-    by: int | float
-    to: str | None = None
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        _, cls, keys, _ = start = self._start("scale", self.scale)
-        if not self.by or (isinstance(self.by, float) and not math.isfinite(self.by)):
-            raise mismatch("a factor other than 0, such as 1000", self.by).within("by")
-        # By way of its text, 0.001 is exactly a thousandth.
-        factor = Fraction(repr(self.by))
-        return [kinds.ScaleStep(*start, _new_key(cls, keys, self.to), factor)]
-
-
-class _Split(_Table):
-    split: str
-    separator: _Text
-    to: str | _Texts | None = None
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        _, cls, keys, _ = start = self._start("split", self.split)
-        if isinstance(self.to, list):
-            parts = _keys_beside(keys, [_new_key(cls, keys, name) for name in self.to])
-            return [kinds.SplitFieldsStep(*start, parts, self.separator)]
-        return [kinds.SplitStep(*start, _new_key(cls, keys, self.to), self.separator)]
-
-
-class _Join(_Table):
-    join: str | _Texts
-    separator: _Text
-    to: str | None = None
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        if isinstance(self.join, str):
-            _, cls, keys, _ = start = self._start("join", self.join)
-            return [kinds.JoinStep(*start, _new_key(cls, keys, self.to), self.separator)]
-        _, classes, paths, _ = zip(*(self._start("join", text) for text in self.join), strict=True)
-        if self.to is None or len(set(classes)) > 1:
-            raise CompatError("to join fields, name fields of one class, and a new key as `to`")
-        target = _new_key(classes[0], paths[0], self.to)
-        parts = _keys_beside(target, list(paths))
-        return [kinds.JoinFieldsStep("join", classes[0], target, self.where, parts, self.separator)]
-
-
-class _RenameClass(_Table):
-    rename_class: str
-    to: str
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        old = _matching(_DOTTED_NAME, "a dotted name", "rename_class", self.rename_class)
-        new = _matching(_DOTTED_NAME, "a dotted name", "to", self.to)
-        return [
-            kinds.ClassNameStep("rename_class", cls, (key,), self.where, old, new)
-            for cls, key in ((ObjectSpec, "class_name"), (AdapterSpec, "method"))
-        ]
-
-
-class _Remove(_Table):
-    remove: str
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        return [kinds.RemoveStep(*self._start("remove", self.remove), loses=kinds.BY_REMOVE)]
-
-
-class _Call(_Table):
-    function: str
-    on: str
-
-    def steps(self, code: UserCode, base: str | None) -> list[DeclaredStep]:
-        function = _function("function", self.function, code)
-        name = _matching(r"\w+", "the name of a class", "on", self.on)
-        with _at("on"):
-            cls, _ = parse_step_path(name)
-        return [kinds.FunctionStep("function", cls, (), self.where, function)]
-
-
-_KINDS: dict[str, type[_Table]] = {
-    "rename": _Rename,
-    "move": _Move,
-    "add": _Add,
-    "wrap": _Wrap,
-    "map": _Map,
-    "scale": _Scale,
-    "split": _Split,
-    "join": _Join,
-    "rename_class": _RenameClass,
-    "remove": _Remove,
-    "function": _Call,
+# The keys of each kind of step, as (name, type) or (name, type, default). The first names the kind.
+_KEYS: list[list[Any]] = [
+    [("rename", str), ("to", str)],
+    [("move", str), ("to", str)],
+    [("add", str), ("value", Any)],
+    [("wrap", str), ("key", _Text | None, None), ("list", bool, False)],
+    [("map", str), ("values", dict[str, Any] | list[tuple[Any, Any]])],
+    [("scale", str), ("by", int | float), ("to", str | None, None)],
+    [("split", str), ("separator", _Text), ("to", str | _Texts | None, None)],
+    [("join", str | _Texts), ("separator", _Text), ("to", str | None, None)],
+    [("rename_class", str), ("to", str)],
+    [("remove", str)],
+    [("function", str), ("on", str)],
+]
+_SHARED_KEYS: list[Any] = [
+    ("where", dict[str, Any], {}),
+    ("loses", str | None, None),
+    ("undo", str | None, None),
+]
+_TABLES = {
+    keys[0][0]: defstruct("Step", [*keys, *_SHARED_KEYS], forbid_unknown_fields=True)
+    for keys in _KEYS
 }
 
 
@@ -220,7 +77,7 @@ def read_steps(path: str | os.PathLike[str]) -> ForkSteps:
     Raises ``CompatError`` with the file and the place in it, such as ``$.step[2].to``.
     """
     folder = Path(path).resolve().parent
-    code, history = UserCode(folder), History()
+    code, history = UserCode(folder), _History()
     with in_file(path):
         settings = read_versioned(path)
         if isinstance(settings.get("step"), dict):
@@ -243,15 +100,97 @@ def read_steps(path: str | os.PathLike[str]) -> ForkSteps:
 
 
 def _steps_of(stored: dict[str, Any], code: UserCode, base: str | None) -> list[DeclaredStep]:
-    named = [cls for kind, cls in _KINDS.items() if kind in stored]
+    """The steps of one ``[[step]]``: two for ``rename_class``, and else one."""
+    named = [kind for kind in _TABLES if kind in stored]
     if len(named) != 1:
-        raise CompatError(f"a step needs exactly one of {', '.join(_KINDS)}")
-    table = validated(stored, named[0])
+        raise CompatError(f"a step needs exactly one of {', '.join(_TABLES)}")
+    kind = named[0]
+    table: Any = validated(stored, _TABLES[kind])
     if table.loses is not None:
         _matching(r"(?s)\s*\S.*", "the reason, as text", "loses", table.loses)
     undo = None if table.undo is None else _function("undo", table.undo, code)
-    steps = table.steps(code, base)
+    steps: list[DeclaredStep]
+    if kind == "rename_class":
+        old, new = (_matching(_DOTTED_NAME, "a dotted name", k, stored[k]) for k in (kind, "to"))
+        steps = [
+            kinds.ClassNameStep(kind, cls, (key,), table.where, old, new)
+            for cls, key in ((ObjectSpec, "class_name"), (AdapterSpec, "method"))
+        ]
+    elif kind == "function":
+        function = _function(kind, table.function, code)
+        name = _matching(r"\w+", "the name of a class", "on", table.on)
+        with _at("on"):
+            steps = [kinds.FunctionStep(kind, *parse_step_path(name), table.where, function)]
+    elif isinstance(stored[kind], list):
+        steps = [_join_of_fields(table)]
+    else:
+        steps = [_step_on_field(kind, table, base)]
     return [replace(step, loses=table.loses or step.loses, undo=undo) for step in steps]
+
+
+def _step_on_field(kind: str, table: Any, base: str | None) -> DeclaredStep:
+    cls, keys = _field_path(kind, getattr(table, kind))
+    start = kind, cls, keys, table.where
+    match kind:
+        case "rename":
+            return kinds.MoveStep(*start, _target(cls, keys, keys[:-1], table.to))
+        case "move":
+            return kinds.MoveStep(*start, _target(cls, keys, (), table.to))
+        case "add":
+            return kinds.AddStep(*start, table.value)
+        case "wrap":
+            if table.list == bool(table.key):
+                raise CompatError('expected `key = "NAME"` or `list = true`')
+            if _looks_wrapped(cls, keys, table.key, base):
+                raise CompatError("an old value would look wrapped already; use a function step")
+            return kinds.WrapStep(*start, table.key)
+        case "map":
+            return kinds.MapStep(*start, _pairs(table.values))
+        case "scale":
+            if not 0 < abs(table.by) < math.inf:
+                raise mismatch("a factor other than 0, such as 1000", table.by).within("by")
+            # By way of its text, 0.001 is exactly a thousandth.
+            return kinds.ScaleStep(*start, _new_key(cls, keys, table.to), Fraction(repr(table.by)))
+        case "split" if isinstance(table.to, list):
+            parts = _keys_beside(keys, [_new_key(cls, keys, name) for name in table.to])
+            return kinds.SplitFieldsStep(*start, parts, table.separator)
+        case "split":
+            return kinds.SplitStep(*start, _new_key(cls, keys, table.to), table.separator)
+        case "join":
+            return kinds.JoinStep(*start, _new_key(cls, keys, table.to), table.separator)
+    return kinds.RemoveStep(*start, loses=kinds.BY_REMOVE)
+
+
+def _join_of_fields(table: Any) -> DeclaredStep:
+    classes, paths = zip(*(_field_path("join", text) for text in table.join), strict=True)
+    if table.to is None or len(set(classes)) > 1:
+        raise CompatError("to join fields, name fields of one class, and a new key as `to`")
+    target = _new_key(classes[0], paths[0], table.to)
+    parts = _keys_beside(target, list(paths))
+    return kinds.JoinFieldsStep("join", classes[0], target, table.where, parts, table.separator)
+
+
+def _field_path(kind: str, text: str) -> tuple[type, Keys]:
+    with _at(kind):
+        cls, keys = parse_step_path(text)
+        if not keys or (keys[-1] == 0 and kind not in ("map", "wrap")):
+            raise CompatError('expected a class and a key, such as "Token.text"')
+    return cls, keys
+
+
+def _pairs(values: dict[str, Any] | list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """The old and new values of a ``map``, less those that stay."""
+    listed = values.items() if isinstance(values, dict) else values
+    pairs = [(old, new) for old, new in listed if not identical(old, new)]
+    uses = Counter(exact_text(value) for pair in pairs for value in pair)
+    for old, _ in pairs:
+        if uses[exact_text(old)] > 1:
+            raise CompatError(
+                f"{describe(old)} stands twice, so a second migration would change it again; "
+                "map each old value once, straight to its last spelling",
+                keys=("values",),
+            )
+    return pairs
 
 
 @contextmanager
@@ -313,7 +252,7 @@ def _looks_wrapped(cls: type, keys: Keys, key: str | None, base: str | None) -> 
     )
 
 
-class History:
+class _History:
     """Collects the steps of a file in order, and refuses one that files could not tell apart."""
 
     def __init__(self) -> None:
@@ -350,20 +289,20 @@ class History:
         return None
 
     def _reuse_name(
-        self, taker: DeclaredStep, step: DeclaredStep, past: list[DeclaredStep]
+        self, remover: DeclaredStep, step: DeclaredStep, past: list[DeclaredStep]
     ) -> None:
-        if isinstance(taker, kinds.RemoveStep) and isinstance(step, kinds.AddStep):
+        if isinstance(remover, kinds.RemoveStep) and isinstance(step, kinds.AddStep):
             # The field is back. A stored value stays, and only this step fills a gap.
             adds = [earlier for earlier in past if isinstance(earlier, kinds.AddStep)]
-            self.steps = [kept for kept in self.steps if kept is not taker and kept not in adds]
+            self.steps = [kept for kept in self.steps if kept is not remover and kept not in adds]
             return
-        since = past[past.index(taker) :] if taker in past else []
+        since = past[past.index(remover) :] if remover in past else []
         is_same_field = bool(since) and not isinstance(step, kinds.AddStep)
         if not is_same_field or any(isinstance(one, kinds.ScaleStep) for one in (*since, step)):
             raise CompatError(
-                f"files from before step {taker.number} hold another value under "
-                f"{path_text(taker.cls, taker.keys)}, and nothing in a file tells the two apart; "
-                "give the new field another name"
+                f"files from before step {remover.number} hold another value under "
+                f"{path_text(remover.cls, remover.keys)}, and nothing in a file tells the two "
+                "apart; give the new field another name"
             )
 
 

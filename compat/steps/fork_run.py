@@ -1,4 +1,4 @@
-"""A fork's steps at work on one file: the account of its values, and the checks of the result."""
+"""Takes one file through a fork's steps for ``migrate``, and checks the result."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,11 +17,11 @@ from compat.model.shapes import (
     shape_of,
 )
 from compat.paths import Keys, grouped_path
-from compat.schemas import predictions
 from compat.schemas.objects import Gathered, MistypedAtPath, gather
 from compat.schemas.releases import former_names, newest, release
 from compat.schemas.snapshot import Snapshot
 from compat.steps import kinds
+from compat.steps.downgrade import reader_notes
 from compat.steps.engine import ErrorAtPath, Migrator, Step
 from compat.steps.fork import ForkSteps
 from compat.steps.kinds import DeclaredStep
@@ -33,33 +33,19 @@ Relax = Callable[[type, FieldRule], FieldRule]
 # Makes the check of a type's JSON, given what may be asked of each field.
 Validator = Callable[[Any, Relax | None], Callable[[Any], Any]]
 
-_READER_NOTES = {
-    "drop": "kept in the file, but the fork's reader ignores it; no step carries this value",
-    "change": "kept as it is, but the fork's reader reads it as another value",
-}
-
 
 class StepRun:
     """Takes the parts of one file through a fork's steps, or through their inverses.
 
     Each method that takes a ``value`` returns that very object if it needs no step. ``validator``
-    checks JSON against the model. Unless ``checked``, the steps run and nothing else is done.
+    makes the check of JSON against the model.
     """
 
-    def __init__(
-        self,
-        steps: ForkSteps,
-        file_name: str,
-        validator: Validator | None = None,
-        *,
-        checked: bool = True,
-    ) -> None:
+    def __init__(self, steps: ForkSteps, file_name: str, validator: Validator) -> None:
         self._steps, self._file, self._validator = steps, file_name, validator
-        self._checked = checked
         self._account, self._reader_notes = Account(), Findings()
-        self._helms = steps.helms_migrators()
-        self._own = steps.migrators(self._account.edits) if checked else steps.migrators()
-        self._second_pass = _second_pass(steps) if checked else []
+        self._helms, self._own = steps.helms_migrators(), steps.migrators(self._account.edits)
+        self._second_pass = _second_pass(steps)
         snapshot = steps.loaded_snapshot
         self._snapshot = snapshot if snapshot and file_name in snapshot.files else None
 
@@ -75,8 +61,6 @@ class StepRun:
     def __call__(self, value: Any, hint: Any, keys: Keys = ()) -> Any:
         """The value after the steps. Raises ``CompatError`` if a step or a check fails."""
         result = self._steps.through(self._own, value, hint, keys)
-        if not self._checked:
-            return result
         if self._snapshot:
             for note in _judge_by_snapshot(self._snapshot, self._file, value, result, keys):
                 self._reader_notes.add(note)
@@ -88,22 +72,20 @@ class StepRun:
                 reason = f"after the steps, {error.reason}; {advice}"
                 raise CompatError(reason, keys=error.keys) from None
         if result is not value:
-            self._require_settled(result, hint, keys)
+            self._require_idempotent(result, hint, keys)
         return result
 
     def validate(self, value: Any, hint: Any) -> None:
         """Refuse what fits neither HELM's classes nor what the steps may have made of them."""
         steps = self._steps
-        if not self._validator or steps.forward:
+        if steps.forward:
             return
         try:
             self._validator(hint, _relaxed(steps, in_functions=False))(value)
         except CompatError as error:
-            # A function may have written this. Its `undo` shows what the object was before.
-            if not any(isinstance(step, kinds.FunctionStep) for step in steps.declared):
-                raise
             if self._is_older_than_functions(value, hint, error):
                 raise
+            # A function may have written this. Its `undo` shows what the object was before.
             for step in reversed(steps.declared):
                 if back := step.inverse():
                     migrate = Migrator([back.as_step()], new_places=steps.new_places)
@@ -128,7 +110,7 @@ class StepRun:
             migrate.forget()
 
     def _is_older_than_functions(self, value: Any, hint: Any, error: CompatError) -> bool:
-        """Whether each function has yet to change the record with the error."""
+        """Whether every function, if there is any, has yet to change the record with the error."""
         if get_origin(hint) is list and error.keys:
             value = [value[error.keys[0]]]
         migrators = self._steps.migrators()
@@ -143,7 +125,7 @@ class StepRun:
         ]
         return all(acted)
 
-    def _require_settled(self, result: Any, hint: Any, keys: Keys) -> None:
+    def _require_idempotent(self, result: Any, hint: Any, keys: Keys) -> None:
         again = self._steps.through(self._second_pass, result, hint, keys)
         if again is not result and not identical(again, result):
             found = (migrate.findings(notes=False) for migrate in self._second_pass)
@@ -158,7 +140,10 @@ class StepRun:
 
 
 def _second_pass(steps: ForkSteps) -> list[Migrator]:
-    """What a second migration could do to the result. It is empty where that is plainly nothing."""
+    """What a second migration could do to the result. It is empty where that is plainly nothing.
+
+    Only these are run again, since a whole second pass would double the time.
+    """
     helms = [] if steps.forward else steps.helms_steps
     helms = [step for step in helms if _may_give_work_to(step, steps.declared)]
     keys = [key for step in steps.declared for key in {*step.where, *step.named_keys}]
@@ -258,13 +243,7 @@ def _judge_by_snapshot(
         for (path, json_type), problem in misfits.items():
             if (path, json_type) not in stored:
                 raise ErrorAtPath(f"after the steps, {problem}", path)
-    for found in gathered:
-        for prediction in predictions.predict(snapshot, file, found):
-            path = prediction.path
-            if predictions.is_sure_crash(prediction):
-                raise ErrorAtPath(f"the fork cannot read this: {prediction.message}", path)
-            if prediction.kind in _READER_NOTES:
-                yield Finding("fork-reader", path, _READER_NOTES[prediction.kind], prediction.count)
+    yield from reader_notes(snapshot, file, gathered, "the fork", "fork-reader")
 
 
 def _misfits(

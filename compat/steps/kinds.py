@@ -413,6 +413,12 @@ class MapStep(DeclaredStep):
     def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
         return [Replace(keys, new) for old, new in self.pairs if identical(old, value)]
 
+    def new_values_in(self, node: Json) -> list[Any]:
+        """The new values that the object holds already, and that old ones would merge with."""
+        found = places(node, self.keys) if self.applies_to(node) else ()
+        stored = [value_at(node, keys) for keys in found]
+        return [new for _, new in self.pairs if any(identical(new, value) for value in stored)]
+
     @cached_property
     def merged(self) -> dict[str, Any]:
         """By the text of an old value, another that ends the same: a listed or a known one."""

@@ -20,7 +20,7 @@ from compat.paths import ABSENT, Keys, grouped_path, value_at
 from compat.steps import kinds
 from compat.steps.engine import Add, Edit, Json, Move, Remove, Replace, edited
 from compat.steps.kinds import DeclaredStep
-from compat.steps.step_paths import places, shape_at, without_indexes
+from compat.steps.step_paths import shape_at, without_indexes
 from compat.values import exact_text, identical
 
 Kind = Literal["moved", "changed", "added", "dropped", "skipped"]
@@ -69,19 +69,19 @@ def changed_places(
     keys: Keys = (),
 ) -> Iterator[Change]:
     """The innermost places where two values differ. Null equals absent, unless ``keeps_null``."""
-    if isinstance(before, dict) and isinstance(after, dict):
+    are_containers = isinstance(before, (dict, list)) and type(before) is type(after)
+    if exact_text(before) == exact_text(after) if are_containers else identical(before, after):
+        return
+    if are_containers and isinstance(before, dict):
         for key in before | after:
             old, new = before.get(key, ABSENT), after.get(key, ABSENT)
-            if _is_same(old, new):
-                continue
             if (old is None or new is None) and not keeps_null((*keys, key)):
                 old, new = (ABSENT if value is None else value for value in (old, new))
             yield from changed_places(old, new, keeps_null, (*keys, key))
-    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+    elif are_containers and len(before) == len(after):
         for index, (old, new) in enumerate(zip(before, after, strict=True)):
-            if not _is_same(old, new):
-                yield from changed_places(old, new, keeps_null, (*keys, index))
-    elif not _is_same(before, after):
+            yield from changed_places(old, new, keeps_null, (*keys, index))
+    else:
         yield keys, before, after
 
 
@@ -93,7 +93,7 @@ def is_restored_number(stored: Any, back: Any) -> bool:
 
 
 def quoted(value: Any) -> str:
-    """A value as JSON. Of a long one it has both ends, since a cut shows only at one."""
+    """A value as JSON. A long one is shown by both its ends, as two may differ at either."""
     text, half = "absent" if value is ABSENT else json.dumps(value), _LONGEST_QUOTE // 2
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]}...{text[-half:]}"
 
@@ -117,14 +117,6 @@ def effects_of(step: DeclaredStep, node: Json, edits: Iterable[Edit]) -> list[Ef
         return [effect._replace(loss="") for effect in effects] if is_restored else effects
     loss = NOT_RECOVERABLE if step.loses else UNCHECKED
     return _of_function(changes, "" if is_restored else loss)
-
-
-def _is_same(left: Any, right: Any) -> bool:
-    if left is right or type(left) is not type(right):
-        return left is right
-    if isinstance(left, (dict, list)):
-        return exact_text(left) == exact_text(right)
-    return left == right if isinstance(left, str) else identical(left, right)
 
 
 def _is_free_form(cls: type, keys: Keys) -> bool:
@@ -164,7 +156,7 @@ def _of_function(changes: list[Change], loss: str) -> list[Effect]:
         if old is ABSENT:
             effects += [] if target else [Effect("added", keys, old, new)]
         elif new is ABSENT and target:
-            kind: Kind = "moved" if _is_same(old, arrived) else "changed"
+            kind: Kind = "moved" if identical(old, arrived) else "changed"
             effects.append(Effect(kind, keys, old, arrived, target, loss))
         else:
             kind = "dropped" if new is ABSENT and loss else "changed"
@@ -287,15 +279,19 @@ class Account:
     def __init__(self) -> None:
         self._tallies: dict[tuple[int, type, Keys], _Tally] = {}
 
-    def edits(self, step: DeclaredStep, site: Keys, node: Json, times: int = 1) -> Iterable[Edit]:
+    def edits(self, step: DeclaredStep, site: Keys, node: Json, times: int) -> Iterable[Edit]:
         """Give and record the step's edits of ``node``, which stands for that many like it.
 
         ``site`` is its path in the file.
         """
-        key = step.number, step.cls, site
-        if key not in self._tallies:
+        if (key := (step.number, step.cls, site)) not in self._tallies:
             self._tallies[key] = _Tally(step, site)
-        return self._tallies[key].edits(node, times)
+        tally, edits = self._tallies[key], step.edits(node)
+        for effect in effects_of(step, node, edits):
+            tally.add(effect, times)
+        if isinstance(step, kinds.MapStep) and not step.undo:
+            tally.taken_values.update(map(exact_text, step.new_values_in(node)))
+        return edits
 
     def entries(self) -> list[AccountEntry]:
         return added_up(entry for tally in self._tallies.values() for entry in tally.entries())
@@ -308,61 +304,40 @@ class _Tally:
     """One step's effects on the objects at one path."""
 
     def __init__(self, step: DeclaredStep, site: Keys) -> None:
-        self._step, self._site = step, site
+        self._step, self._site, self._is_map = step, site, isinstance(step, kinds.MapStep)
         # The first effect of each group, and how many values the group has.
         self._examples: dict[Any, Effect] = {}
         self._counts: Counter[Any] = Counter()
         # For a `map`: the new values that the file holds already, as text.
-        self._taken_values: set[str] = set()
+        self.taken_values: set[str] = set()
 
-    def edits(self, node: Json, times: int) -> Iterable[Edit]:
-        step = self._step
-        edits = step.edits(node)
-        for effect in effects_of(step, node, edits):
-            self._count(effect, times)
-        if isinstance(step, kinds.MapStep) and not step.undo and step.applies_to(node):
-            stored = [value_at(node, keys) for keys in places(node, step.keys)]
-            self._taken_values.update(exact_text(new) for _, new in step.pairs if new in stored)
-        return edits
+    def add(self, effect: Effect, times: int) -> None:
+        target = effect.target and without_indexes(effect.target)
+        # Each value of a `map` is counted apart, since the file may hold its new value.
+        value = exact_text(effect.after) if self._is_map and effect.kind == "changed" else None
+        group = effect.kind, without_indexes(effect.keys), target, effect.loss, value
+        is_full = len(self._examples) >= _MOST_PATHS and not self._is_map
+        if is_full and group not in self._examples and (effect.keys or target):
+            self.add(effect._replace(keys=(), target=None), times)
+        else:
+            self._examples.setdefault(group, effect)
+            self._counts[group] += times
 
     def entries(self) -> Iterator[AccountEntry]:
         for group, effect in self._examples.items():
-            if effect.kind == "changed" and not effect.loss and self._is_taken(effect.after):
+            if group[-1] in self.taken_values and not effect.loss:
                 effect = effect._replace(loss=MERGED, merged_with=effect.after)
-            step, path = self._step, grouped_path((*self._site, *effect.keys))
-            to = grouped_path((*self._site, *effect.target)) if effect.target else None
-            count, declared = self._counts[group], step.loses if effect.loss else None
-            example = _example(effect)
             yield AccountEntry(
-                step.number,
-                step.title,
+                self._step.number,
+                self._step.title,
                 effect.kind,
-                path,
-                to,
-                count,
-                example,
+                grouped_path((*self._site, *effect.keys)),
+                grouped_path((*self._site, *effect.target)) if effect.target else None,
+                self._counts[group],
+                _example(effect),
                 effect.loss,
-                declared,
+                self._step.loses if effect.loss else None,
             )
-
-    def _is_taken(self, value: Any) -> bool:
-        return bool(self._taken_values) and exact_text(value) in self._taken_values
-
-    def _count(self, effect: Effect, times: int) -> None:
-        group = self._group(effect)
-        if group not in self._examples and len(self._examples) >= _MOST_PATHS:
-            if not isinstance(self._step, kinds.MapStep):
-                effect = effect._replace(keys=(), target=None)
-            group = self._group(effect)
-        self._examples.setdefault(group, effect)
-        self._counts[group] += times
-
-    def _group(self, effect: Effect) -> tuple[Any, ...]:
-        target = effect.target and without_indexes(effect.target)
-        # Each value of a `map` is counted apart, since the file may hold its new value.
-        is_mapped = isinstance(self._step, kinds.MapStep) and effect.kind == "changed"
-        value = exact_text(effect.after) if is_mapped else None
-        return effect.kind, without_indexes(effect.keys), target, effect.loss, value
 
 
 def _example(effect: Effect) -> str:

@@ -1,7 +1,5 @@
 """The paths of a steps file, such as ``RequestResult.charges[].usd``. Here ``[]`` is the key 0."""
 
-import json
-import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -13,8 +11,6 @@ from compat.model.notes import did_you_mean
 from compat.model.shapes import Items, Leaf, Nested, Shape, classes_within, field_rules, shape_of
 from compat.paths import Keys, grouped_path, parse_path, value_at
 
-# A key in quotes, or else one without.
-_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]|(?:^|(?<=.)\.)([^.\[\]\s]+)')
 _LONGEST_PATH = 300
 _SPLITS = ("train", "valid", "test")
 _NAMED_VALUES = {
@@ -29,8 +25,7 @@ _NAMED_VALUES = {
 
 def parse_keys(text: str) -> Keys:
     """The keys of a path. Only a key with a dot, a bracket or a space has to be quoted."""
-    quoted = _KEY.sub(lambda key: f"[{json.dumps(key[1])}]" if key[1] else key[0], text)
-    keys = parse_path(quoted, grouped=True) if len(text) <= _LONGEST_PATH else None
+    keys = parse_path(text, grouped=True) if len(text) <= _LONGEST_PATH else None
     if not keys or keys[0] == 0:
         raise mismatch('keys joined by dots, with [] after a list, such as "charges[].usd"', text)
     return keys
@@ -93,6 +88,14 @@ def field_at(cls: type, keys: Keys) -> tuple[type, str | None]:
     """The innermost class of the model on a path, and the key that the path takes from it."""
     owner, rest = owner_of(cls, keys)
     return owner, str(rest[0]) if rest else None
+
+
+def paths_from(inner: type, cls: type, keys: Keys) -> Iterator[Keys]:
+    """The rest of a path that starts at ``cls``, from each object of the class ``inner`` on it."""
+    for depth in range(len(keys)):
+        shape = shape_at(cls, keys[:depth])
+        if isinstance(shape, Nested) and issubclass(shape.cls, inner):
+            yield keys[depth:]
 
 
 def helms_values(cls: type, keys: Keys) -> tuple[Any, ...]:

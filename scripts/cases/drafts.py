@@ -1,16 +1,15 @@
 """Documents drawn from fixtures/, on their way to becoming cases."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from compat.check.suite.conform import typed_objects
 from compat.model import MediaObject, PerturbationDescription
-from compat.model.file_types import FORMER_NAMES
-from compat.model.shapes import field_rules
+from compat.model.file_types import FILE_TYPES, FORMER_NAMES
+from compat.model.shapes import TypedObject, field_rules, objects_within, shape_of
 from compat.paths import ABSENT, Key, value_at
 from compat.values import identical
 from scripts.published import REPOSITORY
@@ -90,6 +89,11 @@ class Draft:
     ) -> Recipe:
         """The id starts with the case's first tag."""
         return Recipe(id, why, self, (id.partition("/")[0], *tags), spell)
+
+
+def typed_objects(document: Any, file_name: str) -> Iterator[TypedObject]:
+    """Each parent comes before its children, and the caller may edit it in between."""
+    return objects_within(document, shape_of(FILE_TYPES[file_name]))
 
 
 def _keys(path: str) -> list[Key]:

@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from compat.check.suite.conform import typed_objects
 from compat.model import PerturbationDescription, RunSpec
 from compat.model.shapes import FieldRule, Free, Items, Leaf, Nested, Shape, field_rules
-from scripts.cases.drafts import Edit
+from scripts.cases.drafts import Edit, typed_objects
 
 SPACED = ' \tAb  c,"d" <b>&amp;\\n/%20.\r\n\n '
 UNICODE = "\ufeff\u00a0e\u0301\u00e9\ufb01\u00df\u201c\u200b\u2028\x00\x1b\x85\u6f6e\U0001f6a2"

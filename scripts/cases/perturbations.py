@@ -17,22 +17,31 @@ _plain_with_mixed_flags = fills.Fill(flag=lambda n, default: n % 3 == 0)
 def _descriptions(release: str) -> list[dict[str, Any]]:
     states = whole(f"legacy/{release}/runs/v1/perturbed/{STATE}").at("request_states")
     found = (state["instance"].get("perturbation") for state in states)
-    return list({each["name"]: each | {"seed": 1} for each in found if each}.values())
+    return list(
+        {
+            description["name"]: description | {"seed": 1} for description in found if description
+        }.values()
+    )
 
 
 def _one_record_each(draft: Draft, path: str, descriptions: list[dict[str, Any]]) -> Draft:
     """``path`` leads to the first record's perturbation. The second record has none."""
     records = path.partition("0")[0]
-    drafts = [draft.put(path, each) for each in descriptions]
+    drafts = [draft.put(path, description) for description in descriptions]
     drafts.insert(1, draft)
-    return draft.put(records, [each.at(records)[0] for each in drafts])
+    return draft.put(records, [variant.at(records)[0] for variant in drafts])
 
 
 def recipes() -> Iterator[Recipe]:
     described = _descriptions(NEWEST)
-    registered = [each for each in described if each["name"] not in _UNREGISTERED]
+    registered = [
+        description for description in described if description["name"] not in _UNREGISTERED
+    ]
     # The first of each class has all the parameters that the class has.
-    classes = {DESCRIPTION_CLASSES.get(each["name"]): each for each in reversed(described)}
+    classes = {
+        DESCRIPTION_CLASSES.get(description["name"]): description
+        for description in reversed(described)
+    }
     of_each_class = list(classes.values())[::-1]
     stat = small(STATS)
 
@@ -47,11 +56,11 @@ def recipes() -> Iterator[Recipe]:
             "The parameters tell two perturbations of one name apart, and so their scores.",
         )
     )
-    yield stats([each for each in described if each not in registered]).case(
+    yield stats([description for description in described if description not in registered]).case(
         "perturbations/style-and-translate",
         "HELM's own reader drops suffix and language_code, which its writer stores.",
     )
-    bare = [{"name": each["name"]} for each in described]
+    bare = [{"name": description["name"]} for description in described]
     yield stats(bare).case(
         "perturbations/absent-parameters",
         "A parameter that was not stored is not known; HELM's default for it would be invented.",
@@ -114,7 +123,9 @@ def recipes() -> Iterator[Recipe]:
 
     old = small(STATE, "0.1.0").put("request_states.0.result", ABSENT)
     with_parameters = [
-        each for each in _descriptions("0.1.0") if each["name"] in DESCRIPTION_CLASSES
+        description
+        for description in _descriptions("0.1.0")
+        if description["name"] in DESCRIPTION_CLASSES
     ]
     yield (
         _one_record_each(old, "request_states.0.instance.perturbation", with_parameters)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from compat.check.suite.conform import typed_objects
 from compat.model import AdapterSpec, MediaObject
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import (
@@ -18,7 +17,7 @@ from compat.model.shapes import (
     nested_class,
     shape_of,
 )
-from scripts.cases.drafts import Edit
+from scripts.cases.drafts import Edit, typed_objects
 from scripts.cases.fills import is_constrained
 
 # Sorting by value or by length, reversing, and dropping repeats each change such a list.
@@ -60,7 +59,7 @@ def _is_innermost_list(rule: FieldRule) -> bool:
     cls = nested_class(rule.shape)
     inner = field_rules(cls).values() if cls else ()
     return isinstance(rule.shape, (Items, Free)) and not any(
-        isinstance(each.shape, Items) for each in inner
+        isinstance(field.shape, Items) for field in inner
     )
 
 
@@ -115,7 +114,7 @@ def _unsorted(value: Any, shape: Shape, rank: int | None, name: str) -> Any:
             return [_unsorted(item, shape.item, rank, name) for item in value[:1]]
         # A repeated request state would make the case a third larger.
         ranks = RANKS[:3] if name == "request_states" and rank is None else RANKS
-        return [_unsorted(value[0], shape.item, each, name) for each in ranks]
+        return [_unsorted(value[0], shape.item, rank, name) for rank in ranks]
     if isinstance(shape, Items) and isinstance(value, dict):
         return {key: _unsorted(item, shape.item, rank, name) for key, item in value.items()}
     if isinstance(shape, Nested) and isinstance(value, dict):

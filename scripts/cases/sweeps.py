@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from compat.check.suite.conform import typed_objects
 from scripts.cases import fills, reshaping
-from scripts.cases.drafts import NEWEST, Draft, Edit, Recipe, drawn
+from scripts.cases.drafts import NEWEST, Draft, Edit, Recipe, drawn, typed_objects
 
 STATE, SPEC, STATS = "scenario_state.json", "run_spec.json", "stats.json"
 

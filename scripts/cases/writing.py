@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from compat.check.suite.conform import faults_of, typed_objects
+from compat.check.suite.conform import faults_of
 from compat.check.suite.manifest import TAGS
 from compat.model import BUILT_IN_METHODS, AdapterSpec, Instance, PerturbationDescription
 from compat.model.file_types import FILE_TYPES
@@ -12,7 +12,7 @@ from compat.model.shapes import field_rules
 from compat.steps.builtin import STEPS
 from compat.steps.engine import Migrator
 from scripts.cases import invalid, legacy, particulars, perturbations, proposals, sweeps
-from scripts.cases.drafts import Recipe
+from scripts.cases.drafts import Recipe, typed_objects
 
 MANIFEST_FORMAT = 1
 _WIDTH = 400

@@ -62,11 +62,15 @@ def page(scored: list[Entry]) -> str:
     reports = [entry.report for entry in scored]
     totals = reports[0].by_tag
     scores = [
-        [each.reader, f"**{each.overall.passed}**", *(each.by_tag[tag].passed for tag in TAGS)]
-        for each in reports
+        [
+            report.reader,
+            f"**{report.overall.passed}**",
+            *(report.by_tag[tag].passed for tag in TAGS),
+        ]
+        for report in reports
     ]
     header = ["Reader", f"All ({len(all_cases())})", *(f"{t} ({totals[t].total})" for t in TAGS)]
-    faults = [[each.reader, *_fault_counts(each)] for each in reports]
+    faults = [[report.reader, *_fault_counts(report)] for report in reports]
     lines = [
         _INTRODUCTION.format(total=len(all_cases()), version=suite_version()),
         *_table(header, scores),

@@ -14,11 +14,10 @@ from pydantic import BaseModel
 
 import compat
 import compat.helm
-from compat.check.suite.conform import ConformReport, score
+from compat.check.suite.conform import CaseResult, ConformReport, judge
 from compat.check.suite.manifest import all_cases
 from compat.check.suite.readers import (
     RoundTripFunction,
-    ask_command,
     ask_function,
     helm_types,
     with_types,
@@ -72,13 +71,16 @@ def entries() -> Iterator[Entry]:
         "with `model_validate_json` and `model_dump_json(exclude_unset=True)`",
     )
     script = (REPOSITORY / "examples" / "reader" / "echo.js").as_posix()
-    answers = ask_command(f'node "{script}"', all_cases(), timeout=120, jobs=2)
-    yield Entry(score("Node", all_cases(), answers), "`JSON.parse` and `JSON.stringify`")
+    node = compat.conform(command=f'node "{script}"', timeout=120, jobs=2)
+    yield Entry(ConformReport("Node", node.results), "`JSON.parse` and `JSON.stringify`")
 
 
 def _entry(name: str, round_trip: RoundTripFunction, how: str) -> Entry:
-    answers = (ask_function(round_trip, case) for case in all_cases())
-    return Entry(score(name, all_cases(), answers), how)
+    results = [
+        CaseResult(case, judge(case, ask_function(round_trip, case)), is_known_failure=False)
+        for case in all_cases()
+    ]
+    return Entry(ConformReport(name, results), how)
 
 
 def _helms_codec() -> RoundTripFunction:

@@ -114,7 +114,7 @@ def test_what_stock_helm_would_do_is_a_warning(cli, file, kind, path):
 
     assert result.exit_code == 0
     assert (kind, path) in [
-        (each["kind"], each["path"]) for each in result.report["files"][0]["warnings"]
+        (warning["kind"], warning["path"]) for warning in result.report["files"][0]["warnings"]
     ]
 
 
@@ -152,7 +152,7 @@ def test_warnings_are_counted_over_the_whole_file(cli, tmp_path):
 
     (file,) = cli("check", path, report=True).report["files"]
 
-    counts = {each["path"]: each["count"] for each in file["warnings"]}
+    counts = {warning["path"]: warning["count"] for warning in file["warnings"]}
     assert (file["era"], counts["$"], counts["$.request_states[].instance.input"]) == (
         "0.1.0",
         1,

@@ -12,23 +12,21 @@ import compat
 from compat.gate.witnesses import class_places
 from compat.model.file_types import FILE_TYPES, TABLE_TYPES
 from compat.model.shapes import (
-    Items,
-    Nested,
-    class_for,
     classes_within,
     field_rules,
-    members,
+    objects_within,
     shape_of,
 )
-from compat.runs.walk import find_files
 from compat.schemas.releases import releases
 from compat.steps.builtin import STEPS
-from compat.steps.engine import Migrator
 from compat.storage.file_names import current_name, type_of
 from tests import expected
-from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, run_of, tree
+from tests.support import CORPORA, EDGE, FIXTURES, LEGACY, RELEASES, leaves, read, tree
 
-FILES = [entry.location for entry in find_files(FIXTURES)]
+
+def files_of(corpus):
+    sets = expected.SETS.values() if corpus == FIXTURES else [corpus]
+    return [str(file) for folder in sets for file in expected.checked(folder)]
 
 
 @pytest.mark.parametrize("name", expected.SETS)
@@ -56,37 +54,32 @@ def test_a_round_trip_keeps_every_leaf(corpus):
         "num_in_context_examples",
         "input_truncated",
     }
-    for entry in find_files(corpus):
-        stored = read(entry.location)
-        written = dict(leaves(json.loads(compat.to_json(compat.load(entry.location)))))
+    for file in files_of(corpus):
+        stored = read(file)
+        written = dict(leaves(json.loads(compat.to_json(compat.load(file)))))
         for path, value in leaves(stored):
             if written.get(path) == value or written.get((*path, "text")) == value:
                 continue
-            if former_keys & set(path) or "/edge/c" in entry.location.replace("\\", "/"):
-                assert value in written.values() or value == '""', (entry.location, path)
+            if former_keys & set(path) or "/edge/c" in file.replace("\\", "/"):
+                assert value in written.values() or value == '""', (file, path)
             else:
-                assert value == "null", (entry.location, path)
+                assert value == "null", (file, path)
 
 
 def test_current_files_are_written_back_byte_for_byte():
-    for entry in find_files(LEGACY / "0.5.16"):
-        with open(entry.location) as file:
-            assert compat.to_json(compat.load(entry.location)) == file.read(), entry.location
+    for file in files_of(LEGACY / "0.5.16"):
+        with open(file) as stream:
+            assert compat.to_json(compat.load(file)) == stream.read(), file
 
 
 def test_every_model_field_and_file_type_is_in_some_fixture():
-    def filled(value, shape):
-        if isinstance(shape, Items):
-            for _, item in members(value):
-                yield from filled(item, shape.item)
-        elif isinstance(shape, Nested) and isinstance(value, dict):
-            cls = class_for(shape.cls, value)
-            for key, rule in field_rules(cls).items():
-                if value.get(key) is not None:
-                    yield cls, key
-                    yield from filled(value[key], rule.shape)
-
-    seen = {pair for file in FILES for pair in filled(read(file), shape_of(type_of(file)))}
+    seen = {
+        (found.cls, key)
+        for file in files_of(FIXTURES)
+        for found in objects_within(read(file), shape_of(type_of(file)))
+        for key, value in found.value.items()
+        if value is not None
+    }
     seen = {(base, key) for cls, key in seen for base in cls.__mro__}
     classes = set().union(*(classes_within(shape_of(hint)) for hint in FILE_TYPES.values()))
     # An inherited field needs a fixture only for the class that declares it.
@@ -98,8 +91,11 @@ def test_every_model_field_and_file_type_is_in_some_fixture():
     }
 
     assert sorted((cls.__name__, key) for cls, key in declared - seen) == []
-    assert {current_name(file) for file in FILES} >= set(FILE_TYPES)
-    assert {type_of(file) for file in FILES} == {*FILE_TYPES.values(), *TABLE_TYPES.values()}
+    assert {current_name(file) for file in files_of(FIXTURES)} >= set(FILE_TYPES)
+    assert {type_of(file) for file in files_of(FIXTURES)} == {
+        *FILE_TYPES.values(),
+        *TABLE_TYPES.values(),
+    }
 
 
 def test_the_model_has_every_field_of_every_release():
@@ -113,22 +109,20 @@ def test_the_model_has_every_field_of_every_release():
 
 
 def test_every_step_has_a_fixture():
-    migrate = Migrator(STEPS)
-    for file in FILES:
-        migrate(read(file), type_of(file))
+    files = compat.migrate(FIXTURES, dry_run=True, jobs=1).files
 
-    found = migrate.findings(notes=False) + migrate.findings(notes=True)
-    assert {each.kind for each in found} == {step.name for step in STEPS}
+    found = {finding.kind for file in files for finding in (*file.changes, *file.notes)}
+    assert {step.name for step in STEPS} <= found
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_the_era_of_each_file_includes_its_release(release, cli):
+def test_the_era_of_each_file_includes_its_release(release):
     def version(text):
         return tuple(map(int, text.split(".")))
 
-    for file in cli("check", run_of(release).parent, report=True).report["files"]:
-        first, _, last = file["era"].partition("-")
-        assert version(first) <= version(release) <= version(last or first), file["file"]
+    for file, report in expected.checked(LEGACY / release).items():
+        first, _, last = report.as_json()["era"].partition("-")
+        assert version(first) <= version(release) <= version(last or first), file
 
 
 def test_each_set_is_in_its_manifest():

@@ -8,10 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.check.pairing import Identity, by_identity
-from compat.cli.output import print_table
 from tests.scores.suites import perturbed, stat, write_run
-from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, read, run_of, write
+from tests.support import EDGE, FIXTURES, LEGACY, copy_run, long_state, main, read, run_of, write
 
 
 @pytest.mark.parametrize(
@@ -65,8 +63,8 @@ def test_differences_are_listed_by_path_and_counted(cli, tmp_path):
 
     assert result.exit_code == 1
     assert [
-        (each["kind"], each["path"], each["after"])
-        for each in result.report["files"][0]["differences"]
+        (found["kind"], found["path"], found["after"])
+        for found in result.report["files"][0]["differences"]
     ] == [
         ("added", "$.request_states[250].instance.data", {"topic": "bees"}),
         ("removed", "$.request_states[299]", None),
@@ -128,7 +126,9 @@ def test_show_of_a_broken_run_is_exit_1_and_of_no_run_exit_2(cli, tmp_path):
 
 def listed(cli, a, b):
     files = cli("diff", a, b, report=True).report["files"]
-    return [(each["kind"], each["path"], each["about"]) for f in files for each in f["differences"]]
+    return [
+        (found["kind"], found["path"], found["about"]) for f in files for found in f["differences"]
+    ]
 
 
 @pytest.mark.parametrize("name", ["stats.json", "per_instance_stats.json", "../runs.json"])
@@ -177,13 +177,24 @@ def test_per_instance_stats_are_matched_by_instance_and_then_by_name(cli, tmp_pa
 
 
 @given(st.lists(st.sampled_from("abc")), st.lists(st.sampled_from("abc")))
-def test_matching_uses_every_item_once_and_pairs_all_that_it_can(a, b):
-    pairs = list(by_identity(a, b, Identity(str, str)))
+def test_matching_uses_every_item_once_and_pairs_all_that_it_can(tmp_path, a, b):
+    files = [
+        write(
+            tmp_path / str(count) / "stats.json",
+            [stat(name, 1) | {"count": count} for name in names],
+        )
+        for count, names in enumerate((a, b))
+    ]
 
-    for side, items in enumerate((a, b)):
-        assert sorted(pair[side] for pair in pairs if pair[side]) == list(enumerate(items))
-    partners = Counter(left.value for left, right in pairs if left and right)
-    assert partners == Counter(a) & Counter(b)
+    found = [one for file in compat.diff(*files).files for one in file.differences]
+
+    names = {
+        kind: Counter(one.about[0] for one in found if one.kind == kind)
+        for kind in ("changed", "removed", "added")
+    }
+    in_a, in_b = Counter(a), Counter(b)
+    assert names == {"changed": in_a & in_b, "removed": in_a - in_b, "added": in_b - in_a}
+    assert sorted(one.keys[0] for one in found if one.kind != "added") == list(range(len(a)))
 
 
 def test_show_gives_the_scores_without_bookkeeping_or_those_of_the_schema(cli, tmp_path):
@@ -194,7 +205,7 @@ def test_show_gives_the_scores_without_bookkeeping_or_those_of_the_schema(cli, t
     def scores():
         return cli("show", run, report=True).report["scores"]
 
-    assert [each["name"] for each in scores()] == ["f1", "rouge"]
+    assert [score["name"] for score in scores()] == ["f1", "rouge"]
     assert "Main scores f1 (test) 0.500" in " ".join(cli("show", run).stdout.split())
     group = {"name": "quiz", "environment": {"main_name": "rouge", "main_split": "test"}}
     schema = write(tmp_path / "schema.json", {"metrics": [{"name": "f1"}], "run_groups": [group]})
@@ -218,7 +229,7 @@ def test_show_lists_a_suite_and_goes_on_after_a_broken_run(cli, tmp_path):
     )
     assert "stats.json" in result.stderr
     report = cli("show", tmp_path, report=True).report
-    assert [(each["name"], len(each["scores"])) for each in report["runs"]] == [
+    assert [(run["name"], len(run["scores"])) for run in report["runs"]] == [
         ("broken", 0),
         ("whole", 5),
     ]
@@ -235,11 +246,13 @@ def test_show_prints_no_half_of_a_report(cli, tmp_path):
     assert "cut off" in result.stderr
 
 
-def test_a_table_too_wide_for_the_terminal_is_folded(capsys, monkeypatch):
+def test_a_table_too_wide_for_the_terminal_is_folded(capsys, monkeypatch, tmp_path):
+    write_run(tmp_path, "[bold]", [])
+    write_run(tmp_path, "x" * 50, [])
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "30")
 
-    print_table(["[bold]", "b"], [["x" * 50, "y"]])
+    main(["show", str(tmp_path)], standalone_mode=False)
 
     printed = re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out)
     assert max(map(len, printed.splitlines())) <= 30

@@ -1,16 +1,15 @@
 """What diff takes for the same run, the same record and the same number."""
 
 import shutil
+from functools import reduce
+from operator import getitem
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.check.differences import differences
-from compat.paths import value_at
-from compat.values import identical
-from tests.support import LEGACY, copy_run, read, run_of, write
+from tests.support import LEGACY, copy_run, exact, read, run_of, write
 
 JSON = st.recursive(
     st.sampled_from([None, True, False, 0, 1, 1.0, 0.0, -0.0, float("nan"), "", "a", "1"]),
@@ -22,20 +21,34 @@ JSON = st.recursive(
 )
 
 
+def differences(folder, before, after, tolerance=None):
+    """Those of two values, which stand under an unknown key of a summary."""
+    a, b = (
+        write(folder / side / "summary.json", {"date": "", "own": value})
+        for side, value in (("a", before), ("b", after))
+    )
+    files = compat.diff(a, b, tolerance=tolerance).files
+    assert [file.error for file in files if file.error] == []
+    return [found for file in files for found in file.differences]
+
+
 @given(JSON, JSON)
-def test_values_differ_exactly_where_it_says(before, after):
-    found = differences(before, after)
+def test_values_differ_exactly_where_it_says(tmp_path, before, after):
+    found = differences(tmp_path, before, after)
 
-    assert bool(found) != identical(before, after)
-    for each in found:
-        assert each.kind == "added" or identical(value_at(before, each.keys), each.before)
-        assert each.kind == "removed" or identical(value_at(after, each.keys), each.after)
+    assert bool(found) == (exact(before) != exact(after))
+    for one in found:
+        keys = one.keys[1:]
+        assert one.kind == "added" or exact(reduce(getitem, keys, before)) == exact(one.before)
+        assert one.kind == "removed" or exact(reduce(getitem, keys, after)) == exact(one.after)
 
 
-def test_differences_come_in_the_order_of_the_file():
-    found = differences({"z": 1, "m": [1, 2], "a": 1}, {"new": 0, "a": "1", "m": [3], "z": 2})
+def test_differences_come_in_the_order_of_the_file(tmp_path):
+    before, after = {"z": 1, "m": [1, 2], "a": 1}, {"new": 0, "a": "1", "m": [3], "z": 2}
 
-    assert [each.path for each in found] == ["$.z", "$.m[0]", "$.m[1]", "$.a", "$.new"]
+    paths = [found.path for found in differences(tmp_path, before, after)]
+
+    assert paths == ["$.own.z", "$.own.m[0]", "$.own.m[1]", "$.own.a", "$.own.new"]
 
 
 @pytest.mark.parametrize(
@@ -52,8 +65,8 @@ def test_differences_come_in_the_order_of_the_file():
         ("0.3", "0.31", True),
     ],
 )
-def test_the_tolerance_is_absolute_and_for_numbers_alone(before, after, differs):
-    assert bool(differences([before], [after], 0.1)) == differs
+def test_the_tolerance_is_absolute_and_for_numbers_alone(tmp_path, before, after, differs):
+    assert bool(differences(tmp_path, [before], [after], 0.1)) == differs
 
 
 def test_the_command_takes_a_tolerance_and_says_so(cli, tmp_path):
@@ -68,10 +81,10 @@ def test_the_command_takes_a_tolerance_and_says_so(cli, tmp_path):
         assert "finite number" in cli("diff", a, b, "--tolerance", wrong).stderr
 
 
-def test_of_long_texts_the_part_that_differs_is_shown():
+def test_of_long_texts_the_part_that_differs_is_shown(tmp_path):
     start = "ერთი და იგივე სიტყვები " * 200
 
-    (found,) = differences(f"{start}yes {start}", f"{start}no {start}")
+    (found,) = differences(tmp_path, f"{start}yes {start}", f"{start}no {start}")
 
     assert "სიტყვები yes" in found.summary
     assert "სიტყვები no" in found.summary

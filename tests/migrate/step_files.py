@@ -9,7 +9,7 @@ def steps_file(folder, *tables, module="", head=""):
     name = f"steps_{hashlib.sha256(module.encode()).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{name}.py").write_text(module)
-    text = "".join(f"\n[[step]]\n{each}\n" for each in tables).replace("MODULE", name)
+    text = "".join(f"\n[[step]]\n{table}\n" for table in tables).replace("MODULE", name)
     (folder / "steps.toml").write_text(f"format = 1\n{head}\n{text}")
     return folder / "steps.toml"
 

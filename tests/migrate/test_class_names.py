@@ -33,7 +33,8 @@ def test_basic_metric_splits_in_its_place(update):
     )
 
     assert [
-        (each.class_name.removeprefix(f"{HELM}metrics."), each.args) for each in spec.metric_specs
+        (metric.class_name.removeprefix(f"{HELM}metrics."), metric.args)
+        for metric in spec.metric_specs
     ] == [
         ("my.bias_metrics.A", {"names": ["f1"]}),
         ("basic_metrics.BasicGenerationMetric", {"names": ["f1"]}),
@@ -46,7 +47,7 @@ def test_basic_metric_splits_in_its_place(update):
 def test_language_modeling_has_a_metric_of_its_own(update):
     spec, _ = update(metrics=[f"{HELM}basic_metrics.BasicMetric"], method="language_modeling")
 
-    assert [each.class_name.rpartition(".")[2] for each in spec.metric_specs] == [
+    assert [metric.class_name.rpartition(".")[2] for metric in spec.metric_specs] == [
         "LanguageModelingMetric"
     ]
 

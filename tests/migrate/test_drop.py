@@ -18,7 +18,7 @@ KEPT_CATEGORY = "exact_match[data.topic=knees]"
 
 
 def table(title, *headers):
-    cells = [{"value": "Model"}, *({"value": "x", "description": each} for each in headers)]
+    cells = [{"value": "Model"}, *({"value": "x", "description": header} for header in headers)]
     return {"title": title, "header": cells, "rows": [[{"value": n} for n in range(len(cells))]]}
 
 
@@ -29,13 +29,16 @@ def suite(tmp_path):
     run = copy_run("0.5.16", suite / "qa")
     data = {"patient": NAME, "topic": "knees"}
     state = read(run / "scenario_state.json")
-    for each in state["request_states"]:
-        each["instance"]["data"] = data
+    for record in state["request_states"]:
+        record["instance"]["data"] = data
     write(run / "scenario_state.json", state)
-    write(run / "instances.json", [each | {"data": data} for each in read(run / "instances.json")])
+    write(
+        run / "instances.json",
+        [instance | {"data": data} for instance in read(run / "instances.json")],
+    )
     panel = {"annotations": {"instance data": data, "judge": {"score": 1}}, "stats": {CATEGORY: 1}}
     predictions = read(run / "display_predictions.json")
-    write(run / "display_predictions.json", [each | panel for each in predictions])
+    write(run / "display_predictions.json", [prediction | panel for prediction in predictions])
     stats = [{"name": {"name": name}, "count": 1} for name in (CATEGORY, KEPT_CATEGORY)]
     write(run / "stats.json", stats)
     spec = read(run / "run_spec.json")
@@ -76,7 +79,7 @@ def test_no_copy_of_a_dropped_value_is_left(cli, suite, tmp_path, name, keeps_to
     assert (result.exit_code, "warning" in result.stdout) == (0, False)
     assert [file for file, text in files.items() if b"Quimby" in text or b"patient" in text] == []
     assert sum(b"knees" in text for text in files.values()) == 7 * keeps_topic
-    assert all(each in result.stdout for each in ("helm.log", "stats.json.orig", "outside"))
+    assert all(name in result.stdout for name in ("helm.log", "stats.json.orig", "outside"))
     assert ((out / "runs" / "latest").is_symlink(), (out / "outside").exists()) == (True, False)
     assert [len(row) for row in read(out / "runs/v1/groups/qa.json")[0]["rows"]] == [2]
     assert read(out / "runs/v1/qa/display_predictions.json")[0]["annotations"]["judge"] == {
@@ -92,14 +95,16 @@ def test_no_copy_of_a_dropped_value_is_left(cli, suite, tmp_path, name, keeps_to
 def test_the_report_counts_what_went_each_time(tmp_path):
     run = run_of("0.5.16")
     states = read(run / "scenario_state.json")["request_states"]
-    count = sum(bool(each["tokens"]) for state in states for each in state["result"]["completions"])
+    count = sum(
+        bool(output["tokens"]) for state in states for output in state["result"]["completions"]
+    )
 
     reports = [
         compat.migrate(run, tmp_path / "o", drop=["GeneratedOutput.tokens", "Instance.nickname"])
         for _ in "12"
     ]
 
-    assert [each.as_json()["dropped"] for each in reports] == [
+    assert [report.as_json()["dropped"] for report in reports] == [
         {"GeneratedOutput.tokens": count, "Instance.nickname": 0}
     ] * 2
 
@@ -352,8 +357,12 @@ def test_the_pages_copies_of_an_answer_and_the_stored_calls_go_too(tmp_path):
     assert {
         call.request.prompt + call.result.completions[0].text for call in state.model_calls
     } == {""}
-    assert {each["predicted_text"] for each in read(tmp_path / "display_predictions.json")} == {""}
-    assert not any("prompt" in each["request"] for each in read(tmp_path / "display_requests.json"))
+    assert {
+        prediction["predicted_text"] for prediction in read(tmp_path / "display_predictions.json")
+    } == {""}
+    assert not any(
+        "prompt" in shown["request"] for shown in read(tmp_path / "display_requests.json")
+    )
 
 
 @pytest.mark.parametrize(
@@ -416,8 +425,8 @@ def test_texts_are_dropped_for_the_first_release_too(tmp_path):
     compat.migrate(run_of("0.1.0"), tmp_path, to="0.1.0", drop="Input.text", allow_copies=True)
 
     assert {
-        each["instance"]["input"]
-        for each in read(tmp_path / "scenario_state.json")["request_states"]
+        record["instance"]["input"]
+        for record in read(tmp_path / "scenario_state.json")["request_states"]
     } == {""}
 
 
@@ -428,7 +437,7 @@ def test_a_filtered_archive_holds_nothing_dropped(suite, tmp_path):
 
     with zipfile.ZipFile(tmp_path / "runs.zip") as archive:
         contents = [archive.read(name) for name in archive.namelist()]
-    assert (report.ok, len(contents) > 8, any(b"Quimby" in each for each in contents)) == (
+    assert (report.ok, len(contents) > 8, any(b"Quimby" in content for content in contents)) == (
         True,
         True,
         False,

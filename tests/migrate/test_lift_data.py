@@ -24,12 +24,12 @@ def lift(tmp_path):
             class_name if class_name.startswith(("my.", "bench")) else SCENARIOS + class_name
         )
         state, record = one_request()
-        stored = [{"input": {"text": "q"}, "id": "id0"} | each for each in instances]
+        stored = [{"input": {"text": "q"}, "id": "id0"} | instance for instance in instances]
         write(tmp_path / "run_spec.json", spec)
         write(tmp_path / "instances.json", stored)
         write(
             tmp_path / "scenario_state.json",
-            state | {"request_states": [record | {"instance": each} for each in stored]},
+            state | {"request_states": [record | {"instance": instance} for instance in stored]},
         )
 
         report = compat.migrate(tmp_path, in_place=True, lift_data=True, **options)
@@ -37,10 +37,13 @@ def lift(tmp_path):
         found = read(tmp_path / "instances.json")
         assert report.ok
         assert found == [
-            each["instance"] for each in read(tmp_path / "scenario_state.json")["request_states"]
+            record["instance"]
+            for record in read(tmp_path / "scenario_state.json")["request_states"]
         ]
-        assert [each["references"] for each in found] == [each["references"] for each in stored]
-        return [each.get("data") for each in found], " ".join(
+        assert [instance["references"] for instance in found] == [
+            instance["references"] for instance in stored
+        ]
+        return [instance.get("data") for instance in found], " ".join(
             note.message for note in report.files[0].notes
         )
 
@@ -184,7 +187,7 @@ def test_a_perturbed_instance_takes_its_texts_from_the_original(lift):
         {"references": references("fraud"), "perturbation": {"name": "typos"}, "id": "id1"},
     )
 
-    assert [each and each["semantic_category"] for each in data] == [
+    assert [lifted and lifted["semantic_category"] for lifted in data] == [
         "illegal",
         "illegal",
         None,

@@ -3,7 +3,7 @@
 import pytest
 
 import compat
-from compat.schemas.releases import releases
+from scripts.published import RELEASES
 from tests.support import EDGE, FIXTURES, LEGACY, leaves, one_request, read, run_of, tree, write
 
 TARGETS = ["0.1.0", "0.2.0", "0.2.4", "0.4.0", "0.5.4"]
@@ -38,7 +38,7 @@ def test_a_releases_own_files_are_left_as_they_are(release):
 def test_what_the_old_reader_ignores_is_kept_and_reported(tmp_path):
     (file,) = compat.migrate(EDGE / "fork", tmp_path, to="0.4.0").files
 
-    notes = {each.path: each.message for each in file.notes}
+    notes = {note.path: note.message for note in file.notes}
     assert (
         notes["$.request_states[].instance.data"] == "kept in the file, but HELM 0.4.0 ignores it"
     )
@@ -88,7 +88,7 @@ def test_data_is_lifted_for_the_first_release_too(tmp_path):
     assert (type(instance["input"]), bool(instance["data"])) == (str, True)
 
 
-@pytest.mark.parametrize("release", releases())
+@pytest.mark.parametrize("release", RELEASES)
 def test_every_release_is_a_target(release):
     assert compat.migrate(run_of("0.5.16") / "scenario_state.json", dry_run=True, to=release).ok
 

@@ -2,14 +2,14 @@
 
 import contextlib
 import json
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.steps.fork_file import read_steps
-from compat.steps.lift import read_layouts
 from tests.migrate.step_files import steps_file
 from tests.support import exact, one_request, read, run_of, tree, write
 
@@ -52,7 +52,7 @@ def test_there_and_back_gives_what_stock_helm_reads(tmp_path, to):
     there = compat.migrate(run, tmp_path / "fork", steps=steps)
     back = compat.migrate(tmp_path / "fork", tmp_path / "back", steps=steps, to=to)
 
-    assert {each.step for each in there.account} == {*range(1, len(REVERSIBLE) + 1)}
+    assert {entry.step for entry in there.account} == {*range(1, len(REVERSIBLE) + 1)}
     assert (there.ok, back.ok, there.losses, back.losses) == (True, True, [], [])
     assert contents(tmp_path / "back") == contents(tmp_path / "expected")
     assert compat.migrate(tmp_path / "back", dry_run=True, steps=steps, to=to).counts.keys() == {
@@ -159,7 +159,7 @@ def test_steps_that_would_act_on_each_others_result_fail_the_file(tmp_path, tabl
     assert "a second migration" in file.error.message
 
 
-@pytest.mark.parametrize("read_file", [read_steps, read_layouts])
+@pytest.mark.parametrize("option", ["steps", "layouts"])
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -172,16 +172,16 @@ def test_steps_that_would_act_on_each_others_result_fail_the_file(tmp_path, tabl
     ],
     ids=lambda value: value[:20],
 )
-def test_a_wrong_format_is_named_for_what_it_is(tmp_path, read_file, text, message):
+def test_a_wrong_format_is_named_for_what_it_is(tmp_path, option, text, message):
     (tmp_path / "file.toml").write_text(text)
 
     with pytest.raises(compat.CompatError, match=message):
-        read_file(tmp_path / "file.toml")
+        compat.migrate(run_of("0.5.16"), dry_run=True, **{option: tmp_path / "file.toml"})
 
 
 def toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{toml(key)} = {toml(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{toml(key)} = {toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(toml, value))}]"
     return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
@@ -252,13 +252,13 @@ def test_any_steps_file_gives_a_result_or_an_error_of_ours(tmp_path, steps, head
         f"{key} = {toml(value)}\n" for key, value in ({"format": 1, "step": steps} | head).items()
     )
     (file := tmp_path / "steps.toml").write_text("".join(lines), encoding="utf-8")
-    instances = [one_request()[1]["instance"]]
+    source = write(tmp_path / "in" / "instances.json", [one_request()[1]["instance"]])
+    out = Path(tempfile.mkdtemp(dir=tmp_path))
 
     with contextlib.suppress(compat.CompatError):
-        fork = read_steps(file)
-        assert fork.digest
-        there = fork.apply(instances, "instances.json")
-        assert isinstance(fork.inverse().apply(there, "instances.json"), list)
+        there = compat.migrate(source, out, steps=file, jobs=1)
+        back = compat.migrate(out, dry_run=True, steps=file, to="0.5.16", jobs=1)
+        assert "internal error" not in str([there.as_json(), back.as_json()])
 
 
 places = st.builds(
@@ -281,7 +281,7 @@ def test_any_layout_file_gives_a_result_or_an_error_of_ours(tmp_path, table):
     )
 
     with contextlib.suppress(compat.CompatError):
-        assert list(read_layouts(file)) == ["Quiz"]
+        assert compat.migrate(run_of("0.5.16") / "run_spec.json", dry_run=True, layouts=file).ok
 
 
 @pytest.mark.parametrize("new_split", ["valid", "dev"])

@@ -1,25 +1,86 @@
 """Each built-in step on the smallest object that needs it, and on its nearest that does not."""
 
+import itertools
+
 import pytest
 
-from compat import CompatError, model
-from compat.steps.builtin import STEPS
-from compat.steps.downgrade import Downgrade
-from compat.steps.engine import Migrator
-from tests.support import exact, one_request
+import compat
+from tests.support import FIXTURES, exact, one_request, read, write
 
 SUFFIXES = {"input_suffix": "", "reference_suffix": "", "output_suffix": ""}
 OLD_MODEL = {"model": "AlephAlpha/luminous-base"}
-SPEC = model.AdapterSpec
+SPEC = "AdapterSpec"
+SCENARIO = {"class_name": "a.B", "args": {}}
+NEW_PROMPT_KEYS = {"num_train_instances": 5, "prompt_truncated": True}
+# For each class, the keys that it needs besides those of a test.
+NEEDED = {
+    "RunSpec": {"name": "quiz", "adapter_spec": {}},
+    "PerInstanceStats": {"instance_id": "id1", "stats": []},
+    "RequestResult": {"success": True, "completions": [], "cached": False},
+    "RequestState": one_request()[1],
+    "Token": {"text": "a", "logprob": 0},
+}
+# The way to each class from a request state.
+PLACES = {
+    "RequestState": (),
+    "Request": ("request",),
+    "RequestResult": ("result",),
+    "Input": ("instance", "input"),
+    "Output": ("instance", "references", 0, "output"),
+    "Token": ("result", "completions", 0, "tokens", 0),
+}
 
 
-def migrated(name, cls, node):
-    """The result of the steps with this name, and the paths of their notes."""
-    steps = [step for step in STEPS if step.name == name]
-    assert steps
-    migrator = Migrator(steps)
-    result = migrator(node, cls)
-    return result, [each.path for each in migrator.findings(notes=True) if each.message]
+def at(document, keys):
+    for key in keys:
+        document = document[key]
+    return document
+
+
+@pytest.fixture
+def migrate(tmp_path):
+    """Migrates a file that holds the object. Gives the outcome, the new object and its path."""
+    numbers = itertools.count()
+
+    def run(cls, node, **options):
+        name, document, keys = "scenario_state.json", one_request()[0], ("adapter_spec",)
+        if cls == "RunSpec":
+            name, document, keys = "run_spec.json", node, ()
+        elif cls == "PerInstanceStats":
+            name, document, keys = "per_instance_stats.json", [node], (0,)
+        else:
+            keys = ("request_states", 0, *PLACES[cls]) if cls in PLACES else keys
+            at(document, keys[:-1])[keys[-1]] = node
+        folder = tmp_path / str(next(numbers))
+        (file,) = compat.migrate(
+            write(folder / "in" / name, document), folder / "out", **options
+        ).files
+        path = "$" + "".join("[]" if key == 0 else f".{key}" for key in keys)
+        return file, None if file.error else at(read(folder / "out" / name), keys), path
+
+    return run
+
+
+@pytest.fixture
+def migrated(migrate):
+    """The object as the steps of one name leave it, and the keys of their notes."""
+
+    def run(name, cls, node):
+        needed = NEEDED.get(cls, {})
+        if name == "prompt-key-names":
+            needed = {key: needed[key] for key in needed if key not in NEW_PROMPT_KEYS}
+        file, result, path = migrate(cls, needed | node if needed else node)
+        assert file.error is None
+        others = {change.path for change in file.changes if change.kind != name}
+        result = {
+            key: value
+            for key, value in result.items()
+            if key not in needed and f"{path}.{key}" not in others
+        }
+        notes = [note for note in file.notes if note.kind == name and note.message]
+        return result, [note.path.removeprefix(f"{path}.") for note in notes]
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -27,19 +88,19 @@ def migrated(name, cls, node):
     [
         (
             "spec-key-names",
-            model.RunSpec,
-            {"scenario": {"args": {}}, "metrics": []},
-            {"scenario_spec": {"args": {}}, "metric_specs": []},
+            "RunSpec",
+            {"scenario": SCENARIO, "metrics": []},
+            {"scenario_spec": SCENARIO, "metric_specs": []},
         ),
-        ("trial-index", model.PerInstanceStats, {"trial_index": 2}, {"train_trial_index": 2}),
+        ("trial-index", "PerInstanceStats", {"trial_index": 2}, {"train_trial_index": 2}),
         (
             "prompt-key-names",
-            model.RequestState,
+            "RequestState",
             {"num_in_context_examples": 5, "input_truncated": True},
-            {"num_train_instances": 5, "prompt_truncated": True},
+            NEW_PROMPT_KEYS,
         ),
-        ("text-objects", model.Input, "Late?", {"text": "Late?"}),
-        ("text-objects", model.Output, "", {"text": ""}),
+        ("text-objects", "Input", "Late?", {"text": "Late?"}),
+        ("text-objects", "Output", "", {"text": ""}),
         ("adapter-class-name", SPEC, {"class_name": "a.B", "method": ""}, {"method": "a.B"}),
         ("adapter-class-name", SPEC, {"class_name": "a.B", "method": "a.B"}, {"method": "a.B"}),
         (
@@ -62,23 +123,23 @@ def migrated(name, cls, node):
         ),
     ],
 )
-def test_a_step_moves_values_once(name, cls, old, new):
+def test_a_step_moves_values_once(migrated, name, cls, old, new):
     result, notes = migrated(name, cls, old)
 
     assert (exact(result), notes) == (exact(new), [])
-    assert migrated(name, cls, new)[0] is new
+    assert migrated(name, cls, new) == (new, [])
 
 
 @pytest.mark.parametrize(
     ("name", "cls", "old", "added"),
     [
         ("empty-suffixes", SPEC, {"input_prefix": "Q"}, SUFFIXES),
-        ("no-embedding", model.RequestResult, {}, {"embedding": []}),
+        ("no-embedding", "RequestResult", {}, {"embedding": []}),
         ("multi-label", SPEC, {"method": "generation"}, {"multi_label": False}),
         ("multi-label", SPEC, {"sample_train": True, "method": "chat"}, {"multi_label": False}),
         ("sample-train", SPEC, {}, {"sample_train": True}),
         ("model-deployment", SPEC, OLD_MODEL, {"model_deployment": OLD_MODEL["model"]}),
-        ("model-deployment", model.Request, OLD_MODEL, {"model_deployment": OLD_MODEL["model"]}),
+        ("model-deployment", "Request", OLD_MODEL, {"model_deployment": OLD_MODEL["model"]}),
         ("global-suffix", SPEC, {}, {"global_suffix": ""}),
         ("num-trials", SPEC, {}, {"num_trials": 1}),
         (
@@ -89,7 +150,7 @@ def test_a_step_moves_values_once(name, cls, old, new):
         ),
     ],
 )
-def test_a_step_adds_what_the_old_release_did(name, cls, old, added):
+def test_a_step_adds_what_the_old_release_did(migrated, name, cls, old, added):
     result, notes = migrated(name, cls, old)
 
     assert (exact(result), notes) == (exact(old | added), [])
@@ -99,7 +160,7 @@ def test_a_step_adds_what_the_old_release_did(name, cls, old, added):
 @pytest.mark.parametrize(
     ("name", "cls", "node", "noted"),
     [
-        ("trial-index", model.PerInstanceStats, {"trial_index": 1, "train_trial_index": 2}, None),
+        ("trial-index", "PerInstanceStats", {"trial_index": 1, "train_trial_index": 2}, None),
         ("empty-suffixes", SPEC, {}, None),
         ("empty-suffixes", SPEC, {"input_prefix": "Q", "output_suffix": "\n"}, None),
         ("empty-suffixes", SPEC, {"input_prefix": "Q", "num_trials": 1}, None),
@@ -107,25 +168,25 @@ def test_a_step_adds_what_the_old_release_did(name, cls, old, added):
         ("model-deployment", SPEC, {"model": ""}, None),
         ("model-deployment", SPEC, {"model": "my/own"}, "model_deployment"),
         ("model-deployment", SPEC, OLD_MODEL | {"model_deployment": ""}, "model_deployment"),
-        ("unnamed-annotations", model.RequestState, {"annotations": []}, "annotations"),
-        ("unnamed-annotations", model.RequestState, {"annotations": {"judge": 1}}, None),
+        ("unnamed-annotations", "RequestState", {"annotations": []}, "annotations"),
+        ("unnamed-annotations", "RequestState", {"annotations": {"judge": 1}}, None),
         ("adapter-class-name", SPEC, {"class_name": None}, None),
         ("custom-adapter-spec", SPEC, {"custom_adapter_spec": {}}, None),
         ("unknown-method", SPEC, {"method": "generation"}, None),
         ("unknown-method", SPEC, {"method": "my.adapters.Hint"}, None),
         ("unknown-method", SPEC, {"method": ""}, None),
-        ("unknown-method", SPEC, {"method": 7}, None),
         ("unknown-method", SPEC, {"method": "Hint"}, "method"),
         ("unknown-method", SPEC, {"method": "my.2nd"}, "method"),
     ],
 )
-def test_a_step_guesses_nothing(name, cls, node, noted):
-    assert migrated(name, cls, node) == (node, [f"$.{noted}"] if noted else [])
+def test_a_step_guesses_nothing(migrated, name, cls, node, noted):
+    assert migrated(name, cls, node) == (node, [noted] if noted else [])
 
 
 @pytest.mark.parametrize(
     ("spec", "path"),
     [
+        ({"method": 7}, "$.method"),
         ({"custom_adapter_spec": "a.B"}, "$.custom_adapter_spec"),
         ({"custom_adapter_spec": {"args": {}}}, "$.custom_adapter_spec.class_name"),
         ({"class_name": "a.B", "method": "generation"}, "$.class_name"),
@@ -136,84 +197,90 @@ def test_a_step_guesses_nothing(name, cls, node, noted):
     ],
 )
 def test_an_adapter_that_is_unclear_is_refused(spec, path):
-    with pytest.raises(CompatError) as raised:
-        Migrator(STEPS)(spec, SPEC)
+    with pytest.raises(compat.CompatError) as raised:
+        compat.from_json(exact(spec), compat.AdapterSpec)
 
     assert raised.value.path == path
     assert raised.value.reason
 
 
-def test_a_note_is_reported_with_the_name_that_it_is_about():
-    migrator = Migrator(STEPS)
-    migrator({"model": "my/own", "method": "Hint"}, SPEC)
+def test_a_note_is_reported_with_the_name_that_it_is_about(migrate):
+    file, _, _ = migrate(SPEC, {"model": "my/own", "method": "Hint"})
 
-    notes = {each.kind: each.message for each in migrator.findings(notes=True)}
+    notes = {note.kind: note.message for note in file.notes}
     assert "my/own" in notes["model-deployment"]
     assert "Hint" in notes["unknown-method"]
-
-
-def written_for(version, cls, node):
-    migrator = Migrator(Downgrade(version).steps_down())
-    return migrator(node, cls), [each.kind for each in migrator.findings(notes=False)]
 
 
 @pytest.mark.parametrize(
     ("node", "text"),
     [({"text": "Late?"}, "Late?"), ({"text": "Late?", "messages": None}, "Late?"), ({}, "")],
 )
-def test_the_first_release_gets_plain_text(node, text):
-    assert written_for("0.1.0", model.Input, node) == (text, ["text-strings"])
+def test_the_first_release_gets_plain_text(migrate, node, text):
+    file, result, path = migrate("Input", node, to="0.1.0")
+
+    assert result == text
+    assert [change.kind for change in file.changes if change.path == path] == ["text-strings"]
 
 
-def test_a_further_text_is_not_dropped_for_the_first_release():
-    with pytest.raises(CompatError, match="mine") as raised:
-        written_for("0.1.0", model.Output, {"text": "Yes", "hint": "mine"})
+def test_a_further_text_is_not_dropped_for_the_first_release(migrate):
+    file, _, _ = migrate("Output", {"text": "Yes", "hint": "mine"}, to="0.1.0")
 
-    assert raised.value.path == "$.hint"
-
-
-def test_an_older_release_gets_only_the_keys_that_it_would_read_otherwise():
-    assert written_for("0.2.4", model.Request, {}) == ({"model": ""}, ["required-keys"])
-    assert written_for("0.2.4", model.Request, {"model": "m"}) == ({"model": "m"}, [])
-    assert written_for("0.4.0", model.Token, {}) == ({"top_logprobs": {}}, ["required-keys"])
-    assert written_for("0.5.16", model.Token, {}) == ({}, [])
+    assert file.error.path == "$.request_states[0].instance.references[0].output.hint"
+    assert "mine" in file.error.message
 
 
-def test_an_older_release_gains_no_key_that_it_lacks():
-    migrator = Migrator(Downgrade("0.2.4").steps_up(STEPS))
+@pytest.mark.parametrize(
+    ("version", "cls", "node", "added"),
+    [
+        ("0.2.4", "Request", {}, {"model": ""}),
+        ("0.2.4", "Request", {"model": "m"}, {}),
+        ("0.4.0", "Token", NEEDED["Token"], {"top_logprobs": {}}),
+        ("0.5.16", "Token", NEEDED["Token"], {}),
+    ],
+)
+def test_an_older_release_gets_only_the_keys_that_it_would_read_otherwise(
+    migrate, version, cls, node, added
+):
+    file, result, path = migrate(cls, node, to=version)
 
-    assert migrator({"class_name": "a.B", "model": "my/own"}, SPEC) == {
+    kinds = [change.kind for change in file.changes if change.path.startswith(f"{path}.")]
+    assert (result, kinds) == (node | added, ["required-keys"] * len(added))
+
+
+def test_an_older_release_gains_no_key_that_it_lacks(migrate):
+    file, result, path = migrate(SPEC, {"class_name": "a.B", "model": "my/own"}, to="0.2.4")
+
+    assert result == {
         "method": "a.B",
         "model": "my/own",
         "multi_label": False,
         "sample_train": True,
     }
-    assert migrator.findings(notes=True) == []
+    assert [note for note in file.notes if note.path.startswith(path)] == []
 
 
-def test_the_values_that_an_older_release_ignores_are_counted():
+def test_the_values_that_an_older_release_ignores_are_counted(tmp_path):
     state, record = one_request()
     record["instance"]["mine"] = 1
     state["request_states"] *= 3
 
-    notes = Downgrade("0.5.16").notes_on("scenario_state.json", state, ())
+    source = write(tmp_path / "scenario_state.json", state)
+    (file,) = compat.migrate(source, dry_run=True, to="0.5.16").files
 
-    assert [(each.kind, each.path, each.count) for each in notes] == [
+    assert [(note.kind, note.path, note.count) for note in file.notes] == [
         ("older-reader", "$.request_states[].instance.mine", 3)
     ]
 
 
-def test_a_release_knows_its_files_and_their_slim_forms():
-    names = "scenario_state.json", "scenario_state_slim.json", "reeval_trajectory.json"
+def test_a_slim_file_is_written_as_its_full_form_and_a_later_file_as_it_is(tmp_path):
+    write(tmp_path / "in" / "scenario_state_slim.json", one_request()[0])
+    (trajectory,) = FIXTURES.rglob("reeval_trajectory.json")
+    write(tmp_path / "in" / trajectory.name, read(trajectory))
 
-    assert list(map(Downgrade("0.2.4").knows, names)) == [True, True, False]
+    files = compat.migrate(tmp_path / "in", dry_run=True, to="0.2.4").files
 
-
-def test_what_an_older_release_would_crash_on_is_refused_in_a_streamed_part():
-    _, record = one_request()
-    del record["request"]
-
-    with pytest.raises(CompatError, match=r"HELM 0\.5\.4") as raised:
-        list(Downgrade("0.5.4").notes_on("scenario_state.json", [record], ("request_states",)))
-
-    assert raised.value.path == "$.request_states[].request"
+    assert [{change.kind for change in file.changes} for file in files] == [
+        set(),
+        {"required-keys"},
+    ]

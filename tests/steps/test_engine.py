@@ -1,187 +1,164 @@
-"""How edits are carried out, where steps are run, and how they are counted."""
+"""Where steps are run, what they may not overwrite, and how they are counted."""
 
-from copy import deepcopy
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 
 import pytest
 
-from compat import CompatError
-from compat.model.shapes import shape_of
-from compat.steps.engine import (
-    Add,
-    ErrorAtPath,
-    Migrator,
-    Move,
-    NewPlace,
-    Note,
-    Remove,
-    Replace,
-    Step,
-    edited,
-)
-from tests.support import exact
+import compat
+from tests.migrate.step_files import steps_file
+from tests.support import exact, long_state, one_request, read, write
+
+OLD, NEW = {"class_name": "a.B"}, {"method": "a.B"}
 
 
 @dataclass
-class Stop:
-    name: str
-    minutes: int
+class Sweep:
+    first: compat.AdapterSpec | None = None
+    specs: list[compat.AdapterSpec] = field(default_factory=list)
+    by_name: dict[str, compat.AdapterSpec] = field(default_factory=dict)
+    pair: tuple[dict, compat.AdapterSpec] | None = None
+    maybe: list[compat.AdapterSpec | None] = field(default_factory=list)
+    inner: "Sweep | None" = None
 
 
-@dataclass
-class Route:
-    first: Stop
-    stops: list[Stop]
-    by_name: dict[str, Stop]
-    pair: tuple[int, Stop]
-    maybe: list[Stop | None]
-    back: "Route | None" = None
+@pytest.fixture
+def migrate(tmp_path):
+    """Gives the outcome for a state, and its records afterwards."""
 
+    def run(state, *tables):
+        source = write(tmp_path / "in" / "scenario_state.json", state)
+        (file,) = compat.migrate(
+            source, tmp_path / "out", steps=steps_file(tmp_path, *tables)
+        ).files
+        return file, None if file.error else read(tmp_path / "out" / source.name)["request_states"]
 
-def in_minutes(stop):
-    if stop.get("time") == "never":
-        raise CompatError("no time", keys=("time",))
-    return [Move(("time",), ("minutes",))] if "time" in stop else []
-
-
-MINUTES = Step("minutes", Stop, in_minutes)
-OLD, NEW = {"time": 5}, {"minutes": 5}
-
-
-def counts(migrator, notes=False):
-    return [(each.kind, each.path, each.count) for each in migrator.findings(notes=notes)]
+    return run
 
 
 @pytest.mark.parametrize(
-    ("node", "edit", "expected"),
+    ("place", "path"),
     [
-        ({"a": None}, Add(("a",), 1), {"a": 1}),
-        ({"a": {"b": 1}}, Add(("a", "c"), 2), {"a": {"b": 1, "c": 2}}),
-        ({"a": [1, 3]}, Add(("a", 1), 2), {"a": [1, 2, 3]}),
-        ({"a": [1, 3]}, Replace(("a", 1), 2), {"a": [1, 2]}),
-        ({"a": 1}, Replace((), "text"), "text"),
-        ({"a": {"b": [1, 2]}}, Remove(("a", "b", 0)), {"a": {"b": [2]}}),
-        ({"a": 1}, Note(("a",), "unknown"), {"a": 1}),
-        ("text", Move((), ("a",)), {"a": "text"}),
-        ({"a": {"b": 1}}, Move(("a", "b"), ("c",)), {"a": {}, "c": 1}),
-        ({"a": 1, "b": None}, Move(("a",), ("b",)), {"b": 1}),
-        ({"a": 1, "b": ""}, Move(("a",), ("b",)), {"b": 1}),
-        ({"a": [1], "b": [1]}, Move(("a",), ("b",)), {"b": [1]}),
+        (lambda spec: {"first": spec}, "first"),
+        (lambda spec: {"specs": [NEW, spec]}, "specs[1]"),
+        (lambda spec: {"by_name": {"a": NEW, "b": spec}}, "by_name.b"),
+        (lambda spec: {"pair": [OLD, spec]}, "pair[1]"),
+        (lambda spec: {"maybe": [None, spec]}, "maybe[1]"),
+        (lambda spec: {"inner": {"inner": {"first": spec}}}, "inner.inner.first"),
     ],
 )
-def test_an_edit_gives_a_new_value_and_leaves_the_old_one(node, edit, expected):
-    before = deepcopy(node)
+def test_a_step_reaches_its_class_wherever_it_stands(place, path):
+    old, new = (compat.from_json(json.dumps(place(spec)), Sweep) for spec in (OLD, NEW))
 
-    assert (exact(edited(node, [edit])), node) == (exact(expected), before)
+    assert old == new
+    assert old.pair is None or old.pair[0] == OLD
+    with pytest.raises(compat.CompatError) as raised:
+        compat.from_json(json.dumps(place(OLD | {"method": "chat"})), Sweep)
+    assert raised.value.path == f"$.{path}.class_name"
 
 
-@pytest.mark.parametrize("held", [0, False, True, 1.0, [], {}, "1"])
-@pytest.mark.parametrize(("edit", "path"), [(Add(("b",), 1), "$.b"), (Move(("a",), ("b",)), "$.a")])
-def test_neither_an_addition_nor_a_move_overwrites(edit, path, held):
-    with pytest.raises(CompatError) as raised:
-        edited({"a": 1, "b": held}, [edit])
+@pytest.mark.parametrize(
+    ("sweep", "path"),
+    [({"specs": {"a": OLD}}, "$.specs"), ({"first": "a"}, "$.first"), ([OLD], "$")],
+)
+def test_what_is_not_of_the_class_is_left_for_the_reader_to_refuse(sweep, path):
+    with pytest.raises(compat.CompatError, match="expected") as raised:
+        compat.from_json(json.dumps(sweep), Sweep)
 
     assert raised.value.path == path
 
 
-def test_a_contradiction_names_both_values_and_the_other_place():
-    with pytest.raises(CompatError, match=r'"bus".* by\.sea.*"ferry"'):
-        edited({"a": "bus", "by": {"sea": "ferry"}}, [Move(("a",), ("by", "sea"))])
+@pytest.mark.parametrize(
+    ("old", "to", "path"),
+    [("instance.references", "to.all", "to.all[0]"), ("instance.input", "to.a.b", "to.a.b")],
+)
+def test_a_step_reaches_its_class_where_a_fork_has_put_it(migrate, old, to, path):
+    state, record = one_request()
+    moved = record["instance"][old.rpartition(".")[2]]
+    cls, node = ("Reference", moved[0]) if isinstance(moved, list) else ("Input", moved)
+    node["a"] = 1
+    tables = f'move = "RequestState.{old}"\nto = "{to}"', f'rename = "{cls}.a"\nto = "b"'
+
+    file, (result,) = migrate(state, *tables)
+    node["b"] = 2
+    clash, _ = migrate(state, *tables)
+
+    assert compat.flatten(result)[f"{path}.b"] == 1
+    counts = {change.path: change.count for change in file.changes}
+    assert counts[f"$.request_states[].{path.replace('0', '')}.a"] == 1
+    assert clash.error.path == f"$.request_states[0].{path}.a"
 
 
 @pytest.mark.parametrize(
-    ("place", "path", "grouped"),
-    [
-        (lambda stop: {"first": stop}, "first", "first"),
-        (lambda stop: {"stops": [NEW, stop]}, "stops[1]", "stops[]"),
-        (lambda stop: {"by_name": {"a": NEW, "b": stop}}, "by_name.b", "by_name[]"),
-        (lambda stop: {"pair": [OLD, stop, OLD]}, "pair[1]", "pair[]"),
-        (lambda stop: {"maybe": [None, stop]}, "maybe[1]", "maybe[]"),
-        (lambda stop: {"back": {"back": {"first": stop}}}, "back.back.first", "back.back.first"),
-        (lambda stop: {"to": {"all": [stop], "n": 1}}, "to.all[0]", "to.all[]"),
-        (lambda stop: {"to": {"a": {"b": stop, "n": 1}}}, "to.a.b", "to.a.b"),
-    ],
+    ("first", "way"), [([], "input"), (['move = "Instance.input"\nto = "to.a"'], "to.a")]
 )
-def test_a_step_reaches_its_class_wherever_it_stands(place, path, grouped):
-    ways = ("to", "all", 0), ("to", "a", "b")
-    moved = [NewPlace(Route, keys, shape_of(Stop)) for keys in ways]
-    migrator, old, new = Migrator([MINUTES], new_places=moved), place(OLD), place(NEW)
+def test_a_wrapper_is_not_taken_for_what_it_wraps(migrate, first, way):
+    wrap, add = f'wrap = "Instance.{way}"\nkey = "in"', 'add = "Input.lang"\nvalue = "en"'
 
-    assert migrator(old, Route) == new
-    assert old == place({"time": 5})
-    assert migrator(new, Route) is new
-    assert counts(migrator) == [("minutes", f"$.{grouped}.time", 1)]
-    with pytest.raises(CompatError) as raised:
-        migrator(place({"time": "never"}), Route)
-    assert raised.value.path == f"$.{path}.time"
+    _, (record,) = migrate(one_request()[0], *first, wrap, add)
 
-
-@pytest.mark.parametrize("route", [{"mine": OLD}, {"stops": {"a": OLD}}, {"first": "time"}, [OLD]])
-def test_what_is_not_of_the_class_is_left_alone(route):
-    assert Migrator([MINUTES])(route, Route) is route
-
-
-def test_a_wrapper_is_not_taken_for_what_it_wraps():
-    named = Step("named", Stop, lambda stop: [Add(("name",), "pier")])
-    migrator = Migrator([named], new_places=[NewPlace(Route, ("first", "in"), shape_of(Stop))])
-
-    assert migrator({"first": {"in": {}}}, Route) == {"first": {"in": {"name": "pier"}}}
-    assert migrator({"first": NEW}, Route) == {"first": NEW | {"name": "pier"}}
-    assert migrator({"first": "pier"}, Route) == {"first": "pier"}
-
-
-def test_only_an_edited_object_is_put_in_helms_order():
-    stops = [{"mine": 1, "time": 5, "name": "a"}, {"mine": 1, "time": 5}, {"mine": 1, "name": "a"}]
-
-    assert list(map(list, Migrator([MINUTES])(stops, list[Stop]))) == [
-        ["name", "minutes", "mine"],
-        ["minutes", "mine"],
-        ["mine", "name"],
+    assert [path for path in compat.flatten(record) if "lang" in path] == [
+        f"instance.{way}.in.lang"
     ]
 
 
-def test_a_step_can_be_told_where_it_is():
-    step = MINUTES._replace(edits_for=lambda keys: lambda stop: [Add(("name",), keys)])
+@pytest.mark.parametrize("held", [0, False, True, 1.0, [], {}, "1"])
+def test_no_move_overwrites(migrate, held):
+    state, record = one_request()
+    record |= {"a": 1, "b": held}
 
-    assert Migrator([step])([{}], list[Stop], ("stops",)) == [{"name": ("stops", 0)}]
+    file, _ = migrate(state, 'rename = "RequestState.a"\nto = "b"')
+
+    assert file.error.path == "$.request_states[0].a"
+    with pytest.raises(compat.CompatError, match="contradicts") as raised:
+        compat.from_json(exact({"class_name": 1, "method": held}), compat.AdapterSpec)
+    assert raised.value.path == "$.class_name"
 
 
-def test_changes_and_notes_are_counted_apart_by_what_happened():
-    edits = [Add(("a",), 1), Replace(("a",), 2), Replace(("a",), 3, "tripled")]
-    edits += [Move(("a",), ("to", "b")), Remove(("to",)), Note(("n",), "unknown")]
-    migrator = Migrator([Step("all", Stop, lambda stop: edits)])
+@pytest.mark.parametrize("held", [None, "", "a.B"])
+def test_helms_steps_move_a_value_to_an_empty_or_equal_place(held):
+    assert compat.from_json(exact(OLD | {"method": held}), compat.AdapterSpec).method == "a.B"
 
-    assert migrator([{"to": {}}] * 2, list[Stop]) == [{}, {}]
-    migrator.count("all", (0,), edits[-1], 5)
 
-    assert [(each.path, each.message, each.count) for each in migrator.findings(notes=False)] == [
-        ("$[].a", "added", 2),
-        ("$[].a", "replaced by 2", 2),
-        ("$[].a", "tripled", 2),
-        ("$[].a", "moved to to.b", 2),
-        ("$[].to", "removed", 2),
+def test_a_contradiction_names_both_values_and_the_other_place():
+    with pytest.raises(compat.CompatError, match=r'"a\.B".* method.*"chat"'):
+        compat.from_json(exact(OLD | {"method": "chat"}), compat.AdapterSpec)
+
+
+def test_only_an_edited_object_is_put_in_helms_order(migrate):
+    state, record = one_request()
+    record["result"]["completions"][0]["tokens"] = [
+        {"mine": 1, "old": 5, "text": "a", "logprob": 0},
+        {"mine": 1, "logprob": 0, "text": "a"},
     ]
-    assert counts(migrator, notes=True) == [("all", "$[].n", 7)]
-    migrator.forget()
-    assert counts(migrator) == []
+
+    _, (result,) = migrate(state, 'rename = "Token.old"\nto = "new"')
+
+    assert list(map(list, result["result"]["completions"][0]["tokens"])) == [
+        ["text", "logprob", "mine", "new"],
+        ["mine", "logprob", "text"],
+    ]
 
 
-def test_a_reader_need_not_count():
-    migrator = Migrator([MINUTES], counting=False)
+def test_changes_and_notes_are_counted_apart_by_what_happened(migrate):
+    state = long_state("0.5.16", 2)
+    for record in state["request_states"]:
+        record |= {"b": 1, "c": 1, "d": 1, "e": 1, "annotations": []}
 
-    assert (migrator(OLD, Stop), counts(migrator)) == (NEW, [])
+    file, _ = migrate(
+        state,
+        'add = "RequestState.a"\nvalue = 1',
+        'map = "RequestState.b"\nvalues = [[1, 2]]',
+        'wrap = "RequestState.c"\nlist = true',
+        'move = "RequestState.d"\nto = "request.d"',
+        'remove = "RequestState.e"',
+    )
 
-
-def test_an_error_about_all_items_keeps_its_path():
-    error = ErrorAtPath("too late", "$.stops[]")
-
-    assert (error.reason, error.path) == ("too late", "$.stops[]")
-
-
-def test_a_wrapper_is_told_by_its_own_key_at_any_depth():
-    named = Step("named", Stop, lambda stop: [Add(("name",), "pier")])
-    moved = [NewPlace(Route, keys, shape_of(Stop)) for keys in [("to", "a"), ("to", "a", "in")]]
-
-    route = Migrator([named], new_places=moved)({"to": {"a": {"in": {}}}}, Route)
-
-    assert route == {"to": {"a": {"in": {"name": "pier"}}}}
+    assert [(change.path[-1], change.message, change.count) for change in file.changes] == [
+        ("a", "added", 2),
+        ("b", "replaced by 2", 2),
+        ("c", "wrapped in a list", 2),
+        ("d", "moved to request.d", 2),
+        ("e", "removed", 2),
+    ]
+    assert [(note.kind, note.count) for note in file.notes] == [("unnamed-annotations", 2)]

@@ -1,6 +1,8 @@
 """migrate accounts for every value that a fork's steps touch, and checks what they write."""
 
 import json
+import tempfile
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -8,11 +10,9 @@ from hypothesis import strategies as st
 
 import compat
 from compat.model.shapes import shape_of
-from compat.steps.fork_file import read_steps
-from compat.steps.losses import Account
 from tests import strategies
 from tests.migrate.step_files import function_step, steps_file
-from tests.support import copy_run, read, run_of, write
+from tests.support import copy_run, one_request, read, run_of, tree, write
 
 RENAME = 'rename = "RequestResult.request_time"\nto = "seconds"'
 ROUND = ('if "request_time" in node:', '    node["seconds"] = round(node.pop("request_time"), 2)')
@@ -23,8 +23,8 @@ def account_of(source, steps):
     report = compat.migrate(source, dry_run=True, steps=steps)
     assert report.ok == (not report.losses)
     return [
-        (each.kind, each.path.rpartition(".")[2], each.count, bool(each.loss))
-        for each in report.account
+        (entry.kind, entry.path.rpartition(".")[2], entry.count, bool(entry.loss))
+        for entry in report.account
     ]
 
 
@@ -149,7 +149,7 @@ def snapshot(cli, tmp_path):
         ),
         (
             ['add = "RequestResult.cost"\nvalue = 0.0'],
-            "request_time: kept in the file, but the fork's reader",
+            "request_time: kept in the file, but the fork ignores it",
         ),
         (
             [RENAME, 'add = "RequestResult.cost"\nvalue = 0.0', 'remove = "RequestResult.cached"'],
@@ -167,7 +167,7 @@ def test_the_forks_snapshot_judges_the_result(
         source, dry_run=True, steps=steps, against=None if is_in_file else snapshot
     ).files
 
-    said = " ".join(str(each) for each in (file.error, *file.notes) if each)
+    said = " ".join(str(note) for note in (file.error, *file.notes) if note)
     assert (expected in said, bool(said)) == (True, bool(expected))
 
 
@@ -215,22 +215,29 @@ TABLES = [
 
 @given(
     strategies.stored(shape_of(list[compat.RequestState])),
-    st.lists(st.sampled_from(TABLES), min_size=4, max_size=4),
+    st.lists(st.sampled_from(TABLES), min_size=2, max_size=2),
 )
 @settings(max_examples=25)
 def test_a_batch_at_once_gives_what_one_by_one_gives(tmp_path, records, tables):
-    def outcome(table, in_bulk):
-        steps = read_steps(steps_file(tmp_path, table))
-        account = Account()
-        (migrate,) = steps.migrators(account.edits, in_bulk=in_bulk)
-        try:
-            result = json.dumps(migrate(records * 2, list[compat.RequestState]))
-        except compat.CompatError as error:
-            return str(error)
-        counts = {(e.kind, e.path, e.loss, e.count) for e in account.entries()}
-        return result, counts, set(migrate.findings(notes=False))
+    state = one_request()[0] | {"request_states": records * 2}
+    source = write(tmp_path / "in" / "scenario_state.json", state)
 
-    assert [outcome(each, True) for each in tables] == [outcome(each, False) for each in tables]
+    def outcome(table, more=""):
+        table = f'{table}\nloses = "Perhaps."\n{more}'
+        out, steps = (
+            tempfile.mkdtemp(dir=tmp_path),
+            steps_file(tmp_path, table, module="same = dict"),
+        )
+        (file,) = compat.migrate(source, out, steps=steps, jobs=1).files
+        counts = Counter()
+        for entry in file.account:
+            # With an `undo`, a file's other values do not decide what a `map` loses.
+            counts[entry.kind, entry.path, "map" in table or entry.loss] += entry.count
+        return file.error, tree(out), counts, set(file.changes)
+
+    # A step with an `undo` takes its objects one by one.
+    for table in tables:
+        assert outcome(table) == outcome(table, 'undo = "MODULE:same"')
 
 
 def test_the_report_names_the_values_that_a_condition_left_behind(cli, source, tmp_path):

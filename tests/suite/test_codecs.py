@@ -1,34 +1,28 @@
 """The forms that a Python reader may take."""
 
-import sys
-
 import pytest
 
 import compat
-from compat.check.suite.manifest import select
-from compat.check.suite.readers import ask_function, load_codec
-from tests.suite.readers import failing
 
-CASES = select(["args/object", "text/stats-every-field", "text/encryption-data"])
-SPEC, _, STATS = CASES
-NAMES_ITS_CLASS = "def from_json(text, cls): return repr(cls)\ndef to_json(obj): return obj\n"
+SPEC, STATS = "args/object", "text/stats-every-field"
+NAMES_ITS_CLASS = "def from_json(text, cls): raise ValueError(repr(cls))\nto_json = str\n"
 
 
 @pytest.fixture
 def module(tmp_path, monkeypatch):
-    """Writes a module into the current folder, and forgets it afterwards."""
+    """Writes a module into the current folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    loaded = set(sys.modules)
 
     def write(text, name="reader"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"{name}.py").write_text(text)
 
-    yield write
-    for name in set(sys.modules) - loaded:
-        if name.partition(".")[0] in ("reader", "models", "helm"):
-            del sys.modules[name]
+    return write
+
+
+def faults(codec, root=None, only=(SPEC, STATS)):
+    results = compat.conform(codec=codec, root=root, only=only, timeout=60).results
+    return [str(fault) for result in results for fault in result.faults]
 
 
 @pytest.mark.parametrize(
@@ -44,26 +38,26 @@ def module(tmp_path, monkeypatch):
 def test_each_form(module, name, source):
     module(source)
 
-    assert list(failing(load_codec(name), CASES)) == []
-
-
-def class_given(case, *arguments):
-    return ask_function(load_codec(*arguments), case).content
+    assert faults(name, only=[SPEC, STATS, "text/encryption-data"]) == []
 
 
 def test_from_json_gets_the_modules_own_classes_and_else_ours(module):
     module(f"{NAMES_ITS_CLASS}class Stat: pass")
 
-    assert class_given(STATS, "reader") == "list[reader.Stat]"
-    assert class_given(SPEC, "reader") == repr(compat.RunSpec)
+    assert faults("reader") == [
+        f"refused: ValueError: {compat.RunSpec!r}",
+        "refused: ValueError: list[reader.Stat]",
+    ]
 
 
 def test_with_a_root_it_gets_only_that_modules_classes(module):
     module(NAMES_ITS_CLASS)
     module("class Stat: pass", "models")
 
-    assert class_given(STATS, "reader", "models") == "list[models.Stat]"
-    assert class_given(SPEC, "reader", "models").endswith("has no class for run_spec.json")
+    assert faults("reader", "models") == [
+        "refused: LookupError: the reader has no class for run_spec.json",
+        "refused: ValueError: list[models.Stat]",
+    ]
 
 
 def test_helms_codec_gets_helms_classes(module):
@@ -72,8 +66,8 @@ def test_helms_codec_gets_helms_classes(module):
     module(NAMES_ITS_CLASS, "helm/common/codec")
     module("class Stat: pass", "helm/scores")
 
-    assert class_given(STATS, "helm.common.codec") == "list[helm.scores.Stat]"
-    assert class_given(STATS, "reader", "helm") == "list[helm.scores.Stat]"
+    for reader in ["helm.common.codec"], ["reader", "helm"]:
+        assert faults(*reader, only=STATS) == ["refused: ValueError: list[helm.scores.Stat]"]
 
 
 def test_a_helm_that_lacks_a_library(module):
@@ -82,7 +76,7 @@ def test_a_helm_that_lacks_a_library(module):
     module("import an_absent_library\nclass Stat: pass", "helm/scores")
 
     with pytest.raises(compat.CompatError, match="HELM's classes cannot be imported: ModuleNot"):
-        load_codec("reader", "helm")
+        faults("reader", "helm")
 
 
 @pytest.mark.parametrize(
@@ -98,18 +92,17 @@ def test_what_is_no_reader(module, source, arguments, message):
     module(source)
 
     with pytest.raises(compat.CompatError, match=message):
-        load_codec(*arguments)
+        faults(*arguments)
 
 
-def test_a_refusal_names_the_innermost_cause():
-    class Group(Exception):
-        exceptions = (KeyError("name"),)
+def test_a_refusal_names_the_innermost_cause(module):
+    group = "class Group(Exception): exceptions = [KeyError('name')]"
+    module(f"{group}\ndef round_trip(text, file_name): raise Group")
 
-    def refuse(text, file_name):
-        raise Group
-
-    assert ask_function(refuse, SPEC) == ("refused", "KeyError: 'name'")
+    assert faults("reader", only=SPEC) == ["refused: KeyError: 'name'"]
 
 
-def test_an_object_is_no_answer():
-    assert ask_function(lambda text, file_name: object(), SPEC).kind == "crashed"
+def test_an_object_is_no_answer(module):
+    module("def round_trip(text, file_name): return object()")
+
+    assert faults("reader", only=SPEC)[0].startswith("crashed: ")

@@ -3,12 +3,12 @@
 import os
 import shlex
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import compat
-from compat.check.suite.manifest import FOLDER, select
 from tests.support import tree
 
 # Three small valid cases, of three files, and an invalid one.
@@ -41,7 +41,9 @@ def test_cat_passes_all_but_invalid(cli):
         tag for tag, score in result.report["tags"].items() if score["passed"] < score["total"]
     }
     assert (result.exit_code, failed) == (1, {"invalid"})
-    assert result.report["passed"] == len(select(skip=["invalid"]))
+    assert result.report["passed"] == sum(
+        "invalid" not in case["tags"] for case in result.report["cases"]
+    )
 
 
 def test_a_program_runs_once_for_each_case_with_the_name_and_the_document(cli, folder):
@@ -161,7 +163,7 @@ def test_listing_and_exporting(cli, folder):
     assert not any("numbers" in case["tags"] for case in listed.report["cases"])
     assert listed.report["cases"][0]["why"] in cli("conform", "--list").stdout
     assert cli("conform", "--export", "cases").exit_code == 0
-    assert tree(folder / "cases") == tree(FOLDER)
+    assert tree(folder / "cases") == tree(Path(listed.report["cases"][0]["document"]).parents[1])
 
 
 def test_known_failures(cli, folder):

@@ -6,7 +6,6 @@ import math
 import pytest
 from jsonschema import Draft202012Validator
 
-from compat.check.suite.conform import typed_objects
 from compat.check.suite.manifest import all_cases, select
 from compat.model.shapes import Free, field_rules
 from compat.paths import value_at
@@ -14,6 +13,7 @@ from compat.schemas.json_schema import json_schema
 from compat.schemas.model_snapshot import model_snapshot
 from compat.schemas.releases import releases
 from compat.schemas.snapshot import Snapshot
+from scripts.cases.drafts import typed_objects
 from tests.gate.driver import FORK, RUNNER, edited
 from tests.suite.validating import errors, validator
 from tests.support import EDGE, one_request, read

@@ -1,6 +1,5 @@
 """The pytest plugin, in a project of a summarizer's author."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -9,8 +8,7 @@ import sys
 import pytest
 
 import compat
-from compat.check.suite import sample_runs
-from compat.check.suite.manifest import select
+import helm_compat_pytest
 from tests.suite.projects import write_project_with_its_own_compat
 from tests.support import FIXTURES, RELEASES, ROOT, run_of, tree
 
@@ -49,11 +47,11 @@ def project(tmp_path):
     return shutil.copytree(ROOT / "examples" / "reader", tmp_path / "project")
 
 
-def test_the_example_passes(project):
+def test_the_example_passes(cli, project):
     runs = sum(
-        len(list((FIXTURES / each).rglob("run_spec.json"))) for each in ("legacy", "extended")
+        len(list((FIXTURES / folder).rglob("run_spec.json"))) for folder in ("legacy", "extended")
     )
-    cases = len(select(["stats.json"]))
+    cases = len(cli("conform", "--list", "--only=stats.json", report=True).report["cases"])
 
     assert f"{cases + runs - 3} passed, 3 xfailed" in run_pytest(project)
 
@@ -63,13 +61,16 @@ def test_failures_are_readable(project):
     (project / "test_typo.py").write_text(PROJECT.replace("data/nested", "dta"))
     (project / "known.txt").write_text("args/object\ninvalid/no-name")
 
-    output = run_pytest(project, "--continue-on-collection-errors", "-k", "not unmarked or data")
+    output = run_pytest(
+        project, "-rp", "--continue-on-collection-errors", "-k", "not unmarked or data"
+    )
 
     assert 'changed $.request_states[0].instance.data.record.patient: "P-17" -> "p-17"' in output
     assert re.search(r"test_listed\[args/object\] _+\n\[XPASS\(strict\)\] listed in known", output)
     assert "helm_conform takes a function" in output
     assert "helm_cases: no case has the tag, file name or id 'dta'" in output
     assert re.search(r"3 failed, \d+ passed, \d+ deselected, 1 xfailed, 1 error", output)
+    assert sorted(re.findall(r"test_output\[(.*)\]", output)) == [*RELEASES, "extended"]
 
 
 def test_a_project_keeps_its_own_module_named_compat(tmp_path):
@@ -86,21 +87,19 @@ def test_each_era_has_runs_that_open(helm_output):
     assert {run.spec.name for run in runs} == folders
 
 
-def test_the_eras():
-    assert sorted(sample_runs.eras()) == [*RELEASES, "extended"]
+def test_a_run_is_whole_and_has_its_media(helm_run, tmp_path, request):
+    era, name = request.node.callspec.id.split("/")
+    files = tree(helm_run)
+
+    assert files == tree(FIXTURES / era / name if era == "extended" else run_of(era, name))
+    for location in re.findall(rb'"location": "(media/[^"]+)"', b"".join(files.values())):
+        assert (tmp_path / location.decode()).exists()
 
 
-def test_a_run_is_whole_and_has_its_media(tmp_path):
-    run = sample_runs.copy_run("0.3.0", "media", tmp_path)
-
-    instance = json.loads((run / "instances.json").read_bytes())[0]
-    assert tree(run) == tree(run_of("0.3.0", "media"))
-    assert (
-        tmp_path / instance["input"]["multimedia_content"]["media_objects"][0]["location"]
-    ).exists()
+@pytest.fixture
+def on_windows(monkeypatch):
+    monkeypatch.setattr(helm_compat_pytest, "sys", type("sys", (), {"platform": "win32"}))
 
 
-def test_on_windows_a_folder_has_no_colon(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample_runs, "sys", type("sys", (), {"platform": "win32"}))
-
-    assert sample_runs.copy_run("0.4.0", "qa", tmp_path).name == "qa_model=simple_model1"
+def test_on_windows_a_folder_has_no_colon(on_windows, helm_run):
+    assert helm_run.name == compat.load(helm_run / "run_spec.json").name.replace(":", "_")

@@ -7,20 +7,17 @@ import re
 import pytest
 
 from compat import AdapterSpec, Instance, Request, RequestState, Stat
-from compat.check.suite.conform import typed_objects
-from compat.check.suite.manifest import select
+from scripts.cases.drafts import typed_objects
 from tests.suite.mutations import at_any_depth
-from tests.suite.readers import failing, on_values
-
-VALID = sorted(select(skip=["invalid"]), key=lambda case: len(case.text))
+from tests.suite.readers import CASES, VALID, failing, on_values
 
 
 def on_each(cls, edit, having=()):
     def round_trip(text, file_name):
         document = json.loads(text)
-        for each in typed_objects(document, file_name):
-            if each.cls is cls and all(each.value.get(key) is not None for key in having):
-                edit(each.value)
+        for found in typed_objects(document, file_name):
+            if found.cls is cls and all(found.value.get(key) is not None for key in having):
+                edit(found.value)
         return document
 
     return round_trip
@@ -146,4 +143,4 @@ def test_a_reader_that_refuses_everything_passes_only_invalid():
     def refuse(text, file_name):
         raise ValueError
 
-    assert list(failing(refuse, select())) == [case.id for case in select(skip=["invalid"])]
+    assert set(failing(refuse, CASES)) == {case.id for case in VALID}

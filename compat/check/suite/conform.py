@@ -1,14 +1,14 @@
 """``compat.conform``: judges what a reader did with each case, and gives its score."""
 
-import dataclasses
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from compat.check.differences import Difference, differences
+from compat.check.round_trip import FAULT_KINDS, is_default, one_sided_fields
 from compat.check.suite import manifest
 from compat.check.suite.manifest import (
     TAGS,
@@ -16,21 +16,15 @@ from compat.check.suite.manifest import (
     suite_version,
 )
 from compat.check.suite.readers import Answer, ask_codec, ask_command
-from compat.codec import to_json
 from compat.errors import CompatError, describe
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import (
     FieldRule,
-    TypedObject,
-    field_rules,
-    objects_within,
-    shape_of,
 )
 from compat.paths import ABSENT, value_at
-from compat.values import identical, one_or_many, unique_keys
+from compat.values import identical, unique_keys
 
 Status = Literal["passed", "failed", "known-failure", "unexpected-pass"]
-_FAULT_KINDS = {"removed": "lost", "added": "invented"}
 
 
 class Fault(NamedTuple):
@@ -71,55 +65,34 @@ def faults_of(written: Any, file_name: str, stored: Any, migrated: Any = None) -
 
 def _compare(expected: Any, written: Any, file_name: str, forms: list[Any]) -> list[Fault]:
     found = differences(expected, written)
-    classes = (
-        {typed.keys: typed.cls for typed in typed_objects(expected, file_name)} if found else {}
-    )
+    rules = dict(one_sided_fields(expected, written, FILE_TYPES[file_name])) if found else {}
     faults = []
     for difference in found:
-        cls = classes.get(difference.keys[:-1]) if difference.keys else None
-        rule = field_rules(cls).get(str(difference.keys[-1])) if cls else None
+        rule = rules.get(difference.keys)
         if not (rule and _is_allowed(difference, rule, forms[0], forms[-1])):
-            kind = _FAULT_KINDS.get(difference.kind, difference.kind)
+            kind = FAULT_KINDS[difference.kind]
             faults.append(Fault(kind, _summary(difference, forms[-1]), difference.path))
     return faults
 
 
 def _is_allowed(difference: Difference, rule: FieldRule, stored: Any, migrated: Any) -> bool:
     """A declared field may come or go where its absence says the same as its value."""
-    keys = difference.keys
     if difference.kind == "removed":
         if rule.optional:
             return difference.before is None
         # A reader may migrate in part, and leave out a key that only migration adds.
-        parent = value_at(stored, keys[:-1])
+        parent = value_at(stored, difference.keys[:-1])
         return rule.has_default and isinstance(parent, dict) and rule.name not in parent
-    if difference.kind != "added":
-        return False
-    meant = value_at(migrated, keys)
-    if meant is not ABSENT:
+    if (meant := value_at(migrated, difference.keys)) is not ABSENT:
         # Today's default is wrong where the old release meant something else.
         return not (rule.required or rule.optional) and identical(meant, difference.after)
-    return not rule.required and _is_default(difference.after, rule)
-
-
-def _is_default(value: Any, rule: FieldRule) -> bool:
-    default = rule.default()
-    if dataclasses.is_dataclass(default):
-        default = json.loads(to_json(default))
-    # HELM declares the default of some float fields as a whole number.
-    as_float = float in rule.plain_types and type(value) in (int, float) and value == default
-    return as_float or identical(value, default)
+    return is_default(difference.after, rule)
 
 
 def _summary(difference: Difference, migrated: Any) -> str:
     if difference.kind == "added" and (meant := value_at(migrated, difference.keys)) is not ABSENT:
         return f"{describe(difference.after)}, where the old file means {describe(meant)}"
     return difference.summary
-
-
-def typed_objects(document: Any, file_name: str) -> Iterator[TypedObject]:
-    """Each parent comes before its children, and the caller may edit it in between."""
-    return objects_within(document, shape_of(FILE_TYPES[file_name]))
 
 
 class CaseResult(NamedTuple):
@@ -160,16 +133,16 @@ class ConformReport:
 
     @property
     def overall(self) -> PassCount:
-        return tally(self.results)
+        return _pass_count(self.results)
 
     @property
     def by_tag(self) -> dict[str, PassCount]:
         """A case counts under each of its tags."""
-        tallies = {
-            tag: tally([result for result in self.results if tag in result.case.tags])
+        by_tag = {
+            tag: _pass_count([result for result in self.results if tag in result.case.tags])
             for tag in TAGS
         }
-        return {tag: counts for tag, counts in tallies.items() if counts.total}
+        return {tag: counts for tag, counts in by_tag.items() if counts.total}
 
     def with_status(self, status: Status) -> list[CaseResult]:
         return [result for result in self.results if result.status == status]
@@ -191,21 +164,8 @@ class ConformReport:
         }
 
 
-def tally(results: Sequence[CaseResult]) -> PassCount:
+def _pass_count(results: Sequence[CaseResult]) -> PassCount:
     return PassCount(sum(not result.faults for result in results), len(results))
-
-
-def score(
-    reader: str,
-    cases: Sequence[ConformanceCase],
-    answers: Iterable[Answer],
-    known_failures: Collection[str] = (),
-) -> ConformReport:
-    results = [
-        CaseResult(case, judge(case, answer), case.id in known_failures)
-        for case, answer in zip(cases, answers, strict=True)
-    ]
-    return ConformReport(reader, results)
 
 
 def conform(
@@ -238,7 +198,7 @@ def conform(
         raise CompatError("--update-known-failures needs --known-failures FILE")
     if not timeout > 0:
         raise CompatError(f"the timeout must be a number of seconds above 0, not {timeout}")
-    cases = manifest.select(one_or_many(only), one_or_many(skip))
+    cases = manifest.select(only, skip)
     known: Collection[str] = ()
     if known_failures and not update_known_failures:
         known = manifest.read_known_failures(known_failures)
@@ -246,10 +206,9 @@ def conform(
         answers = ask_codec(codec or "", root, cases, timeout)
     else:
         answers = ask_command(command, cases, timeout, jobs or min(8, 2 * (os.cpu_count() or 1)))
-    report = score(codec or command or "", cases, answers, known)
-    if not (known_failures and update_known_failures):
-        return report
-    fails = {result.case.id: bool(result.faults) for result in report.results}
-    manifest.write_known_failures(Path(known_failures), fails)
-    results = [result._replace(is_known_failure=bool(result.faults)) for result in report.results]
-    return ConformReport(report.reader, results)
+    faults = {case: judge(case, answer) for case, answer in zip(cases, answers, strict=True)}
+    if known_failures and update_known_failures:
+        known = {case.id for case in cases if faults[case]}
+        manifest.write_known_failures(Path(known_failures), cases, known)
+    results = [CaseResult(case, faults[case], case.id in known) for case in cases]
+    return ConformReport(codec or command or "", results)

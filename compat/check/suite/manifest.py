@@ -6,7 +6,7 @@
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 from compat.errors import CompatError, describe, in_file
 from compat.storage.atomic import atomic_write
+from compat.values import one_or_many
 
 FOLDER = Path(__file__).with_name("cases")
 TAGS = (
@@ -27,6 +28,9 @@ TAGS = (
     "text",
     "invalid",
 )
+# Of a file of known failures.
+_FORMAT = 1
+_HEADER = "# helm-compat known failures, format "
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,9 @@ def all_cases() -> tuple[ConformanceCase, ...]:
     )
 
 
-def select(only: Collection[str] = (), skip: Collection[str] = ()) -> list[ConformanceCase]:
+def select(only: str | Iterable[str] = (), skip: str | Iterable[str] = ()) -> list[ConformanceCase]:
     """The cases that ``only`` names, or all, less those that ``skip`` names."""
+    only, skip = one_or_many(only), one_or_many(skip)
     known = {name for case in all_cases() for name in case.names}
     for name in (*only, *skip):
         if name not in known:
@@ -107,10 +112,6 @@ def select(only: Collection[str] = (), skip: Collection[str] = ()) -> list[Confo
     return chosen
 
 
-FORMAT = 1
-_HEADER = "# helm-compat known failures, format "
-
-
 def read_known_failures(path: str | os.PathLike[str]) -> frozenset[str]:
     """One id on each line. What follows a ``#`` is a comment."""
     with in_file(path):
@@ -119,7 +120,7 @@ def read_known_failures(path: str | os.PathLike[str]) -> frozenset[str]:
         except UnicodeDecodeError:
             raise CompatError("not UTF-8 text; save it as UTF-8") from None
         header = re.match(rf"{_HEADER}(\d{{1,9}})", text)
-        if header and int(header[1]) > FORMAT:
+        if header and int(header[1]) > _FORMAT:
             raise CompatError(f"format {header[1]} needs a later helm-compat")
         ids = {case.id for case in all_cases()}
         listed = [_id_on(line) for line in text.split("\n")]
@@ -132,16 +133,19 @@ def read_known_failures(path: str | os.PathLike[str]) -> frozenset[str]:
     return frozenset(filter(None, listed))
 
 
-def write_known_failures(path: Path, fails: dict[str, bool]) -> None:
-    """Make the file list what fails. ``fails`` has the id of each case that was run.
+def write_known_failures(
+    path: Path, cases: Collection[ConformanceCase], failed: Collection[str]
+) -> None:
+    """Make the file list the ids that ``failed``, of the ``cases`` that were run.
 
     The file keeps its comments, and the ids of cases that were not run.
     """
     with in_file(path):
         listed = read_known_failures(path) if path.exists() else frozenset()
-        old = path.read_text(encoding="utf-8-sig") if path.exists() else f"{_HEADER}{FORMAT}"
-        lines = [line for line in old.splitlines() if fails.get(_id_on(line), True)]
-        lines += [name for name, failed in fails.items() if failed and name not in listed]
+        old = path.read_text(encoding="utf-8-sig") if path.exists() else f"{_HEADER}{_FORMAT}"
+        passed = {case.id for case in cases}.difference(failed)
+        lines = [line for line in old.splitlines() if _id_on(line) not in passed]
+        lines += [case.id for case in cases if case.id in failed and case.id not in listed]
         with atomic_write(str(path)) as stored:
             stored.write("".join(f"{line}\n" for line in lines).encode())
 

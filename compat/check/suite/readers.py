@@ -8,17 +8,15 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from types import ModuleType
 from typing import IO, Any, Literal, NamedTuple, get_args, get_origin
 
@@ -29,6 +27,13 @@ from compat.model.file_types import FILE_TYPES
 # Takes a document's text and its file's name. Gives the document as text or as JSON values.
 RoundTripFunction = Callable[[str, str], Any]
 
+# HELM, with torch behind it, takes far longer to import than a case takes to read.
+_LEAST_IMPORT_SECONDS = 120
+_POLL_SECONDS = 0.01
+_MOST_OUTPUT = 4 << 20
+# A shell reports that its child died of SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL or SIGSEGV.
+_CRASH_IN_A_SHELL = {128 + number for number in (4, 6, 7, 8, 9, 11)}
+
 
 class Answer(NamedTuple):
     """What a reader did with a document. ``content`` is its output, or else the reason."""
@@ -37,11 +42,11 @@ class Answer(NamedTuple):
     content: str | bytes
 
 
-def hang(timeout: float) -> Answer:
+def _hang(timeout: float) -> Answer:
     return Answer("hung", f"no answer within {timeout:g} s; --timeout allows more")
 
 
-def ending(status: int) -> str:
+def _ending(status: int) -> str:
     """How a process ended, from its return code."""
     return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
 
@@ -51,7 +56,7 @@ def ask_function(round_trip: RoundTripFunction, case: ConformanceCase) -> Answer
     try:
         written = round_trip(case.text, case.file_name)
     except Exception as error:
-        return Answer("refused", error_line(error))
+        return Answer("refused", _error_line(error))
     try:
         return Answer(
             "written", written if isinstance(written, (str, bytes)) else json.dumps(written)
@@ -60,7 +65,7 @@ def ask_function(round_trip: RoundTripFunction, case: ConformanceCase) -> Answer
         return Answer("crashed", f"what it returned is neither text nor JSON values: {error}")
 
 
-def error_line(error: BaseException) -> str:
+def _error_line(error: BaseException) -> str:
     # cattrs wraps the cause in a group for each level of the document.
     while inner := getattr(error, "exceptions", None):
         error = inner[0]
@@ -91,6 +96,8 @@ def load_codec(name: str, root: str | None = None) -> RoundTripFunction:
 def with_types(
     from_json: Callable[[str, Any], Any], to_json: Callable[[Any], Any], types: dict[str, Any]
 ) -> RoundTripFunction:
+    """A round trip through a typed reader. ``types`` has its type for each file name."""
+
     def round_trip(text: str, file_name: str) -> Any:
         if file_name not in types:
             raise LookupError(f"the reader has no class for {file_name}")
@@ -109,7 +116,7 @@ def helm_types() -> dict[str, Any]:
     try:
         return _file_types(lambda cls: cls.__name__ in declared and find_class(cls.__name__))
     except Exception as error:
-        raise CompatError(f"HELM's classes cannot be imported: {error_line(error)}") from error
+        raise CompatError(f"HELM's classes cannot be imported: {_error_line(error)}") from error
 
 
 def _types_for(module: ModuleType, root: str | None) -> dict[str, Any]:
@@ -119,13 +126,10 @@ def _types_for(module: ModuleType, root: str | None) -> dict[str, Any]:
         return helm_types()
     if root is None:
         return _file_types(lambda cls: getattr(module, cls.__name__, cls))
-    if types := _file_types(partial(_class_in, _import(root))):
+    classes = _import(root)
+    if types := _file_types(lambda cls: getattr(classes, cls.__name__, None)):
         return types
     raise CompatError(f"{root} has none of the classes of HELM's run files, such as RunSpec")
-
-
-def _class_in(module: ModuleType, cls: type) -> Any:
-    return getattr(module, cls.__name__, None)
 
 
 def _file_types(counterpart: Callable[[type], Any]) -> dict[str, Any]:
@@ -150,21 +154,20 @@ def _import(name: str) -> ModuleType:
     try:
         return import_module(module)
     except Exception as error:
-        raise CompatError(f"{name} cannot be imported: {error_line(error)}") from error
-
-
-# HELM, with torch behind it, takes far longer to import than a case takes to read.
-_LEAST_IMPORT_SECONDS = 120
+        raise CompatError(f"{name} cannot be imported: {_error_line(error)}") from error
 
 
 def ask_codec(
     name: str, root: str | None, cases: Sequence[ConformanceCase], timeout: float
 ) -> Iterator[Answer]:
-    """The reader's answers, in the order of the cases."""
+    """The reader's answers, in the order of the cases.
+
+    One child process holds it for all cases, and is replaced if it hangs or dies.
+    """
     done = 0
     while done < len(cases):
         replies, theirs = multiprocessing.Pipe(duplex=False)
-        worker = multiprocessing.Process(target=serve, args=(name, root, cases[done:], theirs))
+        worker = multiprocessing.Process(target=_serve, args=(name, root, cases[done:], theirs))
         worker.start()
         theirs.close()
         try:
@@ -187,15 +190,15 @@ def ask_codec(
 
 def _reply(worker: multiprocessing.Process, replies: Connection, timeout: float) -> Answer:
     if not wait([replies, worker.sentinel], timeout):
-        return hang(timeout)
+        return _hang(timeout)
     with suppress(EOFError, OSError):
         if replies.poll():
             return Answer(*replies.recv())
     worker.join(timeout)
-    return Answer("crashed", f"its process ended: {ending(worker.exitcode or 0)}")
+    return Answer("crashed", f"its process ended: {_ending(worker.exitcode or 0)}")
 
 
-def serve(
+def _serve(
     name: str, root: str | None, cases: Sequence[ConformanceCase], replies: Connection
 ) -> None:
     """Reply once when the reader is loaded, and then once for each case."""
@@ -214,26 +217,19 @@ def serve(
         replies.send(ask_function(round_trip, case))
 
 
-_PIECE = 1 << 16
-_MOST_OUTPUT = 4 << 20
-# A shell reports that its child died of SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL or SIGSEGV.
-_CRASH_IN_A_SHELL = {128 + number for number in (4, 6, 7, 8, 9, 11)}
-
-
 def ask_command(
     command: str, cases: Sequence[ConformanceCase], timeout: float, jobs: int
 ) -> Iterator[Answer]:
     """The program's answers, in the order of the cases."""
     words = _words(command)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         program = _Program(words, Path(scratch), timeout)
         pool = ThreadPoolExecutor(jobs)
         try:
             yield from pool.map(program.ask, cases)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            program.stop()
-            pool.shutdown()
+            program.is_stopped = True
+            pool.shutdown(cancel_futures=True)
 
 
 def _words(command: str) -> list[str]:
@@ -255,79 +251,57 @@ def _words(command: str) -> list[str]:
 
 
 class _Program:
+    """Runs the command once for each case. Each thread has a folder of its own for that."""
+
     def __init__(self, words: list[str], scratch: Path, timeout: float) -> None:
         self._words = words
         self._scratch = scratch
         self._timeout = timeout
-        self._running: set[subprocess.Popen[bytes]] = set()
+        # Once this is set, each thread ends the copy that it is waiting for.
+        self.is_stopped = False
 
     def ask(self, case: ConformanceCase) -> Answer:
         folder = self._scratch / str(threading.get_ident())
         if not folder.exists():
             _link_current_folder(folder)
         document = Path(shutil.copyfile(case.path, folder / case.file_name))
-        try:
-            with document.open("rb") as stdin:
+        with document.open("rb") as stdin, TemporaryFile() as output, TemporaryFile() as errors:
+            try:
                 child = subprocess.Popen(
                     [*self._words, case.file_name],
                     cwd=folder,
                     stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
+                    stdout=output,
+                    stderr=errors,
                     start_new_session=True,
                 )
-        except OSError as error:
-            raise CompatError(f"cannot be run: {error.strerror}", file=self._words[0]) from None
-        self._running.add(child)
-        try:
-            return self._await(child)
-        finally:
-            _kill(child)
-            child.wait()
-            self._running.discard(child)
-            document.unlink(missing_ok=True)
+            except OSError as error:
+                raise CompatError(f"cannot be run: {error.strerror}", file=self._words[0]) from None
+            try:
+                answer = self._answer(child, output, errors)
+            finally:
+                _kill(child)
+        document.unlink(missing_ok=True)
+        return answer
 
-    def stop(self) -> None:
-        for child in list(self._running):
-            _kill(child)
-
-    def _await(self, child: "subprocess.Popen[bytes]") -> Answer:
-        deadline = time.monotonic() + self._timeout
-        output, errors = _Tail(child.stdout, _MOST_OUTPUT), _Tail(child.stderr, 2 * _PIECE)
-        try:
-            output.join(self._timeout)
-            status = child.wait(max(0, deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            return hang(self._timeout)
-        if status == 0 and output.is_cut:
-            return Answer("crashed", f"it printed more than {_MOST_OUTPUT >> 20} MiB")
+    def _answer(
+        self, child: "subprocess.Popen[bytes]", output: IO[bytes], errors: IO[bytes]
+    ) -> Answer:
+        deadline, status = time.monotonic() + self._timeout, None
+        while status is None:
+            if self.is_stopped or time.monotonic() > deadline:
+                return _hang(self._timeout)
+            with suppress(subprocess.TimeoutExpired):
+                status = child.wait(_POLL_SECONDS)
+            if max(os.fstat(file.fileno()).st_size for file in (output, errors)) > _MOST_OUTPUT:
+                return Answer("crashed", f"it printed more than {_MOST_OUTPUT >> 20} MiB")
+        output.seek(0)
+        errors.seek(0)
         if status == 0:
-            return Answer("written", output.content())
-        errors.join(max(0, deadline - time.monotonic()))
-        last_lines = errors.content().decode(errors="replace").strip().splitlines()[-3:]
-        reason = ": ".join(filter(None, [ending(status), " ".join(map(str.strip, last_lines))]))
+            return Answer("written", output.read())
+        last_lines = errors.read().decode(errors="replace").strip().splitlines()[-3:]
+        reason = ": ".join(filter(None, [_ending(status), " ".join(map(str.strip, last_lines))]))
         return Answer("crashed" if status < 0 or status in _CRASH_IN_A_SHELL else "refused", reason)
-
-
-class _Tail(threading.Thread):
-    """Reads a pipe and keeps only its end, so that endless output cannot fill the memory."""
-
-    def __init__(self, pipe: IO[bytes] | None, size: int) -> None:
-        super().__init__(daemon=True)
-        self._pipe = pipe
-        self._pieces: deque[bytes] = deque(maxlen=size // _PIECE)
-        self.is_cut = False
-        self.start()
-
-    def run(self) -> None:
-        assert self._pipe
-        with self._pipe:
-            while piece := self._pipe.read(_PIECE):
-                self.is_cut = len(self._pieces) == self._pieces.maxlen
-                self._pieces.append(piece)
-
-    def content(self) -> bytes:
-        return b"".join(self._pieces.copy())
 
 
 def _link_current_folder(folder: Path) -> None:
@@ -351,3 +325,4 @@ def _kill(child: "subprocess.Popen[bytes]") -> None:
             child.kill()
         else:
             os.killpg(child.pid, signal.SIGKILL)
+    child.wait()

@@ -37,7 +37,7 @@ def test_the_example_leaves_the_tests_passing(tmp_path):
         ROOT, tmp_path / "checkout", ignore=shutil.ignore_patterns(".*", "node_modules")
     )
     (diff,) = blocks("CONTRIBUTING.md", "diff")
-    (commands,) = (each for each in blocks("CONTRIBUTING.md", "sh") if "scripts.cases" in each)
+    (commands,) = (block for block in blocks("CONTRIBUTING.md", "sh") if "scripts.cases" in block)
     apply(diff, checkout)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "PYTHONPATH": str(checkout)}

@@ -14,15 +14,15 @@ from compat import (
     REEvalTrajectory,
     Scenario,
 )
-from compat.check.suite.conform import faults_of, typed_objects
-from compat.check.suite.manifest import select
 from compat.model.file_types import FILE_TYPES
 from compat.model.shapes import Free, Items, Leaf, classes_within, field_rules, shape_of
 from compat.paths import ABSENT
 from compat.values import identical
+from scripts.cases.drafts import typed_objects
 from scripts.cases.fills import is_constrained
 from tests.suite import mutations
 from tests.suite.mutations import BY_TYPE, at_any_depth
+from tests.suite.readers import CASES, VALID, faults_of
 from tests.support import LEGACY, RELEASES, read
 
 MAIN_FILES = [
@@ -53,12 +53,11 @@ class Specimen(NamedTuple):
 
 @cache
 def specimens():
-    """The smallest first, which are the quickest to judge."""
     return [
         Specimen(
             case, read(case.path), case.migrated_path and read(case.migrated_path), read(case.path)
         )
-        for case in sorted(select(skip=["invalid"]), key=lambda case: len(case.text))
+        for case in VALID
     ]
 
 
@@ -66,8 +65,8 @@ def specimens():
 def objects_by_class():
     found = defaultdict(list)
     for specimen in specimens():
-        for each in typed_objects(specimen.written, specimen.case.file_name):
-            found[each.cls].append((specimen, each.value))
+        for typed in typed_objects(specimen.written, specimen.case.file_name):
+            found[typed.cls].append((specimen, typed.value))
     return found
 
 
@@ -145,7 +144,7 @@ def is_tried(cls, field, mutant):
 
 # Only our extension writes it, and docs/conformance.md says that no case has it.
 NOT_IN_THE_CASES = "model_calls"
-FILE_NAMES = sorted({case.file_name for case in select()})
+FILE_NAMES = sorted({case.file_name for case in CASES})
 CLASSES = sorted(
     {cls for name in FILE_NAMES for cls in classes_within(shape_of(FILE_TYPES[name]))}
     - {ModelCall},
@@ -198,11 +197,11 @@ def survivors_among(fields, where):
 def fields_of_fixtures(paths):
     """What real runs have, which the cases of the same file or era must have too."""
     return {
-        (each.cls, name)
+        (found.cls, name)
         for path in paths
-        for each in typed_objects(read(path), path.name)
-        for name in each.value.keys() & field_rules(each.cls).keys()
-        if each.value[name] is not None
+        for found in typed_objects(read(path), path.name)
+        for name in found.value.keys() & field_rules(found.cls).keys()
+        if found.value[name] is not None
     }
 
 
@@ -225,7 +224,7 @@ def era_of(state):
 def test_a_fault_in_one_era(release):
     paths = list(LEGACY.glob(f"{release}/runs/v1/*/scenario_state.json"))
     era = era_of(read(paths[0]))
-    of_era = {each.case.id for each in specimens() if era_of(each.stored) == era}
+    of_era = {specimen.case.id for specimen in specimens() if era_of(specimen.stored) == era}
     # Perturbations are the same in every release.
     fields = {
         (cls, name)
