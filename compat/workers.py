@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,8 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from compat.errors import CompatError
 from compat.progress import Progress, current_progress
 from compat.storage.decoding import Advance
-from compat.storage.entries import Entry
-from compat.storage.fetching import PortableFile, fetched_ahead, fetched_for_workers, readable
+from compat.storage.fetching import (
+    FilesOf,
+    PortableFile,
+    fetched_ahead,
+    fetched_for_workers,
+    readable,
+)
 from compat.storage.locations import is_remote
 from compat.storage.urls import Secrets, known_secrets
 
@@ -26,8 +31,6 @@ Result = TypeVar("Result")
 Work = Callable[[Task, Advance | None], Result]
 # Makes the result of a task that could not be finished.
 Failed = Callable[[Task, CompatError], Result]
-# Gives the listed files that a task reads.
-FilesOf = Callable[[Task], Iterable[Entry]]
 
 # Below this, starting a process takes longer than the work that it saves.
 _BYTES_WORTH_A_PROCESS = 8 << 20
@@ -147,10 +150,10 @@ def _jobs_worth_starting(tasks: Sequence[tuple[Task, int]], files: FilesOf[Task]
     sizes = [size for task, size in tasks if not is_small_download(task, size)]
     # One process takes the largest task however large it is, so only the rest calls for others.
     total = sum(sizes) - max(0, max(sizes, default=0) - _BYTES_WORTH_A_PROCESS)
-    return min(usable_cores(), total // _BYTES_WORTH_A_PROCESS)
+    return min(_usable_cores(), total // _BYTES_WORTH_A_PROCESS)
 
 
-def usable_cores() -> int:
+def _usable_cores() -> int:
     """A job scheduler or ``taskset`` may allow fewer cores than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -10,14 +10,26 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from compat.errors import CompatError, in_file
 from compat.migrate.content import stored_chunks
+from compat.migrate.journal import is_own_archive
+from compat.migrate.placement import NESTED
+from compat.migrate.report import FileOutcome
 from compat.storage.atomic import Draft
+from compat.storage.entries import Entry
 from compat.storage.local import TEMPORARY_SUFFIX, locked, remove_abandoned_drafts
-from compat.storage.locations import list_folder, look_up
-from compat.storage.urls import ARCHIVE_SUFFIX, absolute, as_location, is_url, join, split_tail
+from compat.storage.locations import archive_of, is_within, list_folder, look_up, require_writable
+from compat.storage.urls import (
+    absolute,
+    as_location,
+    has_archive_suffix,
+    is_url,
+    join,
+    split_tail,
+)
 
 # The default of zip and of the gzip command. Python's 9 takes three times as long for JSON.
 _GZIP_LEVEL = 6
@@ -34,19 +46,36 @@ def archive_named(out: str | os.PathLike[str]) -> str | None:
     """The archive that ``out`` names. None if it is a folder, or ends in ``/`` to become one."""
     path, tail = split_tail(absolute(as_location(out)))
     path = path.removesuffix("/")
-    is_named_so = any(found.end() == len(path) for found in ARCHIVE_SUFFIX.finditer(path))
-    if not is_named_so or split_tail(os.fspath(out))[0].endswith("/"):
+    if not has_archive_suffix(path) or split_tail(os.fspath(out))[0].endswith("/"):
         return None
     existing = look_up(path + tail)
     return None if existing and existing.kind == "folder" else path + tail
 
 
 @contextmanager
-def staging_folder(archive: str, dry_run: bool) -> Iterator[str]:
-    """An empty private folder for the archive's files, which is gone after the block.
+def unpacked_folder(archive: str, sources: list[Entry], dry_run: bool) -> Iterator[str]:
+    """A private folder with what the archive holds so far. It is gone after the block."""
+    if not dry_run:
+        require_writable(archive)
+    for source in sources:
+        container, _ = archive_of(source.location) or (source.location, "")
+        if is_within(archive, container):
+            raise CompatError(NESTED)
+    with _empty_folder(archive, dry_run) as folder:
+        if existing := look_up(archive):
+            if not is_own_archive(existing):
+                raise CompatError(
+                    "it is already there, and nothing shows that this command wrote it as it is "
+                    "now; remove it, or give another name",
+                    file=archive,
+                )
+            _unpack(archive, folder)
+        yield folder
 
-    It lies beside the archive, since the temporary folder is often too small for a suite.
-    """
+
+@contextmanager
+def _empty_folder(archive: str, dry_run: bool) -> Iterator[str]:
+    """It lies beside the archive, since the temporary folder is often too small for a suite."""
     if dry_run or is_url(archive):
         with tempfile.TemporaryDirectory() as folder:
             yield folder
@@ -66,14 +95,14 @@ def staging_folder(archive: str, dry_run: bool) -> Iterator[str]:
         yield folder
 
 
-def unpack(archive: str, folder: str) -> None:
+def _unpack(archive: str, folder: str) -> None:
     """Copy what an archive, or a folder within one, holds to an empty folder."""
     for entry in list_folder(join(archive, "")):
         target = os.path.join(folder, entry.name)
         with in_file(target):
             if entry.kind == "folder":
                 os.mkdir(target)
-                unpack(entry.location, target)
+                _unpack(entry.location, target)
             else:
                 with open(target, "wb") as stream:
                     stream.writelines(stored_chunks(entry.location))
@@ -110,3 +139,11 @@ def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uid = member.gid = 0
     member.uname = member.gname = ""
     return member
+
+
+def named_in_archive(outcome: FileOutcome, folder: str, archive: str) -> FileOutcome:
+    """The hidden folder is gone, so what was said of it is said of the archive."""
+    error = outcome.error
+    if error:
+        error = replace(error, message=error.message.replace(folder, archive))
+    return replace(outcome, file=outcome.file.replace(folder, archive), error=error)

@@ -1,15 +1,17 @@
 """Writing one file so that it is whole, old or new, at every moment."""
 
+import itertools
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, BinaryIO, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from compat.codec import collector_paused
-from compat.errors import CompatError
-from compat.migrate.backups import is_same_content, keep_as_backup, move, next_backup, put_back
-from compat.migrate.content import CHANGED_MEANWHILE, LossError, NewContent
+from compat.errors import CompatError, in_file
+from compat.migrate.content import CHANGED_MEANWHILE, LossError, NewContent, stored_chunks
 from compat.migrate.options import Options
 from compat.migrate.pipeline import Pipeline
 from compat.migrate.report import OLDER_COPY, FileOutcome, Status
@@ -17,21 +19,23 @@ from compat.model.findings import Finding
 from compat.records.spellings import require_same_content
 from compat.steps.drop import LEFT_OUT
 from compat.steps.lift import Layout
-from compat.storage.atomic import Draft
+from compat.storage.atomic import Draft, sync_folder
 from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
-from compat.storage.json_stream import pieces
 from compat.storage.locations import (
     has_changed,
     is_on_disk,
     is_within,
     look_up,
     make_folder,
+    open_bytes,
+    remove,
     require,
 )
 from compat.storage.urls import is_url, name_of, parent_of
 
-_NEW_INDEX = Finding("index", "$", "written anew for the runs in the destination")
+AnyTask = TypeVar("AnyTask", bound="Task")
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,27 +91,24 @@ class TaskResult(NamedTuple):
     backup_stamp: str | None = None
 
 
-def migrate_file(task: Task, advance: Advance | None = None) -> TaskResult:
-    """Carry out the task. What goes wrong is in the result."""
-    with collector_paused():
-        return _reporting_failure(task, lambda: _migrate_file(task, advance))
+def reporting_failure(
+    work: Callable[Concatenate[AnyTask, Arguments], TaskResult],
+) -> Callable[Concatenate[AnyTask, Arguments], TaskResult]:
+    """Have the work on a task give a failed outcome in place of raising an error."""
 
+    @wraps(work)
+    def run(
+        task: AnyTask, /, *arguments: Arguments.args, **options: Arguments.kwargs
+    ) -> TaskResult:
+        try:
+            return work(task, *arguments, **options)
+        except CompatError as error:
+            return failure(task, error)
+        except OSError as error:
+            reason = f"cannot write {task.target}: {error.strerror or error}"
+            return failure(task, CompatError(reason))
 
-def write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> TaskResult:
-    """Write ``content()`` in place of the task's source.
-
-    An index that something else wrote, such as ``helm-summarize``, stays if it is right.
-    """
-    return _reporting_failure(task, lambda: _write_index(task, content, is_listed_rightly))
-
-
-def _reporting_failure(task: Task, work: Callable[[], TaskResult]) -> TaskResult:
-    try:
-        return work()
-    except CompatError as error:
-        return failure(task, error)
-    except OSError as error:
-        return failure(task, CompatError(f"cannot write {task.target}: {error.strerror or error}"))
+    return run
 
 
 def failure(task: Task, error: CompatError) -> TaskResult:
@@ -133,17 +134,19 @@ def prepare_folder(folder: str, root: str, like: str | None = None) -> None:
     make_folder(folder, like)
 
 
-def _is_migration_of(task: Task, earlier: str) -> bool:
+def is_migration_of(task: Task, earlier: str) -> bool:
     """Whether the task's target holds exactly what its options make of the file ``earlier``."""
     with suppress(CompatError), tempfile.TemporaryFile() as stream:
         content = NewContent(task.pipeline(earlier), unzip=task.unzip)
         content.survey(whole=False)
         content.write(stream)
-        return is_same_content(task.target, stream)
+        return holds(task.target, stream)
     return False
 
 
-def _migrate_file(task: Task, advance: Advance | None) -> TaskResult:
+@reporting_failure
+@collector_paused()
+def migrate_file(task: Task, advance: Advance | None) -> TaskResult:
     options = task.options
     # A download is verified against its listing, so it need not be looked up again.
     source = task.listed if is_url(task.source) else require(task.source)
@@ -179,11 +182,11 @@ def _require_one_content(task: Task) -> None:
     except CompatError:
         # A migration in place may have been killed before it could move the old spelling away.
         others = task.listed.other_spellings
-        if task.options.out or not all(_is_migration_of(task, other.location) for other in others):
+        if task.options.out or not all(is_migration_of(task, other.location) for other in others):
             raise
         if not task.options.dry_run:
             for other in others:
-                move(other.location, next_backup(other.location))
+                _move_to_backup(other.location)
 
 
 def _left_out(task: Task, dropped_field: str) -> TaskResult:
@@ -214,83 +217,102 @@ def _store(task: Task, content: NewContent, source: Entry) -> Entry | None:
         # No reader could tell that the new file was made from these, so they must not stay.
         for spelling in (task.listed, *task.listed.other_spellings):
             if spelling.location != task.target:
-                move(spelling.location, kept := next_backup(spelling.location))
-                backup = require(kept) if spelling is task.listed else backup
+                kept = _move_to_backup(spelling.location)
+                backup = kept if spelling is task.listed else backup
     return backup
 
 
 def _replace_source(draft: Draft, source: Entry) -> Entry | None:
-    backup = keep_as_backup(source)
+    backup = _keep_as_backup(source)
     if backup:
         draft.publish()
     # A migration that runs beside this one may have written the same.
-    elif not is_same_content(source.location, draft.stream):
+    elif not holds(source.location, draft.stream):
         raise CompatError(CHANGED_MEANWHILE)
     return backup
 
 
 def _publish_unless_foreign(task: Task, draft: Draft) -> None:
-    if not _is_foreign(task):
+    if not is_foreign(task):
         draft.publish()
     # An interrupted migration, or one that runs beside this one, may have written the same.
-    elif not is_same_content(task.target, draft.stream):
+    elif not holds(task.target, draft.stream):
         raise CompatError(
             f"{task.target} already holds something else and was not overwritten. If it is only "
             "an older copy, remove it and run the command again"
         )
 
 
-def _is_foreign(task: Task) -> bool:
+def is_foreign(task: Task) -> bool:
     """Whether the target holds something that the journal does not show to be ours."""
     existing = look_up(task.target)
     return existing is not None and (existing.stamp != task.own_stamp or existing.is_link)
 
 
-def _write_index(task: Task, content: Callable[[], Any], is_listed_rightly: bool) -> TaskResult:
-    written = FileOutcome(task.source, "migrated", (_NEW_INDEX,))
-    if task.options.dry_run:
-        return TaskResult(written)
-    prepare_folder(parent_of(task.target), task.target_root)
-    with Draft(task.target, like=task.source) as draft:
-        draft.stream.writelines(piece.encode() for piece in pieces(content()))
-        is_foreign = _is_foreign(task)
-        if (is_foreign and is_listed_rightly) or is_same_content(task.target, draft.stream):
-            return TaskResult(FileOutcome(task.source, "done"))
-        if is_foreign:
-            raise CompatError(
-                f"{task.target} lists other runs and was not overwritten, since this command did "
-                "not write it; run helm-summarize on the destination again"
-            )
-        draft.publish()
-    return TaskResult(written, task.listed.stamp, require(task.target).stamp)
+def holds(location: str, stream: BinaryIO) -> bool:
+    """Whether the file at ``location`` holds what has been written to ``stream``."""
+    entry = look_up(location)
+    if entry is None or entry.kind != "file" or entry.size != stream.seek(0, os.SEEK_END):
+        return False
+    stream.seek(0)
+    return _is_content_of(location, stream)
 
 
-def restore_file(task: Task, advance: Advance | None = None) -> TaskResult:
-    """Undo each migration in place of the target, for as long as it is as one left it."""
-    return _reporting_failure(task, lambda: _restore_file(task))
+def have_same_bytes(one: str, other: str) -> bool:
+    with in_file(other), open_bytes(other) as stream:
+        return _is_content_of(one, stream)
 
 
-def _restore_file(task: Task) -> TaskResult:
-    backups, is_restored = list(task.backups), False
-    while (current := look_up(task.target)) and (backup := _made_from(task, current, backups)):
-        is_restored = True
-        if task.options.dry_run:
+def _is_content_of(location: str, stream: BinaryIO) -> bool:
+    chunks = stored_chunks(location)
+    return all(chunk == stream.read(len(chunk)) for chunk in chunks) and not stream.read(1)
+
+
+def _next_backup(location: str) -> str:
+    """The first free one of NAME.orig, NAME.orig.1 and so on, unless the last holds the same."""
+    last = None
+    for generation in itertools.count():
+        backup = f"{location}.orig.{generation}" if generation else f"{location}.orig"
+        existing = look_up(backup)
+        if existing is None:
             break
-        if has_changed(current):
-            raise CompatError(CHANGED_MEANWHILE)
-        put_back(backup, task.target)
-        backups.remove(backup)
-    if not is_restored:
-        raise CompatError(
-            "not restored: it has changed since it was migrated, or was migrated with options "
-            "that are not given here. Its backup is left beside it"
-        )
-    return TaskResult(FileOutcome(task.source, "restored"))
+        last = existing
+    # Sizes first: an earlier version nearly always differs in size, and may be gigabytes.
+    if last and last.kind == "file" and not last.is_link and last.size == require(location).size:
+        return last.location if have_same_bytes(last.location, location) else backup
+    return backup
 
 
-def _made_from(task: Task, current: Entry, backups: list[str]) -> str | None:
-    """The backup from which ``current`` was migrated, by the journal or else by doing it again."""
-    for backup in backups:
-        if (current.stamp, require(backup).stamp) in task.earlier_writes:
-            return backup
-    return next((backup for backup in backups if _is_migration_of(task, backup)), None)
+def _keep_as_backup(source: Entry) -> Entry | None:
+    """Give the file a second name. None if it has been replaced since it was looked up."""
+    location, backup = source.location, _next_backup(source.location)
+    if require(location).stamp != source.stamp:
+        return None
+    if not is_url(location):
+        # A hard link takes no space. Where there are none, a copy does as well.
+        with suppress(OSError):
+            os.link(location, backup)
+            sync_folder(parent_of(backup))
+    if not look_up(backup):
+        with Draft(backup, like=location) as draft:
+            draft.stream.writelines(stored_chunks(location))
+            if require(location).stamp != source.stamp:
+                return None
+            draft.publish()
+    return require(backup)
+
+
+def _move_to_backup(location: str) -> Entry:
+    move(location, backup := _next_backup(location))
+    return require(backup)
+
+
+def move(source: str, target: str) -> None:
+    if is_url(source):
+        with Draft(target, like=source) as draft:
+            draft.stream.writelines(stored_chunks(source))
+            draft.publish()
+        remove(source)
+    else:
+        os.replace(source, target)
+        sync_folder(parent_of(target))

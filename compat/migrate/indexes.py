@@ -12,22 +12,34 @@ from itertools import chain
 from typing import Any
 
 from compat.errors import CompatError
+from compat.migrate.file import (
+    Task,
+    TaskResult,
+    holds,
+    is_foreign,
+    prepare_folder,
+    reporting_failure,
+)
+from compat.migrate.report import FileOutcome
 from compat.model.file_types import TABLES_FOLDER
+from compat.model.findings import Finding
 from compat.runs.layout import Folder
 from compat.runs.walk import release_in
+from compat.storage.atomic import Draft
 from compat.storage.entries import Entry
 from compat.storage.file_names import RUNS_FOLDER, current_name
-from compat.storage.json_stream import LongList, read_json
-from compat.storage.locations import canonical, list_folder, look_up
+from compat.storage.json_stream import LongList, pieces, read_json
+from compat.storage.locations import canonical, list_folder, look_up, require
 from compat.storage.urls import is_url, join, name_of, parent_of
 
 _LISTS_OF_RUNS = ("run_specs.json", "runs.json", "runs_to_run_suites.json")
 # Their numbers, such as a mean win rate, depend on which runs there are.
 TABLES = (TABLES_FOLDER, "groups.json", "costs.json")
 _TRUE_OF_ANY_RUNS = ("schema.json", "groups_metadata.json", "summary.json")
+_NEW_INDEX = Finding("index", "$", "written anew for the runs in the destination")
 
 
-@dataclass
+@dataclass(eq=False)
 class Leaderboard:
     """The folder ``target`` of a suite or release, and the ``sources`` that are written to it."""
 
@@ -102,7 +114,7 @@ class Leaderboard:
     def stale_in_destination(self) -> dict[str, str]:
         """The same for tables that are in the destination already, which are left alone."""
         tables = [table for name in TABLES if look_up(table := join(self.target, name))]
-        if not tables or self.is_listed_rightly():
+        if not tables or self.has_current_index():
             return {}
         return dict.fromkeys(tables, f"these tables do not cover the added runs. {self._advice()}")
 
@@ -129,7 +141,7 @@ class Leaderboard:
         """As ``rebuilt``, with the index files that only the destination has so far."""
         return self._lists_in_destination() | self.rebuilt()
 
-    def is_listed_rightly(self) -> bool:
+    def has_current_index(self) -> bool:
         """Whether the destination's index names these runs, as after ``helm-summarize`` there."""
         folder = Folder(self.target, (), list(self._lists_in_destination().values()))
         with suppress(CompatError):
@@ -173,6 +185,28 @@ class Leaderboard:
             if look_up(file := join(folder, "stats.json")):
                 path = f"benchmark_output/{RUNS_FOLDER}/{suite}/{name_of(folder)}"
                 yield {"run_path": path, "run_spec": spec, "stats": read_json(file)}
+
+
+@reporting_failure
+def write_index(task: Task, board: Leaderboard, has_current_index: bool) -> TaskResult:
+    """Write one of the board's index files. One that we did not write stays if it is right."""
+    written = FileOutcome(task.source, "migrated", (_NEW_INDEX,))
+    if task.options.dry_run:
+        return TaskResult(written)
+    prepare_folder(parent_of(task.target), task.target_root)
+    content = board.content(name_of(task.target))
+    with Draft(task.target, like=task.source) as draft:
+        draft.stream.writelines(piece.encode() for piece in pieces(content))
+        is_theirs = is_foreign(task)
+        if (is_theirs and has_current_index) or holds(task.target, draft.stream):
+            return TaskResult(FileOutcome(task.source, "done"))
+        if is_theirs:
+            raise CompatError(
+                f"{task.target} lists other runs and was not overwritten, since this command did "
+                "not write it; run helm-summarize on the destination again"
+            )
+        draft.publish()
+    return TaskResult(written, task.listed.stamp, require(task.target).stamp)
 
 
 def _runs_of_release(folder: Folder) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -29,6 +29,7 @@ from compat.model.findings import Finding
 from compat.steps.builtin import STEPS
 from compat.steps.losses import AccountEntry
 from compat.storage.atomic import Draft
+from compat.storage.entries import Entry
 from compat.storage.file_names import is_known_name, type_of
 from compat.storage.json_stream import stored_parts
 from compat.storage.locations import canonical, is_remote, look_up, reading_copies, require
@@ -61,12 +62,11 @@ class Line(msgspec.Struct, omit_defaults=True):
 
 
 class Journal:
-    """What earlier migrations wrote in ``folder``, or in the ``archive`` that it stands for."""
+    """What earlier migrations wrote in ``folder``, or in the archive that was unpacked to it."""
 
-    def __init__(self, folder: str, options: Options, archive: str | None = None) -> None:
-        self._folder, self._options, self._archive = folder, options, archive
-        name = _digest(canonical(archive or folder)) + _ENDING
-        self._path = Path(_cache_folder(), "journals", name)
+    def __init__(self, folder: str, options: Options) -> None:
+        self._folder, self._options = folder, options
+        self._path = _journal_of(options.archive or folder)
         self._steps = (
             [__version__, *(step.name for step in STEPS)],
             options.steps and options.steps.digest,
@@ -77,6 +77,13 @@ class Journal:
         if not options.dry_run:
             _delete_other_formats(self._path.parent)
         self._lines = {line.target: line for line in _stored_lines(self._path)}
+        if options.archive:
+            # The unpacked files have new stamps.
+            self._lines = {
+                key: msgspec.structs.replace(line, stamp=unpacked.stamp)
+                for key, line in self._lines.items()
+                if key != _ARCHIVE and (unpacked := look_up(join(folder, key)))
+            }
 
     def line(self, target: str) -> Line | None:
         return self._lines.get(self._key(target))
@@ -135,23 +142,11 @@ class Journal:
             self._options.in_place,
             result.backup_stamp,
         )
-        if self._archive:
+        if self._options.archive:
             # The line becomes true only when the archive is published.
             self._lines[line.target] = line
         else:
             self._write([line], "a")
-
-    def owns_archive(self) -> bool:
-        """Whether the archive is there, and as a migration left it."""
-        line, archive = self._lines.get(_ARCHIVE), self._archive and look_up(self._archive)
-        return bool(line and archive and archive.stamp == line.stamp)
-
-    def take_unpacked_files(self) -> None:
-        """Let the lines of an archive speak of its unpacked files, which have new stamps."""
-        lines, self._lines = self._lines, {}
-        for key, line in lines.items():
-            if key != _ARCHIVE and (unpacked := look_up(join(self._folder, key))):
-                self._lines[key] = msgspec.structs.replace(line, stamp=unpacked.stamp)
 
     def record_archive(self, archive: str) -> None:
         self._write([*self._lines.values(), Line(_ARCHIVE, require(archive).stamp)], "w")
@@ -175,6 +170,15 @@ class Journal:
         return _digest(repr((self._steps, self._source(task), stamps, treatment)))
 
 
+def is_own_archive(archive: Entry) -> bool:
+    """Whether the archive is as a migration left it."""
+    return Line(_ARCHIVE, archive.stamp) in _stored_lines(_journal_of(archive.location))
+
+
+def _journal_of(destination: str) -> Path:
+    return Path(_cache_folder(), "journals", _digest(canonical(destination)) + _ENDING)
+
+
 class IndexCopies:
     """Copies of the remote files that planning reads, such as a release's index.
 
@@ -187,10 +191,8 @@ class IndexCopies:
         self._folder = folder
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with reading_copies(self._copy_of):
-            yield
+    def in_use(self) -> AbstractContextManager[None]:
+        return reading_copies(self._copy_of)
 
     def _copy_of(self, location: str) -> str:
         if not (is_remote(location) and is_known_name(location)):
@@ -230,14 +232,13 @@ class IndexCopies:
 @contextmanager
 def index_copies(destination: str | None) -> Iterator[IndexCopies]:
     """The copies for a migration to ``destination``. With None, they last only for the block."""
-    with ExitStack() as stack:
-        if destination is None:
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-        else:
-            folder = os.path.join(_cache_folder(), "indexes", _digest(canonical(destination)))
-        copies = IndexCopies(folder)
-        yield copies
-        copies.remove_unused()
+    if destination is None:
+        with tempfile.TemporaryDirectory() as folder:
+            yield IndexCopies(folder)
+        return
+    copies = IndexCopies(os.path.join(_cache_folder(), "indexes", _digest(canonical(destination))))
+    yield copies
+    copies.remove_unused()
 
 
 def _stored_lines(journal: Path) -> Iterator[Line]:

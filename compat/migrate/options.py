@@ -19,8 +19,10 @@ from compat.steps.lift import Layout
 class Options:
     """One object for the whole migration. The plan, each task and the journal all read it."""
 
-    # The folder to write in. For an archive it is the folder that is packed; in place it is None.
+    # The folder to write in, or None in place.
     out: str | None = None
+    # The archive that `out` is then packed into.
+    archive: str | None = None
     in_place: bool = False
     dry_run: bool = False
     restore: bool = False

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from compat.errors import CompatError
-from compat.migrate.backups import have_same_bytes
+from compat.migrate.file import have_same_bytes
 from compat.migrate.indexes import Leaderboard
 from compat.migrate.options import Options
 from compat.migrate.pipeline import Pipeline
@@ -38,6 +38,7 @@ from compat.storage.urls import join, name_of, names_below, parent_of
 # A folder's place in a walk: the suite, if a release led to it, and the way down.
 _Place = tuple[str | None, tuple[str, ...]]
 
+NESTED = "the destination and the source must not be inside one another"
 _NOT_TAKEN = "left out: a filter or several paths take only runs and their index files"
 # What helm-summarize calls a suite that is given no name.
 _UNNAMED_SUITE = "default"
@@ -65,7 +66,7 @@ class Mirror:
         # In place: runs of a release that a link puts outside its benchmark_output.
         self.out_of_reach: list[Folder] = []
         # Files in those folders that are not to be migrated.
-        self.passed_over: set[str] = set()
+        self.excluded: set[str] = set()
         # What could not be listed or read.
         self.errors: list[CompatError] = []
         # Whether ``--drop`` takes anything from a spec, and the runs' names that it shortens.
@@ -162,7 +163,7 @@ class Mirror:
     def _fetch_specs(self, folders: Iterable[Folder]) -> None:
         if self._options.drops or self._options.layouts is not None:
             specs = (folder.run_files().get("run_spec.json") for folder in folders)
-            _read_side_by_side(spec for spec in specs if spec)
+            _fetch_in_parallel(spec for spec in specs if spec)
 
     def _new_name(self, run: Folder) -> str | None:
         """The name of a run's folder without the settings that are dropped, if it has any."""
@@ -194,18 +195,18 @@ class Mirror:
         self.folders.append((folder, target))
         if is_link:
             self.followed_links.add(folder.location)
-        if is_link or target in self._runs or self._starts_a_tree(folder):
+        if is_link or target in self._runs or self._is_top_of_tree(folder):
             self._refuse_overlap(folder.location)
             self._trees[canonical(folder.location)] = target
 
-    def _starts_a_tree(self, folder: Folder) -> bool:
+    def _is_top_of_tree(self, folder: Folder) -> bool:
         return len(folder.names) == (1 if folder.release_suite else 0)
 
     def _refuse_overlap(self, tree: str) -> None:
         if self._out is None or archive_of(join(tree, "")):
             return
         if is_within(self._out, tree) or is_within(tree, self._out):
-            raise CompatError("the destination and the source must not be inside one another")
+            raise CompatError(NESTED)
 
 
 class Selection(Mirror):
@@ -243,14 +244,14 @@ class Selection(Mirror):
         if self._filter.refused.isdisjoint(entry.location for entry in entries):
             super()._require_files(root, found)
 
-    def _starts_a_tree(self, folder: Folder) -> bool:
+    def _is_top_of_tree(self, folder: Folder) -> bool:
         """Only runs are mirrored whole."""
         return False
 
     def _placed(self, found: list[Folder]) -> Iterator[tuple[Folder, str]]:
         if not self._out:
             found = self._within_reach(found)
-        _read_side_by_side(file for folder in found for file in self._filter.files_to_read(folder))
+        _fetch_in_parallel(file for folder in found for file in self._filter.files_to_read(folder))
         self._fetch_specs(found)
         # The target of each folder in a run; None if that run is not taken.
         targets: dict[_Place, str | None] = {}
@@ -267,7 +268,7 @@ class Selection(Mirror):
             if target := targets.get(place):
                 yield folder, target
         if self._out:
-            self._sort_others(found, others, self._out)
+            self._place_other_folders(found, others, self._out)
 
     def _place_run(self, run: Folder, parent: Folder | None) -> str | None:
         try:
@@ -287,7 +288,9 @@ class Selection(Mirror):
     def _leaderboard(self, target: str, is_release: bool = False) -> Leaderboard:
         return self._leaderboards.setdefault(target, Leaderboard(target, is_release))
 
-    def _sort_others(self, found: list[Folder], others: dict[_Place, Folder], out: str) -> None:
+    def _place_other_folders(
+        self, found: list[Folder], others: dict[_Place, Folder], out: str
+    ) -> None:
         """Find the releases among the folders that are no runs, and name what else is left out."""
         releases = set()
         for folder in others.values():
@@ -338,7 +341,7 @@ class Selection(Mirror):
         for entry in folder.entries:
             if entry.location in kept:
                 continue
-            self.passed_over.add(entry.location)
+            self.excluded.add(entry.location)
             if entry.location in runs or entry.location in self.left_out:
                 continue
             if entry.name == TABLES_FOLDER and entry.kind == "folder":
@@ -357,7 +360,7 @@ def _release_of(found: list[Folder]) -> Release | None:
     return release_in(found[0]) if any(folder.release_suite for folder in found) else None
 
 
-def _read_side_by_side(files: Iterable[Entry]) -> None:
+def _fetch_in_parallel(files: Iterable[Entry]) -> None:
     """Planning keeps a copy of each remote file that it reads, so this fetches them in advance."""
 
     def read(location: str) -> None:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from compat.codec import load
 from compat.errors import CompatError
-from compat.migrate.backups import backups_by_file
 from compat.migrate.destination import DestinationTree, Orphan
 from compat.migrate.file import Task, failure, older_copy_notes
 from compat.migrate.indexes import TABLES, Leaderboard
@@ -16,6 +16,7 @@ from compat.migrate.journal import Journal
 from compat.migrate.options import Options
 from compat.migrate.placement import Mirror, NoMatchError, Selection
 from compat.migrate.report import UNPARSED, FileOutcome
+from compat.migrate.restore import tasks_to_restore
 from compat.model import Instance
 from compat.model.file_types import FILE_TYPES
 from compat.model.findings import Finding
@@ -54,22 +55,14 @@ class Link(NamedTuple):
 class Plan:
     """The tasks, links and folders of one migration.
 
-    With ``archive``, ``options.out`` is the folder that is packed into it, and ``journal`` must be
-    given. Raises ``CompatError`` if there is nothing to migrate, or it cannot all be placed.
+    Raises ``CompatError`` if there is nothing to migrate, or it cannot all be placed.
     """
 
-    def __init__(
-        self,
-        sources: list[Entry],
-        options: Options,
-        wanted: RunFilter,
-        archive: str | None = None,
-        journal: Journal | None = None,
-    ) -> None:
-        self.options, self.archive, self._out = options, archive, options.out
+    def __init__(self, sources: list[Entry], options: Options, wanted: RunFilter) -> None:
+        self.options, self._out = options, options.out
         self.tasks: list[Task] = []
         # Index files to write once the runs are there.
-        self.indexes: list[tuple[Task, Leaderboard]] = []
+        self.indexes: dict[Leaderboard, list[Task]] = {}
         # Each folder to write in, with the one that it mirrors.
         self.folders: dict[str, str | None] = {}
         self.links: list[Link] = []
@@ -82,7 +75,7 @@ class Plan:
         self.runs: set[str] = set()
         # In place: the size of the files that only a mirror would read.
         self.bytes_left_alone = 0
-        self._holds_links = not (archive or is_url(options.out or ""))
+        self._holds_links = not (options.archive or is_url(options.out or ""))
 
         roots = [source.location for source in sources]
         files = [source for source in sources if source.kind != "folder"]
@@ -99,7 +92,7 @@ class Plan:
         self.folders[self.target_root] = None
         if not options.dry_run:
             require_writable(join(self.target_root, ""))
-        self.journal = journal or Journal(self.target_root, options)
+        self.journal = Journal(self.target_root, options)
         if files:
             self._plan_single_file(files[0])
         else:
@@ -136,7 +129,7 @@ class Plan:
                 self.settled.append(failed)
 
     def _targets(self) -> set[str]:
-        return {task.target for task in (*self.tasks, *(task for task, _ in self.indexes))}
+        return {task.target for task in chain(self.tasks, *self.indexes.values())}
 
     def _replaced(self) -> set[str]:
         """The files of the destination that are written or deleted."""
@@ -154,21 +147,23 @@ class Plan:
         for board in selection.to_rebuild:
             for location, reason in board.stale_in_destination().items():
                 self._skip(location, reason)
-            for name, entry in board.to_write().items():
-                task = Task(entry, join(board.target, name), self.target_root, self.options)
-                self.indexes.append((task, board))
+            self.indexes[board] = [
+                Task(entry, join(board.target, name), self.target_root, self.options)
+                for name, entry in board.to_write().items()
+            ]
 
     def _plan_folder(self, folder: Folder, target_folder: str) -> None:
         self.folders[target_folder] = folder.location
         if folder.is_run:
             self.runs.add(folder.location)
-        backups = backups_by_file(folder.entries) if self.options.restore else {}
-        for task in self._tasks_in(folder, target_folder):
+        tasks = self._tasks_in(folder, target_folder)
+        if self.options.restore:
+            self.tasks += tasks_to_restore(tasks, folder, self.journal)
+            return
+        for task in tasks:
             name = name_of(task.target)
             is_table = task.hint and (folder.holds_tables or name in TABLES)
-            if self.options.restore:
-                self._add_to_restore(task, backups.get(name, []))
-            elif is_table and self._mirror.drops_settings:
+            if is_table and self._mirror.drops_settings:
                 self._skip(task.source, _SHOWS_SETTINGS)
             elif name == _SUITES_BY_RUN and (error := _error_in_suites_by_run(folder)):
                 self.settled.append(failure(task, error).outcome)
@@ -186,7 +181,7 @@ class Plan:
         layout = self._layout(folder)
         for entry in folder.entries:
             location = entry.location
-            if location in self._mirror.passed_over:
+            if location in self._mirror.excluded:
                 continue
             if location in helms_files:
                 target = join(target_folder, current_name(location))
@@ -219,7 +214,7 @@ class Plan:
             file = listed
         task = self._task(file, self._target_of(file), self._layout(folder))
         if self.options.restore:
-            self._add_to_restore(task, backups_by_file(folder.entries).get(name, []))
+            self.tasks += tasks_to_restore([task], folder, self.journal)
         else:
             self._add(task)
 
@@ -242,7 +237,7 @@ class Plan:
         files = {} if layouts is None else folder.run_files()
         if layouts is None or _WITH_INSTANCES.isdisjoint(files):
             return None
-        named_in: Any = files.get("run_spec.json") or files.get("scenario.json")
+        named_in = files.get("run_spec.json") or files.get("scenario.json")
         with suppress(CompatError):
             content: Any = named_in and load(named_in.location)
             if content and content.scenario_spec:
@@ -252,17 +247,6 @@ class Plan:
         for name in files.keys() & _WITH_INSTANCES:
             self.notes[files[name].location].append(Finding("lift-data", "$", note))
         return None
-
-    def _add_to_restore(self, task: Task, backups: list[str]) -> None:
-        writes = self.journal.writes_in_place(task)
-        # A file that got a new name has kept its old one as the backup. If a migration has only
-        # read the file, both spellings are the user's.
-        if writes is None or writes:
-            backups = [*backups, *(other.location for other in task.listed.other_spellings)]
-        is_ours = (task.hint or task.unzip) and not task.listed.is_link
-        if backups and is_ours and task.source == task.target:
-            writes = writes or frozenset()
-            self.tasks.append(replace(task, backups=tuple(backups), earlier_writes=writes))
 
     def _add(self, task: Task) -> None:
         entry = task.listed

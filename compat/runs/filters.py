@@ -180,7 +180,7 @@ class FolderFilter:
     def _scenario_name(self, spec: RunSpec, run: str) -> Iterator[str | None]:
         """The name in ``scenario.json``, which is read once for each scenario."""
         prefix, scenario = scenario_of(spec), spec.scenario_spec
-        # A scenario that is named like its runs is so with any args. Others may differ by them.
+        # If the name is also that of the runs, do not read it again for other args of the class.
         with_any_args = exact_text([scenario.class_name, prefix])
         with_these_args = exact_text([scenario.class_name, prefix, scenario.args])
         if with_any_args in self._scenario_names:

@@ -42,16 +42,22 @@ _remote_archives: dict[str, tuple[Entry | None, float]] = {}
 prefetched: dict[str, Callable[[], io.BufferedReader]] = {}
 
 
-class RemoteStore(Protocol):
-    """What the modules ``web``, ``gcs`` and ``filesystems`` provide."""
+class Store(Protocol):
+    """What the modules ``local``, ``web``, ``gcs`` and ``filesystems`` provide."""
 
     def look_up(self, location: str) -> Entry: ...
 
     def list_folder(self, location: str) -> list[Entry]: ...
 
+    def canonical(self, location: str) -> str: ...
+
+
+class RemoteStore(Store, Protocol):
     def transfer(self, location: str, listed: Listed | None) -> Transfer: ...
 
-    def canonical(self, location: str) -> str: ...
+
+def _store(location: str) -> Store:
+    return remote_store(location) if is_url(location) else local
 
 
 def remote_store(url: str) -> RemoteStore:
@@ -87,7 +93,7 @@ def _look_up(location: str) -> Entry | None:
             if found := archive_of(location):
                 archive, member = found
                 return _opened(archive).entry(location, member)
-            return (remote_store(location) if is_url(location) else local).look_up(location)
+            return _store(location).look_up(location)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -107,7 +113,7 @@ def list_folder(location: str) -> list[Entry]:
             archive, member = found
             entries = _opened(archive).list_folder(location, member)
         else:
-            entries = (remote_store(location) if is_url(location) else local).list_folder(location)
+            entries = _store(location).list_folder(location)
     return sorted(entries, key=lambda entry: entry.name)
 
 
@@ -159,7 +165,7 @@ def canonical(location: str) -> str:
     with in_file(location):
         found = archive_of(location)
         if found is None:
-            return (remote_store(location) if is_url(location) else local).canonical(location)
+            return _store(location).canonical(location)
         archive, member = found
         path = _opened(archive).resolved(member) or ""
         if location.endswith((f"::{archive}", f"::file://{archive}")):
