@@ -30,11 +30,11 @@ def write_suite(suite: Path, schema: Path) -> None:
     models = [f"lab/model-{number}" for number in range(MODELS)]
     suites.write_suite_for(suite, yaml.safe_load(schema.read_bytes()), models, groups=GROUPS)
     sample = read(CORPUS / "0.5.16" / "runs" / "v1" / "qa" / "stats.json")
-    basic = {each["name"]["name"] for each in sample}
+    basic = {stat["name"]["name"] for stat in sample}
     random = Random(0)
     for file in suite.glob("*/stats.json"):
         stats = read(file)
-        shown = {each["name"]["name"] for each in stats}
+        shown = {stat["name"]["name"] for stat in stats}
         stats += [
             suites.stat(name, random.random(), split=split, perturbation=perturbation)
             for name in sorted(basic - shown)

@@ -84,9 +84,9 @@ from compat.runs.contents import list_contents as list_contents
 from compat.runs.find import find_runs as find_runs
 from compat.runs.find import open_run as open_run
 from compat.runs.run import RunFolder as RunFolder
+from compat.scores.compare import Comparison as Comparison
+from compat.scores.compare import PairedDifference as PairedDifference
 from compat.scores.compare import compare as compare
-from compat.scores.comparison import Comparison as Comparison
-from compat.scores.comparison import PairedDifference as PairedDifference
 from compat.scores.ranks import ModelPair as ModelPair
 from compat.scores.ranks import Rank as Rank
 from compat.scores.slices import Slice as Slice

@@ -15,9 +15,8 @@ from compat.records.states import state_views
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import required_runs
 from compat.runs.run import RunFolder
-from compat.scores.groups import Groups
-from compat.scores.main_scores import main_scores
-from compat.scores.schema_files import schema_for
+from compat.scores.schema import find_groups
+from compat.scores.table import main_scores
 from compat.storage.fetching import fetched_ahead
 from compat.storage.locations import archive_of, canonical
 from compat.storage.scratch import Scratch
@@ -128,8 +127,7 @@ def show(
     is_one_run = len(runs) == len(listed) == 1 and not errors and _is_path_of(listed[0], runs[0])
 
     notes = Notes()
-    found = schema_for(listed[0] if len(listed) == 1 else listed, runs, schema, notes)
-    groups = Groups(found, Notes()) if found else None
+    groups = find_groups(listed, runs, schema, notes)
     shown = []
     for run in fetched_ahead(runs, lambda run: run.remote_files(["stats.json"])):
         try:

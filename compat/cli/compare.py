@@ -7,7 +7,6 @@ import click
 
 from compat.cli import output
 from compat.cli.output import print_line
-from compat.cli.progress import shown_progress
 from compat.cli.run_options import (
     METRIC_HELP,
     filter_options,
@@ -15,12 +14,12 @@ from compat.cli.run_options import (
     slice_options,
     table_options,
 )
+from compat.cli.summarize import print_result
 from compat.model.notes import counted
-from compat.scores.plot import Order, check_plot
 from compat.tables.render import ResultTable
 
 if TYPE_CHECKING:
-    from compat.scores.comparison import Comparison
+    from compat.scores.compare import Comparison
 
 
 @click.command()
@@ -62,44 +61,23 @@ if TYPE_CHECKING:
 )
 @jobs_option
 @table_options
-def compare(
-    limit: int,
-    plot: str | None,
-    plot_title: str | None,
-    plot_size: str | None,
-    plot_order: Order | None,
-    output_format: str,
-    **options: Any,
-) -> None:
+def compare(limit: int, **options: Any) -> None:
     """Give B minus A in a metric, with a paired 95% interval and the causes of the changes.
 
     A and B are two runs, or two folders of runs, which are paired by task.
     """
     from compat.scores.compare import compare
 
-    if plot:
-        check_plot(plot, plot_size, plot_order)
-    with output.collected_remarks() as remarks, shown_progress("Reading"):
-        result = compare(on_error=remarks.errors.append, **options)
-    remarks.notes += result.notes
-    if output_format == "json":
-        output.print_json(result.as_json() | remarks.as_json())
-    elif output_format == "text" and options["table"] is None:
-        _print_text(result, limit)
+    def print_text(result: "Comparison") -> None:
+        _print_comparison(result, limit)
         for other in result.others:
             print_line()
-            _print_text(other, limit)
-        remarks.print()
-    else:
-        tables = [result.flat_table()] if output_format == "csv" else result.tables()
-        remarks.notes += output.print_tables(tables, output_format)
-        remarks.print()
-    if plot:
-        result.plot(plot, title=plot_title, size=plot_size, order=plot_order)
-    raise click.exceptions.Exit(int(bool(remarks.errors)))
+            _print_comparison(other, limit)
+
+    print_result(compare, print_text if options["table"] is None else None, **options)
 
 
-def _print_text(result: "Comparison", limit: int) -> None:
+def _print_comparison(result: "Comparison", limit: int) -> None:
     for line in result.headline():
         print_line(line)
     if result.slices:

@@ -8,7 +8,13 @@ from rich import filesize
 
 from compat.cli import output
 from compat.cli.progress import shown_progress
-from compat.cli.run_options import METRIC_HELP, filter_options, paths_argument, slice_options
+from compat.cli.run_options import (
+    METRIC_HELP,
+    filter_options,
+    jobs_option,
+    paths_argument,
+    slice_options,
+)
 from compat.model.notes import counted
 from compat.report.report import MAX_INSTANCES, MAX_TEXT_MB, PageReport
 from compat.report.report import report as write_report
@@ -27,7 +33,7 @@ _WHAT_IT_HOLDS = (
 @click.option(
     "--schema",
     metavar="FILE",
-    help="A HELM schema, in YAML or JSON.  [default: the suite's schema.json]",
+    help="A leaderboard schema, in YAML or JSON.  [default: the suite's schema.json]",
 )
 @click.option(
     "--metric",
@@ -66,9 +72,7 @@ _WHAT_IT_HOLDS = (
     show_default=True,
     help="The same, for megabytes of distinct text before compression.",
 )
-@click.option(
-    "--jobs", "-j", type=click.IntRange(1), help="Processes to use.  [default: every usable core]"
-)
+@jobs_option
 @output.format_option()
 def report(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Write the runs under PATH as one offline page, from the leaderboard to each instance.

@@ -1,6 +1,8 @@
 """``helm-compat summarize``."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import click
 
@@ -15,6 +17,9 @@ from compat.cli.run_options import (
     table_options,
 )
 from compat.scores.plot import Order, check_plot
+from compat.scores.result import Result
+
+Answer = TypeVar("Answer", bound=Result)
 
 
 @click.command()
@@ -43,15 +48,7 @@ from compat.scores.plot import Order, check_plot
 @filter_options
 @jobs_option
 @table_options
-def summarize(
-    paths: tuple[str, ...],
-    plot: str | None,
-    plot_title: str | None,
-    plot_size: str | None,
-    plot_order: Order | None,
-    output_format: str,
-    **options: Any,
-) -> None:
+def summarize(paths: tuple[str, ...], **options: Any) -> None:
     """Print HELM's leaderboards for the runs under each PATH, or metrics by task, slice or rank.
 
     \b
@@ -63,17 +60,39 @@ def summarize(
     """
     from compat.scores.summarize import summarize
 
+    print_result(partial(summarize, paths), **options)
+
+
+def print_result(
+    compute: Callable[..., Answer],
+    print_text: Callable[[Answer], None] | None = None,
+    *,
+    plot: str | None,
+    plot_title: str | None,
+    plot_size: str | None,
+    plot_order: Order | None,
+    output_format: str,
+    **options: Any,
+) -> None:
+    """Print what ``compute`` gives for the ``options``, and exit.
+
+    ``print_text`` replaces the tables in the text format. The plot is drawn last, so that the
+    result is printed even if it cannot be drawn.
+    """
     if plot:
         check_plot(plot, plot_size, plot_order)
     with output.collected_remarks() as remarks, shown_progress("Reading"):
-        summary = summarize(paths, on_error=remarks.errors.append, **options)
-    remarks.notes += summary.notes
+        result = compute(on_error=remarks.errors.append, **options)
+    remarks.notes += result.notes
     if output_format == "json":
-        output.print_json(summary.as_json() | remarks.as_json())
+        output.print_json(result.as_json() | remarks.as_json())
     else:
-        tables = [summary.flat_table()] if output_format == "csv" else summary.tables()
-        remarks.notes += output.print_tables(tables, output_format)
+        if output_format == "text" and print_text:
+            print_text(result)
+        else:
+            tables = [result.flat_table()] if output_format == "csv" else result.tables()
+            remarks.notes += output.print_tables(tables, output_format)
         remarks.print()
     if plot:
-        summary.plot(plot, title=plot_title, size=plot_size, order=plot_order)
+        result.plot(plot, title=plot_title, size=plot_size, order=plot_order)
     raise click.exceptions.Exit(int(bool(remarks.errors)))

@@ -8,16 +8,11 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from compat.model.specs import is_class_name
-from compat.naming.values import Label, differing_parts
+from compat.naming.values import Label, setting_labels
+from compat.paths import flatten
 from compat.values import exact_text
 
 _FILE_SCENARIO = "compat.helm.scenarios.FileScenario"
-
-
-def _short_names(methods: set[str]) -> dict[str, str]:
-    """Class names without their modules, unless two would then be the same."""
-    short = {method: method.rpartition(".")[2] for method in methods}
-    return short if len(set(short.values())) == len(methods) else {name: name for name in methods}
 
 
 class Variant(NamedTuple):
@@ -76,7 +71,7 @@ def divide_rows(
         for part, variants in kinds.items()
         if len(variants) == 1 and part[0] in divided
     }
-    label_of = labels(set(labelled.values()))
+    label_of = _variant_labels(set(labelled.values()))
     version_labels = _version_labels([run for runs in rows.values() for run in runs], groups)
     found = []
     for part, runs in parts.items():
@@ -114,12 +109,13 @@ def _version_labels(runs: list[Any], groups: set[str]) -> dict[tuple[str, str] |
     label_of: dict[tuple[str, str] | None, Label] = {}
     for name, versions in of_file.items():
         ordered = sorted(versions)
-        parts = differing_parts(list(map(json.loads, ordered)))
+        parts = setting_labels([flatten(json.loads(text)) for text in ordered])
         label_of |= {(name, text): label for text, label in zip(ordered, parts, strict=True)}
     return label_of
 
 
 def _set_apart(rows: Mapping[Any, list[Any]], groups: set[str]) -> set[tuple[Any, Variant]]:
+    """The variants that need a row of their own, each with the spec of the row that it is in."""
     in_column: dict[str, set[tuple[Any, Variant]]] = defaultdict(set)
     in_scenario: dict[Any, set[tuple[Any, Variant]]] = defaultdict(set)
     apart = set()
@@ -139,17 +135,18 @@ def _set_apart(rows: Mapping[Any, list[Any]], groups: set[str]) -> set[tuple[Any
     return apart.union(*(members for members in in_scenario.values() if len(members) > 1))
 
 
-def labels(variants: set[Variant]) -> dict[Variant, Label]:
+def _variant_labels(variants: set[Variant]) -> dict[Variant, Label]:
     """Name each variant by what tells it from the others."""
-    methods = {variant.method for variant in variants}
-    names = _short_names(methods)
     by_method: dict[str, list[Variant]] = defaultdict(list)
     for variant in sorted(variants):
         by_method[variant.method].append(variant)
+    # A class is named without its module, unless two would then be the same.
+    has_namesakes = len({method.rpartition(".")[2] for method in by_method}) < len(by_method)
     label_of = {}
     for method, peers in by_method.items():
-        start = (("method", names[method]),) if len(methods) > 1 or len(variants) == 1 else ()
-        settings = [{} if args is None else {"args": args} for args in (v.args for v in peers)]
-        for variant, own, parts in zip(peers, settings, differing_parts(settings), strict=True):
+        name = method if has_namesakes else method.rpartition(".")[2]
+        start = (("method", name),) if len(by_method) > 1 or len(variants) == 1 else ()
+        settings = [{} if peer.args is None else flatten({"args": peer.args}) for peer in peers]
+        for variant, own, parts in zip(peers, settings, setting_labels(settings), strict=True):
             label_of[variant] = start + parts if own else start or (("args", "none"),)
     return label_of

@@ -5,16 +5,17 @@ import json
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from compat.paths import flatten
 from compat.text import visible
+from compat.values import exact_text
 
 # What a row is labelled with, such as (("method", "HintAdapter"), ("args.budget", "60")).
 Label = tuple[tuple[str, str], ...]
+# The leaves of a JSON object, by their paths.
+Settings = Mapping[str, Any]
 
-NO_VALUE = "(none)"
+_NO_VALUE = "(none)"
 _LONGEST_LABEL = 100
 # A longer text is cut to so many characters before and after each place where it differs.
 _LONGEST_WHOLE = 40
@@ -30,11 +31,11 @@ def value_labels(values: Iterable[Any]) -> list[str]:
     ['bees', '7', '"7"', '8', '""', '(none)']
     """
     listed = list(values)
-    taken = {_json_text(value) for value in listed if not isinstance(value, str)} | {NO_VALUE, ""}
+    taken = {_json_text(value) for value in listed if not isinstance(value, str)} | {_NO_VALUE, ""}
 
     def label(value: Any) -> str:
         if not isinstance(value, str):
-            return NO_VALUE if value is None else _json_text(value)
+            return _NO_VALUE if value is None else _json_text(value)
         is_plain = value not in taken and value == value.strip() and not value.startswith('"')
         return value if is_plain and visible(value) == value else _json_text(value)
 
@@ -52,86 +53,63 @@ def number_text(value: float | None, sign: str = "") -> str:
     return format(value, f"{sign}.3g" if 0 < abs(value) < 0.001 else f"{sign}.3f")
 
 
-def labelled(model: str, label: Iterable[tuple[str, str]]) -> str:
-    """The name of a row.
+class RowName(NamedTuple):
+    """A model, and the settings that tell its row from the other rows of a table.
 
-    >>> labelled("lab/a", [("max_tokens", "5")])
-    'lab/a [max_tokens: 5]'
+    >>> print(RowName("lab/a", (("max_tokens", "5"),)))
+    lab/a [max_tokens: 5]
     """
-    text = ", ".join(f"{name}: {value}" for name, value in label)
-    return f"{model} [{text}]" if text else model
+
+    model: str
+    label: Label = ()
+
+    def __str__(self) -> str:
+        text = ", ".join(f"{name}: {value}" for name, value in self.label)
+        return f"{self.model} [{text}]" if text else self.model
 
 
-def differing_parts(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
-    """For each JSON object, the paths and values that tell it from the others, in linear time.
+def differing_paths(settings: Sequence[Settings]) -> list[str]:
+    """The paths at which the objects do not all have the same value."""
+    counts = Counter((path, exact_text(leaf)) for own in settings for path, leaf in own.items())
+    return list(dict.fromkeys(path for (path, _), count in counts.items() if count < len(settings)))
+
+
+def setting_labels(settings: Sequence[Settings]) -> list[Label]:
+    """For each object, the paths and values that tell it from the others.
 
     A long text is cut to the words that differ. Where much differs, only enough is shown to tell
     the objects apart. If all are equal, the labels are empty.
 
-    >>> differing_parts([{"args": {"n": 1, "hint": True}}, {"args": {"n": 1}}])
+    >>> setting_labels([{"n": 1, "args.hint": True}, {"n": 1}])
     [(('args.hint', 'true'),), (('args.hint', '(absent)'),)]
     """
-    texts = {
-        path: found
-        for path, found in _texts_by_path(settings).items()
-        if len(found) < len(settings) or len(set(found.values())) > 1
-    }
-    labels = _labels(texts, len(settings))
+    texts = {path: value_excerpts(settings, path, "") for path in differing_paths(settings)}
+
+    def labels_of(paths: list[str]) -> list[Label]:
+        absent = tuple((path, "(absent)") for path in paths[:1])
+        return [
+            tuple((path, texts[path][index]) for path in paths if texts[path][index]) or absent
+            for index in range(len(settings))
+        ]
+
+    labels = labels_of(list(texts))
     if any(_length(label) > _LONGEST_LABEL for label in labels):
-        labels = list(map(_shortened, _labels(_enough_to_tell_apart(texts), len(settings))))
+        return list(map(_shortened, labels_of(_enough_to_tell_apart(texts, len(settings)))))
     return labels
 
 
-# For each path: the text of its value, by the position of each object that has it.
-_Texts = dict[str, dict[int, str]]
-
-
-def _texts_by_path(settings: Sequence[Mapping[str, Any]]) -> _Texts:
-    leaves: dict[str, dict[int, Any]] = defaultdict(dict)
-    for position, setting in enumerate(settings):
-        for path, leaf in flatten(setting).items():
-            leaves[path][position] = leaf
-    texts = {}
-    for path, found in leaves.items():
-        short = excerpts({leaf for leaf in found.values() if isinstance(leaf, str)})
-        texts[path] = {
-            position: _json_text(short[leaf] if isinstance(leaf, str) else leaf)
-            for position, leaf in found.items()
-        }
-    return texts
-
-
-def _labels(texts: _Texts, count: int) -> list[Label]:
-    labels: list[list[tuple[str, str]]] = [[] for _ in range(count)]
-    for path, found in texts.items():
-        for position, text in found.items():
-            labels[position].append((path, text))
-    without_any = tuple((path, "(absent)") for path in list(texts)[:1])
-    return [tuple(label) or without_any for label in labels]
-
-
-def _enough_to_tell_apart(texts: _Texts) -> _Texts:
+def _enough_to_tell_apart(texts: dict[str, list[str]], count: int) -> list[str]:
     """The paths, shortest values first, that tell apart objects which no earlier path does."""
-    kind_of: dict[int, object] = {position: 0 for found in texts.values() for position in found}
-    sizes = Counter(kind_of.values())
     kept: set[str] = set()
-    for path in sorted(texts, key=lambda path: max(map(len, texts[path].values()))):
-        parts = Counter((kind_of[position], text) for position, text in texts[path].items())
-        # The first is kept in any case, to tell them from an object with none of the paths.
-        if not kept or any(size < sizes[kind] for (kind, _), size in parts.items()):
+    # Objects have the same number here as long as no kept path tells them apart.
+    groups = [0] * count
+    for path in sorted(texts, key=lambda path: max(map(len, texts[path]))):
+        keys = list(zip(groups, texts[path], strict=True))
+        numbers = {key: number for number, key in enumerate(keys)}
+        if len(numbers) > len(set(groups)):
             kept.add(path)
-            new_kinds = {part: object() for part in parts}
-            for position, text in texts[path].items():
-                sizes[kind_of[position]] -= 1
-                kind_of[position] = new_kinds[kind_of[position], text]
-                sizes[kind_of[position]] += 1
-    has_one = {position for path in kept for position in texts[path]}
-    # An object that has none of the kept paths would look like one that has no path at all.
-    for path, found in texts.items():
-        if not has_one.issuperset(found):
-            kept.add(path)
-            has_one.update(found)
-    return {path: found for path, found in texts.items() if path in kept}
+            groups = [numbers[key] for key in keys]
+    return [path for path in texts if path in kept]
 
 
 def _length(label: Label) -> int:
@@ -145,16 +123,19 @@ def _shortened(label: Label) -> Label:
     return ((path, f"{text[: _LONGEST_LABEL // 2]}... #{digest(repr(label))}"),)
 
 
+def value_excerpts(objects: Sequence[Settings], key: str, absent: str) -> list[str]:
+    """The JSON of each object's value for ``key``, with long texts cut to where they differ."""
+    short = excerpts({own[key] for own in objects if isinstance(own.get(key), str)})
+
+    def text(value: Any) -> str:
+        return _json_text(short[value] if isinstance(value, str) else value)
+
+    return [text(own[key]) if key in own else absent for own in objects]
+
+
 def excerpts(texts: set[str]) -> dict[str, str]:
     """A short form of each text. No two are the same."""
-    ordered = sorted(texts)
-    # In sorted order, two texts depart at the earliest of the departures between them.
-    steps = [_first_difference(*neighbours) for neighbours in pairwise(ordered)]
-    from_earlier, from_later = _departures(steps), reversed(list(_departures(reversed(steps))))
-    short = {
-        text: _excerpt(text, sorted({*before, *after}) or [0])
-        for text, before, after in zip(ordered, from_earlier, from_later, strict=False)
-    }
+    short = {text: _excerpt(text, places or [0]) for text, places in _branch_points(texts)}
     uses = Counter(short.values())
     # Texts that repeat themselves can differ only in where the excerpt stands.
     return {
@@ -168,21 +149,32 @@ def digest(text: str) -> str:
     return hashlib.sha256(ascii(text).encode()).hexdigest()[:8]
 
 
-def _departures(steps: Iterable[int]) -> Iterator[list[int]]:
-    """For each text in turn, the places where the texts before it depart from it."""
-    places: list[int] = []
-    yield places
-    for step in steps:
-        places = [*places[: bisect_left(places, step)], step]
-        yield places
+def _branch_points(texts: set[str]) -> Iterator[tuple[str, list[int]]]:
+    """Each text, with the places where another text first differs from it."""
+    pending: list[tuple[list[str], list[int]]] = [(list(texts), [])] if texts else []
+    while pending:
+        group, places = pending.pop()
+        if len(group) == 1:
+            yield group[0], places
+            continue
+        # The first and the last in sorted order share just the start that all share.
+        place, branches = _first_difference(min(group), max(group)), defaultdict(list)
+        for text in group:
+            branches[text[place : place + 1]].append(text)
+        pending += ((branch, [*places, place]) for branch in branches.values())
 
 
-def _excerpt(text: str, departures: list[int]) -> str:
-    """The words around each place where another text first departs from this one."""
+def _first_difference(one: str, other: str) -> int:
+    places = range(min(len(one), len(other)))
+    return bisect_left(places, True, key=lambda place: one[: place + 1] != other[: place + 1])
+
+
+def _excerpt(text: str, places: list[int]) -> str:
+    """The words around each of the places."""
     if len(text) <= _LONGEST_WHOLE:
         return text
     excerpt, end = "", 0
-    for place in departures:
+    for place in places:
         if place < end:
             continue
         start = max(end, _word_start(text, place))
@@ -190,11 +182,6 @@ def _excerpt(text: str, departures: list[int]) -> str:
         end = _word_end(text, place)
         excerpt += gap + text[start:end]
     return excerpt + ("..." if end < len(text) else "")
-
-
-def _first_difference(one: str, other: str) -> int:
-    places = range(min(len(one), len(other)))
-    return bisect_left(places, True, key=lambda place: one[: place + 1] != other[: place + 1])
 
 
 def _word_start(text: str, place: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -11,10 +12,10 @@ from compat.paths import flatten
 from compat.records.run_files import RECORD_FILES, SCORE_FILES, STATE_FILES
 from compat.report.data import PageData, label_json
 from compat.report.html import Pieces
-from compat.report.images import Images
 from compat.report.instances import (
     FAILURE,
     SEED,
+    Images,
     InstanceWriter,
     Selections,
     page_columns,
@@ -23,12 +24,12 @@ from compat.report.instances import (
 from compat.report.reading import ReadRun
 from compat.report.sharing import Json, NoteFilter
 from compat.runs.run import RunFolder
-from compat.scores.groups import Groups
-from compat.scores.leaderboards import leaderboards_of, scored_runs
+from compat.scores.leaderboards import leaderboards
 from compat.scores.metrics import main_metrics
 from compat.scores.pairing import CAUSES
 from compat.scores.reading import RunScores
-from compat.scores.slices import ScoreGrid, by_columns, by_task
+from compat.scores.schema import Groups
+from compat.scores.slices import by_columns, by_task
 from compat.scores.table import ScoreTable
 from compat.storage.file_names import current_name
 from compat.storage.urls import name_of
@@ -63,7 +64,7 @@ class PageContents:
         rows = [row for run in table.runs for row in run.instances]
         if table.query.where and not rows and any(run.has_instances for run in table.runs):
             raise table.why_no_scores(None)
-        self.grids = self._task_grids()
+        self.grids = table.for_metrics(partial(by_task, table), required=False)
         if table.query.where and not rows and not self.grids:
             raise CompatError(f"no run has instances to test for {table.query.where}")
         self._columns = page_columns(rows, by, table.cluster if has_drops else None, table.notes)
@@ -76,27 +77,13 @@ class PageContents:
         """The columns whose values the page holds, as scores or as slices."""
         return {*self.grids, *(column.name for column in self._columns)}
 
-    def _task_grids(self) -> dict[str, ScoreGrid]:
-        grids = {}
-        for metric in self._table.metrics():
-            try:
-                grids[metric] = by_task(self._table, metric)
-            except CompatError as error:
-                if self._table.query.metric_names:
-                    raise
-                self._table.notes.add(f"{metric} has no table: {error}")
-        return grids
-
     def add_boards(self, runs: Sequence[RunFolder], groups: Groups, names: Sequence[str]) -> None:
         """Add HELM's leaderboards of the named groups, or of all."""
-        notes = Notes()
+        notes, where = Notes(), self._table.query.where
         # A damaged stats.json has been reported with the rest of its run.
-        scored = list(scored_runs(runs, notes, lambda error: None, groups.matchers_for))
-        by_group = leaderboards_of(scored, groups, names, notes) if scored else {}
-        for name, boards in by_group.items():
-            title = groups.by_name[name].display_name or name
-            for board in boards:
-                self._add_leaderboard(self._data.board_table(board, title))
+        for board in leaderboards(runs, groups, names, where, notes, lambda error: None):
+            title = groups.by_name[board.group].display_name or board.group
+            self._add_leaderboard(self._data.board_table(board, title))
         self._index["boardNotes"] = self._shareable(notes.as_list())
 
     def add_metrics(self) -> None:

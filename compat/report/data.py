@@ -3,7 +3,6 @@
 Every number here comes from the table of scores, or from HELM's leaderboards.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -14,19 +13,19 @@ from compat.errors import CompatError
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.model.notes import Notes, counted
 from compat.model.summaries import Cell
-from compat.records.metrics import ANY, as_score
-from compat.report.instances import Selections, shown_value, steps
+from compat.naming.values import RowName
+from compat.records.metrics import ANY, as_score, same_mean
+from compat.report.instances import Selections, deltas, shown_value
 from compat.report.sharing import Json
-from compat.scores.differences import difference_of
+from compat.scores.differences import difference_of, parts_by_run
 from compat.scores.intervals import Scale, scale_of
-from compat.scores.known_metrics import best_first
-from compat.scores.leaderboard_cells import MEAN_SCORE, Board, BoardRow, ScoredRun
+from compat.scores.leaderboard_cells import Board, BoardColumn
+from compat.scores.leaderboard_views import column_title
+from compat.scores.metrics import best_first
 from compat.scores.pairing import CAUSES, Pair, Paired, cause, pair_instances, spec_differences
-from compat.scores.ranks import Ranking, rank_rows
-from compat.scores.rows import ScoreRow
-from compat.scores.slices import ScoreGrid
+from compat.scores.ranks import Ranking, rank_parts, rank_rows
+from compat.scores.slices import ScoreGrid, with_best
 from compat.scores.table import MeanScore, RunPart, ScoreTable
-from compat.tables.render import mark_best
 from compat.values import finite_json
 
 # The number of pairs grows with the square of this.
@@ -46,7 +45,7 @@ class _TableColumn(NamedTuple):
     cells: Sequence[MeanScore]
 
 
-def label_json(row: ScoreRow | BoardRow) -> Json:
+def label_json(row: RowName) -> Json:
     return {"model": row.model, "settings": row.label}
 
 
@@ -84,12 +83,12 @@ class PageData:
     def _score_table(
         self,
         names: Json,
-        rows: Sequence[ScoreRow | BoardRow],
+        rows: Sequence[RowName],
         columns: Sequence[_TableColumn],
         notes: Iterable[str],
     ) -> Json:
         """A ``ScoreTable``, without the columns that have no number."""
-        kept = [column for column in columns if _numbers(column.cells)]
+        kept = [column for column in columns if _finite_values(column.cells)]
         lines = [[column.cells[place] for column in kept] for place in range(len(rows))]
         return names | {
             "columns": [
@@ -119,7 +118,7 @@ class PageData:
 
     def slice_table(self, grid: ScoreGrid, by: str) -> Json:
         """The table of ``summarize --by``. All its columns have one axis."""
-        axis = _axis(grid.scale, [cell for column in grid.columns for cell in column.cells])
+        axis = _axis(grid.scale, grid.cells)
         columns = []
         for column in grid.columns:
             value = self._table.task_names[column.by[by]] if by == "task" else column.by[by]
@@ -164,91 +163,111 @@ class PageData:
 
     def board_table(self, board: Board, group: str) -> Json:
         """One of HELM's leaderboards."""
-        _, *headers = board.table.header
-        first = len(headers) - len(board.columns)
         schema = self._table.groups.schema if self._table.groups else None
         columns, captions = [], [_BOARD_CAPTION]
-        for place, header in enumerate(headers):
-            stored = [row[place + 1] for row in board.table.rows]
-            cells, head = list(map(_stored_score, stored)), {"title": header.value, "metric": ""}
-            if place >= first:
-                behind = [row[place - first] for row in board.runs]
-                matcher = _with_stand_in(board.columns[place - first], behind)
-                cells, ranking = self._board_cells(matcher, stored, behind)
-                head |= _board_titles(str(header.value), header.metadata or {})
-                head["metric"] = matcher.name
-                if ranking:
-                    head["verdict"] = _board_verdict(ranking, board.rows, cells)
-                    captions.append(ranking.caption)
-            # A mean score has the direction of the columns that it averages.
-            direction = (headers[-1] if header.value == MEAN_SCORE else header).lower_is_better
-            if direction is not None and "verdict" not in head:
-                marks = mark_best([cell.value for cell in cells], direction)
-                cells = [replace(c, is_best=m.is_best) for c, m in zip(cells, marks, strict=True)]
-            scale = scale_of(str(head["metric"]), _numbers(cells), schema)
-            columns.append(_TableColumn(head, replace(scale, lower_is_better=direction), cells))
-        names = {"group": group, "title": board.table.title, "isHelms": True}
-        return self._score_table(names, board.rows, columns, captions)
+        for column in board.columns:
+            head, metric, ranking = {"title": column_title(board, column)}, "", None
+            cells = list(map(_stored_score, column.cells))
+            if source := column.source:
+                names = (run.stand_in(source.matcher.name) for runs in column.runs for run in runs)
+                metric = next(names, source.matcher.name)
+                cells, ranking = self._board_cells(
+                    board, column, replace(source.matcher, name=metric)
+                )
+                if board.spans_groups:
+                    head = {"title": source.group_title, "detail": source.metric_title}
+            if ranking:
+                head["verdict"] = ranking.verdict
+                captions.append(ranking.caption)
+            elif column.lower_is_better is not None:
+                cells = with_best(cells, column.lower_is_better)
+            scale = scale_of(metric, _finite_values(cells), schema)
+            scale = replace(scale, lower_is_better=column.lower_is_better)
+            columns.append(_TableColumn(head | {"metric": metric}, scale, cells))
+        about = {"group": group, "title": board.title, "isHelms": True}
+        return self._score_table(about, board.rows, columns, captions)
 
     def _board_cells(
-        self, matcher: MetricNameMatcher, stored: list[Cell], behind: list[list[ScoredRun]]
+        self, board: Board, column: BoardColumn, matcher: MetricNameMatcher
     ) -> tuple[list[MeanScore], Ranking | None]:
         """HELM's scores, each with its instances and their interval if these give the same mean."""
-        key = matcher, *map(tuple, behind), *(cell.description for cell in stored)
+        key = (
+            matcher,
+            *board.rows,
+            *map(tuple, column.runs),
+            *(cell.description for cell in column.cells),
+        )
         if key not in self._board_columns:
-            cells = []
-            for cell, own in zip(stored, behind, strict=True):
-                runs = [self._numbers[run.folder] for run in own if run.folder in self._numbers]
+            cells, parts = [], {}
+            for row, cell, behind in zip(board.rows, column.cells, column.runs, strict=True):
+                folders = dict.fromkeys(run.folder for run in behind)
+                runs = [self._numbers[folder] for folder in folders if folder in self._numbers]
                 score = replace(_stored_score(cell), runs=runs)
-                has_all = own and len(runs) == len(own) and matcher.perturbation_name is None
-                found = self._of_instances(matcher, runs) if has_all else score
-                cells.append(replace(found, value=score.value) if _agree(found, score) else score)
-            self._board_columns[key] = self._with_ranks(matcher.name, cells)
+                if runs and len(runs) == len(folders) and matcher.perturbation_name is None:
+                    parts[row] = [self._part(run, matcher) for run in runs]
+                    found = self._score_of_instances(matcher.name, parts[row])
+                    score = (
+                        replace(found, value=score.value) if _same_value(found, score) else score
+                    )
+                cells.append(score)
+            self._board_columns[key] = self._with_ranks(matcher.name, board.rows, cells, parts)
         return self._board_columns[key]
 
-    def _of_instances(self, matcher: MetricNameMatcher, runs: list[int]) -> MeanScore:
-        table, metric, parts = self._table, matcher.name, []
-        for run in runs:
-            rows = [
-                row
-                for row in table.runs[run].instances
-                if row.perturbation is None
-                and matcher.split in (ANY, row.split)
-                and matcher.sub_split in (None, row.sub_split)
-            ]
-            parts.append(RunPart(run, matcher.split, rows))
+    def _part(self, run: int, matcher: MetricNameMatcher) -> RunPart:
+        """The instances of a run that a column of HELM's stands for."""
+        rows = [
+            row
+            for row in self._table.runs[run].instances
+            if row.perturbation is None
+            and matcher.split in (ANY, row.split)
+            and matcher.sub_split in (None, row.sub_split)
+        ]
+        return RunPart(run, matcher.split, rows)
+
+    def _score_of_instances(self, metric: str, parts: list[RunPart]) -> MeanScore:
         if metric in self._parts:
-            return table.score(metric, parts, by_task=True)
+            return self._table.score(metric, parts)
         # The other columns, such as token counts, get a link but are not worth a bootstrap.
-        scored = {p.run: [row for row in p.instances if metric in row.scores] for p in parts}
+        scored = {
+            part.run: [row for row in part.instances if metric in row.scores] for part in parts
+        }
         if not all(scored.values()):
             return MeanScore()
-        sample = table.sample(metric, scored.items(), by_task=True)
-        return MeanScore(sample.mean, n=sample.size, runs=runs, instances=scored)
+        sample = self._table.sample(metric, scored.items(), by_task=True)
+        return MeanScore(sample.mean, n=sample.size, runs=list(scored), instances=scored)
 
     def _with_ranks(
-        self, metric: str, cells: list[MeanScore]
+        self,
+        metric: str,
+        rows: list[RowName],
+        cells: list[MeanScore],
+        parts: dict[RowName, list[RunPart]],
     ) -> tuple[list[MeanScore], Ranking | None]:
-        """The cells with the ranks of their runs, if those ranks are of the very same scores."""
-        table, filled = self._table, [cell for cell in cells if cell.value is not None]
-        if metric not in self._parts or len(filled) < 2 or not all(c.instances for c in filled):
+        """The cells with their ranks, if the instances that all rows share give the same scores."""
+        filled = [cell for cell in cells if cell.value is not None]
+        if metric not in self._parts or len(filled) < 2:
             return cells, None
-        runs = [run for cell in filled for run in cell.runs]
-        read = [replace(table.runs[run], tally=None) for run in runs]
+        # To be paired, a cell needs the instances of all its runs, and one run on each task.
+        if any(
+            len({self._table.tasks[run] for run in cell.instances}) < len(cell.runs)
+            for cell in filled
+        ):
+            return cells, None
         try:
-            own = ScoreTable(read, table.query, table.groups, Notes(), cluster=table.cluster)
-            ranking = rank_rows(own, metric)
+            ranking = rank_parts(self._table, metric, parts, Notes())
         except CompatError:
             return cells, None
-        by_runs = {frozenset(runs[run] for run in score.runs): score for score in ranking.scores}
-        ranked = [by_runs.get(frozenset(cell.runs), MeanScore()) for cell in cells]
-        pairs = list(zip(cells, ranked, strict=True))
-        if not all(cell.value is None or _agree(cell, score) for cell, score in pairs):
+        by_row = dict(zip(ranking.rows, ranking.scores, strict=True))
+        pairs = [
+            (cell, by_row.get(row, MeanScore())) for row, cell in zip(rows, cells, strict=True)
+        ]
+        if not all(cell.value is None or _same_value(cell, score) for cell, score in pairs):
             return cells, None
-        return [
+        ranked = [
             replace(cell, interval=score.interval, rank=score.rank, is_best=score.is_best)
             for cell, score in pairs
-        ], ranking
+        ]
+        return ranked, ranking
 
     def pairs_to_compare(self) -> tuple[list[tuple[int, int]], bool]:
         """The runs to pair, the lower number first, and whether that is every pair on each task.
@@ -279,13 +298,11 @@ class PageData:
 
     def _counted_parts(self, metric: str) -> dict[int, list[RunPart]]:
         """What counts for each run. Where a task has no main split, nothing does."""
-        by_run = defaultdict(list)
         try:
-            for part in self._table.parts(metric, Notes()):
-                by_run[part.run].append(part)
+            return parts_by_run(self._table.parts(metric))
         except CompatError as error:
             self._table.notes.add(f"{metric} has no ranks and no comparisons, because {error}")
-        return by_run
+            return parts_by_run([])
 
     def comparison(self, a: int, b: int) -> Json:
         """A ``Comparison``, with the numbers of ``compare``."""
@@ -310,8 +327,8 @@ class PageData:
                 [found["path"], *(shown_value(found[s]) if s in found else None for s in "ab")]
                 for found in spec_differences(table.runs[a], table.runs[b])
             ],
-            "stepsA": steps(rows_a[one.number] for one, _ in pairs),
-            "stepsB": steps(rows_b[other.number] for _, other in pairs),
+            "stepsA": deltas(rows_a[one.number] for one, _ in pairs),
+            "stepsB": deltas(rows_b[other.number] for _, other in pairs),
             "causes": [_CAUSE_NUMBERS[cause(*pair)] for pair in pairs],
             "metrics": metrics,
             "notes": notes,
@@ -325,42 +342,33 @@ class PageData:
         # The page may show either run as A, so the warnings name the two.
         names = str(table.rows[a]), str(table.rows[b])
         found = difference_of(table, metric, [(a, b, paired)], parts[a] + parts[b], names)
-        pairs, sides = found.rows, []
-        for place, (side, run) in enumerate((("a", a), ("b", b))):
-            if not found.pairs:
-                score = (
-                    table.score(metric, parts[run]) if parts[run] else MeanScore(reason="no score")
-                )
-                sides.append(self.cell(score))
-                continue
-            # A side's mean takes all the trials of a paired instance.
-            shared = {(pair[place].question, pair[place].perturbation_settings) for pair in pairs}
-            rows = [
-                row
-                for row in table.runs[run].instances
-                if (row.question, row.perturbation_settings) in shared and metric in row.scores
-            ]
-            score = MeanScore(
-                (found.mean_a, found.mean_b)[place],
-                n=found.pairs,
-                unscored=found.unscored[side],
-                failed=found.failed[side],
-                instances={run: rows},
-            )
-            sides.append(self.cell(score) | {"unpaired": found.unpaired[side]})
-        numbers = {"difference": found.difference, "interval": found.interval, "count": found.pairs}
-        numbers |= {"up": found.higher, "down": found.lower, "same": found.same}
-        compared = {
-            "sides": sides,
-            "paired": numbers if found.pairs else None,
-            "reason": found.reason,
+        compared: Json = {
+            "reason": found.estimate.reason,
             "warnings": self._shareable(found.warnings),
             "notes": self._shareable([found.caption, *found.notes]),
         }
-        return compared, pairs
+        if not found.size:
+            scores = (
+                table.score(metric, parts[run]) if parts[run] else MeanScore(reason="no score")
+                for run in (a, b)
+            )
+            return compared | {"sides": list(map(self.cell, scores)), "paired": None}, []
+        sides = [
+            self.cell(found.a) | {"unpaired": found.unpaired["a"]},
+            self.cell(found.b) | {"unpaired": found.unpaired["b"]},
+        ]
+        numbers = {
+            "difference": found.difference,
+            "interval": found.estimate.interval,
+            "count": found.size,
+            "up": found.higher,
+            "down": found.lower,
+            "same": found.size - found.higher - found.lower,
+        }
+        return compared | {"sides": sides, "paired": numbers}, found.pairs[a]
 
 
-def _numbers(cells: Iterable[MeanScore]) -> list[float]:
+def _finite_values(cells: Iterable[MeanScore]) -> list[float]:
     return [number for cell in cells if (number := as_score(cell.value)) is not None]
 
 
@@ -368,45 +376,22 @@ def _axis(scale: Scale, cells: Sequence[MeanScore]) -> tuple[float, float]:
     """The two ends of the bars."""
     if scale.has_bounds:
         return scale.low, scale.high
-    ends = [*_numbers(cells), *(end for cell in cells for end in cell.interval or ())]
+    ends = [*_finite_values(cells), *(end for cell in cells for end in cell.interval or ())]
     return min(ends, default=0), max(ends, default=0)
 
 
 def _ranked_scores(ranking: Ranking) -> list[MeanScore]:
-    """A row without a rival is neither first nor best."""
+    """A row that is ranked alone is neither first nor best."""
     if len(ranking.scores) > 1:
         return ranking.scores
     return [replace(score, rank=None, is_best=False) for score in ranking.scores]
 
 
-def _agree(one: MeanScore, other: MeanScore) -> bool:
-    if one.value is None or other.value is None:
-        return False
-    return math.isclose(one.value, other.value, abs_tol=1e-12)
+def _same_value(one: MeanScore, other: MeanScore) -> bool:
+    return one.value is not None and other.value is not None and same_mean(one.value, other.value)
 
 
 def _stored_score(cell: Cell) -> MeanScore:
     if not isinstance(cell.value, int | float):
         return MeanScore(reason=cell.description or "no score")
     return MeanScore(cell.value, n=cell.unknown_fields.get("instances"))
-
-
-def _with_stand_in(matcher: MetricNameMatcher, behind: list[list[ScoredRun]]) -> MetricNameMatcher:
-    names = (run.stand_in(matcher.name) for runs in behind for run in runs)
-    return replace(matcher, name=next(names, matcher.name))
-
-
-def _board_verdict(ranking: Ranking, rows: Sequence[BoardRow], cells: Sequence[MeanScore]) -> str:
-    """The ranking's verdict, with the rows named as the leaderboard names them."""
-    ranked = [(ScoreRow(*row), cell) for row, cell in zip(rows, cells, strict=True) if cell.rank]
-    ranked.sort(key=lambda pair: best_first(pair[1].value, ranking.scale.lower_is_better))
-    names, scores = [row for row, _ in ranked], [cell for _, cell in ranked]
-    return replace(ranking, rows=names, scores=scores).verdict
-
-
-def _board_titles(title: str, metadata: dict[str, str]) -> Json:
-    """In a table of several groups, a header has its group, with the metric on a second line."""
-    start = f"{metadata.get('run_group')} - "
-    if not title.startswith(start):
-        return {}
-    return {"title": metadata["run_group"], "detail": title.removeprefix(start).removeprefix(start)}

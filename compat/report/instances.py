@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError
@@ -13,13 +15,14 @@ from compat.model.notes import Notes
 from compat.naming.values import value_labels
 from compat.paths import parse_path
 from compat.report.html import Pieces, Texts
-from compat.report.images import Images
 from compat.report.reading import SHORT_TEXT, FlatObject, ReadRun
 from compat.report.sharing import Json
-from compat.scores.slices import grouped
+from compat.scores.slices import value_order
+from compat.storage.locations import is_on_disk
 from compat.tables.columns import RECORD_ROOTS, root_of
 from compat.tables.instances import InstanceRow
 from compat.tables.selection import SETTING_ROOTS
+from compat.values import exact_text
 
 SEED = 0
 FAILURE = "failure"
@@ -33,6 +36,17 @@ _MOST_KEYS_OFFERED = 30
 _MOST_VALUES = 1000
 _LONG_LABEL = 40
 
+_LARGEST_IMAGE = 5_000_000
+_MOST_IMAGE_BYTES = 200_000_000
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}
+# A run could name any file. Only one that starts as a picture does is taken, and never an SVG.
+_IMAGE_SIGNATURES = {
+    "png": (0, b"\x89PNG\r\n\x1a\n"),
+    "jpeg": (0, b"\xff\xd8\xff"),
+    "gif": (0, b"GIF8"),
+    "webp": (8, b"WEBPVP8"),
+}
+
 _NOT_SEARCHED = re.compile(r"request\.|model_calls")
 _MEDIUM = re.compile(r".*media_objects\[\d+\]\.location")
 
@@ -42,8 +56,8 @@ def shown_value(leaf: Any) -> tuple[str, bool]:
     return (leaf, True) if isinstance(leaf, str) else (json.dumps(leaf, ensure_ascii=False), False)
 
 
-def steps(rows: Iterable[int]) -> list[int]:
-    """Each row as the step from the one before, since small numbers compress better."""
+def deltas(rows: Iterable[int]) -> list[int]:
+    """Each row as its distance from the one before, since small numbers compress better."""
     return [row - before for before, row in pairwise([0, *rows])]
 
 
@@ -51,13 +65,12 @@ class PageColumn:
     """A column by which the page filters instances, with its values in order."""
 
     def __init__(self, name: str, distinct: Iterable[Any]) -> None:
-        self.name = name
-        self.values = [key[0] for key, _ in grouped(((value,), None) for value in distinct)]
+        self.name, self.values = name, sorted(distinct, key=value_order)
         self.labels = value_labels(self.values)
-        self._numbers = {repr(value): number for number, value in enumerate(self.values)}
+        self._numbers = {exact_text(value): number for number, value in enumerate(self.values)}
 
     def numbers(self, row: InstanceRow) -> int | list[int]:
-        numbers = [self._numbers[repr(value)] for value in _values(row, self.name)]
+        numbers = [self._numbers[exact_text(value)] for value in _column_values(row, self.name)]
         return numbers[0] if len(numbers) == 1 else sorted(numbers)
 
     def as_json(self) -> Json:
@@ -65,7 +78,7 @@ class PageColumn:
         return {"name": self.name, "values": values, "labels": self.labels}
 
 
-def _values(row: InstanceRow, name: str) -> Sequence[Any]:
+def _column_values(row: InstanceRow, name: str) -> Sequence[Any]:
     if name == FAILURE:
         return [problem.replace("_", " ") for problem in set(row.problems)] or [None]
     return row.values.get(name) or [None]
@@ -100,12 +113,13 @@ def page_columns(
             many = f"keys with over {_MOST_VALUES_OFFERED} values"
             notes.add(f"{many} are no slices; --by adds one", name)
 
-    def is_a_poor_start(column: PageColumn) -> tuple[bool, bool]:
+    def menu_order(column: PageColumn) -> tuple[bool, bool]:
+        """The page opens on the first, so args and long labels come last."""
         return root_of(column.name) == "args", max(map(len, column.labels)) > _LONG_LABEL
 
     others = (name for name in (*USUAL_COLUMNS, FAILURE) if name not in (*by, hidden))
     usual = filter(None, (_column(name, rows, len(rows)) for name in others))
-    return [*named, *sorted(offered, key=is_a_poor_start), *usual]
+    return [*named, *sorted(offered, key=menu_order), *usual]
 
 
 def _is_exported_label(name: str) -> bool:
@@ -118,8 +132,8 @@ def _is_exported_label(name: str) -> bool:
 def _column(name: str, rows: Iterable[InstanceRow], most: int) -> PageColumn | None:
     distinct: dict[str, Any] = {}
     for row in rows:
-        for value in _values(row, name):
-            distinct[repr(value)] = value
+        for value in _column_values(row, name):
+            distinct[exact_text(value)] = value
         if len(distinct) > most:
             return None
     return PageColumn(name, distinct.values())
@@ -146,7 +160,7 @@ def listed_places(
             questions[(tasks[number], *row.question)].append((number, place, sizes))
     listed: list[list[int]] = [[] for _ in runs]
     count, size, seen = 0, 0, set[int]()
-    for question in sorted(questions, key=_draw):
+    for question in sorted(questions, key=_sample_order):
         rows = questions[question]
         # The page stores a text once, however many instances have it.
         new = {text: n for _, _, sizes in rows for text, n in sizes.items() if text not in seen}
@@ -159,7 +173,7 @@ def listed_places(
     return list(map(sorted, listed))
 
 
-def _draw(question: Hashable) -> bytes:
+def _sample_order(question: Hashable) -> bytes:
     return hashlib.sha256(ascii((SEED, question)).encode()).digest()
 
 
@@ -190,8 +204,66 @@ class Selections:
         return found
 
     def write(self, pieces: Pieces) -> Json:
-        pieces.add_list("selections", list(map(steps, self._numbers)), _SELECTIONS_PER_PIECE)
+        pieces.add_list("selections", list(map(deltas, self._numbers)), _SELECTIONS_PER_PIECE)
         return {"count": len(self._numbers), "perPiece": _SELECTIONS_PER_PIECE}
+
+
+class Images:
+    """Adds each image to the page once. One that cannot be added stays a name, with a note.
+
+    A relative location is looked for from the folder above the run's ``benchmark_output``, where
+    HELM ran, and from that folder itself. No file outside the former is read.
+    """
+
+    def __init__(self, pieces: Pieces, notes: Notes) -> None:
+        self._pieces, self._notes = pieces, notes
+        self._numbers: dict[Path, int | None] = {}
+        self._count = self._size = 0
+
+    def number(self, run_path: str, location: str) -> int | None:
+        """The N of the piece ``images/N`` that holds this medium, or None."""
+        if Path(location).suffix.lower() not in _IMAGE_SUFFIXES:
+            return None
+        try:
+            file = _local_file(run_path, location)
+            if file and file not in self._numbers:
+                self._numbers[file] = self._add(file, location)
+        except (OSError, ValueError):
+            file = None
+        if file is None:
+            sentence = "images that are not files in or beside the runs' folder are only named"
+            self._notes.add(sentence, location)
+        return self._numbers[file] if file else None
+
+    def _add(self, file: Path, location: str) -> int | None:
+        size = file.stat().st_size
+        if size > _LARGEST_IMAGE or self._size + size > _MOST_IMAGE_BYTES:
+            limits = f"{_LARGEST_IMAGE // 10**6} MB each, or {_MOST_IMAGE_BYTES // 10**6} MB in all"
+            self._notes.add(f"images past {limits}, are only named", location)
+            return None
+        content = file.read_bytes()
+        for kind, (place, signature) in _IMAGE_SIGNATURES.items():
+            if content.startswith(signature, place):
+                address = f"data:image/{kind};base64,{b64encode(content).decode()}"
+                self._pieces.add(f"images/{self._count}", address)
+                self._count, self._size = self._count + 1, self._size + size
+                return self._count - 1
+        self._notes.add("files that are no PNG, JPEG, GIF or WebP are only named", location)
+        return None
+
+
+def _local_file(run_path: str, location: str) -> Path | None:
+    if not is_on_disk(run_path):
+        return None
+    run = Path(run_path).resolve()
+    if run.parent.parent.name == "runs":
+        folders = [run.parents[2].parent, run.parents[2]]
+    else:
+        folders = [run.parent, run]
+    files = ((folder / location).resolve() for folder in folders)
+    return next(
+        (file for file in files if file.is_relative_to(folders[0]) and file.is_file()), None
+    )
 
 
 class _Layout(NamedTuple):

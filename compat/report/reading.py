@@ -70,18 +70,16 @@ class _Task(NamedTuple):
     cluster: str | None
 
 
-def read_runs(
+def read_for_page(
     runs: Sequence[SharedRun],
     query: Query,
     fields: tuple[DroppedField, ...],
     cluster: str | None,
-    jobs: int | None,
+    workers: Workers,
 ) -> list[ReadRun]:
     """A damaged file is in the ``errors`` of its run's scores."""
-    workers = Workers(jobs)  # This refuses a wrong `jobs`, even where it is not used.
-    if query.has_functions:
-        # A function of the user's may not be importable in another process.
-        workers = Workers(1)
+    # A function of the user's may not be importable in another process.
+    workers = Workers() if query.has_functions else workers
     tasks = [
         (_Task(number, run, query, fields, cluster), run.stored.stored_size(RECORD_FILES))
         for number, run in enumerate(runs)

@@ -1,33 +1,31 @@
 """``compat.report``: one page that leads from the leaderboard to a single answer."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from compat.codec import collector_paused
+from compat.codec import AnyPath, collector_paused
 from compat.errors import CompatError, OnError, describe, error_handler, in_file
 from compat.model.notes import Notes, some_of
 from compat.report.contents import PageContents
 from compat.report.html import page_document
-from compat.report.images import Images
-from compat.report.instances import USUAL_COLUMNS, listed_places
-from compat.report.reading import read_runs
+from compat.report.instances import USUAL_COLUMNS, Images, listed_places
+from compat.report.reading import read_for_page
 from compat.report.sharing import (
     ColumnCopiesError,
     Dropped,
-    Json,
     NoteFilter,
     fields_to_drop,
     shared_runs,
     without_dropped,
 )
-from compat.runs.filters import Patterns
+from compat.runs.filters import Filters
 from compat.runs.find import Runs
 from compat.runs.run import RunFolder
-from compat.scores.groups import Groups
-from compat.scores.reading import Names, as_names, choose_runs
+from compat.scores.reading import Names, as_names, choose_runs, runs_where
 from compat.scores.rows import latest_runs
+from compat.scores.schema import Groups
 from compat.scores.table import ScoreTable
 from compat.steps.drop import CopiesFoundError, Dropper
 from compat.steps.drop_copies import not_checked_message
@@ -38,10 +36,12 @@ from compat.tables.columns import RECORD_ROOTS
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query
-from compat.tables.selection import SETTING_ROOTS, Columns
-from compat.tables.where import Conditions, Where
+from compat.tables.selection import Columns
+from compat.tables.where import Conditions
+from compat.workers import Workers
 
-Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MAX_INSTANCES = 150_000
 MAX_TEXT_MB = 300
@@ -69,9 +69,9 @@ class PageReport:
 
 def report(
     runs: Runs,
-    out: Path,
+    out: AnyPath,
     *,
-    schema: Path | None = None,
+    schema: AnyPath | None = None,
     metric: Metrics = None,
     by: Names = None,
     where: Conditions = None,
@@ -79,19 +79,15 @@ def report(
     cluster: str | None = None,
     drop: Names = None,
     allow_copies: bool = False,
-    suite: Patterns = None,
-    model: Patterns = None,
-    scenario: Patterns = None,
-    adapter: Patterns = None,
-    group: Patterns = None,
     title: str | None = None,
     embed_images: bool = False,
     max_instances: int = MAX_INSTANCES,
     max_text_mb: float = MAX_TEXT_MB,
     lift_data: bool = True,
-    layouts: Path | None = None,
+    layouts: AnyPath | None = None,
     jobs: int | None = 1,
     on_error: OnError = "warn",
+    **filters: "Unpack[Filters]",
 ) -> PageReport:
     """Write the runs as one HTML file, which opens from disk and makes no request.
 
@@ -113,7 +109,7 @@ def report(
     ...     report("fixtures/extended", f"{folder}/report.html").runs
     5
     """
-    out, named = as_location(out), as_names(by, "by")
+    out, named, workers = as_location(out), as_names(by, "by"), Workers(jobs)
     _check_options(out, title, max_instances, max_text_mb)
     fields, dropped = fields_to_drop(as_names(drop, "drop")), Dropped()
     runs = list(runs) if isinstance(runs, Iterator) else runs
@@ -130,7 +126,6 @@ def report(
     )
     # HELM's leaderboards have their own metrics and instances, so either option leaves them out.
     has_boards = not query.metric_names and not query.where
-    filters: Json = {"suite": suite, "model": model, "scenario": scenario, "adapter": adapter}
     notes, handle, unread = Notes(), error_handler(on_error), list[CompatError]()
 
     def note_unread(error: CompatError) -> None:
@@ -140,23 +135,17 @@ def report(
     # An output that cannot be written is better found before the runs are read.
     with _draft(out) as draft:
         found, groups, group_names = choose_runs(
-            runs,
-            schema,
-            notes,
-            note_unread,
-            every_copy=has_boards,
-            group=group,
-            **filters,
+            runs, schema, filters, notes, note_unread, every_copy=has_boards
         )
         shared = shared_runs(found, fields, dropped)
         if fields and groups:
             groups = Groups(without_dropped(groups.schema, Dropper(fields)), notes)
-        latest = set(latest_runs(found, notes, query))
-        chosen = [run for run in shared if run.stored in latest and query.passes_run(run.stored)]
-        if not chosen:
-            raise CompatError(f"no run has {query.where}")
+        wanted_runs = runs_where(found, query)
+        latest = set(latest_runs(wanted_runs, notes, query.columns.names))
+        replaced = set(wanted_runs) - latest
+        chosen = [run for run in shared if run.stored in latest]
         query = _for_the_page(query, [run.shown for run in chosen])
-        read = read_runs(chosen, query, fields, cluster, jobs)
+        read = read_for_page(chosen, query, fields, cluster, workers)
         for run in read:
             dropped.add(run.dropped)
             for error in run.scores.errors:
@@ -168,7 +157,7 @@ def report(
         shareable = NoteFilter(shared, str(query.where), dropped if fields else None)
         with collector_paused(), page_document(draft.stream, out, title) as pieces:
             scores = [run.scores for run in read]
-            table = ScoreTable(scores, _of_instances(query), groups, notes, cluster=cluster)
+            table = ScoreTable(scores, query, groups, notes, cluster=cluster, all_runs=found)
             listed = listed_places(read, table.tasks, max_instances, int(max_text_mb * 1e6))
             page = PageContents(
                 pieces, table, read, listed, named, shareable, has_drops=bool(fields)
@@ -187,7 +176,7 @@ def report(
                 "title": title,
                 "where": columns if fields else str(query.where),
                 "dropped": list(dropped.counts),
-                "replaced": [run.shown.path for run in shared if run.stored not in latest],
+                "replaced": [run.shown.path for run in shared if run.stored in replaced],
             }
             page.add_index(about, unread)
         size = draft.stream.tell()
@@ -204,13 +193,6 @@ def _for_the_page(query: Query, runs: Sequence[RunFolder]) -> Query:
     names += (name for run in runs for name in any_args.of_run(run))
     metrics = replace(query.metrics, every_stat=True)
     return replace(query, metrics=metrics, columns=Columns(names, RECORD_ROOTS))
-
-
-def _of_instances(query: Query) -> Query:
-    """The query without its conditions on settings, which a shown run may no longer have."""
-    settings = query.tested.under(SETTING_ROOTS)
-    kept = {name: own for name, own in query.where.conditions.items() if name not in settings}
-    return replace(query, where=Where(kept), tested=Columns(kept, RECORD_ROOTS))
 
 
 def _note_for_the_author(

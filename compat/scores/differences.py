@@ -1,28 +1,31 @@
-"""The table of scores grouped into pairs: B minus A, instance by instance."""
+"""The table of scores group_by_values into pairs: B minus A, instance by instance."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from operator import attrgetter
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from compat.model.notes import Notes, counted
 from compat.scores.captions import instances_text, intervals_sentences, joined
-from compat.scores.intervals import Interval, Sample
+from compat.scores.intervals import Estimate, Sample
 from compat.scores.pairing import Pair, Paired, differing_parts
-from compat.scores.requests import count_by_model, requests_of
-from compat.scores.slices import Key, grouped, keeps_tasks_whole, slice_keys
+from compat.scores.reading import count_by_model, requests_of
+from compat.scores.slices import Key, group_by_values, keeps_tasks_whole, slice_keys
 from compat.scores.table import (
     NO_INSTANCE,
     NOT_THEIR_MEAN,
+    Instances,
+    MeanScore,
     Question,
     RunPart,
     ScoreTable,
-    copy_of,
     count_gaps,
+    instance_key,
 )
 from compat.tables.instances import InstanceRow
+from compat.values import identical
 
 # The indices of a run of A and a run of B in the table, and how their instances are paired.
 RunPair = tuple[int, int, Paired]
@@ -35,47 +38,41 @@ _WARNINGS = {
 
 @dataclass(frozen=True)
 class MeanDifference:
-    """B minus A on ``pairs`` instances, of which some are ``higher`` in B, ``lower`` or the same.
+    """The scores of ``a`` and ``b`` on their paired instances, and the ``estimate`` of B minus A.
 
-    ``rows`` are the pairs of rows behind it, by the index of A's run. ``unpaired``, ``unscored``
-    and ``failed`` count instances of side ``"a"`` and ``"b"``. ``warnings`` say why the difference
-    may mislead. ``reason`` says why there is no interval. If no instance can be paired, the means
-    are those of the whole runs, or None.
+    Of those instances, some are ``higher`` in B and some ``lower``. ``pairs`` are their trials, by
+    the index of A's run. ``unpaired`` counts the others of side ``"a"`` and ``"b"``. ``warnings``
+    say why the difference may mislead. If no instance can be paired, the scores are those of the
+    whole runs, or have no value.
     """
 
-    pairs: int = 0
+    estimate: Estimate
+    a: MeanScore = field(default_factory=MeanScore)
+    b: MeanScore = field(default_factory=MeanScore)
     difference: float | None = None
-    interval: Interval | None = None
-    mean_a: float | None = None
-    mean_b: float | None = None
-    method: str = ""
-    reason: str = ""
     higher: int = 0
     lower: int = 0
-    same: int = 0
-    by: dict[str, Any] = field(default_factory=dict)
-    unpaired: dict[str, int] = field(default_factory=lambda: dict.fromkeys("ab", 0))
-    unscored: dict[str, int] = field(default_factory=lambda: dict.fromkeys("ab", 0))
-    failed: dict[str, int] = field(default_factory=lambda: dict.fromkeys("ab", 0))
-    rows_by_run: dict[int, list[Pair]] = field(default_factory=dict, repr=False)
+    pairs: dict[int, list[Pair]] = field(default_factory=dict)
+    unpaired: dict[str, int] = field(default_factory=lambda: {"a": 0, "b": 0})
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     caption: str = ""
 
     @property
-    def rows(self) -> list[Pair]:
-        return [pair for pairs in self.rows_by_run.values() for pair in pairs]
+    def size(self) -> int:
+        """The number of paired instances."""
+        return self.a.n or 0
 
 
-class _Link(NamedTuple):
-    """A question of A, perturbed or not, and its partner in B, each with all its scored trials.
+class _PairedInstance(NamedTuple):
+    """An instance of A and its partner in B, each with all its scored trials.
 
-    ``run`` and ``partner`` are the indices of their runs. ``pairs`` are the trials that both sides
+    ``run_a`` and ``run_b`` are the indices of their runs. ``pairs`` are the trials that both sides
     have scored.
     """
 
-    run: int
-    partner: int
+    run_a: int
+    run_b: int
     a: list[InstanceRow]
     b: list[InstanceRow]
     pairs: list[Pair]
@@ -85,95 +82,116 @@ def difference_of(
     table: ScoreTable,
     metric: str,
     run_pairs: Sequence[RunPair],
-    chosen: list[RunPart] | None = None,
+    chosen: list[RunPart],
     names: tuple[str, str] = ("A", "B"),
 ) -> MeanDifference:
-    """The mean difference on each task, averaged over the tasks as in the ranks.
+    """The mean difference on the ``chosen`` parts of each task, averaged over the tasks.
 
-    ``chosen`` replaces the table's usual parts, and ``names`` are those of the sides in the
-    warnings. Raises ``CompatError`` if no run has the metric.
+    ``names`` are those of the sides in the warnings.
     """
-    notes, warnings = Notes(), Notes()
-    parts = _parts_by_run(chosen or table.parts(metric, Notes()))
-    sides = {
-        "a": [part for a, _, _ in run_pairs for part in parts[a]],
-        "b": [part for _, b, _ in run_pairs for part in parts[b]],
-    }
-    reasons = {part.reason for side in sides.values() for part in side} - {""}
-    links = [link for pair in run_pairs for link in _links(metric, parts, pair)]
-    if NOT_THEIR_MEAN in reasons or (reasons and not links):
+    notes, warnings, parts = Notes(), Notes(), parts_by_run(chosen)
+    of_a = [part for a, _, _ in run_pairs for part in parts[a]]
+    of_b = [part for _, b, _ in run_pairs for part in parts[b]]
+    reasons = {part.reason for part in of_a + of_b} - {""}
+    paired = [found for pair in run_pairs for found in _paired_instances(metric, parts, pair)]
+    if NOT_THEIR_MEAN in reasons or (reasons and not paired):
         return _of_whole_runs(table, metric, parts, run_pairs, max(reasons))
-    for part in (*sides["a"], *sides["b"]):
+    for part in of_a + of_b:
         if part.reason:
-            notes.add(
-                "runs that cannot be paired are left out",
-                f"{table.runs[part.run].run.path} ({part.reason})",
-            )
-    if not links:
-        return MeanDifference(reason=f"{NO_INSTANCE} in both runs", notes=notes.as_list())
+            subject = f"{table.runs[part.run].run.path} ({part.reason})"
+            notes.add("runs that cannot be paired are left out", subject)
+    if not paired:
+        return MeanDifference(Estimate(reason=f"{NO_INSTANCE} in both runs"), notes=notes.as_list())
 
-    rows_by_run: dict[int, list[Pair]] = defaultdict(list)
-    for link in links:
-        rows_by_run[link.run] += link.pairs
-    for run, pairs in rows_by_run.items():
-        _warn_of_other_tests(pairs, table.task_names[table.tasks[run]], warnings)
+    pairs: dict[int, list[Pair]] = defaultdict(list)
+    rows_a: dict[int, list[InstanceRow]] = defaultdict(list)
+    rows_b: dict[int, list[InstanceRow]] = defaultdict(list)
+    for instance in paired:
+        pairs[instance.run_a] += instance.pairs
+        rows_a[instance.run_a] += instance.a
+        rows_b[instance.run_b] += instance.b
+    for run, own in pairs.items():
+        _warn_of_other_questions(own, table.task_names[table.tasks[run]], warnings)
     requests = (
-        requests_of(row for part in side for row in part.instances) for side in sides.values()
+        requests_of([row for part in side for row in part.instances]) for side in (of_a, of_b)
     )
     count_by_model(zip(names, requests, strict=True), warnings)
-    gaps = {name: count_gaps(metric, side) for name, side in sides.items()}
-    found = _difference(table, metric, links, by_task=True)
+
+    found = _mean_difference(table, metric, paired, by_task=True)
+    a, unpaired_a = _side(table, metric, found.a, of_a, rows_a)
+    b, unpaired_b = _side(table, metric, found.b, of_b, rows_b)
+    tasks = len({table.tasks[run] for run in pairs})
+    caption = joined(
+        f"Mean {metric} of A and B, and their paired difference, "
+        f"over {instances_text(table, metric, [a])}.",
+        f"Each of the {counted(tasks, 'task')} counts alike in the total." if tasks > 1 else "",
+        intervals_sentences(table, metric, [a], [found.estimate]),
+    )
     return replace(
         found,
-        unpaired=_unpaired(table, metric, sides, links),
-        unscored={name: unscored for name, (unscored, _) in gaps.items()},
-        failed={name: failed for name, (_, failed) in gaps.items()},
-        rows_by_run=rows_by_run,
+        a=a,
+        b=b,
+        pairs=pairs,
+        unpaired={"a": unpaired_a, "b": unpaired_b},
         warnings=warnings.as_list(),
         notes=notes.as_list(),
-        caption=_caption(table, metric, found, links),
+        caption=caption,
     )
+
+
+def _side(
+    table: ScoreTable, metric: str, score: MeanScore, parts: list[RunPart], paired: Instances
+) -> tuple[MeanScore, int]:
+    """One side's score with its counts, and how many of its scored questions have no partner."""
+    unscored, failed = count_gaps(metric, parts)
+    with_partner = {(table.tasks[run], row.question) for run in paired for row in paired[run]}
+    unpaired = scored_questions(table, metric, parts) - with_partner
+    return replace(score, unscored=unscored, failed=failed, instances=paired), len(unpaired)
 
 
 def slice_differences(
-    table: ScoreTable, metric: str, run_pairs: Sequence[RunPair], by: Sequence[str], notes: Notes
-) -> list[MeanDifference]:
+    table: ScoreTable, metric: str, run_pairs: Sequence[RunPair], by: Sequence[str]
+) -> list[tuple[Key, MeanDifference]]:
     """The difference on each combination of values. Tasks count as in any other slice."""
-    parts = _parts_by_run(table.parts(metric, Notes(), by))
+    parts = parts_by_run(table.parts(metric, by))
     for name in by:
         table.require_column(name)
     keyed = (
         item
         for pair in run_pairs
-        for link in _links(metric, parts, pair)
-        for item in _slices_of(link, table.tasks[link.run], by, notes)
+        for instance in _paired_instances(metric, parts, pair)
+        for item in _slices_of(instance, table.tasks[instance.run_a], by, table.notes)
     )
-    by_task = keeps_tasks_whole(by)
     return [
-        replace(_difference(table, metric, links, by_task), by=dict(zip(by, key, strict=True)))
-        for key, links in grouped(keyed)
+        (key, _mean_difference(table, metric, paired, keeps_tasks_whole(by)))
+        for key, paired in group_by_values(keyed)
     ]
 
 
-def _parts_by_run(parts: Iterable[RunPart]) -> dict[int, list[RunPart]]:
+def parts_by_run(parts: Iterable[RunPart]) -> dict[int, list[RunPart]]:
+    """The parts by the index of their run. Any other run has an empty list."""
     by_run = defaultdict(list)
     for part in parts:
         by_run[part.run].append(part)
     return by_run
 
 
-def _links(metric: str, parts: dict[int, list[RunPart]], run_pair: RunPair) -> list[_Link]:
+def _paired_instances(
+    metric: str, parts: dict[int, list[RunPart]], run_pair: RunPair
+) -> list[_PairedInstance]:
     run_a, run_b, paired = run_pair
     trials_a, trials_b = _scored_trials(metric, parts[run_a]), _scored_trials(metric, parts[run_b])
-    links: dict[Hashable, _Link] = {}
+    instances: dict[Hashable, _PairedInstance] = {}
     for a, b in paired.pairs:
-        key_a, key_b = copy_of(a), copy_of(b)
+        key_a, key_b = instance_key(a), instance_key(b)
         if key_a in trials_a and key_b in trials_b:
-            if (link := links.get(key_a)) is None:
-                link = links[key_a] = _Link(run_a, run_b, trials_a[key_a], trials_b[key_b], [])
+            if (instance := instances.get(key_a)) is None:
+                instance = instances[key_a] = _PairedInstance(
+                    run_a, run_b, trials_a[key_a], trials_b[key_b], []
+                )
             if metric in a.scores and metric in b.scores:
-                link.pairs.append((a, b))
-    return list(links.values())
+                instance.pairs.append((a, b))
+    return list(instances.values())
 
 
 def _scored_trials(metric: str, parts: list[RunPart]) -> dict[Hashable, list[InstanceRow]]:
@@ -181,80 +199,66 @@ def _scored_trials(metric: str, parts: list[RunPart]) -> dict[Hashable, list[Ins
     for part in parts:
         for row in part.instances:
             if metric in row.scores:
-                trials.setdefault(copy_of(row), []).append(row)
+                trials.setdefault(instance_key(row), []).append(row)
     return trials
 
 
-def _slices_of(link: _Link, task: str, by: Sequence[str], notes: Notes) -> list[tuple[Key, _Link]]:
-    """The link under each of its slices. It is divided if its trials fall into different ones."""
+def _slices_of(
+    instance: _PairedInstance, task: str, by: Sequence[str], notes: Notes
+) -> list[tuple[Key, _PairedInstance]]:
+    """The instance under each of its slices, divided if its trials fall into different ones."""
 
     def keys_of(a: InstanceRow, b: InstanceRow) -> list[Key]:
         for name in by:
-            if (
-                name != "task"
-                and name in a.values
-                and b.values.get(name) not in (None, a.values[name])
-            ):
+            in_both = name != "task" and name in a.values and name in b.values
+            if in_both and not identical(a.values[name], b.values[name]):
                 notes.add("where A and B differ in a column, slices use A's value", name)
         # An older run may lack the `data` that the newer one has.
         return slice_keys(b.values | a.values | {"task": (task,)}, by)
 
-    pairs = link.pairs or [(link.a[0], link.b[0])]
-    slices = grouped((key, pair) for pair in pairs for key in keys_of(*pair))
+    pairs = instance.pairs or [(instance.a[0], instance.b[0])]
+    slices = group_by_values((key, pair) for pair in pairs for key in keys_of(*pair))
     return [
-        (key, link)
+        (key, instance)
         if len(own) == len(pairs)
-        else (key, link._replace(a=[a for a, _ in own], b=[b for _, b in own], pairs=own))
+        else (key, instance._replace(a=[a for a, _ in own], b=[b for _, b in own], pairs=own))
         for key, own in slices
     ]
 
 
-def _difference(
-    table: ScoreTable, metric: str, links: list[_Link], by_task: bool
+def _mean_difference(
+    table: ScoreTable, metric: str, paired: list[_PairedInstance], by_task: bool
 ) -> MeanDifference:
     """A question counts once on its task, however many trials, copies or pairs of runs it has."""
-    tasks: dict[str, dict[Question, list[_Link]]] = defaultdict(dict)
-    for link in links:
-        tasks[table.tasks[link.run]].setdefault(link.a[0].question, []).append(link)
+    tasks: dict[str, dict[Question, _PairedInstance]] = defaultdict(dict)
+    for instance in paired:
+        task, question = tasks[table.tasks[instance.run_a]], instance.a[0].question
+        if first := task.get(question):
+            task[question] = first._replace(a=first.a + instance.a, b=first.b + instance.b)
+        else:
+            task[question] = instance
 
     def mean(rows: list[InstanceRow]) -> float:
         if len(rows) == 1:  # The usual case, in which this is much faster.
             return rows[0].scores[metric]
         return fmean(row.scores[metric] for row in rows)
 
-    questions = [list(map(_merged, task.values())) for task in tasks.values()]
-    clusters = None
+    questions, clusters = [task.values() for task in tasks.values()], None
     if table.cluster:
-        clusters = [[table.cluster_of(link.run, link.a[0]) for link in task] for task in questions]
-    a = Sample.of(([mean(link.a) for link in task] for task in questions), clusters)
-    b = Sample.of(([mean(link.b) for link in task] for task in questions), clusters)
+        clusters = [[table.cluster_of(own.run_a, own.a[0]) for own in task] for task in questions]
+    a = Sample.of(([mean(own.a) for own in task] for task in questions), clusters)
+    b = Sample.of(([mean(own.b) for own in task] for task in questions), clusters)
     if not by_task:
         a, b = a.pooled(), b.pooled()
     changes = b.minus(a)
-    estimate = table.scale(metric).difference(changes)
-    higher = sum(int((task > 0).sum()) for task in changes.tasks)
-    lower = sum(int((task < 0).sum()) for task in changes.tasks)
     return MeanDifference(
-        pairs=changes.size,
-        difference=changes.mean,
-        interval=estimate.interval,
-        mean_a=a.mean,
-        mean_b=b.mean,
-        method=estimate.method,
-        reason=estimate.reason,
-        higher=higher,
-        lower=lower,
-        same=changes.size - higher - lower,
+        table.scale(metric).difference(changes),
+        MeanScore(a.mean, n=a.size),
+        MeanScore(b.mean, n=b.size),
+        changes.mean,
+        higher=sum(int((task > 0).sum()) for task in changes.tasks),
+        lower=sum(int((task < 0).sum()) for task in changes.tasks),
     )
-
-
-def _merged(links: list[_Link]) -> _Link:
-    """The links of one question as one, with all their rows."""
-    if len(links) == 1:
-        return links[0]
-    rows_a = [row for link in links for row in link.a]
-    rows_b = [row for link in links for row in link.b]
-    return links[0]._replace(a=rows_a, b=rows_b)
 
 
 def _of_whole_runs(
@@ -271,36 +275,20 @@ def _of_whole_runs(
     ]
     complete = [(a, b) for a, b in scores if a is not None and b is not None]
     if not complete:
-        return MeanDifference(mean_a=scores[0][0], mean_b=scores[0][1], reason=reason)
+        return MeanDifference(Estimate(reason=reason))
     mean_a, mean_b = fmean(a for a, _ in complete), fmean(b for _, b in complete)
     caption = f"The {metric} of whole runs, as in stats.json. There is no interval: {reason}."
-    return MeanDifference(0, mean_b - mean_a, None, mean_a, mean_b, reason=reason, caption=caption)
+    sides = MeanScore(mean_a), MeanScore(mean_b)
+    return MeanDifference(Estimate(reason=reason), *sides, mean_b - mean_a, caption=caption)
 
 
-def _warn_of_other_tests(pairs: list[Pair], task: str, warnings: Notes) -> None:
+def _warn_of_other_questions(pairs: list[Pair], task: str, warnings: Notes) -> None:
+    question_of = attrgetter("input", "media", "references")
     for a, b in pairs:
-        left, right = a.content, b.content
-        if (
-            left
-            and right
-            and (left.input, left.media, left.references)
-            != (right.input, right.media, right.references)
-        ):
-            for part in _WARNINGS.keys() & differing_parts(a, b):
-                warnings.add(_WARNINGS[part], f"{a.instance_id} on {task}")
-
-
-def _unpaired(
-    table: ScoreTable, metric: str, sides: dict[str, list[RunPart]], links: list[_Link]
-) -> dict[str, int]:
-    """For each side, the questions that have a score and no partner."""
-    paired = {
-        "a": {(table.tasks[link.run], link.a[0].question) for link in links},
-        "b": {(table.tasks[link.partner], link.b[0].question) for link in links},
-    }
-    return {
-        name: len(scored_questions(table, metric, sides[name]) - paired[name]) for name in sides
-    }
+        if a.content and b.content and question_of(a.content) != question_of(b.content):
+            for part in differing_parts(a, b):
+                if part in _WARNINGS:
+                    warnings.add(_WARNINGS[part], f"{a.instance_id} on {task}")
 
 
 def scored_questions(
@@ -312,16 +300,3 @@ def scored_questions(
         for row in part.instances
         if metric in row.scores
     }
-
-
-def _caption(table: ScoreTable, metric: str, found: MeanDifference, links: list[_Link]) -> str:
-    instances: dict[int, list[InstanceRow]] = defaultdict(list)
-    for link in links:
-        instances[link.run].append(link.a[0])
-    basis = instances_text(table, metric, [found.pairs], chain(*instances.values()))
-    tasks = len({table.tasks[run] for run in instances})
-    return joined(
-        f"Mean {metric} of A and B, and their paired difference, over {basis}.",
-        f"Each of the {counted(tasks, 'task')} counts alike in the total." if tasks > 1 else "",
-        intervals_sentences(table, metric, [(found.method, found.reason)], instances),
-    )

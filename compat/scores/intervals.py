@@ -3,14 +3,13 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import NormalDist, fmean
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes
-from compat.scores.known_metrics import metric_facts
-from compat.scores.student import ALPHA, critical_value, two_sided_p
+from compat.scores.metrics import metric_facts
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,14 +17,16 @@ if TYPE_CHECKING:
 Array: TypeAlias = "NDArray[Any]"
 Interval = tuple[float, float]
 
-AGRESTI_COULL = "Agresti-Coull"
-STUDENT = "Student's t"
-PADDED_STUDENT = "Student's t with a value added at each end"
-BOOTSTRAP = "bootstrap-t"
-CLUSTER_ROBUST = "cluster-robust Student's t"
+_AGRESTI_COULL = "Agresti-Coull"
+_STUDENT = "Student's t"
+_PADDED_STUDENT = "Student's t with a value added at each end"
+_BOOTSTRAP = "bootstrap-t"
+_CLUSTER_ROBUST = "cluster-robust Student's t"
 
+# The share of the distribution that a 95% interval leaves out, and the level of each test.
+ALPHA = 0.05
 # A smaller sample of an unbounded metric too often misses the rare large values.
-FEWEST_WITHOUT_BOUNDS = 100
+_FEWEST_WITHOUT_BOUNDS = 100
 # Above this size, the bootstrap is slow and gives nearly Student's interval.
 _MOST_RESAMPLED = 5000
 _RESAMPLES = 2000
@@ -135,7 +136,7 @@ class Scale:
         """The interval for the mean of some scores. It stays within the metric's range."""
         ends = self.low, self.high
         found = self._estimate(scores, ends, is_paired=False)
-        is_open = not self.has_bounds and found.method != PADDED_STUDENT
+        is_open = not self.has_bounds and found.method != _PADDED_STUDENT
         return _within(found, (self.open_range or (-math.inf, math.inf)) if is_open else ends)
 
     def difference(self, differences: Sample) -> Estimate:
@@ -161,8 +162,8 @@ class Scale:
         )
         # Where the range is unknown, a few recurring values are taken for a rating scale.
         is_unbounded = not self.has_bounds and (self.open_range is not None or has_many_values)
-        if is_unbounded and sample.size < FEWEST_WITHOUT_BOUNDS:
-            needed = f"{FEWEST_WITHOUT_BOUNDS} instances"
+        if is_unbounded and sample.size < _FEWEST_WITHOUT_BOUNDS:
+            needed = f"{_FEWEST_WITHOUT_BOUNDS} instances"
             return Estimate(reason=f"a metric with no known bound needs at least {needed}")
 
         found = None
@@ -185,11 +186,11 @@ class Scale:
         if ends[0] == ends[1]:
             return Estimate(reason="all scores are equal, and the metric's range is unknown")
         if is_paired:
-            return Estimate(_padded_student(sample, ends), _sign_flip_test(sample), PADDED_STUDENT)
+            return Estimate(_padded_student(sample, ends), _sign_flip_test(sample), _PADDED_STUDENT)
         task, *others = sample.tasks
         if self.is_binary and not others and ((task == ends[0]) | (task == ends[1])).all():
-            return Estimate(_agresti_coull(task, ends), method=AGRESTI_COULL)
-        return Estimate(_padded_student(sample, ends), method=PADDED_STUDENT)
+            return Estimate(_agresti_coull(task, ends), method=_AGRESTI_COULL)
+        return Estimate(_padded_student(sample, ends), method=_PADDED_STUDENT)
 
     @property
     def is_share(self) -> bool:
@@ -275,7 +276,7 @@ def _student(sample: Sample) -> Estimate | None:
         return None
     parts = zip(variances, sample.tasks, strict=True)
     degrees = 1 / sum((variance / total) ** 2 / (len(task) - 1) for variance, task in parts)
-    return _t_estimate(sample.mean, math.sqrt(total), round(degrees), STUDENT)
+    return _t_estimate(sample.mean, math.sqrt(total), round(degrees), _STUDENT)
 
 
 def _cluster_robust(sample: Sample) -> Estimate | None:
@@ -299,7 +300,7 @@ def _cluster_robust(sample: Sample) -> Estimate | None:
         degrees += max(own - 1, 1)
     sums = numpy.bincount(numbers, numpy.concatenate(residuals))
     error = math.sqrt(float((sums**2).sum()))
-    return _t_estimate(mean, error, min(degrees, total - 1), CLUSTER_ROBUST)
+    return _t_estimate(mean, error, min(degrees, total - 1), _CLUSTER_ROBUST)
 
 
 def _cluster_means(sample: Sample) -> Sample:
@@ -335,13 +336,13 @@ def _bootstrap(sample: Sample, is_paired: bool) -> Estimate | None:
         return None
     low, high = mean - high * error, mean - low * error
     if not is_paired:
-        return Estimate((low, high), method=BOOTSTRAP)
+        return Estimate((low, high), method=_BOOTSTRAP)
     # Differences have rare large values on both sides, and resamples cannot show a p-value below
     # 1 in their number. So neither the interval nor the p-value is smaller than Student's.
     observed = mean / error
     tail = min(float((t_values >= observed).mean()), float((t_values <= observed).mean()))
     interval = min(low, student.interval[0]), max(high, student.interval[1])
-    return Estimate(interval, min(1.0, max(2 * tail, student.p_value or 0)), BOOTSTRAP)
+    return Estimate(interval, min(1.0, max(2 * tail, student.p_value or 0)), _BOOTSTRAP)
 
 
 @lru_cache(maxsize=1)
@@ -419,3 +420,47 @@ def _sign_flip_test(differences: Sample) -> float:
     variance = float((weighted**2).sum())
     lead = abs(weighted.sum()) - variance / abs(weighted).sum()
     return math.erfc(max(lead, 0) / math.sqrt(2 * variance))
+
+
+def two_sided_p(t: float, degrees: float) -> float:
+    """The chance of a value at least as far from 0 as ``t``, in Student's distribution.
+
+    It is computed here because SciPy is too large a dependency for this alone.
+
+    >>> round(two_sided_p(2.228, 10), 3)
+    0.05
+    """
+    total = degrees + t * t
+    x, rest = degrees / total, t * t / total
+    # The continued fraction converges quickly only on one side of the distribution's middle.
+    if x < (degrees + 2) / (degrees + 5):
+        return _incomplete_beta(x, rest, degrees / 2, 0.5)
+    return 1 - _incomplete_beta(rest, x, 0.5, degrees / 2)
+
+
+@cache
+def critical_value(degrees: float) -> float:
+    """The t whose ``two_sided_p`` is ``ALPHA``, for one degree of freedom or more."""
+    low, high = 1.9, 13.0
+    while high - low > 1e-12:
+        middle = (low + high) / 2
+        if two_sided_p(middle, degrees) > ALPHA:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+def _incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
+    """The regularized incomplete beta function. ``rest`` is 1 - x, without its rounding error."""
+    if x == 0:
+        return 0.0
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    factor = math.exp(a * math.log(x) + b * math.log(rest) - log_beta) / a
+    # Evaluate 1 + d1 / (1 + d2 / (1 + ...)) from its far end. Later terms no longer change it.
+    fraction = 1.0
+    for m in range(100, -1, -1):
+        even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        fraction = 1 + odd / (1 + even / fraction)
+    return factor / fraction

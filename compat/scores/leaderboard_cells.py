@@ -1,29 +1,23 @@
-"""The cells of one leaderboard table, with the numbers that HELM 0.5.16 puts in them."""
+"""The columns of a leaderboard, with the numbers that HELM 0.5.16 puts in their cells."""
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from statistics import mean
 from typing import NamedTuple
 
-from compat.model import AdapterSpec, RunSpec, ScenarioSpec, Stat
+from compat.model import AdapterSpec, ScenarioSpec, Stat
 from compat.model.leaderboard_schema import MetricNameMatcher
 from compat.model.notes import Notes, counted, some_of
 from compat.model.summaries import Cell, HeaderCell, Table
-from compat.naming.runs import file_version
-from compat.naming.values import Label, labelled
-from compat.records.metrics import ANY, matches, sound_stats
-from compat.runs.names import task_of
-from compat.runs.run import RunFolder
-from compat.scores.groups import Column, short_name
+from compat.naming.values import RowName
+from compat.records.metrics import ANY, sound_stats
+from compat.scores.schema import Column, short_name
+from compat.scores.stats import RunStats
 
 MEAN_SCORE, MEAN_WIN_RATE = "Mean score", "Mean win rate"
-SIZE = "num_instances"
-# Some adapters give only the exact match, and HELM shows that in place of the other.
-STAND_INS = {"quasi_exact_match": "exact_match"}
 # HELM hides metrics that need log probabilities for models whose hosts gave unreliable ones.
 _UNRELIABLE_LOGPROBS = {
     "anthropic/stanford-online-all-v4-s3",
@@ -40,124 +34,54 @@ _NEED_LOGPROBS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class ScoredRun:
-    """A run's spec and stats. Each such object equals only itself."""
+class BoardRow:
+    """The runs of one row. ``key`` is the part of the adapter spec that they share.
 
-    run_spec: RunSpec
-    stats_by_name: dict[str, list[Stat]]
-    # Also of the stats that were not kept.
-    stat_names: frozenset[str]
-    # The number of instances of each split and sub-split, as far as it is known.
-    sizes: dict[tuple[str | None, str | None], int]
-    folder: RunFolder | None = None
-
-    @classmethod
-    def of(
-        cls,
-        spec: RunSpec,
-        stats: Iterable[Stat],
-        folder: RunFolder | None = None,
-        other_names: Iterable[str] = (),
-    ) -> "ScoredRun":
-        by_name: dict[str, list[Stat]] = {}
-        for stat in stats:
-            by_name.setdefault(stat.name.name, []).append(stat)
-        sizes = {
-            (stat.name.split, stat.name.sub_split): round(stat.sum / stat.count)
-            for stat in by_name.get(SIZE, ())
-            if stat.name.perturbation is None and 0 < stat.count <= stat.sum < 1e15
-        }
-        return cls(spec, by_name, frozenset(other_names).union(by_name), sizes, folder)
-
-    @cached_property
-    def task(self) -> str:
-        """The versions of one ``from_file`` sheet count as one task, as each has its own row."""
-        version = file_version(self.run_spec)
-        return version[0] if version else task_of(self.run_spec)
-
-    def size(self, stats: Sequence[Stat]) -> int:
-        """The number of instances behind some of the run's stats, or 0 if it is not known.
-
-        A stat's own ``count`` is only the number of trials.
-        """
-        places = {(stat.name.split, stat.name.sub_split) for stat in stats}
-        return sum(
-            size
-            for (split, sub_split), size in self.sizes.items()
-            if (split, sub_split) in places or (split, None) in places
-        )
-
-    def stand_in(self, name: str) -> str:
-        return name if name in self.stat_names else STAND_INS.get(name, name)
-
-    def matching(self, matcher: MetricNameMatcher) -> list[Stat]:
-        named = self.stats_by_name.get(matcher.name, ())
-        found = [stat for stat in named if matches(matcher, stat.name)]
-        if not found and matcher.name in STAND_INS:
-            return self.matching(replace(matcher, name=STAND_INS[matcher.name]))
-        return found
-
-
-def pooled_mean(stats_by_run: Sequence[Sequence[Stat]]) -> float | None:
-    """The sum of the sums over the sum of the counts. None if nothing was counted.
-
-    The additions are in HELM's order, and not by ``sum``, which rounds otherwise from Python 3.12.
-    The last bit matters, because it decides whether two models tie for a win rate.
+    ``hidden`` names the groups in which the row has a run that the schema hides.
     """
-    total, count = 0.0, 0
-    for stats in stats_by_run:
-        of_run = 0.0
-        for stat in stats:
-            of_run += stat.sum
-            count += stat.count
-        total += of_run
-    return total / count if count else None
+
+    def __init__(
+        self, name: RowName, key: AdapterSpec, runs: list[RunStats], hidden: Collection[str]
+    ) -> None:
+        self.name, self.text, self.key, self.hidden = name, str(name), key, hidden
+        self.runs_by_group: dict[str, list[RunStats]] = {}
+        for run in runs:
+            for group in dict.fromkeys(run.run_spec.groups):
+                self.runs_by_group.setdefault(group, []).append(run)
+        # One blank serves all the columns of a group, since large leaderboards are mostly blank.
+        self.blanks: dict[str, Cell] = {}
 
 
-class BoardRow(NamedTuple):
-    """A row's model, and whatever else tells it from the other rows."""
+class BoardColumn(NamedTuple):
+    """A column as HELM stores it, and the ``runs`` behind each cell. A mean has no ``source``."""
 
-    model: str
-    label: Label
+    header: HeaderCell
+    cells: list[Cell]
+    lower_is_better: bool | None
+    source: Column | None = None
+    runs: Sequence[list[RunStats]] = ()
+
+    @property
+    def values(self) -> list[float | None]:
+        return [cell.value for cell in self.cells]
 
 
 class Board(NamedTuple):
-    """A table, and what lies behind its last cells, which follow the model and any means."""
+    """One table of a ``group``. If it ``spans_groups``, each header names its own."""
 
-    table: Table
-    rows: list[BoardRow]
-    columns: list[MetricNameMatcher]
-    # For each row, the runs behind the cell of each of those columns.
-    runs: list[list[list[ScoredRun]]]
-
-
-class PlannedRow(NamedTuple):
-    """A row's name, the part of the adapter spec that its runs share, and those runs."""
-
-    name: BoardRow
-    key: AdapterSpec
-    runs: list[ScoredRun]
-    # The groups in which the row has a run that the schema hides.
-    hidden: Collection[str]
-
-
-class TablePlan(NamedTuple):
-    """What goes into a table."""
-
+    group: str
     name: str
     title: str
-    rows: list[PlannedRow]
-    columns: list[Column]
-    # Whether the table spans several run groups, so that a header must name its own.
-    names_groups: bool
-    aggregations: Sequence[str] = ()
+    rows: list[RowName]
+    columns: list[BoardColumn]
+    spans_groups: bool
 
-
-# The cells of one row, or one column. None where there is no score.
-_Scores = Sequence[float | None]
-# A cell, and the runs that gave it a score.
-_Filled = tuple[Cell, list[ScoredRun]]
+    def as_table(self) -> Table:
+        """The table as it stands in HELM's ``groups/NAME.json``."""
+        header = [HeaderCell("Model"), *(column.header for column in self.columns)]
+        names = [Cell(str(row)) for row in self.rows]
+        rows = zip(names, *(column.cells for column in self.columns), strict=True)
+        return Table(self.title, header, list(map(list, rows)), name=self.name)
 
 
 class _Blank(NamedTuple):
@@ -167,10 +91,10 @@ class _Blank(NamedTuple):
     detail: str = ""
     description: str = "No run has this stat"
 
-    def cell(self, model: str, place: str, notes: Notes, runs: list[str] | None = None) -> Cell:
-        """The cell in the row of ``model``. ``notes`` is told of it."""
+    def cell(self, row: BoardRow, group: str, notes: Notes, runs: list[str] | None = None) -> Cell:
+        """The blank cell itself. ``notes`` is told of it."""
         detail = f" [{self.detail}]" if self.detail else ""
-        notes.add(f"cells are blank where {self.kind}", f"{model} in {place}{detail}")
+        notes.add(f"cells are blank where {self.kind}", f"{row.text} in {group}{detail}")
         reason = {"reason": self.kind + detail}
         return Cell(None, description=self.description, run_spec_names=runs, unknown_fields=reason)
 
@@ -186,92 +110,92 @@ _UNRELIABLE = _Blank(
 )
 
 
-def filled_board(plan: TablePlan, notes: Notes) -> Board:
-    """The table of a plan. ``notes`` is told of blank cells, and of what a cell pools."""
-    names = [labelled(*row.name) for row in plan.rows]
-    filled = [_row(plan, name, row, notes) for name, row in zip(names, plan.rows, strict=True)]
-    header = [_header_cell(column, plan.names_groups) for column in plan.columns]
-    cells = [[cell for cell, _ in row] for row in filled]
-    aggregates = list(_aggregates(plan, [[cell.value for cell in row] for row in cells], notes))
-    _note_unequal_rows(plan, dict(zip(names, filled, strict=True)), bool(aggregates), notes)
-    table = Table(
-        name=plan.name,
-        title=plan.title,
-        header=[HeaderCell("Model"), *(title for title, _ in aggregates), *header],
-        rows=[
-            [Cell(name), *(Cell(scores[index]) for _, scores in aggregates), *cells[index]]
-            for index, name in enumerate(names)
-        ],
-    )
-    matchers = [column.matcher for column in plan.columns]
-    behind = [[runs for _, runs in row] for row in filled]
-    return Board(table, [row.name for row in plan.rows], matchers, behind)
-
-
-def _header_cell(column: Column, name_the_group: bool) -> HeaderCell:
-    metadata = {"metric": short_name(column.metric), "run_group": short_name(column.group)}
-    text = metadata["metric"]
+def stat_column(
+    column: Column, rows: list[BoardRow], table: str, spans_groups: bool, notes: Notes
+) -> BoardColumn:
+    """A column of the named ``table``. ``notes`` is told of blanks, and of what a cell pools."""
+    metadata = {"metric": short_name(column.metric), "run_group": column.group_title}
     if column.perturbation:
         metadata["perturbation"] = short_name(column.perturbation)
-        text += f" ({metadata['perturbation']})"
-    return HeaderCell(
-        f"{metadata['run_group']} - {text}" if name_the_group else text,
+    header = HeaderCell(
+        f"{column.group_title} - {column.helm_title}" if spans_groups else column.helm_title,
         lower_is_better=column.metric.lower_is_better,
         metadata=metadata,
         unknown_fields={"stat": column.matcher.name},
     )
+    cells, behind, tasks, sizes = [], [], {}, {}
+    for row in rows:
+        cell, runs = _cell(column, row, table, notes)
+        cells.append(cell)
+        behind.append(runs)
+        if runs:
+            tasks[row.text] = {run.task for run in runs}
+            if size := cell.unknown_fields["instances"]:
+                sizes[row.text] = size
+    _note_unequal(tasks, "task", column.group.name, notes)
+    if len(set(sizes.values())) > 1:
+        fewest, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        counts = f"{fewest} has {sizes[fewest]:,}, {most} has {sizes[most]:,}"
+        notes.add(
+            "scores rest on different numbers of instances", f"{column.group.name} ({counts})"
+        )
+    return BoardColumn(header, cells, header.lower_is_better, column, behind)
 
 
-def _row(plan: TablePlan, name: str, row: PlannedRow, notes: Notes) -> list[_Filled]:
-    in_group: dict[str, list[ScoredRun]] = {}
-    for run in row.runs:
-        for group in dict.fromkeys(run.run_spec.groups):
-            in_group.setdefault(group, []).append(run)
-    # One blank serves all the columns of a group, since large leaderboards are mostly blank.
-    without_runs: dict[str, _Filled] = {
-        group: ((_HIDDEN_RUN if group in row.hidden else _NO_RUN).cell(name, group, notes), [])
-        for group in dict.fromkeys(column.group.name for column in plan.columns)
-        if group not in in_group
-    }
-    return [
-        without_runs.get(column.group.name)
-        or _cell(plan, column, name, row.key, in_group[column.group.name], notes)
-        for column in plan.columns
-    ]
-
-
-def _cell(
-    plan: TablePlan, column: Column, row: str, key: AdapterSpec, runs: list[ScoredRun], notes: Notes
-) -> _Filled:
+def _cell(column: Column, row: BoardRow, table: str, notes: Notes) -> tuple[Cell, list[RunStats]]:
+    """The cell, and the runs that gave it a score."""
     matcher, group = column.matcher, column.group.name
-    if "babi" in group and "task:" not in plan.name:
+    if not (runs := row.runs_by_group.get(group)):
+        if group not in row.blanks:
+            blank = _HIDDEN_RUN if group in row.hidden else _NO_RUN
+            row.blanks[group] = blank.cell(row, group, notes)
+        return row.blanks[group], []
+    if "babi" in group and "task:" not in table:
         # The run over all of bAbI's tasks already includes those of the single tasks.
         runs = [run for run in runs if "task=all" in run.run_spec.name]
-    found = [(run, stats) for run in runs if (stats := _sound(run, matcher, notes))]
+    found = [
+        (run, sound_stats(stats, notes, run.run_spec.name, keep_nan=True))
+        for run in runs
+        if (stats := run.matching(matcher))
+    ]
     if not found:
         blank = _why_no_stat(runs[0], matcher) if runs else _NO_RUN._replace(detail="on task=all")
         return blank.cell(row, group, notes), []
     names = list(dict.fromkeys(run.run_spec.name for run, _ in found))
-    if matcher.name in _NEED_LOGPROBS and {key.model, key.model_deployment} & _UNRELIABLE_LOGPROBS:
+    models = {row.key.model, row.key.model_deployment}
+    if matcher.name in _NEED_LOGPROBS and models & _UNRELIABLE_LOGPROBS:
         return _UNRELIABLE.cell(row, group, notes, names), []
     _note_what_is_pooled(found, column, notes)
-    value = pooled_mean([stats for _, stats in found])
-    if value is None:
+    count = sum(stat.count for _, stats in found for stat in stats)
+    if not count:
         return _NO_VALUES._replace(detail=matcher.name).cell(row, group, notes, names), []
+    total = _plain_sum(_plain_sum(stat.sum for stat in stats) for _, stats in found)
     sizes = [run.size(stats) for run, stats in found]
     sized_tasks = {(run.task, size) for (run, _), size in zip(found, sizes, strict=True) if size}
     if len(sized_tasks) > len(dict(sized_tasks)):
         sentence = "as in HELM, runs on one task count alike, whatever their numbers of instances"
-        notes.add(sentence, f"{row} in {group}")
-    count = {"instances": sum(sizes) if all(sizes) else None}
-    return Cell(value, run_spec_names=names, unknown_fields=count), [run for run, _ in found]
+        notes.add(sentence, f"{row.text} in {group}")
+    instances = {"instances": sum(sizes) if all(sizes) else None}
+    cell = Cell(total / count, run_spec_names=names, unknown_fields=instances)
+    return cell, [run for run, _ in found]
 
 
-def _why_no_stat(run: ScoredRun, matcher: MetricNameMatcher) -> _Blank:
+def _plain_sum(numbers: Iterable[float]) -> float:
+    """Add one by one, as HELM does. ``sum`` rounds otherwise from Python 3.12 on.
+
+    The last bit matters, because it decides whether two models tie for a win rate.
+    """
+    total = 0.0
+    for number in numbers:
+        total += number
+    return total
+
+
+def _why_no_stat(run: RunStats, matcher: MetricNameMatcher) -> _Blank:
     """The first part of ``matcher`` that no stat of the run has, with what the run has instead."""
-    if run.stand_in(matcher.name) not in run.stat_names:
-        return _Blank("the run has no such metric", with_nearest(matcher.name, run.stat_names))
-    names = [stat.name for stat in run.stats_by_name.get(run.stand_in(matcher.name), ())]
+    if run.stand_in(matcher.name) not in run.names:
+        return _Blank("the run has no such metric", with_nearest(matcher.name, run.names))
+    names = [stat.name for stat in run.by_name.get(run.stand_in(matcher.name), ())]
     splits = {name.split for name in names}
     if names and matcher.split not in {ANY, *splits}:
         return _Blank("the run has no such split", _instead(matcher.split, splits))
@@ -280,7 +204,7 @@ def _why_no_stat(run: ScoredRun, matcher: MetricNameMatcher) -> _Blank:
         return _Blank("the run has no such sub-split", _instead(matcher.sub_split, sub_splits))
     wanted = matcher.perturbation_name
     detail = f"{matcher.name}@{wanted}.worst" if wanted else f"{matcher.name} without one"
-    return _Blank("the run has no stat for the column's perturbation", detail)
+    return _Blank("the run has no stat for the column's split and perturbation", detail)
 
 
 @lru_cache(maxsize=1024)
@@ -294,47 +218,8 @@ def _instead(wanted: str | None, found: Iterable[str | None]) -> str:
     return f"it has {some_of(sorted(name or 'none' for name in found))}, not {wanted}"
 
 
-def _note_unequal_rows(
-    plan: TablePlan, rows: Mapping[str, list[_Filled]], has_means: bool, notes: Notes
-) -> None:
-    for place, column in enumerate(plan.columns):
-        filled = {name: row[place] for name, row in rows.items() if row[place][1]}
-        tasks = {name: {run.task for run in runs} for name, (_, runs) in filled.items()}
-        _note_unequal_tasks(tasks, column.group.name, notes)
-        counts = {name: cell.unknown_fields["instances"] or 0 for name, (cell, _) in filled.items()}
-        _note_unequal_counts(counts, column.group.name, notes)
-    if has_means:
-        places = {n: [i for i, (_, runs) in enumerate(row) if runs] for n, row in rows.items()}
-        _note_unequal_tasks(
-            {n: own for n, own in places.items() if own}, plan.title, notes, "column"
-        )
-
-
-def _note_unequal_counts(counts: Mapping[str, int], place: str, notes: Notes) -> None:
-    """``counts`` has the number of instances behind each model's score in one column, or 0."""
-    counts = {model: count for model, count in counts.items() if count}
-    if len(set(counts.values())) > 1:
-        fewest, most = (pick(counts, key=counts.__getitem__) for pick in (min, max))
-        sizes = f"{fewest} has {counts[fewest]:,}, {most} has {counts[most]:,}"
-        notes.add("scores rest on different numbers of instances", f"{place} ({sizes})")
-
-
-def _note_unequal_tasks(
-    tasks: Mapping[str, Collection[Hashable]], place: str, notes: Notes, noun: str = "task"
-) -> None:
-    """``tasks`` has what each model's score in one column is averaged over."""
-    every = set[Hashable]().union(*tasks.values())
-    if lacking := [f"{m} has {len(own)}" for m, own in tasks.items() if len(own) < len(every)]:
-        subject = f"{place} (of {counted(len(every), noun)}, {some_of(lacking, 3)})"
-        notes.add(f"scores are means over different {noun}s, and so not comparable", subject)
-
-
-def _sound(run: ScoredRun, matcher: MetricNameMatcher, notes: Notes) -> list[Stat]:
-    return sound_stats(run.matching(matcher), notes, run.run_spec.name, keep_nan=True)
-
-
 def _note_what_is_pooled(
-    found: list[tuple[ScoredRun, list[Stat]]], column: Column, notes: Notes
+    found: list[tuple[RunStats, list[Stat]]], column: Column, notes: Notes
 ) -> None:
     methods: dict[ScenarioSpec, str] = {}
     for run, stats in found:
@@ -355,34 +240,60 @@ def _note_what_is_pooled(
             notes.add(sentence, column.group.name)
 
 
-def _aggregates(
-    plan: TablePlan, rows: list[_Scores], notes: Notes
-) -> Iterator[tuple[HeaderCell, _Scores]]:
-    directions = [column.metric.lower_is_better for column in plan.columns]
-    for name in plan.aggregations:
-        if name == "win_rate":
-            if any(score is not None and math.isnan(score) for row in rows for score in row):
+def _note_unequal(
+    parts: Mapping[str, Collection[Hashable]], noun: str, place: str, notes: Notes
+) -> None:
+    """``parts`` has the tasks or columns that each row's score is averaged over."""
+    every = set[Hashable]().union(*parts.values())
+    if lacking := [
+        f"{row} has {len(own)}" for row, own in parts.items() if 0 < len(own) < len(every)
+    ]:
+        subject = f"{place} (of {counted(len(every), noun)}, {some_of(lacking, 3)})"
+        notes.add(f"scores are means over different {noun}s, and so not comparable", subject)
+
+
+def with_means(board: Board, strategies: Sequence[str], notes: Notes) -> Board:
+    """The board with a first column for each of the schema's ``aggregation_strategies``."""
+    columns = [column.values for column in board.columns]
+    directions = [column.lower_is_better for column in board.columns]
+    # Each row's scores, by the place of their column.
+    rows = [
+        {place: score for place, scores in enumerate(columns) if (score := scores[row]) is not None}
+        for row in range(len(board.rows))
+    ]
+    means = []
+    for strategy in strategies:
+        if strategy == "win_rate":
+            if any(math.isnan(score) for row in rows for score in row.values()):
                 sentence = "NaN cannot be ranked, so do not rely on the win rates of the tables"
-                notes.add(sentence, plan.name)
+                notes.add(sentence, board.name)
+            rates = _mean_win_rates(columns, directions, len(rows))
             header = HeaderCell(MEAN_WIN_RATE, lower_is_better=False)
-            yield header, _mean_win_rates(rows, directions)
-        elif name != "mean":
-            notes.add("aggregation strategies other than win_rate and mean are left out", name)
+            means.append(BoardColumn(header, list(map(Cell, rates)), False))
+        elif strategy != "mean":
+            notes.add("aggregation strategies other than win_rate and mean are left out", strategy)
         elif len(set(directions)) > 1:
-            notes.add(
-                "columns differ in `lower_is_better`, so there is no mean score in", plan.name
-            )
+            sentence = "columns differ in `lower_is_better`, so there is no mean score in"
+            notes.add(sentence, board.name)
         elif directions:
-            yield HeaderCell(MEAN_SCORE), _mean_scores(rows)
+            cells = [Cell(_plain_sum(row.values()) / len(row) if row else None) for row in rows]
+            means.append(BoardColumn(HeaderCell(MEAN_SCORE), cells, directions[0]))
+    if means:
+        _note_unequal(
+            dict(zip(map(str, board.rows), rows, strict=True)), "column", board.title, notes
+        )
+    return board._replace(columns=means + board.columns)
 
 
-def _mean_win_rates(rows: Sequence[_Scores], lower_is_better: Sequence[bool | None]) -> _Scores:
+def _mean_win_rates(
+    columns: list[list[float | None]], lower_is_better: list[bool | None], rows: int
+) -> list[float | None]:
     """The share of the other rows that a row beats, averaged over columns. A tie is half a win.
 
     A column counts if it has a direction and at least two scores.
     """
-    rates: list[list[float]] = [[] for _ in rows]
-    for direction, column in zip(lower_is_better, zip(*rows, strict=True), strict=True):
+    rates: list[list[float]] = [[] for _ in range(rows)]
+    for direction, column in zip(lower_is_better, columns, strict=True):
         counts = Counter(score for score in column if score is not None)
         others = counts.total() - 1
         if direction is None or others < 1:
@@ -395,15 +306,3 @@ def _mean_win_rates(rows: Sequence[_Scores], lower_is_better: Sequence[bool | No
             if score is not None:
                 row_rates.append(rate_of[score])
     return [mean(row_rates) if row_rates else None for row_rates in rates]
-
-
-def _mean_scores(rows: Sequence[_Scores]) -> _Scores:
-    return [_mean([score for score in row if score is not None]) for row in rows]
-
-
-def _mean(scores: Sequence[float]) -> float | None:
-    # Not `sum`, whose rounding differs from HELM's additions from Python 3.12 on.
-    total = 0.0
-    for score in scores:
-        total += score
-    return total / len(scores) if scores else None

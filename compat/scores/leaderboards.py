@@ -4,46 +4,57 @@ The tables and their order are those of HELM's ``groups/NAME.json``.
 """
 
 import json
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
-from compat.codec import collector_paused, read_part
+from compat.codec import collector_paused
 from compat.convert.fast import unstructure
 from compat.errors import CompatError, ErrorHandler
-from compat.model import AdapterSpec, RunSpec, ScenarioSpec, Stat
-from compat.model.leaderboard_schema import MetricGroup, MetricNameMatcher, RunGroup
+from compat.model import AdapterSpec, RunSpec, ScenarioSpec
+from compat.model.leaderboard_schema import MetricGroup, RunGroup
 from compat.model.notes import Notes
 from compat.model.shapes import field_rules
-from compat.model.summaries import Table
 from compat.naming.runs import divide_rows, uses_extension
-from compat.naming.values import Label, differing_parts
+from compat.naming.values import Label, RowName, setting_labels
+from compat.paths import flatten
 from compat.records.metrics import ANY
 from compat.runs.run import RunFolder
-from compat.scores.groups import Column, Groups, groups_text, short_name
-from compat.scores.leaderboard_cells import (
-    SIZE,
-    STAND_INS,
-    Board,
-    BoardRow,
-    PlannedRow,
-    ScoredRun,
-    TablePlan,
-    filled_board,
-    with_nearest,
-)
+from compat.scores.leaderboard_cells import Board, BoardRow, stat_column, with_means, with_nearest
+from compat.scores.schema import Column, Groups, groups_text, short_name
+from compat.scores.stats import RunStats
 from compat.storage.fetching import fetched_ahead
 from compat.storage.urls import name_of, parent_of
 from compat.tables.columns import RECORD_ROOTS
 from compat.tables.query import Query
-from compat.tables.selection import Columns
 from compat.tables.where import Where
 
 # The columns of the records that a stat has too.
 _SPLIT_COLUMNS = "split", "sub_split"
-_NO_MODEL = {"model": "", "model_deployment": ""}
+
+
+def leaderboard_runs(runs: Sequence[RunFolder], groups: Groups, query: Query) -> list[RunFolder]:
+    """The runs that meet the query's conditions.
+
+    Raises ``CompatError`` if those need the instances, or leave no run in a group of the schema.
+    """
+    for name in query.tested.under(RECORD_ROOTS):
+        if name not in _SPLIT_COLUMNS:
+            raise CompatError(
+                f"HELM's leaderboards come from stats.json, which has no {name}. "
+                "To choose instances by it, name a metric with --metric NAME"
+            )
+    runs = list(filter(query.passes_run, runs))
+    if not runs:
+        raise CompatError(f"no run has {query.where}")
+    named = [name for run in runs for name in run.spec.groups]
+    if groups.by_name.keys().isdisjoint(named):
+        raise CompatError(
+            f"no run is in a group of the schema. {groups_text(named)}. Use another --schema, "
+            "or ask for a table of models by tasks with --metric NAME"
+        )
+    return runs
 
 
 def leaderboards(
@@ -53,49 +64,72 @@ def leaderboards(
     where: Where,
     notes: Notes,
     report: ErrorHandler,
-) -> dict[str, list[Table]]:
-    """The tables of the named groups, or of all, from each run's ``stats.json``.
+) -> list[Board]:
+    """The tables of the named groups, or of all. Each run that is in no table gets a note.
 
-    Raises ``CompatError`` if no run is in a group of the schema, or if ``where`` needs the
-    instances or leaves no score.
+    Raises ``CompatError`` if ``where`` chooses splits that no stat has.
     """
-    for name in Columns(where.names, RECORD_ROOTS).under(RECORD_ROOTS):
-        if name not in _SPLIT_COLUMNS:
-            raise CompatError(
-                f"HELM's leaderboards come from stats.json, which has no {name}. "
-                "To choose instances by it, name a metric with --metric NAME"
-            )
-    runs = list(filter(Query.of([], where=where).passes_run, runs))
-    if not runs:
-        raise CompatError(f"no run has {where}")
-    members = [run for run in runs if groups.by_name.keys() & run.spec.groups]
-    if not members:
-        named = groups_text(name for run in runs for name in run.spec.groups)
-        raise CompatError(
-            f"no run is in a group of the schema. {named}. Use another --schema, "
-            "or ask for a table of models by tasks with --metric NAME"
-        )
-    scored = list(scored_runs(members, notes, report, groups.matchers_for))
+    read = _read_stats(_in_helms_order(runs), groups, notes, report)
     if any(name in where.names for name in _SPLIT_COLUMNS):
-        scored = [_of_chosen_splits(run, where) for run in scored]
-        if not any(run.stats_by_name for run in scored):
+        read = [_of_chosen_splits(run, where) for run in read]
+        if not any(run.stats for run in read):
             raise CompatError(f"no run has stats with {where}")
-    # The others are only named in a note, so their stats are not read.
-    others = (run for run in runs if groups.by_name.keys().isdisjoint(run.spec.groups))
-    scored += (ScoredRun.of(run.spec, [], run) for run in others)
+    for name, copies in Counter(run.run_spec.name for run in read).items():
+        if copies > 1:
+            notes.add("as in HELM, runs that are in several suites count once for each", name)
+    builder, chosen = _BoardBuilder(groups, read, where, notes), groups.named(names)
     with collector_paused():
-        boards = leaderboards_of(scored, groups, names, notes, where)
-    return {name: [board.table for board in found] for name, found in boards.items()}
+        boards = [board for group in chosen for board in builder.boards(group)]
+    columns = (column for board in boards for column in board.columns)
+    used = {run for column in columns for behind in column.runs for run in behind}
+    for run in read:
+        if run not in used:
+            notes.add(_why_unused(run.run_spec, groups, chosen), run.folder.path)
+    if not boards:
+        notes.add("there are no tables: no group with a metric has a visible run with stats")
+    return boards
 
 
-def _of_chosen_splits(run: ScoredRun, where: Where) -> ScoredRun:
-    stats = (
+def _in_helms_order(runs: Iterable[RunFolder]) -> list[RunFolder]:
+    """Suite by suite, and by folder name within each. The order decides the last bit of a sum."""
+    suites = defaultdict(list)
+    for run in runs:
+        suites[parent_of(run.path)].append(run)
+    return [
+        run for own in suites.values() for run in sorted(own, key=lambda run: name_of(run.path))
+    ]
+
+
+def _read_stats(
+    runs: Sequence[RunFolder], groups: Groups, notes: Notes, report: ErrorHandler
+) -> list[RunStats]:
+    """The stats of the runs that are in a group of the schema."""
+    members, known = [], frozenset(groups.by_name)
+    for run in runs:
+        if known.isdisjoint(run.spec.groups):
+            own = ", ".join(with_nearest(group, known) for group in run.spec.groups) or "no group"
+            sentence = "runs that are in none of the schema's groups are left out"
+            notes.add(sentence, f"{run.path} in {own}")
+        elif "stats.json" in run.files:
+            members.append(run)
+        else:
+            notes.add("runs without a stats.json are left out", run.path)
+    read = []
+    for run in fetched_ahead(members, lambda run: run.remote_files(["stats.json"])):
+        try:
+            read.append(RunStats.read(run, groups.matchers_for(run.spec)))
+        except CompatError as error:
+            report(error)
+    return read
+
+
+def _of_chosen_splits(run: RunStats, where: Where) -> RunStats:
+    stats = [
         stat
-        for named in run.stats_by_name.values()
-        for stat in named
+        for stat in run.stats
         if _holds(where, split=stat.name.split, sub_split=stat.name.sub_split)
-    )
-    return ScoredRun.of(run.run_spec, stats, run.folder, run.stat_names)
+    ]
+    return replace(run, stats=stats)
 
 
 def _holds(where: Where, **values: str | None) -> bool:
@@ -104,130 +138,25 @@ def _holds(where: Where, **values: str | None) -> bool:
     return where.holds(known, [name for name in values if name in where.names])
 
 
-def scored_runs(
-    runs: Iterable[RunFolder],
-    notes: Notes,
-    report: ErrorHandler,
-    matchers_for: Callable[[RunSpec], Iterable[MetricNameMatcher]] | None = None,
-) -> Iterator[ScoredRun]:
-    """With ``matchers_for``, a run keeps only the stats that those matchers can ask for."""
-    for run in fetched_ahead(runs, lambda run: run.remote_files(["stats.json"])):
-        if "stats.json" not in run.files:
-            notes.add("runs without a stats.json are left out", run.path)
-            continue
-        try:
-            spec = run.spec
-            if matchers_for is None:
-                # Not `run.stats`, which the caller's RunFolder would keep in memory.
-                yield ScoredRun.of(spec, run.load("stats.json"), run)
-            else:
-                stats, names = _some_stats(run, matchers_for(spec))
-                yield ScoredRun.of(spec, stats, run, names)
-        except CompatError as error:
-            report(error)
+def _why_unused(spec: RunSpec, groups: Groups, chosen: list[RunGroup]) -> str:
+    if not any(groups.shows(group, spec) for group in chosen):
+        return "runs that are hidden by the `visibility` of their groups are left out"
+    if not any(groups.matchers_for(spec)):
+        return "runs whose groups have no metric in the schema are left out"
+    return "runs that have a score for none of the columns are in no table"
 
 
-def _some_stats(
-    run: RunFolder, matchers: Iterable[MetricNameMatcher]
-) -> tuple[list[Stat], set[str]]:
-    """The stats that tables show, and the names of all. Building all would take much longer."""
-    names: set[str] = set()
-    wanted = {(matcher.name, matcher.perturbation_name) for matcher in matchers}
-    wanted.add((SIZE, None))
-    wanted |= {(STAND_INS[name], kind) for name, kind in wanted if name in STAND_INS}
-    wanted_names = {name for name, _ in wanted}
-
-    def may_be_wanted(raw: Any) -> bool:
-        try:
-            name = raw["name"]
-            if name["name"] in names and name["name"] not in wanted_names:
-                return False
-            names.add(str(name["name"]))
-            kind = (name.get("perturbation") or {}).get("name")
-            return (name["name"], kind) in wanted or (name["name"], ANY) in wanted
-        except (AttributeError, KeyError, TypeError):
-            return True  # It is no stat, and reading it will say so.
-
-    stats: list[Stat] = []
-    with run.stored_stats() as parts, collector_paused():
-        for part in parts:
-            if part.start is None:
-                read_part(part)
-                continue
-            kept = {n: raw for n, raw in enumerate(part.value, part.start) if may_be_wanted(raw)}
-            try:
-                stats += read_part(part._replace(value=list(kept.values())))
-            except CompatError:
-                # One at a time, so that the error names the stat's place in the file.
-                for index, raw in kept.items():
-                    read_part(part._replace(value=[raw], start=index))
-                raise
-    return stats, names
-
-
-def leaderboards_of(
-    runs: Sequence[ScoredRun],
-    groups: Groups,
-    names: Sequence[str],
-    notes: Notes,
-    where: Where | None = None,
-) -> dict[str, list[Board]]:
-    """As ``leaderboards``, for stats that have been read. Each run in no table gets a note."""
-    runs = _in_helms_order(runs)
-    members = [run for run in runs if groups.by_name.keys() & run.run_spec.groups]
-    for name, copies in Counter(run.run_spec.name for run in members).items():
-        if copies > 1:
-            notes.add("as in HELM, runs that are in several suites count once for each", name)
-    planner, chosen = _Planner(groups, members, where, notes), groups.named(names)
-    boards = {group.name: found for group in chosen if (found := planner.boards(group))}
-    rows = (row for found in boards.values() for board in found for row in board.runs)
-    used = {run for row in rows for cell in row for run in cell}
-    for run in runs:
-        if run not in used:
-            _note_unused(run, groups, chosen, notes)
-    if not boards:
-        notes.add("there are no tables: no group with a metric has a visible run with stats")
-    return boards
-
-
-def _in_helms_order(runs: Iterable[ScoredRun]) -> list[ScoredRun]:
-    """Suite by suite, and by folder name within each. The order decides the last bit of a sum."""
-    suites: dict[str, list[tuple[str, ScoredRun]]] = {}
-    for run in runs:
-        path = run.folder.path if run.folder else ""
-        suites.setdefault(parent_of(path), []).append((name_of(path), run))
-    return [run for named in suites.values() for _, run in sorted(named, key=itemgetter(0))]
-
-
-def _note_unused(run: ScoredRun, groups: Groups, chosen: list[RunGroup], notes: Notes) -> None:
-    spec, known = run.run_spec, frozenset(groups.by_name)
-    name = run.folder.path if run.folder else spec.name
-    if known.isdisjoint(spec.groups):
-        own = ", ".join(with_nearest(group, known) for group in spec.groups) or "no group"
-        notes.add("runs that are in none of the schema's groups are left out", f"{name} in {own}")
-    elif not any(groups.shows(group, spec) for group in chosen):
-        notes.add("runs that are hidden by the `visibility` of their groups are left out", name)
-    elif not any(groups.matchers_for(spec)):
-        notes.add("runs whose groups have no metric in the schema are left out", name)
-    else:
-        notes.add("runs that have a score for none of the columns are in no table", name)
-
-
-class _Planner:
+class _BoardBuilder:
     """Decides the tables of a group, with their rows and columns."""
 
-    def __init__(
-        self, groups: Groups, runs: Iterable[ScoredRun], where: Where | None, notes: Notes
-    ) -> None:
-        self._groups = groups
-        self._where = where
-        self._notes = notes
+    def __init__(self, groups: Groups, runs: list[RunStats], where: Where, notes: Notes) -> None:
+        self._groups, self._where, self._notes = groups, where, notes
         models = groups.schema.models or ()
         self._model_order = {model.name: index for index, model in enumerate(models)}
-        self._in_group: dict[str, list[ScoredRun]] = {}
-        self._in_scenario: dict[str, dict[Hashable, list[ScoredRun]]] = {}
+        self._in_group: dict[str, list[RunStats]] = {}
+        self._in_scenario: dict[str, dict[Hashable, list[RunStats]]] = {}
         # Runs with equal adapter specs have the same number.
-        self._adapter_numbers: dict[ScoredRun, int] = {}
+        self._adapter_numbers: dict[RunStats, int] = {}
         numbers: dict[AdapterSpec, int] = {}
         for run in runs:
             spec = run.run_spec
@@ -238,26 +167,31 @@ class _Planner:
                 scenarios.setdefault(_scenario_key(spec.scenario_spec), []).append(run)
 
     def boards(self, group: RunGroup) -> list[Board]:
-        """The group's tables, each with the columns and runs behind its cells."""
         members = self._groups.with_subgroups(group)
         if group.subgroup_display_mode == "by_group" or len(members) == 1:
-            plans = (plan for member in members for plan in self._plans_of_member(group, member))
-            return [filled_board(plan, self._notes) for plan in plans]
-        boards = (
-            filled_board(plan, self._notes) for plan in self._plans_by_metric_group(group, members)
-        )
-        return [board for board in boards if len(board.table.header) > 1]
+            return [board for member in members for board in self._of_member(group, member)]
+        return [board for board in self._by_metric_group(group, members) if board.columns]
 
     def _columns(self, group: RunGroup, metric_group: str) -> Iterator[Column]:
         """If the conditions rule out a column's own split, it shows the splits that they keep."""
         for column in self._groups.columns(group, metric_group):
-            if self._where and not _holds(self._where, split=column.matcher.split):
+            if not _holds(self._where, split=column.matcher.split):
                 column = column._replace(matcher=replace(column.matcher, split=ANY))
             yield column
 
-    def _plans_by_metric_group(
-        self, group: RunGroup, members: Sequence[RunGroup]
-    ) -> Iterator[TablePlan]:
+    def _board(
+        self,
+        group: RunGroup,
+        name: str,
+        title: str,
+        rows: list[BoardRow],
+        columns: Iterable[Column],
+        spans_groups: bool = False,
+    ) -> Board:
+        filled = [stat_column(column, rows, name, spans_groups, self._notes) for column in columns]
+        return Board(group.name, name, title, [row.name for row in rows], filled, spans_groups)
+
+    def _by_metric_group(self, group: RunGroup, members: Sequence[RunGroup]) -> Iterator[Board]:
         """A table for each metric group, with the columns of every member side by side."""
         # A run that is in two members is listed twice and so counts twice, as it does in HELM.
         runs = [
@@ -271,9 +205,10 @@ class _Planner:
                 column for member in members for column in self._columns(member, metrics.name)
             ]
             title = short_name(metrics)
-            yield TablePlan(metrics.name, title, rows, columns, True, _aggregations(metrics))
+            board = self._board(group, metrics.name, title, rows, columns, spans_groups=True)
+            yield with_means(board, _aggregations(metrics), self._notes)
 
-    def _plans_of_member(self, group: RunGroup, member: RunGroup) -> Iterator[TablePlan]:
+    def _of_member(self, group: RunGroup, member: RunGroup) -> Iterator[Board]:
         """A table for each scenario and sub-split, after one over all scenarios if several."""
         # Under `by_group`, HELM takes a scenario's runs from those that name `group` itself.
         of_group = self._in_scenario.get(group.name, {})
@@ -286,13 +221,13 @@ class _Planner:
         title, names = member.display_name or member.name, {member.name}
         if len(scenarios) > 1:
             rows = self._rows(group, self._by_adapter(self._in_group[member.name]), names)
-            yield TablePlan(member.name, title, rows, columns, False)
+            yield self._board(group, member.name, title, rows, columns)
         for key in scenarios:
             arguments = self._in_scenario[member.name][key][0].run_spec.scenario_spec.args
             words = ", ".join(f"{name}: {value}" for name, value in arguments.items())
             name = f"{member.name}_{words.replace(' ', '').replace('/', '_')}"
             rows = self._rows(group, self._by_adapter(of_group[key]), names, per_scenario=True)
-            yield TablePlan(name, f"{title} ({words})" if words else title, rows, columns, False)
+            yield self._board(group, name, f"{title} ({words})" if words else title, rows, columns)
             for sub_split in member.sub_splits or ():
                 narrowed = [
                     column._replace(matcher=replace(column.matcher, sub_split=sub_split))
@@ -300,11 +235,11 @@ class _Planner:
                 ]
                 name = f"{member.name}:sub_split={sub_split}"
                 details = ", ".join(filter(None, [words, f"sub-split: {sub_split}"]))
-                yield TablePlan(name, f"{title} ({details})", rows, narrowed, False)
+                yield self._board(group, name, f"{title} ({details})", rows, narrowed)
 
-    def _by_adapter(self, runs: Iterable[ScoredRun]) -> list[ScoredRun]:
+    def _by_adapter(self, runs: Iterable[RunStats]) -> list[RunStats]:
         """Runs with one adapter spec next to each other, which is the order that HELM adds in."""
-        found: dict[int, list[ScoredRun]] = {}
+        found: dict[int, list[RunStats]] = {}
         for run in runs:
             found.setdefault(self._adapter_numbers[run], []).append(run)
         return [run for same in found.values() for run in same]
@@ -312,17 +247,17 @@ class _Planner:
     def _rows(
         self,
         group: RunGroup,
-        runs: list[ScoredRun],
+        runs: list[RunStats],
         members: set[str],
         *,
         per_scenario: bool = False,
         keeps_empty: bool = True,
-    ) -> list[PlannedRow]:
+    ) -> list[BoardRow]:
         """The rows of a table of ``group`` whose columns come from its ``members``.
 
         With ``keeps_empty``, a model whose runs are all hidden still gets a row.
         """
-        shown: dict[AdapterSpec, list[ScoredRun]] = {}
+        shown: dict[AdapterSpec, list[RunStats]] = {}
         hidden: dict[AdapterSpec, set[str]] = {}
         for run in runs:
             key = _row_key(run.run_spec, group.adapter_keys_shown, per_scenario)
@@ -339,9 +274,10 @@ class _Planner:
             rows = [(key, (), own) for key, own in shown.items()]
         order = self._model_order
         rows.sort(key=lambda row: (order.get(row[0].model_deployment, -1), row[0].model_deployment))
-        names = _row_names([key for key, _, _ in rows], [label for _, label, _ in rows])
+        keys, labels = [key for key, _, _ in rows], [label for _, label, _ in rows]
+        names = _row_names(keys, labels, group.adapter_keys_shown)
         return [
-            PlannedRow(name, key, own, hidden.get(key, ()))
+            BoardRow(name, key, own, hidden.get(key, ()))
             for name, (key, _, own) in zip(names, rows, strict=True)
         ]
 
@@ -381,23 +317,24 @@ def _without_scenario(instructions: str, scenario: ScenarioSpec) -> str:
     )
 
 
-def _row_names(keys: Sequence[AdapterSpec], labels: Sequence[Label]) -> list[BoardRow]:
+def _row_names(
+    keys: Sequence[AdapterSpec], labels: Sequence[Label], keys_shown: Sequence[str]
+) -> list[RowName]:
     """Each row's model, with the settings and the deployment where these tell it from others."""
     models = [key.model or key.model_deployment or "(any model)" for key in keys]
-    settings: list[dict[str, Any]] = [unstructure(key) | _NO_MODEL for key in keys]
-    unequal = [setting for setting in settings if setting != settings[0]]
-    differing = [
-        name
-        for name in dict.fromkeys(name for setting in settings[:1] + unequal for name in setting)
-        if any(setting.get(name) != settings[0].get(name) for setting in unequal)
-    ]
-    hosts: dict[str, set[str]] = {}
+    hosts = defaultdict(set)
     for model, key in zip(models, keys, strict=True):
-        hosts.setdefault(model, set()).add(key.model_deployment)
+        hosts[model].add(key.model_deployment)
+    shown = set(keys_shown) - {"model", "model_deployment"}
+    settings = setting_labels(
+        [
+            flatten({name: value for name, value in unstructure(key).items() if name in shown})
+            for key in keys
+        ]
+    )
     rows = []
-    shown = differing_parts([{name: own.get(name) for name in differing} for own in settings])
-    for model, key, own, label in zip(models, keys, shown, labels, strict=True):
+    for model, key, own, label in zip(models, keys, settings, labels, strict=True):
         host = json.dumps(key.model_deployment, ensure_ascii=False)
         parts = ({"model_deployment": host} if len(hosts[model]) > 1 else {}) | dict(own)
-        rows.append(BoardRow(model, tuple((parts | dict(label)).items())))
+        rows.append(RowName(model, tuple((parts | dict(label)).items())))
     return rows

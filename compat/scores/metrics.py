@@ -1,80 +1,99 @@
-"""What a run's ``stats.json`` says of each metric, and which metrics to show unasked."""
+"""What is known of a metric by its name: its direction, its range, and whether it is a main one.
 
+The runs' leaderboard schema decides. What it leaves open comes from ``known_metrics.json``, which
+``scripts/known_metrics.py`` derives from HELM. Nothing is guessed from how a name looks.
+"""
+
+import json
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from compat.errors import CompatError
-from compat.model import RunSpec, Stat
+from compat.model import RunSpec
+from compat.model.leaderboard_schema import Schema
 from compat.model.notes import Notes, some_of
-from compat.records.metrics import Metric, metric_label, sound_stats
-from compat.runs.run import RunFolder
-from compat.scores.groups import Groups
-from compat.scores.known_metrics import metric_facts, score_names
+from compat.records.metrics import Metric
+from compat.scores.schema import Groups
 
-# By metric and then by split. A mean is None where the stats do not give it.
-StatMeans = dict[str, dict[str | None, float | None]]
-
-SIZE = "num_instances"
+# HELM writes these for every run, but only a language-modelling run is scored by them.
+_LANGUAGE_MODELLING = {"bits_per_byte", "logprob_per_byte", "perplexity"}
 _MOST_DEFAULT_METRICS = 12
 
 
-def stat_means(run: RunFolder, names: Collection[str] | None, notes: Notes) -> StatMeans:
-    """The means of the metrics with these ``names``, or of all. The others have only their keys.
+class MetricFacts(NamedTuple):
+    """What is known of a metric, with None for what is not.
 
-    Raises ``CompatError`` if the run lacks ``stats.json``, or that is damaged.
+    An open end of ``range`` is infinite. Bookkeeping is what HELM adds to every run, such as sizes,
+    costs and timings.
     """
-    by_label: dict[str, list[Stat]] = defaultdict(list)
-    # Not `run.stats`, which the caller's run would keep in memory.
-    for stat in run.load("stats.json"):
-        by_label[metric_label(stat.name)].append(stat)
-    sizes = {
-        (stat.name.split, stat.name.sub_split): stat.sum / stat.count
-        for stat in sound_stats(by_label.get(SIZE, ()), Notes(), run.path)
-        if stat.count and stat.sum > 0
-    }
-    means: StatMeans = {label: {} for label in by_label}
-    for label, stats in by_label.items():
-        if names is None or label in names or label == SIZE:
-            by_split: dict[str | None, list[Stat]] = defaultdict(list)
-            for stat in sound_stats(stats, notes, run.path):
-                if stat.count:
-                    by_split[stat.name.split].append(stat)
-            means[label] = {split: _mean(own, sizes) for split, own in by_split.items()}
-    return means
+
+    lower_is_better: bool | None
+    range: tuple[float, float] | None
+    range_source: Literal["schema", "helm"] | None
+    is_bookkeeping: bool
 
 
-def _mean(stats: list[Stat], sizes: dict[tuple[str | None, str | None], float]) -> float | None:
-    """The mean of one split, in which each sub-split counts by its number of instances.
+def metric_facts(name: str, schema: Schema | None = None) -> MetricFacts:
+    """The facts of a metric, as a user or a stat names it.
 
-    A stat's own ``count`` is only the number of trials.
+    >>> metric_facts("exact_match@typos.worst")
+    MetricFacts(lower_is_better=False, range=(0.0, 1.0), range_source='helm', is_bookkeeping=False)
     """
-    parts: dict[tuple[str | None, str | None], list[Stat]] = defaultdict(list)
-    for stat in stats:
-        parts[stat.name.split, stat.name.sub_split].append(stat)
-    means = {
-        part: math.fsum(stat.sum for stat in own) / sum(stat.count for stat in own)
-        for part, own in parts.items()
-    }
-    if len(distinct := set(means.values())) == 1:
-        return distinct.pop()
-    if not means.keys() <= sizes.keys():
-        return None
-    total = sum(sizes[part] for part in means)
-    return math.fsum(mean * sizes[part] / total for part, mean in means.items())
+    # A perturbation, a slice as in f1[data.topic=law] and a depth as in f1@5 change no fact.
+    stat = Metric.named(name).name
+    unsliced = stat.partition("[")[0]
+    names = name, stat, unsliced, unsliced.partition("@")[0]
+    known = next((_helm_metrics()[key] for key in names if key in _helm_metrics()), {})
+    facts = MetricFacts(known.get("lower_is_better"), None, None, "is_bookkeeping" in known)
+    if "range" in known:
+        low, high = known["range"]
+        ends = -math.inf if low is None else float(low), math.inf if high is None else float(high)
+        facts = facts._replace(range=ends, range_source="helm")
+
+    fields = {field.name: field for field in schema.metrics} if schema else {}
+    field = next((fields[key] for key in names if key in fields), None)
+    if field is None:
+        return facts
+    if field.lower_is_better is not None:
+        facts = facts._replace(lower_is_better=field.lower_is_better)
+    stated: Any = [field.unknown_fields.get(key) for key in ("min", "max")]
+    if all(type(end) in (int, float) and abs(end) < 1e100 for end in stated):
+        facts = facts._replace(range=(float(stated[0]), float(stated[1])), range_source="schema")
+    return facts
+
+
+@cache
+def _helm_metrics() -> dict[str, dict[str, Any]]:
+    file = Path(__file__).with_name("known_metrics.json")
+    table: dict[str, dict[str, Any]] = json.loads(file.read_bytes())
+    return table
+
+
+def best_first(score: float | None, lower_is_better: bool | None) -> tuple[bool, float]:
+    """A key that sorts the best score first and a missing one last. Higher wins unless told."""
+    if score is None or math.isnan(score):
+        return True, 0
+    return False, score if lower_is_better else -score
 
 
 def main_metrics(spec: RunSpec, available: Collection[str], groups: Groups | None) -> list[str]:
     """Those of a run's metrics that the schema ranks its groups by, or else all but bookkeeping."""
-    named = [matcher.name for matcher in groups.main_metrics(spec.groups)] if groups else []
+    named = [matcher.name for matcher in groups.main_matchers(spec.groups)] if groups else []
     if "quasi_exact_match" in named and "quasi_exact_match" not in available:
         named.append("exact_match")  # HELM shows this in its place.
     if found := [name for name in dict.fromkeys(named) if name in available]:
         return found
     # A name with a bracket is one slice of a metric, as in exact_match[data.topic=law].
     whole = [name for name in available if not Metric.named(name).perturbation and "[" not in name]
-    return score_names(whole, spec.adapter_spec.method)
+    scores = [name for name in whole if not metric_facts(name).is_bookkeeping]
+    if spec.adapter_spec.method == "language_modeling":
+        return scores
+    return [name for name in scores if name not in _LANGUAGE_MODELLING] or scores
 
 
 def most_common(metrics_of_runs: Iterable[Sequence[str]], notes: Notes) -> list[str]:

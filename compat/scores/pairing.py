@@ -6,19 +6,18 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from compat.convert.fast import unstructure
 from compat.errors import CompatError
 from compat.model import RunSpec
 from compat.model.notes import did_you_mean, some_of
 from compat.naming.runs import Variant
+from compat.naming.values import differing_paths
 from compat.paths import flatten
 from compat.records.content import Content
 from compat.runs.names import current_model, fingerprint, task_of
 from compat.runs.run import RunFolder
 from compat.scores.reading import RunScores
-from compat.scores.rows import shared_specs, without_arguments
+from compat.scores.rows import shared_specs, spec_settings, without_arguments
 from compat.tables.instances import InstanceRow
-from compat.values import identical
 
 PairBy = Literal["id", "input"]
 Pair = tuple[InstanceRow, InstanceRow]
@@ -90,36 +89,24 @@ def _why_unpaired(sides: dict[str, list[tuple[str, str]]]) -> str:
             "with --ignore-arg"
         )
     side = max(tasks, key=lambda side: max(tasks[side].values()))
-    ((crowded, _),) = tasks[side].most_common(1)
-    paths = some_of(path for task, path in sides[side] if task == crowded)
+    ((repeated, _),) = tasks[side].most_common(1)
+    paths = some_of(path for task, path in sides[side] if task == repeated)
     return (
-        f"cannot tell which runs to pair, because {side} has several runs on the task {crowded}: "
+        f"cannot tell which runs to pair, because {side} has several runs on the task {repeated}: "
         f"{paths}. Name single runs, or choose with --a-model, --b-model or --where"
     )
 
 
 def spec_differences(a: RunScores, b: RunScores) -> list[dict[str, Any]]:
     """Each setting that differs, as ``{"path", "a", "b"}``. A side that lacks it has no key."""
-    adapter_only = not (a.run.has_spec and b.run.has_spec)
-    settings = {"a": _settings(a.spec, adapter_only), "b": _settings(b.spec, adapter_only)}
-    found = []
-    for path in settings["a"] | settings["b"]:
-        values = {side: own[path] for side, own in settings.items() if path in own}
-        if len(values) == 1 or not _is_same_setting(path, values["a"], values["b"]):
-            found.append({"path": path} | values)
-    return found
-
-
-def _settings(spec: RunSpec, adapter_only: bool) -> dict[str, Any]:
-    settings = unstructure(replace(spec, adapter_spec=replace(spec.adapter_spec, args_text=None)))
-    # The name only repeats some of the settings.
-    del settings["name"]
-    return flatten({"adapter_spec": settings["adapter_spec"]} if adapter_only else settings)
-
-
-def _is_same_setting(path: str, a: Any, b: Any) -> bool:
-    # HELM versions write a temperature as 0 or 0.0. In `args` the type counts.
-    return identical(a, b) or (a == b and ".args" not in path)
+    specs = [spec_settings(a.spec), spec_settings(b.spec)]
+    if not (a.run.has_spec and b.run.has_spec):
+        specs = [{"adapter_spec": spec["adapter_spec"]} for spec in specs]
+    sides = {"a": flatten(specs[0]), "b": flatten(specs[1])}
+    return [
+        {"path": path} | {side: own[path] for side, own in sides.items() if path in own}
+        for path in differing_paths(list(sides.values()))
+    ]
 
 
 class Paired(NamedTuple):
@@ -186,26 +173,23 @@ def cause(a: InstanceRow, b: InstanceRow) -> str:
 
 def _has_other_media(pair: Pair) -> bool:
     """Whether files of the same names hold other bytes."""
-    left, right = pair[0].content, pair[1].content
-    return bool(left and right and left.media and right.media and left.media != right.media)
+    left, right = _content(pair[0]).media, _content(pair[1]).media
+    return bool(left and right and left != right)
 
 
 def _content(row: InstanceRow) -> Content:
     return row.content or _NO_CONTENT
 
 
-def _same(*parts: str, with_id: bool) -> Callable[[InstanceRow], Hashable]:
+def _content_key(*parts: str, with_id: bool) -> Callable[[InstanceRow], Hashable]:
     """A function that gives the key by which rows are paired, or None if the files lack a part."""
     digests_of = attrgetter("text", *parts)
 
     def key_of(row: InstanceRow) -> Hashable:
         digests = digests_of(row.content or _NO_CONTENT)
-        instance_id = row.question[0] if with_id else None
-        return (
-            None
-            if None in digests
-            else (instance_id, row.trial, row.perturbation_settings, digests)
-        )
+        if None in digests:
+            return None
+        return row.question[0] if with_id else None, row.trial, row.perturbation_settings, digests
 
     return key_of
 
@@ -214,17 +198,17 @@ def _position(row: InstanceRow) -> Hashable:
     return row.question, row.trial, row.perturbation_settings
 
 
-# The closest likeness comes first, since a run can have one id or one input several times.
+# The strictest key comes first, since a run can have one id or one input several times.
 _BY_ID = (
-    _same("input", "references", with_id=True),
-    _same("input", with_id=True),
-    _same("text", with_id=True),
+    _content_key("input", "references", with_id=True),
+    _content_key("input", with_id=True),
+    _content_key("text", with_id=True),
 )
 _BY_INPUT = (
-    _same("input", "references", with_id=True),
-    _same("input", "references", with_id=False),
-    _same("input", with_id=True),
-    _same("input", with_id=False),
+    _content_key("input", "references", with_id=True),
+    _content_key("input", "references", with_id=False),
+    _content_key("input", with_id=True),
+    _content_key("input", with_id=False),
 )
 
 
@@ -236,14 +220,14 @@ def _paired_by(
     # Most runs on a task have the same instances in the same order.
     if keys_a == keys_b and None not in keys_a:
         return list(zip(a, b, strict=True)), [], []
-    waiting: dict[Hashable, list[InstanceRow]] = {}
+    unpaired: dict[Hashable, list[InstanceRow]] = {}
     for key, row in zip(reversed(keys_b), reversed(b), strict=True):
-        waiting.setdefault(key, []).append(row)
+        unpaired.setdefault(key, []).append(row)
     pairs, rest_of_a = [], []
     for key, row in zip(keys_a, a, strict=True):
-        if key is not None and (partners := waiting.get(key)):
+        if key is not None and (partners := unpaired.get(key)):
             pairs.append((row, partners.pop()))
         else:
             rest_of_a.append(row)
-    rest_of_b = (row for rows in waiting.values() for row in rows)
+    rest_of_b = (row for rows in unpaired.values() for row in rows)
     return pairs, rest_of_a, sorted(rest_of_b, key=lambda row: row.number)

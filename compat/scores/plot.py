@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from compat.errors import CompatError, describe, in_file
 from compat.scores.intervals import Interval
-from compat.scores.known_metrics import best_first
+from compat.scores.metrics import best_first
 from compat.storage.atomic import atomic_write
 from compat.text import printable
 

@@ -1,7 +1,7 @@
 """Ranks with ties: which models the instances that they share can tell apart."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations
 from operator import attrgetter
@@ -9,26 +9,19 @@ from typing import NamedTuple
 
 from compat.errors import CompatError
 from compat.model.notes import Notes, counted, some_of
-from compat.scores.captions import (
-    instances_behind,
-    intervals_sentences,
-    joined,
-    score_intervals_sentences,
-    scores_sentences,
-)
-from compat.scores.intervals import Array, Estimate, Interval, Sample, Scale, holm
-from compat.scores.known_metrics import best_first
-from compat.scores.requests import has_failed
-from compat.scores.rows import ScoreRow
-from compat.scores.student import ALPHA
+from compat.naming.values import RowName
+from compat.scores.captions import intervals_sentences, joined, listed, scores_sentences
+from compat.scores.intervals import ALPHA, Array, Estimate, Interval, Sample, Scale, holm
+from compat.scores.metrics import best_first
 from compat.scores.table import (
     NO_INSTANCE_SCORES,
     MeanScore,
     Question,
     RunPart,
     ScoreTable,
-    copy_of,
     count_gaps,
+    failed_questions,
+    instance_key,
 )
 from compat.tables.instances import InstanceRow
 
@@ -78,7 +71,7 @@ class Ranking:
     """
 
     metric: str
-    rows: list[ScoreRow]
+    rows: list[RowName]
     scores: list[MeanScore]
     pairs: list[ModelPair]
     instances: dict[str, int]
@@ -91,28 +84,28 @@ class Ranking:
 
     @property
     def verdict(self) -> str:
-        """Who leads, and who was not in the contest."""
+        """Who leads, and who has no rank."""
         absent = f"Not ranked: {some_of(self.unranked, 3)}." if self.unranked else ""
         return joined(self._leaders_sentence(), absent)
 
     def _leaders_sentence(self) -> str:
         ranked = zip(self.rows, self.scores, strict=True)
-        *others, last = leaders = [str(row) for row, score in ranked if score.is_best]
+        leaders = [str(row) for row, score in ranked if score.is_best]
         if len(self.rows) == 1:
-            return f"Only {last} is ranked."
-        if not others:
+            return f"Only {leaders[0]} is ranked."
+        if len(leaders) == 1:
             is_assumed = self.scale.lower_is_better is None
-            return f"{last} leads{', if a higher score is better' if is_assumed else ''}."
-        names = f"{', '.join(others)} and {last}" if len(others) < 5 else some_of(leaders, 4)
+            return f"{leaders[0]} leads{', if a higher score is better' if is_assumed else ''}."
+        names = listed(leaders) if len(leaders) <= 5 else some_of(leaders, 4)
         if any(pair.p_value is None for pair in self.pairs if pair.model == leaders[0]):
             return f"No clear leader: the scores allow no test between {names}."
         return f"No clear leader: {names} are too close to call."
 
 
-class _Entry(NamedTuple):
+class _RankedRow(NamedTuple):
     """A row's score on the shared instances. ``sample`` is None if it comes from ``stats.json``."""
 
-    row: ScoreRow
+    row: RowName
     value: float
     score: MeanScore
     sample: Sample | None
@@ -121,26 +114,37 @@ class _Entry(NamedTuple):
 
 
 def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Ranking:
+    """Rank the table's rows on all tasks, or on one. See ``rank_parts``."""
+    notes = Notes()
+    parts: dict[RowName, list[RunPart]] = defaultdict(list)
+    for part in table.parts(metric, notes=notes):
+        if task in (None, table.tasks[part.run]):
+            parts[table.rows[part.run]].append(part)
+    return rank_parts(table, metric, parts, notes)
+
+
+def rank_parts(
+    table: ScoreTable, metric: str, parts: Mapping[RowName, list[RunPart]], notes: Notes
+) -> Ranking:
     """Rank the rows by their mean over the tasks and instances that all of them have.
 
     One row is ahead of another if a paired test over instances says so after Holm's correction for
-    the number of pairs. ``task`` ranks on that task alone. Raises ``CompatError`` if no instance
-    has a score from every row.
+    the number of pairs. Raises ``CompatError`` if no instance has a score from every row.
     """
-    notes, scale = Notes(), table.scale(metric)
-    parts = [part for part in table.parts(metric, notes) if task in (None, table.tasks[part.run])]
-    by_task = _parts_by_task(table, metric, parts, notes)
+    scale, by_task = table.scale(metric), _parts_by_task(table, metric, parts, notes)
     rows = _rows_to_rank(by_task.values())
-    own: dict[ScoreRow, list[RunPart]] = defaultdict(list)
-    shared: dict[ScoreRow, list[RunPart]] = defaultdict(list)
+    own: dict[RowName, list[RunPart]] = defaultdict(list)
+    shared: dict[RowName, list[RunPart]] = defaultdict(list)
     counts, reasons = {}, Notes()
     for name, of_every_row in by_task.items():
         of_task = {row: of_every_row[row] for row in rows if row in of_every_row}
         if absent := [str(row) for row in rows if row not in of_task]:
             subject = f"{table.task_names[name]} (not scored for {some_of(absent, 3)})"
             reasons.add("ranks leave out the tasks that some model lacks", subject)
-        elif kept := _shared_parts(table, metric, of_task, table.task_names[name], reasons):
-            counts[name] = max(map(_count_questions, kept.values()))
+        elif kept := _shared_parts(metric, of_task, table.task_names[name], reasons):
+            counts[name] = max(
+                len({row.question for row in part.instances}) for part in kept.values()
+            )
             for row in rows:
                 own[row] += of_task[row]
                 shared[row].append(kept[row])
@@ -150,7 +154,7 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
     if scale.lower_is_better is None:
         notes.add(f"a higher {metric} is taken as better; a schema's `lower_is_better` decides")
 
-    entries = [_entry(table, metric, row, own[row], shared[row]) for row in rows]
+    entries = [_ranked_row(table, metric, row, own[row], shared[row]) for row in rows]
     entries.sort(key=lambda entry: best_first(entry.value, scale.lower_is_better))
     pairs, estimates = _tested_pairs(entries, metric, scale)
     scores = _with_ranks(entries, pairs)
@@ -166,30 +170,27 @@ def rank_rows(table: ScoreTable, metric: str, task: str | None = None) -> Rankin
         caption=caption,
         pairs_caption=pairs_caption,
         notes=notes.as_list(),
-        unranked=list(map(str, sorted({table.rows[part.run] for part in parts} - set(rows)))),
+        unranked=list(map(str, sorted(parts.keys() - rows))),
     )
 
 
-def _count_questions(part: RunPart) -> int:
-    return len({instance.question for instance in part.instances})
-
-
 def _parts_by_task(
-    table: ScoreTable, metric: str, parts: list[RunPart], notes: Notes
-) -> dict[str, dict[ScoreRow, list[RunPart]]]:
+    table: ScoreTable, metric: str, parts: Mapping[RowName, list[RunPart]], notes: Notes
+) -> dict[str, dict[RowName, list[RunPart]]]:
     """A run without per-instance scores cannot be paired, and counts as if it were absent."""
-    by_task: dict[str, dict[ScoreRow, list[RunPart]]] = defaultdict(dict)
-    for part in parts:
-        of_task = by_task[table.tasks[part.run]]
-        if part.has_score(metric) and part.reason != NO_INSTANCE_SCORES:
-            of_task.setdefault(table.rows[part.run], []).append(part)
-        else:
-            sentence = "ranks leave out the runs that have no per-instance scores to pair"
-            notes.add(sentence, table.runs[part.run].run.path)
+    by_task: dict[str, dict[RowName, list[RunPart]]] = defaultdict(dict)
+    for row, own in parts.items():
+        for part in own:
+            of_task = by_task[table.tasks[part.run]]
+            if part.has_score(metric) and part.reason != NO_INSTANCE_SCORES:
+                of_task.setdefault(row, []).append(part)
+            else:
+                sentence = "ranks leave out the runs that have no per-instance scores to pair"
+                notes.add(sentence, table.runs[part.run].run.path)
     return dict(sorted(by_task.items()))
 
 
-def _rows_to_rank(rows_by_task: Collection[Collection[ScoreRow]]) -> list[ScoreRow]:
+def _rows_to_rank(rows_by_task: Collection[Collection[RowName]]) -> list[RowName]:
     """The rows of the task that has every model, with the most settings. Without one, all rows.
 
     A model that was run with two settings on one task and a third on another has three rows, which
@@ -202,8 +203,8 @@ def _rows_to_rank(rows_by_task: Collection[Collection[ScoreRow]]) -> list[ScoreR
 
 
 def _shared_parts(
-    table: ScoreTable, metric: str, parts: dict[ScoreRow, list[RunPart]], task: str, notes: Notes
-) -> dict[ScoreRow, RunPart]:
+    metric: str, parts: dict[RowName, list[RunPart]], task: str, notes: Notes
+) -> dict[RowName, RunPart]:
     """Each row's part of one task, cut down to the instances that all have, in one order."""
     from_stats = {row: own[0] for row, own in parts.items() if own[0].reason}
     if any(len(parts[row]) > 1 for row in from_stats):
@@ -216,23 +217,23 @@ def _shared_parts(
     }
     if not scored:
         return from_stats
-    keys = [set(map(copy_of, instances)) for instances in scored.values()]
+    keys = [set(map(instance_key, instances)) for instances in scored.values()]
     ambiguous = _ambiguous_ids(chain.from_iterable(scored.values()))
     shared = {key for key in set.intersection(*keys) if key[0] not in ambiguous}
     questions = {question for question, _ in shared}
-    everyone = {question for question, _ in set.union(*keys)}
+    every_question = {question for question, _ in set.union(*keys)}
     if ambiguous:
         sentence = "ranks leave out the ids that stand for different inputs in different runs"
         notes.add(sentence, f"{len(ambiguous):,} on {task}")
-    if lost := len(everyone - questions - ambiguous):
+    if lost := len(every_question - questions - ambiguous):
         fewest = min(scored, key=lambda row: len(scored[row]))
-        subject = f"{lost:,} of {len(everyone):,} on {task} ({fewest} has the fewest)"
+        subject = f"{lost:,} of {len(every_question):,} on {task} ({fewest} has the fewest)"
         notes.add("ranks leave out the instances that some model lacks", subject)
     if not shared:
         return {}
     kept = {}
     for row, instances in scored.items():
-        chosen = [instance for instance in instances if copy_of(instance) in shared]
+        chosen = [instance for instance in instances if instance_key(instance) in shared]
         kept[row] = parts[row][0]._replace(instances=sorted(chosen, key=attrgetter("question")))
     return kept | from_stats
 
@@ -244,14 +245,14 @@ def _ambiguous_ids(instances: Iterable[InstanceRow]) -> set[Question]:
     ambiguous = set()
     for row in instances:
         if row.content:
-            key = copy_of(row)
+            key = instance_key(row)
             for seen, digest in (texts, row.content.text), (media, row.content.media):
                 if digest and seen.setdefault(key, digest) != digest:
                     ambiguous.add(row.question)
     return ambiguous
 
 
-def _nothing_shared(metric: str, rows: list[ScoreRow], reasons: Notes) -> CompatError:
+def _nothing_shared(metric: str, rows: list[RowName], reasons: Notes) -> CompatError:
     if not rows:
         return CompatError(
             f"there are no per-instance scores for {metric}, so the models cannot be ranked; "
@@ -264,29 +265,29 @@ def _nothing_shared(metric: str, rows: list[ScoreRow], reasons: Notes) -> Compat
     )
 
 
-def _entry(
-    table: ScoreTable, metric: str, row: ScoreRow, own: list[RunPart], shared: list[RunPart]
-) -> _Entry:
+def _ranked_row(
+    table: ScoreTable, metric: str, row: RowName, own: list[RunPart], shared: list[RunPart]
+) -> _RankedRow:
     import numpy
 
     score = table.score(metric, shared)
     assert score.value is not None
     if score.n is None:
-        return _Entry(row, score.value, score, None)
+        return _RankedRow(row, score.value, score, None)
     # What the row itself lacks is counted on all its instances, as in the table by task.
     unscored, failed = count_gaps(metric, own)
     sample = table.sample(metric, score.instances.items(), by_task=True)
     answered = []
     for part in shared if score.failed else ():
-        lost = {instance.question for instance in part.instances if has_failed(instance)}
+        failures = failed_questions(part)
         questions = dict.fromkeys(instance.question for instance in part.instances)
-        answered.append(numpy.array([question not in lost for question in questions]))
+        answered.append(numpy.array([question not in failures for question in questions]))
     counted_score = replace(score, unscored=unscored, failed=failed)
-    return _Entry(row, score.value, counted_score, sample, answered or None)
+    return _RankedRow(row, score.value, counted_score, sample, answered or None)
 
 
 def _tested_pairs(
-    entries: Sequence[_Entry], metric: str, scale: Scale
+    entries: Sequence[_RankedRow], metric: str, scale: Scale
 ) -> tuple[list[ModelPair], list[Estimate]]:
     candidates = list(combinations(entries, 2))
     estimates = [_paired_test(upper, lower, scale) for upper, lower in candidates]
@@ -306,7 +307,7 @@ def _tested_pairs(
     return pairs, estimates
 
 
-def _paired_test(upper: _Entry, lower: _Entry, scale: Scale) -> Estimate:
+def _paired_test(upper: _RankedRow, lower: _RankedRow, scale: Scale) -> Estimate:
     """A failed request says nothing of a model, so a lead must also hold without those."""
     if upper.sample is None or lower.sample is None:
         return Estimate(reason=(lower if upper.sample else upper).score.reason)
@@ -321,8 +322,8 @@ def _paired_test(upper: _Entry, lower: _Entry, scale: Scale) -> Estimate:
     return estimate._replace(p_value=1.0 if p_value is None else max(p_value, estimate.p_value))
 
 
-def _with_ranks(entries: Sequence[_Entry], pairs: list[ModelPair]) -> list[MeanScore]:
-    """The best rank is behind all rows that are ahead, and the worst behind all it is not."""
+def _with_ranks(entries: Sequence[_RankedRow], pairs: list[ModelPair]) -> list[MeanScore]:
+    """Each row that is ahead of a row worsens its best rank, and each behind improves its worst."""
     best, worst = [1] * len(entries), [len(entries)] * len(entries)
     for (upper, lower), pair in zip(combinations(range(len(entries)), 2), pairs, strict=True):
         if pair.ahead:
@@ -347,13 +348,12 @@ def _captions(
     is_tested = any(test.p_value is not None for test in estimates)
     caption = joined(
         scores_sentences(table, metric, scores, what),
-        score_intervals_sentences(table, metric, scores),
+        intervals_sentences(table, metric, scores),
         f"The ranks come from {tests}." if is_tested else "",
     )
-    outcomes = [(test.method, test.reason) for test in estimates]
     pairs_caption = joined(
         f"Paired differences in mean {metric}, on the instances that all models share.",
-        intervals_sentences(table, metric, outcomes, instances_behind(scores)),
+        intervals_sentences(table, metric, scores, estimates),
         f"The p-values come from {tests}; the intervals are not corrected." if is_tested else "",
     )
     return caption, pairs_caption

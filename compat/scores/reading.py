@@ -1,7 +1,7 @@
-"""Which runs go into a table of scores, and what is read of each."""
+"""Reads the runs of a summary, a comparison or a report."""
 
 import gc
-import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,19 +10,24 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
+from compat.codec import AnyPath
 from compat.errors import CompatError, ErrorHandler
 from compat.model import ModelCall, RunSpec
-from compat.model.notes import Notes
+from compat.model.notes import Notes, counted
+from compat.records.answers import PROBLEMS, problem_of
 from compat.records.decode import StateView
+from compat.records.run_files import STATE_FILES
 from compat.records.scores import Disagreement
-from compat.runs.filters import Patterns, RunFilter
+from compat.records.states import state_views
+from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import Runs, required_runs
 from compat.runs.run import RunFolder
-from compat.scores.groups import Groups, groups_text
-from compat.scores.metrics import StatMeans, stat_means
-from compat.scores.schema_files import find_schema, schema_for
+from compat.scores.schema import Groups, find_groups, groups_text
+from compat.scores.stats import StatMeans, stat_means
 from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
+from compat.storage.fetching import fetched_ahead
+from compat.storage.urls import is_url
 from compat.tables.instances import InstanceRow, read_instances
 from compat.tables.metric_sources import MetricError
 from compat.tables.query import Query, Tally
@@ -30,6 +35,11 @@ from compat.values import one_or_many
 from compat.workers import Workers
 
 Names = str | Iterable[str] | None
+# The number of requests by their key in `PROBLEMS`, and under None those that were answered.
+RequestCounts = Counter[str | None]
+
+# A leaderboard takes a moment, and reading more unasked should not change that.
+_BYTES_READ_UNASKED = 64_000_000
 
 
 def as_names(names: Names, argument: str) -> list[str]:
@@ -49,42 +59,38 @@ class ChosenRuns(NamedTuple):
 
 def choose_runs(
     roots: Runs,
-    schema: str | os.PathLike[str] | None,
+    schema: AnyPath | None,
+    filters: Filters,
     notes: Notes,
     report: ErrorHandler,
     *,
     every_copy: bool = False,
     stats_only: bool = False,
     needs_schema: bool = False,
-    group: Patterns = None,
-    **filters: Patterns,
 ) -> ChosenRuns:
     """The runs that pass the filters, and the groups of ``schema`` or else of the runs' own.
 
     A schema's ``group`` includes its subgroups. ``every_copy`` takes a release's runs from each
     suite that has them, and ``stats_only`` spares a web server the questions about other files.
-    A fault in the runs' own schema is a note, unless ``needs_schema`` is true
-    or a group is named. Raises ``CompatError`` if no run is left.
+    A fault in the runs' own schema is a note, unless ``needs_schema`` is true or a group is named.
+    Raises ``CompatError`` if no run is left.
     """
-    patterns = as_names(group, "group")
+    patterns, wanted = as_names(filters.get("group"), "group"), filters.copy()
+    wanted["group"] = None
     roots = list(roots) if isinstance(roots, Iterator) else roots
     runs = required_runs(
-        roots, RunFilter(**filters), report, every_copy=every_copy, stats_only=stats_only
+        roots, RunFilter(**wanted), report, every_copy=every_copy, stats_only=stats_only
     )
     if not runs:
         raise CompatError("found no HELM run that can be read")
-    if schema is None and (patterns or needs_schema):
-        found = find_schema(roots, runs)
-    else:
-        found = schema_for(roots, runs, schema, notes)
-    groups = Groups(found, notes) if found else None
+    groups = find_groups(roots, runs, schema, notes, strict=needs_schema or bool(patterns))
     known = list(groups.by_name) if groups else [name for run in runs for name in run.spec.groups]
     names = list(dict.fromkeys(name for pattern in patterns for name in _fitting(pattern, known)))
     return ChosenRuns(_in_groups(runs, names, groups) if names else runs, groups, names)
 
 
 def _fitting(pattern: str, known: list[str]) -> list[str]:
-    """A pattern that fits no group stays, to be refused by name."""
+    """The groups that fit the pattern, or else the pattern itself, so that an error can name it."""
     fitting = [] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
     return fitting or [pattern]
 
@@ -98,6 +104,13 @@ def _in_groups(runs: list[RunFolder], names: list[str], groups: Groups | None) -
         named = [name for run in runs for name in run.spec.groups]
         raise CompatError(f"no run is in the group {' or '.join(names)}. {groups_text(named)}")
     return chosen
+
+
+def runs_where(runs: Sequence[RunFolder], query: Query) -> list[RunFolder]:
+    """The runs that meet the conditions on settings. Raises ``CompatError`` if none does."""
+    if kept := list(filter(query.passes_run, runs)):
+        return kept
+    raise query.why_no_instances(runs)
 
 
 @dataclass
@@ -138,8 +151,6 @@ def read_run(
     A damaged file goes into ``errors``, and the other file still counts.
     """
     found = RunScores(run, run.spec)
-    if not query.passes_run(run):
-        return found
     if run.has_records and not stats_only:
         try:
             read = read_instances(run, query, on_state, advance)
@@ -172,8 +183,7 @@ def read_runs(
     """Read each run, on several processes if ``workers`` has them. Errors go to ``report``."""
 
     def names_of(run: RunFolder) -> set[str]:
-        names = {"stats.json", *(() if stats_only else query.files(run))}
-        return names if query.passes_run(run) else set()
+        return {"stats.json", *(() if stats_only else query.files(run))}
 
     def files_of(task: tuple[int, RunFolder]) -> list[Entry]:
         return task[1].remote_files(names_of(task[1]))
@@ -182,7 +192,7 @@ def read_runs(
         ((index, run), sum(run.stored_size([name]) for name in names_of(run)))
         for index, run in enumerate(runs)
     ]
-    # A function of the user's may not reach another process.
+    # A function of the user's may not be importable in another process.
     workers = Workers() if query.has_functions else workers
     with _few_collections():
         results = workers.run(partial(_read_task, query, stats_only), tasks, files=files_of)
@@ -212,3 +222,55 @@ def _few_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+def requests_of(rows: Sequence[InstanceRow]) -> RequestCounts:
+    counts = RequestCounts(problem for row in rows for problem in row.problems)
+    counts[None] = sum(row.requests for row in rows) - counts.total()
+    return counts
+
+
+def count_by_model(
+    runs: Iterable[tuple[str, RequestCounts]], notes: Notes
+) -> dict[str, dict[str, int]]:
+    """For each model, the ``total`` of its requests and the number with each problem.
+
+    Those look like wrong answers, so ``notes`` is told of them.
+    """
+    totals: dict[str, RequestCounts] = {}
+    for model, counts in runs:
+        totals.setdefault(model, RequestCounts()).update(counts)
+    for problem, words in PROBLEMS.items():
+        for model in sorted(totals, key=lambda model: -totals[model][problem]):
+            if count := totals[model][problem]:
+                subject = f"{model} ({count:,} of {totals[model].total():,})"
+                notes.add(f"some requests {words}, and may look like wrong answers", subject)
+    return {
+        model: {"total": counts.total()} | {problem: counts[problem] for problem in PROBLEMS}
+        for model, counts in sorted(totals.items())
+    }
+
+
+def read_requests(
+    runs: Sequence[RunFolder], is_asked_for: bool, notes: Notes
+) -> dict[str, dict[str, int]]:
+    """The counts for a leaderboard, which itself reads only ``stats.json``.
+
+    Unless they are asked for, the requests are read only if they are local and small.
+    """
+    # On the web, it has not been asked whether a run has its requests.
+    runs = [run for run in runs if run.has_state or (is_url(run.path) and not is_asked_for)]
+    size = sum(run.stored_size(STATE_FILES) for run in runs)
+    if not is_asked_for and (size > _BYTES_READ_UNASKED or any(is_url(run.path) for run in runs)):
+        notes.add(
+            "requests that failed, were blocked or came back empty are not counted; "
+            f"--check-requests reads those of {counted(len(runs), 'run')}"
+        )
+        return {}
+    counts = []
+    for run in fetched_ahead(runs, lambda run: run.remote_files(STATE_FILES)[:1]):
+        try:
+            counts.append((run.model, Counter(map(problem_of, state_views(run)))))
+        except CompatError as error:
+            notes.add("requests that cannot be read are not counted", str(error))
+    return count_by_model(counts, notes)

@@ -1,20 +1,21 @@
-"""What every answer can do in a notebook."""
+"""What a summary and a comparison share: their methods, and the layout of their tables."""
 
 import html
 import os
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from compat.model.notes import counted
 from compat.scores.plot import Chart, Order, Size, draw
-from compat.tables.render import ResultTable
+from compat.tables.render import Heading, ResultTable
 from compat.text import printable
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
+NO_INTERVAL = None, None
 _TABLES_SHOWN, _ROWS_SHOWN, _COLUMNS_SHOWN = 3, 60, 20
 
 
@@ -31,9 +32,13 @@ class Result(ABC):
     def charts(self) -> list[Chart]:
         """What ``plot`` draws."""
 
+    @abstractmethod
     def flat_table(self) -> ResultTable:
         """The answer as one table, for CSV and for a frame."""
-        return self.tables()[0]
+
+    @abstractmethod
+    def as_json(self) -> dict[str, Any]:
+        """What ``--format json`` prints."""
 
     def to_frame(self) -> "pandas.DataFrame":
         """The table of ``--format csv`` as a frame. Raises ``CompatError`` without pandas."""
@@ -88,3 +93,51 @@ def _start_of(table: ResultTable) -> ResultTable:
         rows=[row[:_COLUMNS_SHOWN] for row in table.rows[:_ROWS_SHOWN]],
         caption=f"The start of {whole}; see to_frame(). {table.caption}",
     )
+
+
+def bound_headings(of: Heading) -> list[Heading]:
+    """The two columns for the ends of the intervals of a column."""
+    bound = of._replace(kind="number" if of.kind == "score" else of.kind, is_bound=True)
+    return [bound._replace(name=name) for name in ("95% low", "95% high")]
+
+
+def with_short_tasks(table: ResultTable, task_names: dict[str, str]) -> ResultTable:
+    """The table for people, in which a column of tasks has their short names."""
+    rows = [
+        [
+            task_names.get(cell, cell) if name == "task" else cell
+            for name, cell in zip(table.names, row, strict=True)
+        ]
+        for row in table.rows
+    ]
+    return replace(table, rows=rows)
+
+
+def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
+    """The tables of several metrics as one, joined on the columns that name their rows."""
+    first, *others = tables.values()
+    if not others:
+        return first
+    keys = next(n for n, column in enumerate(first.columns) if column.kind not in ("text", "value"))
+    headings = list(first.columns[:keys])
+    rows = {repr(row[:keys]): list(row[:keys]) for table in tables.values() for row in table.rows}
+    for metric, table in tables.items():
+        own = table.columns[keys:]
+        headings += (c if c.name == metric else c._replace(name=f"{metric}: {c.name}") for c in own)
+        cells = {repr(row[:keys]): row[keys:] for row in table.rows}
+        for key, row in rows.items():
+            row += cells.get(key, [None] * len(own))
+    caption = _shared_caption({metric: table.caption for metric, table in tables.items()})
+    # A title can name a leader, who need not be the same for every metric.
+    titles = {table.title.replace(metric, ", ".join(tables), 1) for metric, table in tables.items()}
+    title = titles.pop() if len(titles) == 1 else " ".join(table.title for table in tables.values())
+    return ResultTable(title, headings, list(rows.values()), caption, first.name)
+
+
+def _shared_caption(captions: dict[str, str]) -> str:
+    """One caption if they differ only in the metric's name, and else each under that name."""
+    names = " and ".join(captions)
+    general = {text.replace(f" {metric}", f" {names}", 1) for metric, text in captions.items()}
+    if len(general) == 1:
+        return general.pop()
+    return " ".join(f"{metric}: {text}" for metric, text in captions.items())

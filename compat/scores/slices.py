@@ -1,17 +1,16 @@
-"""The table of scores grouped by task, or by the values of some columns."""
+"""The table of scores group_by_values by task, or by the values of some columns."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError
 from compat.model.notes import Notes, some_of
-from compat.naming.values import value_labels
-from compat.scores.captions import joined, score_intervals_sentences, scores_sentences
+from compat.naming.values import RowName, value_labels
+from compat.scores.captions import intervals_sentences, joined, scores_sentences
 from compat.scores.intervals import Interval, Scale
-from compat.scores.rows import ScoreRow
 from compat.scores.table import NO_INSTANCE, NOT_IN_FILES, MeanScore, RunPart, ScoreTable
 from compat.tables.columns import RECORD_ROOTS, root_of
 from compat.tables.render import mark_best
@@ -21,7 +20,7 @@ from compat.values import exact_text
 T = TypeVar("T")
 Key = tuple[Any, ...]
 
-MEAN = "Mean"
+_MEAN = "Mean"
 _NO_RUN = "the model has no run"
 
 
@@ -58,7 +57,7 @@ class ScoreGrid:
     """One metric, for each row and column. ``basis`` and ``methods`` are its caption."""
 
     metric: str
-    rows: list[ScoreRow]
+    rows: list[RowName]
     columns: list[GridColumn]
     scale: Scale
     basis: str
@@ -69,6 +68,17 @@ class ScoreGrid:
     def caption(self) -> str:
         return joined(self.basis, self.methods)
 
+    @property
+    def cells(self) -> list[MeanScore]:
+        return [cell for column in self.columns for cell in column.cells]
+
+    def scores(self) -> Iterator[tuple[str, GridColumn, MeanScore, float]]:
+        """Each cell that has a value, row by row: its row's name, its column, itself, its value."""
+        for place, row in enumerate(self.rows):
+            for column in self.columns:
+                if (value := column.cells[place].value) is not None:
+                    yield str(row), column, column.cells[place], value
+
 
 def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
     """A column for each task and split, and for several tasks the mean over their main splits.
@@ -76,11 +86,11 @@ def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
     Raises ``CompatError`` if no cell has a value.
     """
     notes = Notes()
-    parts = table.parts(metric, notes, every_split=True)
+    parts = table.parts(metric, notes=notes, every_split=True)
     rows = sorted({table.rows[part.run] for part in parts})
     columns = []
     keyed = (((table.tasks[part.run], part.split), part) for part in parts)
-    for (task, split), own in grouped(keyed):
+    for (task, split), own in group_by_values(keyed):
         of_row = {table.rows[part.run]: part for part in own}
         cells = [
             table.score(metric, [of_row[row]]) if row in of_row else _blank(table, parts, row, task)
@@ -108,7 +118,7 @@ def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
         return _grid(table, metric, rows, columns, notes, what)
     has_splits = len(columns) > len({column.by["task"] for column in columns})
     splits = " on their main splits" if has_splits else ""
-    sentence = f"{MEAN} is a model's average over the tasks{splits}."
+    sentence = f"{_MEAN} is a model's average over the tasks{splits}."
     has_values = any(cell.value is not None for cell in mean.cells)
     return _grid(table, metric, rows, [*columns, mean], notes, what, sentence if has_values else "")
 
@@ -127,9 +137,9 @@ def without_only_task(grid: ScoreGrid, task_names: Mapping[str, str]) -> ScoreGr
     return replace(grid, columns=columns, basis=basis)
 
 
-def _blank(table: ScoreTable, parts: list[RunPart], row: ScoreRow, task: str) -> MeanScore:
+def _blank(table: ScoreTable, parts: list[RunPart], row: RowName, task: str) -> MeanScore:
     """The cell of a row that has nothing on one split of the task."""
-    runs = [run for run in table.counted if table.tasks[run] == task and table.rows[run] == row]
+    runs = [run for run, own in enumerate(table.rows) if own == row and table.tasks[run] == task]
     if not runs:
         return MeanScore(reason=_NO_RUN)
     if splits := [part.split or "none" for part in parts if part.run in runs]:
@@ -138,10 +148,10 @@ def _blank(table: ScoreTable, parts: list[RunPart], row: ScoreRow, task: str) ->
     return MeanScore(reason=NO_INSTANCE if has_none else "the run has no such metric", runs=runs)
 
 
-def _mean_column(table: ScoreTable, metric: str, rows: list[ScoreRow]) -> GridColumn | None:
+def _mean_column(table: ScoreTable, metric: str, rows: list[RowName]) -> GridColumn | None:
     """Means over different tasks cannot be compared, so a row that lacks a task has none."""
-    of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
-    for part in table.parts(metric, Notes()):
+    of_row: dict[RowName, list[RunPart]] = defaultdict(list)
+    for part in table.parts(metric):
         if part.has_score(metric):
             of_row[table.rows[part.run]].append(part)
     tasks = {row: {table.tasks[part.run] for part in of_row[row]} for row in rows}
@@ -154,7 +164,7 @@ def _mean_column(table: ScoreTable, metric: str, rows: list[ScoreRow]) -> GridCo
         else MeanScore(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
         for row in rows
     ]
-    return GridColumn(MEAN, {}, cells)
+    return GridColumn(_MEAN, {}, cells)
 
 
 def keeps_tasks_whole(by: Sequence[str]) -> bool:
@@ -173,7 +183,7 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     Raises ``CompatError`` for an unknown column, or if no cell has a value.
     """
     notes, is_by_task = Notes(), keeps_tasks_whole(by)
-    parts = table.parts(metric, notes, by)
+    parts = table.parts(metric, by, notes)
     for name in by:
         table.require_column(name)
     row_of = {part.run: _without_columns(table.rows[part.run], by) for part in parts}
@@ -184,15 +194,15 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     for whole in parts:
         is_lost = not whole.reason and table.lacks_columns(whole.run, by)
         part = RunPart(whole.run, whole.split, reason=NOT_IN_FILES) if is_lost else whole
-        if found := _slices_of(table, part, by):
+        if found := _split_part(table, part, by):
             pieces += found
         else:
             blanks[row_of[part.run]] = MeanScore(reason=part.reason, runs=[part.run])
             subject = f"{table.runs[part.run].run.path} ({part.reason})"
             notes.add("runs that cannot be sliced are left out", subject)
     columns = []
-    for key, own in grouped(pieces):
-        of_row: dict[ScoreRow, list[RunPart]] = defaultdict(list)
+    for key, own in group_by_values(pieces):
+        of_row: dict[RowName, list[RunPart]] = defaultdict(list)
         for part in own:
             of_row[row_of[part.run]].append(part)
         cells = [
@@ -201,8 +211,8 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
         ]
         columns.append(GridColumn("", dict(zip(by, key, strict=True)), cells))
     if not columns:
-        columns = [GridColumn("", {}, list(blanks.values()))]
-    titles = slice_titles([column.by for column in columns], table.task_names) or [""]
+        raise _no_values(metric, blanks.values())
+    titles = slice_titles([column.by for column in columns], table.task_names)
     columns = [column._replace(title=title) for column, title in zip(columns, titles, strict=True)]
     for column in columns:
         for row, cell in zip(rows, column.cells, strict=True):
@@ -223,18 +233,18 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     return _grid(table, metric, rows, _with_values(metric, columns), notes, what, sentence)
 
 
-def _without_columns(row: ScoreRow, by: Sequence[str]) -> ScoreRow:
+def _without_columns(row: RowName, by: Sequence[str]) -> RowName:
     """A setting that has a column of its own need not be in the row's label too."""
     names = {name.removeprefix("spec.").removeprefix("adapter_spec.") for name in by}
-    return ScoreRow(row.model, tuple(part for part in row.label if part[0] not in names))
+    return RowName(row.model, tuple(part for part in row.label if part[0] not in names))
 
 
-def _slices_of(table: ScoreTable, part: RunPart, by: Sequence[str]) -> list[tuple[Key, RunPart]]:
+def _split_part(table: ScoreTable, part: RunPart, by: Sequence[str]) -> list[tuple[Key, RunPart]]:
     """The part, divided by its values. A mean from ``stats.json`` cannot be divided."""
     own = {"task": (table.tasks[part.run],), "split": (part.split,)}
     if not part.reason:
         keyed = ((key, row) for row in part.instances for key in slice_keys(row.values | own, by))
-        return [(key, part._replace(instances=rows)) for key, rows in grouped(keyed)]
+        return [(key, part._replace(instances=rows)) for key, rows in group_by_values(keyed)]
     columns = Columns(by, RECORD_ROOTS)
     if part.stats_mean is None or set(columns.under(RECORD_ROOTS)) - {"split"}:
         return []
@@ -245,18 +255,22 @@ def _slices_of(table: ScoreTable, part: RunPart, by: Sequence[str]) -> list[tupl
 def _with_values(metric: str, columns: list[GridColumn]) -> list[GridColumn]:
     kept = [column for column in columns if any(cell.value is not None for cell in column.cells)]
     if not kept:
-        reasons = {cell.reason for column in columns for cell in column.cells if cell.runs}
-        raise CompatError(
-            f"there is no {metric} for these instances ({'; '.join(sorted(reasons))}); "
-            f"without --by and --where, --metric {metric} gives its value for each run"
-        )
+        raise _no_values(metric, (cell for column in columns for cell in column.cells))
     return kept
+
+
+def _no_values(metric: str, cells: Iterable[MeanScore]) -> CompatError:
+    reasons = sorted({cell.reason for cell in cells if cell.runs})
+    return CompatError(
+        f"there is no {metric} for these instances ({'; '.join(reasons)}); "
+        f"without --by and --where, --metric {metric} gives its value for each run"
+    )
 
 
 def _grid(
     table: ScoreTable,
     metric: str,
-    rows: list[ScoreRow],
+    rows: list[RowName],
     columns: list[GridColumn],
     notes: Notes,
     what: str,
@@ -266,17 +280,17 @@ def _grid(
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
     of_slices = [cell for column in columns if column.by for cell in column.cells]
     basis = joined(scores_sentences(table, metric, of_slices, what), last_sentence)
-    methods = score_intervals_sentences(table, metric, cells)
-    columns = [_marked(column, scale) for column in columns]
+    methods = intervals_sentences(table, metric, cells)
+    columns = [
+        column._replace(cells=with_best(column.cells, scale.lower_is_better)) for column in columns
+    ]
     return ScoreGrid(metric, rows, columns, scale, basis, methods, notes.as_list())
 
 
-def _marked(column: GridColumn, scale: Scale) -> GridColumn:
-    marks = mark_best([cell.value for cell in column.cells], scale.lower_is_better)
-    cells = [
-        replace(cell, is_best=mark.is_best) for cell, mark in zip(column.cells, marks, strict=True)
-    ]
-    return column._replace(cells=cells)
+def with_best(cells: Sequence[MeanScore], lower_is_better: bool | None) -> list[MeanScore]:
+    """The cells of one column, with ``is_best`` set."""
+    marks = mark_best([cell.value for cell in cells], lower_is_better)
+    return [replace(cell, is_best=mark.is_best) for cell, mark in zip(cells, marks, strict=True)]
 
 
 def slice_keys(values: Mapping[str, tuple[Any, ...]], by: Sequence[str]) -> list[Key]:
@@ -293,15 +307,15 @@ def slice_titles(slices: Sequence[Mapping[str, Any]], task_names: Mapping[str, s
     return list(map(", ".join, zip(*texts, strict=True)))
 
 
-def grouped(items: Iterable[tuple[Key, T]]) -> list[tuple[Key, list[T]]]:
+def group_by_values(items: Iterable[tuple[Key, T]]) -> list[tuple[Key, list[T]]]:
     """The items of each distinct tuple of values, in the order of the values."""
     groups: dict[str, tuple[Key, list[T]]] = {}
     for values, item in items:
         groups.setdefault(exact_text(values), (values, []))[1].append(item)
-    return sorted(groups.values(), key=lambda group: list(map(_sort_key, group[0])))
+    return sorted(groups.values(), key=lambda group: list(map(value_order, group[0])))
 
 
-def _sort_key(value: Any) -> tuple[int, Any]:
+def value_order(value: Any) -> tuple[int, Any]:
     """Numbers come first, then texts, and then the instances without a value."""
     if isinstance(value, (int, float)) and value == value:
         return 0, value

@@ -1,41 +1,47 @@
 """``compat.summarize``: HELM's leaderboards, or metrics by task, by slice or by rank."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from compat.codec import collector_paused
+from compat.codec import AnyPath, collector_paused
 from compat.errors import CompatError, OnError, error_handler
 from compat.model.notes import Notes
-from compat.model.summaries import Table
-from compat.runs.filters import Patterns
+from compat.runs.filters import Filters
 from compat.runs.find import Runs
-from compat.scores.leaderboard_views import leaderboard_tables, note_stored_differences
-from compat.scores.leaderboards import leaderboards
+from compat.scores.leaderboards import leaderboard_runs, leaderboards
 from compat.scores.plot import Order, Size, check_plot
 from compat.scores.ranks import rank_rows
-from compat.scores.reading import Names, as_names, choose_runs, read_runs
-from compat.scores.requests import read_requests
+from compat.scores.reading import Names, as_names, choose_runs, read_requests, read_runs, runs_where
 from compat.scores.rows import latest_runs
 from compat.scores.slices import by_columns, by_task
-from compat.scores.summary import Summary, View, rank_view, side_by_side, slice_view, task_view
+from compat.scores.stored_tables import note_stored_differences
+from compat.scores.summary import (
+    Summary,
+    View,
+    rank_view,
+    slice_view,
+    summary_of_boards,
+    summary_of_views,
+    task_view,
+)
 from compat.scores.table import ScoreTable
 from compat.storage.urls import is_url
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
 from compat.tables.query import Query
-from compat.tables.render import ResultTable, Style, pick_table
+from compat.tables.render import Style
 from compat.tables.where import Conditions
 from compat.workers import Workers
 
-Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 def summarize(
     runs: Runs,
-    schema: Path | None = None,
+    schema: AnyPath | None = None,
     *,
     metric: Metrics = None,
     by: Names = None,
@@ -47,24 +53,20 @@ def summarize(
     pairs: bool = False,
     stats_only: bool = False,
     check_requests: bool | None = None,
-    suite: Patterns = None,
-    model: Patterns = None,
-    scenario: Patterns = None,
-    adapter: Patterns = None,
-    group: Patterns = None,
     lift_data: bool = True,
-    layouts: Path | None = None,
+    layouts: AnyPath | None = None,
     table: str | None = None,
     digits: int | None = None,
     percent: bool = False,
     transpose: bool = False,
     intervals: bool = False,
-    plot: Path | None = None,
+    plot: AnyPath | None = None,
     plot_title: str | None = None,
     plot_size: Size = None,
     plot_order: Order | None = None,
     jobs: int | None = 1,
     on_error: OnError = "warn",
+    **filters: "Unpack[Filters]",
 ) -> Summary:
     """The runs' scores as tables: those of ``helm-summarize``, or a metric for each model.
 
@@ -113,21 +115,14 @@ def summarize(
         runs=runs,
     )
     wants_leaderboards = not (query.metric_names or columns or any(of_instances.values()))
-    filters: dict[str, Any] = {
-        "suite": suite,
-        "model": model,
-        "scenario": scenario,
-        "adapter": adapter,
-    }
     choose = partial(
         choose_runs,
         runs,
         schema,
+        filters,
         notes,
         every_copy=wants_leaderboards,
         needs_schema=not query.metric_names,
-        group=group,
-        **filters,
     )
     # Leaderboards need not ask a web server which other files each run has.
     skips_instances = stats_only or (wants_leaderboards and not check_requests)
@@ -136,23 +131,25 @@ def summarize(
     if skips_instances and is_remote and not (stats_only or chosen.groups):
         chosen = choose(report=lambda _: None)  # Its errors have been reported.
     if wants_leaderboards and chosen.groups:
-        boards = leaderboards(
-            chosen.runs, chosen.groups, chosen.group_names, query.where, notes, report
-        )
-        summary = Summary(boards, []) if table is None else _one_leaderboard(boards, table)
-        if not (query.where or any(filters.values())):
-            note_stored_differences(runs, chosen.runs, summary.groups, notes, schema is not None)
+        kept = leaderboard_runs(chosen.runs, chosen.groups, query)
+        boards = leaderboards(kept, chosen.groups, chosen.group_names, query.where, notes, report)
+        with collector_paused():
+            summary = summary_of_boards(boards, table)
+        if not (query.where or any(given for name, given in filters.items() if name != "group")):
+            note_stored_differences(runs, kept, summary.groups, notes, schema is not None)
         if check_requests or (check_requests is None and not stats_only):
-            counted = list(filter(query.passes_run, chosen.runs))
-            summary = replace(summary, requests=read_requests(counted, bool(check_requests), notes))
+            summary = replace(summary, requests=read_requests(kept, bool(check_requests), notes))
     else:
-        kept = latest_runs(chosen.runs, notes, query)
+        kept = latest_runs(runs_where(chosen.runs, query), notes, query.columns.names)
         read = read_runs(kept, query, workers, report, stats_only=stats_only)
         with collector_paused():
-            scores = ScoreTable(read, query, chosen.groups, notes, cluster=cluster)
-            views = _views(scores, columns, wide, ranks, pairs, intervals)
+            scores = ScoreTable(
+                read, query, chosen.groups, notes, cluster=cluster, all_runs=chosen.runs
+            )
+            view_of = partial(_view, scores, columns, wide, ranks, pairs, intervals)
+            views = list(scores.for_metrics(view_of, required=True).values())
             try:
-                summary = _of_views(views, is_one_table=bool(query.metric_names), table=table)
+                summary = summary_of_views(views, bool(query.metric_names), table)
             except CompatError as error:
                 if query.metric_names or not chosen.groups:
                     raise
@@ -180,72 +177,24 @@ def _check_options(
             raise CompatError(f"{option} needs the instances, which --stats-only does not read")
 
 
-def _one_leaderboard(boards: dict[str, list[Table]], name: str) -> Summary:
-    """The table with that name or title. Several groups can each have one."""
-    every = [(group, table) for group, tables in boards.items() for table in tables]
-    printed = leaderboard_tables(boards)
-    picked, kept = pick_table(printed, name), dict[str, list[Table]]()
-    for (group, table), shown in zip(every, printed, strict=True):
-        if any(shown is chosen for chosen in picked):
-            kept.setdefault(group, []).append(table)
-    return Summary(kept, [], _flat_table=picked[0] if len(picked) == 1 else None)
-
-
-def _views(
-    table: ScoreTable, by: list[str], wide: bool, ranks: bool, pairs: bool, intervals: bool
-) -> list[View]:
-    """A view of each metric. One that was not asked for by name may fail, with a note."""
-    views, errors = [], []
-    for metric in table.metrics():
-        try:
-            if ranks:
-                ranking = rank_rows(table, metric)
-                view, notes = rank_view(ranking, pairs), ranking.notes
-            elif by:
-                grid = by_columns(table, metric, by)
-                view, notes = slice_view(grid, table.task_names, wide, intervals), grid.notes
-            else:
-                grid = by_task(table, metric)
-                view, notes = task_view(grid, table, intervals), grid.notes
-        except CompatError as error:
-            if table.query.metric_names:
-                raise
-            errors.append(error)
-            table.notes.add(f"{metric} has no table: {error}")
-            continue
-        views.append(view)
-        for note in notes:
-            table.notes.add(note)
-    if not views:
-        raise errors[0] if errors else table.why_no_scores(None)
-    return views
-
-
-def _of_views(views: list[View], is_one_table: bool, table: str | None) -> Summary:
-    """With ``is_one_table`` the metrics are printed side by side, but for their pairs."""
-    # The places of the tables that are wanted of each view.
-    places = list(range(len(views[0].printed)))
-    if table is not None and any(view.metric == table for view in views):
-        views = [view for view in views if view.metric == table]
-    elif table is not None:
-        picked = pick_table([shown for view in views for shown in view.printed], table)
-        views = [view for view in views if any(shown in picked for shown in view.printed)]
-        places = [place for place in places if views[0].printed[place] in picked]
-    printed: list[ResultTable] = []
-    for place in places:
-        tables = {view.metric: view.printed[place] for view in views}
-        printed += [side_by_side(tables)] if is_one_table and place == 0 else tables.values()
-    details = views[0].details
-    if len(views) > 1:
-        details = details | {"metrics": {view.metric: view.details for view in views}}
-    return Summary(
-        groups={view.metric: [view.stored[place] for place in places] for view in views},
-        notes=[],
-        slices=[row for view in views for row in view.slices],
-        ranks=[row for view in views for row in view.ranks],
-        pairs=[row for view in views for row in view.pairs],
-        _tables=printed,
-        _flat_table=side_by_side({view.metric: view.flat[places[-1]] for view in views}),
-        _charts=[view.chart for view in views],
-        _details=details,
-    )
+def _view(
+    table: ScoreTable,
+    by: list[str],
+    wide: bool,
+    ranks: bool,
+    pairs: bool,
+    intervals: bool,
+    metric: str,
+) -> View:
+    if ranks:
+        ranking = rank_rows(table, metric)
+        view, notes = rank_view(ranking, pairs), ranking.notes
+    elif by:
+        grid = by_columns(table, metric, by)
+        view, notes = slice_view(grid, table.task_names, wide, intervals), grid.notes
+    else:
+        grid = by_task(table, metric)
+        view, notes = task_view(grid, table, intervals), grid.notes
+    for note in notes:
+        table.notes.add(note)
+    return view

@@ -8,19 +8,19 @@ from compat.codec import collector_paused
 from compat.convert.fast import unstructure
 from compat.model.notes import counted
 from compat.model.summaries import Cell, HeaderCell, Table
-from compat.scores import leaderboard_views
 from compat.scores.captions import methods_text
 from compat.scores.intervals import Scale
-from compat.scores.known_metrics import best_first
+from compat.scores.leaderboard_cells import Board
+from compat.scores.leaderboard_views import all_cells, board_charts, printed_board
+from compat.scores.metrics import best_first
 from compat.scores.plot import Chart, Mark
 from compat.scores.ranks import ModelPair, Rank, Ranking
-from compat.scores.result import Result
+from compat.scores.result import NO_INTERVAL, Result, bound_headings, side_by_side, with_short_tasks
 from compat.scores.slices import GridColumn, ScoreGrid, Slice, without_only_task
 from compat.scores.table import MeanScore, ScoreTable
-from compat.tables.render import Heading, ResultTable, Score, Style
+from compat.tables.render import Heading, ResultTable, Score, Style, pick_table
 
 _MODEL = Heading("Model")
-NO_INTERVAL = None, None
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,10 +39,11 @@ class Summary(Result):
     ranks: list[Rank] = field(default_factory=list)
     pairs: list[ModelPair] = field(default_factory=list)
     requests: dict[str, dict[str, int]] = field(default_factory=dict)
-    # These three are None for leaderboards, whose tables are made from `groups` when needed.
-    _tables: list[ResultTable] | None = None
+    # HELM's leaderboards. They can be many, so their printed tables are made only when needed.
+    _boards: Sequence[Board] = field(default=(), compare=False)
+    _tables: Sequence[ResultTable] = ()
     _flat_table: ResultTable | None = None
-    _charts: list[Chart] | None = None
+    _charts: Sequence[Chart] = ()
     _details: dict[str, Any] = field(default_factory=dict)
     _style: Style = field(default_factory=Style)
 
@@ -50,28 +51,25 @@ class Summary(Result):
         """What ``helm-compat summarize --format json`` prints."""
         with collector_paused():
             groups = {name: list(map(_table_json, own)) for name, own in self.groups.items()}
-        rows: dict[str, Sequence[Any]] = {
-            "slices": self.slices,
-            "ranks": self.ranks,
-            "pairs": self.pairs,
-        }
         report = {"groups": groups} | self._details
-        report |= {key: list(map(asdict, items)) for key, items in rows.items() if items}
-        return (
-            report | ({"requests": self.requests} if self.requests else {}) | {"notes": self.notes}
-        )
+        for key, rows in ("slices", self.slices), ("ranks", self.ranks), ("pairs", self.pairs):
+            if rows:
+                report[key] = list(map(asdict, rows))
+        if self.requests:
+            report["requests"] = self.requests
+        return report | {"notes": self.notes}
 
     def tables(self) -> list[ResultTable]:
-        tables = self._tables or leaderboard_views.leaderboard_tables(self.groups)
+        tables = [*self._tables, *map(printed_board, self._boards)]
         return [table.styled(self._style) for table in tables]
 
     def flat_table(self) -> ResultTable:
         if self._flat_table is None:
-            return leaderboard_views.flat_table(self.groups, self._style)
+            return all_cells(self._boards, self._style)
         return self._flat_table.styled(self._style)
 
     def charts(self) -> list[Chart]:
-        return self._charts or leaderboard_views.leaderboard_charts(self.groups)
+        return [*self._charts, *board_charts(self._boards)]
 
 
 def _table_json(table: Table) -> dict[str, Any]:
@@ -90,6 +88,20 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
     return raw
 
 
+def summary_of_boards(boards: list[Board], table: str | None) -> Summary:
+    """``table`` keeps those with that name or title. Several groups can each have one."""
+    flat_table = None
+    if table is not None:
+        printed = list(map(printed_board, boards))
+        picked = pick_table(printed, table)
+        boards = [board for board, shown in zip(boards, printed, strict=True) if shown in picked]
+        flat_table = picked[0] if len(picked) == 1 else None
+    groups: dict[str, list[Table]] = {}
+    for board in boards:
+        groups.setdefault(board.group, []).append(board.as_table())
+    return Summary(groups, [], _boards=boards, _flat_table=flat_table)
+
+
 class View(NamedTuple):
     """One metric's share of a summary. Each table is there as printed, and for CSV and frames."""
 
@@ -102,6 +114,36 @@ class View(NamedTuple):
     slices: Sequence[Slice] = ()
     ranks: Sequence[Rank] = ()
     pairs: Sequence[ModelPair] = ()
+
+
+def summary_of_views(views: list[View], is_one_table: bool, table: str | None) -> Summary:
+    """With ``is_one_table`` the metrics are printed side by side, but for their pairs."""
+    # The places of the tables that are wanted of each view.
+    places = list(range(len(views[0].printed)))
+    if table is not None and any(view.metric == table for view in views):
+        views = [view for view in views if view.metric == table]
+    elif table is not None:
+        picked = pick_table([shown for view in views for shown in view.printed], table)
+        views = [view for view in views if any(shown in picked for shown in view.printed)]
+        places = [place for place in places if views[0].printed[place] in picked]
+    printed: list[ResultTable] = []
+    for place in places:
+        tables = {view.metric: view.printed[place] for view in views}
+        printed += [side_by_side(tables)] if is_one_table and place == 0 else tables.values()
+    details = views[0].details
+    if len(views) > 1:
+        details = details | {"metrics": {view.metric: view.details for view in views}}
+    return Summary(
+        groups={view.metric: [view.stored[place] for place in places] for view in views},
+        notes=[],
+        slices=[row for view in views for row in view.slices],
+        ranks=[row for view in views for row in view.ranks],
+        pairs=[row for view in views for row in view.pairs],
+        _tables=printed,
+        _flat_table=side_by_side({view.metric: view.flat[places[-1]] for view in views}),
+        _charts=[view.chart for view in views],
+        _details=details,
+    )
 
 
 def task_view(grid: ScoreGrid, table: ScoreTable, with_intervals: bool) -> View:
@@ -131,7 +173,9 @@ def task_view(grid: ScoreGrid, table: ScoreTable, with_intervals: bool) -> View:
         description=grid.caption,
     )
     chart = _bar_chart(grid, grid.metric, with_intervals)
-    return View(grid.metric, [stored], [printed], [flat], chart, _details(grid.scale, _cells(grid)))
+    return View(
+        grid.metric, [stored], [printed], [flat], chart, _method_json(grid.scale, grid.cells)
+    )
 
 
 def _stored_cell(score: MeanScore, run_names: Sequence[str]) -> Cell:
@@ -149,27 +193,20 @@ def slice_view(
     """A row for each model and slice, or with ``wide`` a column for each slice."""
     metric, by = grid.metric, list(grid.columns[0].by)
     title = f"{metric} by {', '.join(by)}"
-    cells = [
-        (str(row), column.by, column.cells[place])
-        for place, row in enumerate(grid.rows)
-        for column in grid.columns
-        if column.cells[place].value is not None
+    slices = [
+        Slice(model, column.by, mean, s.n, s.interval, s.unscored, s.failed, s.reason, metric)
+        for model, column, s, mean in grid.scores()
     ]
     if wide:
         printed, flat = _wide_tables(grid, title, with_intervals)
     else:
         names = [_MODEL, *(Heading(name, "value") for name in by)]
-        keys = [[model, *values.values()] for model, values, _ in cells]
-        scores = [score for *_, score in cells]
+        keys = [[found.model, *found.by.values()] for found in slices]
+        scores = [score for _, _, score, _ in grid.scores()]
         flat = _long_table(title, names, keys, scores, metric, grid.scale, grid.caption)
         printed = with_short_tasks(flat, task_names)
-    slices = [
-        Slice(model, values, s.value, s.n, s.interval, s.unscored, s.failed, s.reason, metric)
-        for model, values, s in cells
-        if s.value is not None
-    ]
     chart = _bar_chart(grid, f"{title}, with 95% intervals", with_intervals=True)
-    details = _details(grid.scale, _cells(grid))
+    details = _method_json(grid.scale, grid.cells)
     return View(metric, [_stored_table(flat)], [printed], [flat], chart, details, slices)
 
 
@@ -199,7 +236,7 @@ def rank_view(ranking: Ranking, with_pairs: bool) -> View:
         for rank in ranks
     ]
     chart = Chart(f"{metric}, with ranks and 95% intervals", marks, "points", scale.lower_is_better)
-    details = {"instances": ranking.instances} | _details(scale, scores)
+    details = {"instances": ranking.instances} | _method_json(scale, scores)
     details |= {"pairs": []} if with_pairs else {}
     pairs = ranking.pairs if with_pairs else []
     return View(metric, stored, tables, tables, chart, details, ranks=ranks, pairs=pairs)
@@ -226,24 +263,6 @@ def _pairs_table(ranking: Ranking) -> ResultTable:
     title = f"{ranking.metric}: each model minus those below it"
     headings += Heading("p", "p"), Heading("Ahead")
     return ResultTable(title, headings, rows, ranking.pairs_caption, "pairs")
-
-
-def bound_headings(of: Heading) -> list[Heading]:
-    """The two columns for the ends of the intervals of a column."""
-    bound = of._replace(kind="number" if of.kind == "score" else of.kind, is_bound=True)
-    return [bound._replace(name=name) for name in ("95% low", "95% high")]
-
-
-def with_short_tasks(table: ResultTable, task_names: dict[str, str]) -> ResultTable:
-    """The table for people, in which a column of tasks has their short names."""
-    rows = [
-        [
-            task_names.get(cell, cell) if name == "task" else cell
-            for name, cell in zip(table.names, row, strict=True)
-        ]
-        for row in table.rows
-    ]
-    return replace(table, rows=rows)
 
 
 def _long_table(
@@ -292,10 +311,10 @@ def _wide_tables(
             headings.append(Heading(f"{column.title} {name}", "count"))
             columns.append([None if s.n is None else getattr(s, name) for s in column.cells])
     rows = list(zip(*columns, strict=True))
-    return _best_first(printed, grid), replace(printed, columns=[_MODEL, *headings], rows=rows)
+    return _with_best_first(printed, grid), replace(printed, columns=[_MODEL, *headings], rows=rows)
 
 
-def _best_first(table: ResultTable, grid: ScoreGrid) -> ResultTable:
+def _with_best_first(table: ResultTable, grid: ScoreGrid) -> ResultTable:
     """The rows in the order of the mean or of the only column, if that has a direction."""
     direction = grid.scale.lower_is_better
     if direction is None or (grid.columns[-1].by and len(grid.columns) > 1):
@@ -307,7 +326,7 @@ def _best_first(table: ResultTable, grid: ScoreGrid) -> ResultTable:
 def _remarks(column: GridColumn, grid: ScoreGrid) -> list[str]:
     """What stands beside each score: whatever sets it apart from a plain mean like the others."""
     sizes = {score.n for score in column.cells if score.n}
-    has_instances = any(score.n for score in _cells(grid))
+    has_instances = any(score.n for score in grid.cells)
 
     def remark(score: MeanScore) -> str:
         if score.n is None:
@@ -318,11 +337,7 @@ def _remarks(column: GridColumn, grid: ScoreGrid) -> list[str]:
     return list(map(remark, column.cells))
 
 
-def _cells(grid: ScoreGrid) -> list[MeanScore]:
-    return [score for column in grid.columns for score in column.cells]
-
-
-def _details(scale: Scale, scores: Sequence[MeanScore]) -> dict[str, Any]:
+def _method_json(scale: Scale, scores: Sequence[MeanScore]) -> dict[str, Any]:
     method = methods_text(score.method for score in scores)
     return {"interval_method": method or None, "scale": scale.as_json()}
 
@@ -340,43 +355,11 @@ def _bar_chart(grid: ScoreGrid, title: str, with_intervals: bool) -> Chart:
     """With one column, each model gets a line of its own, the best first."""
     direction = grid.scale.lower_is_better
     marks = [
-        Mark(column.title, str(row), score.value, score.interval if with_intervals else None)
-        for place, row in enumerate(grid.rows)
-        for column in grid.columns
-        if (score := column.cells[place]).value is not None
+        Mark(column.title, model, value, score.interval if with_intervals else None)
+        for model, column, score, value in grid.scores()
     ]
     if len(grid.columns) > 1:
         return Chart(title, marks, "bars", direction)
     lines = [mark._replace(category=mark.series, series="") for mark in marks]
     lines.sort(key=lambda mark: best_first(mark.value, direction))
     return Chart(title, lines, "bars", direction, axis=grid.columns[0].title)
-
-
-def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
-    """The tables of several metrics as one, joined on the columns that name their rows."""
-    first, *others = tables.values()
-    if not others:
-        return first
-    keys = next(n for n, column in enumerate(first.columns) if column.kind not in ("text", "value"))
-    headings = list(first.columns[:keys])
-    rows = {repr(row[:keys]): list(row[:keys]) for table in tables.values() for row in table.rows}
-    for metric, table in tables.items():
-        own = table.columns[keys:]
-        headings += (c if c.name == metric else c._replace(name=f"{metric}: {c.name}") for c in own)
-        cells = {repr(row[:keys]): row[keys:] for row in table.rows}
-        for key, row in rows.items():
-            row += cells.get(key, [None] * len(own))
-    caption = _shared_caption({metric: table.caption for metric, table in tables.items()})
-    # A title can name a leader, who need not be the same for every metric.
-    titles = {table.title.replace(metric, ", ".join(tables), 1) for metric, table in tables.items()}
-    title = titles.pop() if len(titles) == 1 else " ".join(table.title for table in tables.values())
-    return ResultTable(title, headings, list(rows.values()), caption, first.name)
-
-
-def _shared_caption(captions: dict[str, str]) -> str:
-    """One caption if they differ only in the metric's name, and else each under that name."""
-    names = " and ".join(captions)
-    general = {text.replace(f" {metric}", f" {names}", 1) for metric, text in captions.items()}
-    if len(general) == 1:
-        return general.pop()
-    return " ".join(f"{metric}: {text}" for metric, text in captions.items())

@@ -1,41 +1,44 @@
 """The one table of scores. Every table by task, slice or rank, and every comparison, groups it."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from compat.errors import CompatError
 from compat.model.notes import Notes, some_of
-from compat.records.metrics import Metric
+from compat.records.metrics import ANY, Metric
 from compat.runs.names import short_task_names, task_of
-from compat.scores.groups import Groups
+from compat.runs.run import RunFolder
 from compat.scores.intervals import Interval, Sample, Scale, scale_of
-from compat.scores.metrics import SIZE, main_metrics, most_common, unknown_metric
-from compat.scores.reading import RunScores, read_run
-from compat.scores.requests import count_by_model, has_failed, requests_of
+from compat.scores.metrics import main_metrics, most_common, unknown_metric
+from compat.scores.reading import RunScores, count_by_model, read_run, requests_of
 from compat.scores.rows import (
-    ScoreRow,
     file_names,
     rows_of,
     shared_specs,
     without_arguments,
 )
+from compat.scores.schema import Groups
+from compat.scores.stats import SIZE
 from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.instances import InstanceRow
 from compat.tables.query import Query
 from compat.tables.selection import UnknownColumnError
+
+T = TypeVar("T")
 
 # Why a score has no value, or no interval.
 NO_INSTANCE = "no instance has a score"
 NO_INSTANCE_SCORES = "no per-instance scores"
 NOT_THEIR_MEAN = "the per-instance scores do not give the mean in stats.json"
 NOT_IN_FILES = "the run's files do not hold its instances"
-UNKNOWN_SIZES = "stats.json does not give the number of instances in each part of the score"
-SEVERAL_SPLITS = "the means of several splits in stats.json cannot be pooled"
+_UNKNOWN_SIZES = "stats.json does not give the number of instances in each part of the score"
+_SEVERAL_SPLITS = "the means of several splits in stats.json cannot be pooled"
 
 # Any instance may lack a value here, so an empty column is no sign of a misspelling.
 _MAY_BE_EMPTY = {*IDENTITY_ROOTS, "error", "finish_reason"}
@@ -94,8 +97,8 @@ class ScoreTable:
     """The scores of some runs, and the rules for which of them make a score.
 
     A run is named by its index in ``runs``, which also indexes ``rows`` and ``tasks``. ``cluster``
-    names a column of the query whose values say which instances belong together. The runs that meet
-    the query's conditions are ``counted``.
+    names a column of the query whose values say which instances belong together. ``all_runs``
+    also has the runs that the conditions exclude, whose settings they may name.
     """
 
     def __init__(
@@ -106,43 +109,49 @@ class ScoreTable:
         notes: Notes,
         *,
         cluster: str | None = None,
+        all_runs: Sequence[RunFolder] = (),
     ) -> None:
         self.runs, self.query, self.groups, self.notes = runs, query, groups, notes
         self.cluster = cluster
         folders = [found.run for found in runs]
-        self.counted = [index for index, run in enumerate(folders) if query.passes_run(run)]
         self._specs = shared_specs(
             [found.spec for found in runs], [run.model for run in folders], self._have_one_source
         )
         self.tasks, self.task_names = list(map(task_of, self._specs)), short_task_names(self._specs)
+        self.rows = rows_of(self._specs, folders)
         self._instance_metrics = [found.instance_metrics() for found in runs]
         self._scales: dict[str, Scale] = {}
         self._parts: dict[Hashable, tuple[list[RunPart], Notes]] = {}
         for found in runs:
             notes.extend(found.notes)
         tallies = [found.tally for found in runs if found.tally]
-        for note in query.check(tallies, folders) if tallies else ():
+        for note in query.check(tallies, all_runs or folders) if tallies else ():
             notes.add(note)
         if cluster:
             self.require_column(cluster)
 
     @cached_property
-    def rows(self) -> list[ScoreRow]:
-        """The row of each run. A run that does not count divides no model's row."""
-        specs = [self._specs[index] for index in self.counted]
-        found = rows_of(specs, [self.runs[index].run for index in self.counted])
-        by_index = dict(zip(self.counted, found, strict=True))
-        return [by_index.get(index, ScoreRow(own.run.model)) for index, own in enumerate(self.runs)]
-
-    @cached_property
     def has_perturbations(self) -> bool:
         return any(row.perturbation for row in self._all_instances())
 
-    def metrics(self) -> list[str]:
-        """The metrics that the query names, or else the main ones of the runs."""
+    def for_metrics(self, make: Callable[[str], T], *, required: bool) -> dict[str, T]:
+        """What ``make`` gives for each metric that the query names, or else for the main ones.
+
+        A main metric for which it fails is left out with a note. With ``required``, a
+        ``CompatError`` is raised if none is left.
+        """
         if self.query.metric_names:
-            return self.query.metric_names
-        return most_common(map(self.main_metrics, self.counted), self.notes)
+            return {metric: make(metric) for metric in self.query.metric_names}
+        made, errors = {}, []
+        for metric in most_common(map(self.main_metrics, range(len(self.runs))), self.notes):
+            try:
+                made[metric] = make(metric)
+            except CompatError as error:
+                errors.append(error)
+                self.notes.add(f"{metric} has no table: {error}")
+        if required and not made:
+            raise errors[0] if errors else self.why_no_scores(None)
+        return made
 
     def main_metrics(self, index: int) -> list[str]:
         """The metrics of one run that are shown unasked."""
@@ -153,10 +162,9 @@ class ScoreTable:
 
     def requests(self) -> dict[str, dict[str, int]]:
         """For each model, how many of its requests got no proper answer, by kind."""
-        read = (self.runs[index] for index in self.counted)
         counts = (
             (found.run.model, requests_of(found.instances))
-            for found in read
+            for found in self.runs
             if found.instances and found.run.has_state
         )
         return count_by_model(counts, self.notes)
@@ -172,7 +180,12 @@ class ScoreTable:
         return self._scales[metric]
 
     def parts(
-        self, metric: str, notes: Notes, by: Sequence[str] = (), *, every_split: bool = False
+        self,
+        metric: str,
+        by: Sequence[str] = (),
+        notes: Notes | None = None,
+        *,
+        every_split: bool = False,
     ) -> list[RunPart]:
         """What counts towards a score: each task's main split, without perturbations.
 
@@ -188,13 +201,17 @@ class ScoreTable:
         key = metric, keeps_perturbed, every_split
         if key not in self._parts:
             own_notes, parts = Notes(), []
-            for index in self.counted:
+            for index in range(len(self.runs)):
                 parts += self._parts_of_run(index, metric, keeps_perturbed, own_notes)
             if not parts:
                 raise self.why_no_scores(metric)
-            self._parts[key] = parts if every_split else self._on_main(metric, parts), own_notes
+            self._parts[key] = (
+                parts if every_split else self._on_main_split(metric, parts),
+                own_notes,
+            )
         parts, own_notes = self._parts[key]
-        notes.extend(own_notes)
+        if notes is not None:
+            notes.extend(own_notes)
         return parts
 
     def score(self, metric: str, parts: Sequence[RunPart], *, by_task: bool = True) -> MeanScore:
@@ -204,10 +221,10 @@ class ScoreTable:
         pooled, so a mean from ``stats.json`` always counts as one task.
         """
         runs = list(dict.fromkeys(part.run for part in parts))
-        self.require_one_version(runs)
+        self._require_one_version(runs)
         if reason := next((part.reason for part in parts if part.reason), ""):
             if len(parts) > len(runs):
-                return MeanScore(reason=SEVERAL_SPLITS, runs=runs)
+                return MeanScore(reason=_SEVERAL_SPLITS, runs=runs)
             means = [
                 part.stats_mean if part.reason else self.score(metric, [part]).value
                 for part in parts
@@ -256,9 +273,9 @@ class ScoreTable:
     @cached_property
     def _known_clusters(self) -> dict[tuple[str, Question], tuple[Any, ...]]:
         return {
-            (self.tasks[index], row.question): value
-            for index in self.counted
-            for row in self.runs[index].instances
+            (task, row.question): value
+            for task, found in zip(self.tasks, self.runs, strict=True)
+            for row in found.instances
             if (value := row.values.get(self.cluster or ""))
         }
 
@@ -275,7 +292,7 @@ class ScoreTable:
         if has_rows and not has_values and name not in _MAY_BE_EMPTY:
             raise self.query.unknown_column(name, [found.run for found in self.runs])
 
-    def require_one_version(self, runs: Iterable[int]) -> None:
+    def _require_one_version(self, runs: Iterable[int]) -> None:
         """Raise ``CompatError`` if one score would mix two versions of a file of questions."""
         versions: dict[str, str] = {}
         for run in runs:
@@ -327,7 +344,7 @@ class ScoreTable:
         )
 
     def _all_instances(self) -> Iterable[InstanceRow]:
-        return chain.from_iterable(self.runs[index].instances for index in self.counted)
+        return chain.from_iterable(found.instances for found in self.runs)
 
     def _have_one_source(self, indices: list[int]) -> bool:
         """Whether runs whose scenarios name different paths have read the same data."""
@@ -364,7 +381,7 @@ class ScoreTable:
         if is_stat and found.stats.get(metric):
             return self._parts_from_stats(index, metric, reason)
         # Where another run on the task has the metric, this one's instances count as unscored.
-        on_task = (other for other in self.counted if self.tasks[other] == self.tasks[index])
+        on_task = (other for other, task in enumerate(self.tasks) if task == self.tasks[index])
         if found.instances and any(metric in self._instance_metrics[other] for other in on_task):
             return self._parts_from_instances(index, keeps_perturbed)
         if found.instances or not self.query.where:
@@ -393,13 +410,13 @@ class ScoreTable:
                 split,
                 (),
                 mean if applies else None,
-                UNKNOWN_SIZES if mean is None else reason,
+                _UNKNOWN_SIZES if mean is None else reason,
             )
             for split, mean in found.stats[metric].items()
             if "split" not in where.names or where.holds({"split": (split,)}, ["split"])
         ]
 
-    def _on_main(self, metric: str, parts: list[RunPart]) -> list[RunPart]:
+    def _on_main_split(self, metric: str, parts: list[RunPart]) -> list[RunPart]:
         """The parts on each task's main split: the schema's, else test, else the only one."""
         splits: dict[str, dict[str | None, None]] = defaultdict(dict)
         preferred: dict[str, list[str]] = defaultdict(list)
@@ -413,7 +430,7 @@ class ScoreTable:
                 splits[task] |= dict.fromkeys(filter(None, of_run))
             if self.groups:
                 preferred[task] += (
-                    own.split for own in self.groups.main_metrics(found.spec.groups)
+                    own.split for own in self.groups.main_matchers(found.spec.groups)
                 )
         main: dict[str, str | None] = {}
         for task, names in splits.items():
@@ -434,8 +451,8 @@ class ScoreTable:
         return chosen
 
 
-def copy_of(row: InstanceRow) -> tuple[Question, str]:
-    """Which question the row is a trial of, and with which perturbation."""
+def instance_key(row: InstanceRow) -> tuple[Question, str]:
+    """What the trials of one instance share: its question and its perturbation."""
     return row.question, row.perturbation_settings
 
 
@@ -462,5 +479,33 @@ def count_gaps(metric: str, parts: Iterable[RunPart]) -> tuple[int, int]:
         if lacking := {row.question for row in part.instances if metric not in row.scores}:
             scored = {row.question for row in part.instances if metric in row.scores}
             unscored += len(lacking - scored)
-        failed += len({row.question for row in part.instances if row.problems and has_failed(row)})
+        failed += len(failed_questions(part))
     return unscored, failed
+
+
+def failed_questions(part: RunPart) -> set[Question]:
+    return {row.question for row in part.instances if "failed" in row.problems}
+
+
+def main_scores(run: RunFolder, groups: Groups | None, notes: Notes) -> list[dict[str, Any]]:
+    """The ``name``, ``split`` and ``mean`` of the run's main metrics.
+
+    The instances are read only if there is no ``stats.json``. Raises ``CompatError`` if a file is
+    damaged.
+    """
+    query = Query.of()
+    found = read_run(run, query, stats_only="stats.json" in run.files or not run.has_scores)
+    if found.errors:
+        raise found.errors[0]
+    table = ScoreTable([found], query, groups, notes)
+    matchers = groups.main_matchers(run.spec.groups) if groups else []
+    main_splits = {matcher.split for matcher in matchers}
+    scores = []
+    for name in table.main_metrics(0):
+        with suppress(CompatError):  # Only perturbed instances have this metric.
+            parts = table.parts(name, every_split=True)
+            on_main = [part for part in parts if ANY in main_splits or part.split in main_splits]
+            for part in on_main or parts:
+                if (mean := table.score(name, [part]).value) is not None:
+                    scores.append({"name": name, "split": part.split, "mean": mean})
+    return scores

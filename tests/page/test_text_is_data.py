@@ -1,13 +1,14 @@
 """Text from a run is shown as it is, and does nothing."""
 
+import csv
 import socket
 
 import pytest
 
 import compat
-from compat.storage.sheets import csv_cell
 from tests.page.reader import in_both_browsers
 from tests.report.suites import AWKWARD_DATA, FORMULAS, MARKUP
+from tests.runs.building import asked, make_run
 
 VIEWS = [
     *("leaderboard", "slices?by=data.kind", "instances", "instances?q=<img", "compare", "runs"),
@@ -39,14 +40,16 @@ def test_data_is_shown_literally(reader, pages):
     assert reader.texts("dd .text:dir(rtl)") == [AWKWARD_DATA["arabic"], AWKWARD_DATA["hebrew"]]
 
 
-def test_a_download_is_as_safe_as_an_export(reader, pages):
+def test_a_download_is_as_safe_as_an_export(reader, pages, tmp_path):
+    states = [asked(number, answer=text) for number, text in enumerate(FORMULAS)]
+    compat.export(make_run(tmp_path / "run", states), tmp_path / "run.csv")
+    with (tmp_path / "run.csv").open(encoding="utf-8-sig", newline="") as file:
+        exported = [row["completion"] for row in csv.DictReader(file)]
     reader.open(pages.awkward, "instances?runs=0")
 
     rows = reader.download()
 
-    assert [row["answer"] for row in rows[-len(FORMULAS) :]] == [
-        csv_cell(it, set()) for it in FORMULAS
-    ]
+    assert [row["answer"] for row in rows[-len(FORMULAS) :]] == exported
     assert rows[0]["input"] == AWKWARD_DATA["arabic"]
 
 

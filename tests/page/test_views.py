@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import compat
-from compat.naming.values import number_text
 from tests.page.reader import in_both_browsers
 from tests.scores.suites import answer, write_answers
 from tests.support import ROOT
@@ -36,8 +35,9 @@ def test_numbers_are_rounded_as_the_commands_round_them(reader, tmp_path):
 
     reader.open(tmp_path / "report.html")
 
+    printed = compat.summarize(tmp_path / "v1").tables()[0].text().splitlines()[2 : 2 + len(scores)]
     assert reader.texts(".value data") == [
-        number_text(it).replace("-", "\N{MINUS SIGN}") for it in scores
+        line.split()[1].replace("-", "\N{MINUS SIGN}") for line in printed
     ]
 
 
@@ -73,7 +73,7 @@ def test_slices_as_a_table_a_chart_and_a_file(reader, pages):
     reader.choose("Slice by", "data.route.port")
 
     assert sorted(reader.numbers("td .value")) == sorted(it.mean for it in slices)
-    assert sorted(reader.texts(".line .number")) == sorted(number_text(it.mean) for it in slices)
+    assert sorted(reader.texts(".line .number")) == sorted(f"{it.mean:.3f}" for it in slices)
     assert len(reader.texts(".line .band")) == len(slices)
     assert expected == sorted(
         (
@@ -182,8 +182,8 @@ def test_two_runs_side_by_side(reader, pages):
         ]
         assert [
             (row["instance_id"], float(row["b"]), row["cause"]) for row in reader.download()
-        ] == [(each["instance_id"], each["b"], "another prompt") for each in expected.changed]
-    lower = sum(each["b"] < each["a"] for each in expected.changed)
+        ] == [(change["instance_id"], change["b"], "another prompt") for change in expected.changed]
+    lower = sum(change["b"] < change["a"] for change in expected.changed)
     reader.choose("Direction", f"Lower in B ({lower})")
     assert reader.numbers("td.number") == [1, 0] * lower
 
@@ -207,7 +207,7 @@ def test_the_differing_words_are_marked(reader, pages):
 
 def test_a_run_and_its_requests_through_call_model(reader, pages):
     folders = list(compat.find_runs(ROOT / "fixtures/extended"))
-    run = next(n for n, each in enumerate(folders) if "two_turns" in each.path)
+    run = next(n for n, folder in enumerate(folders) if "two_turns" in folder.path)
     call = next(folders[run].records()).request_state.model_calls[0]
 
     text = reader.open(pages.extended, f"instance?run={run}&row=0")
@@ -230,7 +230,7 @@ def test_every_view_of_every_era(reader, pages):
         assert folder.spec.name in reader.go(f"run?run={run}")
         text, state = reader.go(f"instance?run={run}&row=0"), next(folder.records()).request_state
         assert state.instance.input.text in text
-        assert all((each.text or "") in text for each in state.result.completions)
+        assert all((completion.text or "") in text for completion in state.result.completions)
         images += reader.run("return [...document.images].filter(e => e.naturalWidth).length")
 
     assert images > 0

@@ -56,7 +56,9 @@ def test_every_field_but_the_tokens_is_in_the_page(tmp_path, folder):
 
     for number, run in enumerate(runs):
         records = [page.record(number, row) for row in range(page.index["runs"][number]["held"])]
-        held = {pair for record in records for each in record for pair in map(repr, each.items())}
+        held = {
+            pair for record in records for fields in record for pair in map(repr, fields.items())
+        }
         for record in run.records() if "scenario_state.json" in run.files else ():
             state = json.loads(compat.to_json(record.request_state))
             leaves = compat.flatten(state.pop("instance")) | compat.flatten(state)
@@ -114,7 +116,7 @@ def test_requests_of_call_model_have_their_totals(tmp_path):
 
     for number, run in enumerate(runs):
         state = compat.load(run / "scenario_state.json")
-        calls = [it for each in (*state.request_states, state) for it in each.model_calls or ()]
+        calls = [it for holder in (*state.request_states, state) for it in holder.model_calls or ()]
         details = page.run(number)
         totals = [
             sum(it[key] for it in details["callTotals"]) for key in ("requests", "promptTokens")
@@ -173,7 +175,7 @@ def test_the_text_limit_counts_a_shared_text_once(quiz, tmp_path):
 
 def write_pictures(suite, *locations):
     instance = answer("id0", 0)[0]
-    media = [{"content_type": "image/png", "location": str(each)} for each in locations]
+    media = [{"content_type": "image/png", "location": str(location)} for location in locations]
     instance["input"]["multimedia_content"] = {"media_objects": media}
     return write_scored_run(suite, "run", [(request_state(instance, "", "A"), {"score": 1})])
 

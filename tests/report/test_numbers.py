@@ -7,13 +7,20 @@ from statistics import fmean
 import pytest
 
 import compat
-from compat.naming.values import value_labels
-from compat.scores.pairing import CAUSES
 from tests.report.pages import Page, cells, label_text, page_scores
 from tests.report.suites import KNOTS, request_state, write_scored_run, write_study
 from tests.scores.suites import answer, stat, write_answers, write_json, write_random_suite
+from tests.scores.test_leaderboards import schema
 from tests.support import ROOT
 
+CAUSES = {
+    "input": "another question",
+    "references": "another answer key",
+    "prompt": "another prompt",
+    "completion": "another answer to the same prompt",
+    "score": "the same answer scored differently",
+    "unknown": "a cause that the files do not show",
+}
 LEGACY = ROOT / "fixtures" / "legacy"
 
 
@@ -43,7 +50,14 @@ def values(table):
 
 def assert_same_slices(page, runs, metric, by, **options):
     expected = compat.summarize(runs, metric=metric, by=by, **options).slices
-    labels = value_labels(each.by[by] for each in expected)
+    (wide,) = compat.summarize(runs, metric=metric, by=by, wide=True, **options).tables()
+    titles = {
+        model: iter(
+            [name for name, cell in zip(wide.names[1:], own, strict=True) if cell.value is not None]
+        )
+        for model, *own in wide.rows
+    }
+    labels = [next(titles[found.model]) for found in expected]
 
     found = cells(page.slices(metric, by))
 
@@ -51,8 +65,8 @@ def assert_same_slices(page, runs, metric, by, **options):
     assert {
         place: [it["value"], it.get("interval"), it["count"]] for place, it in found.items()
     } == {
-        (each.model, label): as_stored([each.mean, each.interval, each.count])
-        for each, label in zip(expected, labels, strict=True)
+        (part.model, label): as_stored([part.mean, part.interval, part.count])
+        for part, label in zip(expected, labels, strict=True)
     }
 
 
@@ -192,8 +206,8 @@ def test_ranks(quiz, metric, task):
         model: [cell["value"], cell["interval"], cell["rank"]]
         for (model, column), cell in found.items()
         if column == (task or "All tasks")
-    } == {each.model: as_stored([each.score, each.interval, each.rank]) for each in expected}
-    assert len({each.rank for each in expected}) > 1
+    } == {rank.model: as_stored([rank.score, rank.interval, rank.rank]) for rank in expected}
+    assert len({rank.rank for rank in expected}) > 1
 
 
 @pytest.mark.parametrize("by", ["data.difficulty", "data.route.port", "args.hints", "task"])
@@ -240,12 +254,22 @@ def test_a_schemas_column_has_the_intervals_and_ranks_of_its_instances(quiz, tmp
     page = Page.of(quiz.suite, tmp_path, schema=quiz.schema)
 
     found = cells(page.leaderboard("All Scenarios", "Accuracy"))
-    assert [each["name"] for each in page.index["metrics"]] == ["exact_match"]
+    assert [metric["name"] for metric in page.index["metrics"]] == ["exact_match"]
     assert sorted(
         [cell["value"], cell["interval"], cell["rank"]]
         for (_, column), cell in found.items()
         if column == "Cargo - EM"
     ) == sorted(as_stored([rank.score, rank.interval, rank.rank]) for rank in ranks)
+
+
+def test_a_schemas_column_says_when_no_test_was_possible(tmp_path):
+    for model, score in ("a", 0), ("b", 1):
+        write_answers(tmp_path / "v1", model, [answer("x", score)], model=model, args={"n": score})
+    write_json(tmp_path / "v1" / "schema.json", schema())
+
+    (column,) = Page.of(tmp_path / "v1", tmp_path).leaderboard("quiz", "quiz")["columns"]
+
+    assert "the scores allow no test between b [args.n: 1] and a [args.n: 0]" in column["verdict"]
 
 
 def test_a_score_that_its_instances_do_not_give_has_no_interval(tmp_path):

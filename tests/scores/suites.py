@@ -105,7 +105,8 @@ def random_schema(rng):
 
     def metrics(name, *names, split="${main_split}", perturbation_name=None, **settings):
         matchers = [
-            {"name": each, "split": split, "perturbation_name": perturbation_name} for each in names
+            {"name": metric, "split": split, "perturbation_name": perturbation_name}
+            for metric in names
         ]
         return {"name": name, "metrics": matchers} | settings
 
@@ -127,7 +128,7 @@ def random_schema(rng):
         metrics("nothing", "undefined", hide_win_rates=rng.choice([True, False])),
     ]
     metric_groups[3]["metrics"][0]["sub_split"] = "easy"
-    names = [each["name"] for each in metric_groups]
+    names = [group["name"] for group in metric_groups]
     leaves = [
         {
             "name": name,
@@ -220,8 +221,8 @@ def write_random_suite(suite, seed, runs=30):
 def write_suite_for(suite, schema, models, seed=0, groups=None):
     """A run for each model in each group of ``schema`` that has metrics, with all their stats."""
     rng = random.Random(seed)
-    metric_groups = {each["name"]: each["metrics"] for each in schema["metric_groups"]}
-    leaves = [each for each in schema["run_groups"] if each.get("metric_groups")]
+    metric_groups = {group["name"]: group["metrics"] for group in schema["metric_groups"]}
+    leaves = [group for group in schema["run_groups"] if group.get("metric_groups")]
     for group in rng.sample(leaves, min(groups or len(leaves), len(leaves))):
         variables = {f"${{{key}}}": value for key, value in group.get("environment", {}).items()}
         names = {

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 import compat
-from compat.cli.summarize import summarize as command
 from tests.scores.suites import answer, stat, write_answers, write_json, write_run
 from tests.scores.test_leaderboards import has_note, schema, values
+from tests.support import main
 
 RANKS = "--metric", "score", "--ranks"
 
@@ -26,10 +26,18 @@ def suite(tmp_path):
     return tmp_path / "runs"
 
 
-def test_the_function_takes_every_option_of_the_command():
-    options = {each.name for each in command.params} - {"paths", "output_format"}
+@pytest.mark.parametrize("name", ["summarize", "compare", "report"])
+def test_the_function_takes_every_option_of_the_command(name):
+    options = {option.name for option in main.get_command(None, name).params}
 
-    assert options <= inspect.signature(compat.summarize).parameters.keys()
+    keywords = inspect.signature(getattr(compat, name)).parameters.keys()
+    filters = {"suite", "model", "scenario", "adapter", "group"}
+    assert options - keywords - {"paths", "output_format", "limit"} == filters
+
+
+def test_an_unknown_keyword_is_refused(suite):
+    with pytest.raises(TypeError, match="stats_only"):
+        compat.compare(suite, suite, "score", stats_only=True)
 
 
 def test_ranks_and_pairs(cli, suite):
@@ -41,7 +49,7 @@ def test_ranks_and_pairs(cli, suite):
         *(("a", [1, 1]), ("b", [2, 3]), ("c", [2, 3]))
     ]
     assert report["ranks"][0].keys() >= {"model", "score", "interval", "rank"}
-    assert [each["ahead"] for each in report["pairs"]] == [True, True, False]
+    assert [pair["ahead"] for pair in report["pairs"]] == [True, True, False]
     assert (report["interval_method"], report["instances"]) == ("Agresti-Coull", {"quiz": 30})
     assert "b c +0.033" in " ".join(cli(*options).stdout.split())
     assert len(list(csv.DictReader(io.StringIO(cli(*options, "--format", "csv").stdout)))) == 3
@@ -56,7 +64,7 @@ def test_an_id_that_is_another_question_for_another_model_is_not_ranked(tmp_path
 
     summary = compat.summarize(tmp_path, metric="score", ranks=True)
 
-    assert [each.score for each in summary.ranks] == [1, 1]
+    assert [rank.score for rank in summary.ranks] == [1, 1]
     assert has_note(summary, "different inputs in different runs: 1 on quiz")
 
 

@@ -48,11 +48,11 @@ def changed(*respects):
 def test_each_respect_is_counted_and_the_first_is_the_cause(tmp_path, respects):
     result = compared(tmp_path, [(changed(), 1)], [(changed(*respects), 0)])
 
-    differing = [*(each for each in NOTHING if each in respects), "score"]
+    differing = [*(part for part in NOTHING if part in respects), "score"]
     assert result.differing == NOTHING | dict.fromkeys(differing, 1)
     assert list(result.examples) == differing
-    assert all(each["a"] != each["b"] for each in result.examples.values())
-    assert [each["cause"] for each in result.changed] == differing[:1]
+    assert all(example["a"] != example["b"] for example in result.examples.values())
+    assert [change["cause"] for change in result.changed] == differing[:1]
     assert {name: count for name, count in result.causes.items() if count} == {differing[0]: 1}
     assert any("answer key" in note for note in result.notes) == ("references" in respects)
 
@@ -64,7 +64,7 @@ def test_another_image_is_another_question_and_another_machine_is_not(tmp_path):
     result = compared(tmp_path, a, b, ignore_inputs=True)
 
     assert compared(tmp_path, a, b).pairs == 1
-    assert [each["cause"] for each in result.changed] == ["score", "input"]
+    assert [change["cause"] for change in result.changed] == ["score", "input"]
     assert "birds/2.png" in result.examples["input"]["a"]
     assert any("different inputs" in note for note in result.notes)
 
@@ -157,7 +157,7 @@ def test_shuffled_ids_are_paired_by_input(tmp_path, order):
     result = compared(tmp_path, a, b, pair_by="input")
 
     assert (result.pairs, result.unpaired) == (5, {"a": 0, "b": 0})
-    assert [(each["b"] - each["a"], each["instance_id_b"]) for each in result.changed] == [
+    assert [(change["b"] - change["a"], change["instance_id_b"]) for change in result.changed] == [
         (1, f"id{order.index(n)}") for n in range(5)
     ]
 
@@ -207,7 +207,7 @@ def test_a_local_path_does_not_keep_runs_apart(tmp_path):
 
     result = compat.compare(*suites(tmp_path, a=a, b=b), "score")
 
-    assert [each["task"] for each in result.runs] == ["quiz:ward=1", "quiz:ward=2"]
+    assert [pair["task"] for pair in result.runs] == ["quiz:ward=1", "quiz:ward=2"]
     assert result.runs[0]["differences"][0]["path"] == "scenario_spec.args.data_path"
 
 
@@ -216,7 +216,7 @@ def test_a_path_that_names_the_task_still_does(tmp_path):
 
     result = compat.compare(*suites(tmp_path, a=tasks, b=tasks[::-1]), "score", by="task")
 
-    assert [each.difference for each in result.slices] == [-1, 1]
+    assert [part.difference for part in result.slices] == [-1, 1]
     assert result.notes == []
 
 
@@ -233,7 +233,7 @@ def test_settings_are_listed_only_for_runs_with_the_metric(tmp_path):
     for n, folder in enumerate(folders):
         write_answers(folder, "other", [answer("x", None)], scenario={"n": 1}, max_tokens=n)
 
-    assert [each["differences"] for each in compat.compare(*folders, "score").runs] == [[]]
+    assert [pair["differences"] for pair in compat.compare(*folders, "score").runs] == [[]]
 
 
 def test_requests_without_an_answer_are_counted_for_each_side(tmp_path):

@@ -65,7 +65,7 @@ def test_the_report_on_two_runs_that_differ_in_args(cli):
     assert report["runs"][0]["differences"] == [
         {"path": "adapter_spec.args.budget", "a": 60, "b": 200}
     ]
-    assert [(each["instance_id"], each["a"], each["b"]) for each in report["changed"]] == [
+    assert [(change["instance_id"], change["a"], change["b"]) for change in report["changed"]] == [
         ("id0", 0, 1)
     ]
 
@@ -149,14 +149,14 @@ def test_sets_are_paired_by_task(cli, suite):
 
     assert (report["pairs"], report["difference"]) == (2, 1.5)
     assert report["unpaired"] == {"a": 0, "b": 1}
-    assert [each["task"] for each in report["changed"]] == ["quiz:n=2", "quiz:n=1"]
+    assert [change["task"] for change in report["changed"]] == ["quiz:n=2", "quiz:n=1"]
     assert any("new3" in note for note in report["notes"])
 
 
 def test_sets_with_several_models_are_paired_by_model_too(suite):
     result = compat.compare(suite, suite, "score")
 
-    assert [each["a"] for each in result.runs] == [each["b"] for each in result.runs]
+    assert [pair["a"] for pair in result.runs] == [pair["b"] for pair in result.runs]
     assert (len(result.runs), result.pairs, result.difference) == (5, 3, 0)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import compat
-from compat.scores import requests
+from compat.scores import reading
 from tests.scores.suites import answer, perturbed, stat, write_answers, write_json, write_run
 from tests.scores.test_leaderboards import has_note, schema, summarized, values
 from tests.support import read
@@ -147,8 +147,8 @@ def troubled(tmp_path):
     results.append(result("", success=False, error="Timed out"))
     file = write_hits(tmp_path, "m", 1, 5) / "scenario_state.json"
     state = read(file)
-    for each, answered in zip(state["request_states"], results, strict=True):
-        each["result"] = answered
+    for request_state, answered in zip(state["request_states"], results, strict=True):
+        request_state["result"] = answered
     write_json(file, state)
     write_json(tmp_path / "schema.json", schema())
     return tmp_path
@@ -172,7 +172,7 @@ def test_requests_without_a_proper_answer_are_counted(cli, troubled, options):
 
 
 def test_large_runs_are_read_only_on_request(troubled, monkeypatch):
-    monkeypatch.setattr(requests, "_BYTES_READ_UNASKED", 100)
+    monkeypatch.setattr(reading, "_BYTES_READ_UNASKED", 100)
 
     unasked, asked = compat.summarize(troubled), compat.summarize(troubled, check_requests=True)
 

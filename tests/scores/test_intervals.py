@@ -11,8 +11,7 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import compat
-from compat.scores.intervals import Sample, scale_of
-from compat.scores.student import critical_value, two_sided_p
+from compat.scores.intervals import Sample, critical_value, scale_of, two_sided_p
 from tests.scores.runs import has_note, question, write_scores
 from tests.scores.suites import write_json
 

@@ -79,7 +79,7 @@ def test_the_report_has_helms_shape_and_reads_back_as_tables(cli, suite):
 
     groups = result.report["groups"]
     assert result.exit_code == 0
-    assert {name: [each["name"] for each in groups[name]] for name in groups} == {
+    assert {name: [table["name"] for table in groups[name]] for name in groups} == {
         "all": ["main"],
         "quiz": ["quiz_"],
         "exam": ["exam_"],

@@ -17,7 +17,7 @@ def sliced(runs, by="data.topic", **options):
 
 
 def brief(summary):
-    return [(each.model, *each.by.values(), each.mean, each.count) for each in summary.slices]
+    return [(part.model, *part.by.values(), part.mean, part.count) for part in summary.slices]
 
 
 def test_trials_are_averaged_before_the_interval_is_made(tmp_path):
@@ -51,10 +51,10 @@ def test_each_model_variant_and_value_has_a_row(cli, tmp_path):
         *((9, 0, 1), (10, 1, 1), ("9", 1, 1), (None, 0, 1)),
         *((10, 1, 1), (10, 1, 1)),
     ]
-    assert len({each.model for each in summary.slices}) == 3
+    assert len({part.model for part in summary.slices}) == 3
     assert summary.slices[0].unscored == 2
     assert any("NaN" in note for note in summary.notes)
-    assert [each.by for each in sliced(tmp_path, "args.budget").slices[1:]] == [
+    assert [part.by for part in sliced(tmp_path, "args.budget").slices[1:]] == [
         {"args.budget": 1},
         {"args.budget": 2},
     ]
@@ -82,7 +82,7 @@ def test_old_runs_are_cut_by_lifted_data_without_a_copy(tmp_path):
 
     lifted = compat.summarize(LEGACY / "0.2.0", layouts=layouts, **options)
 
-    assert {"Yes", "No"} <= {each.by["data.answer"] for each in lifted.slices}
+    assert {"Yes", "No"} <= {part.by["data.answer"] for part in lifted.slices}
     assert lifted.slices == compat.summarize(tmp_path, **options).slices
     assert tree(LEGACY / "0.2.0") == before
 
@@ -124,11 +124,13 @@ def test_a_broken_run_gives_no_slice(cli, tmp_path):
 
     assert (alone.exit_code, result.exit_code) == (2, 1)
     assert "cut off" in alone.stderr
-    assert [each["model"] for each in result.report["slices"]] == ["m"]
+    assert [part["model"] for part in result.report["slices"]] == ["m"]
 
 
 def texts_in(svg):
-    return {each.text for each in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")}
+    return {
+        element.text for element in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")
+    }
 
 
 def test_plots_show_their_labels_as_text(cli, tmp_path):

@@ -109,7 +109,7 @@ def test_runs_without_a_spec(cli, output):
     result = compat.compare(a, b, "score")
 
     assert result.difference == 0.25
-    assert {each["path"] for each in result.runs[0]["differences"]} == {
+    assert {setting["path"] for setting in result.runs[0]["differences"]} == {
         "adapter_spec.model",
         "adapter_spec.model_deployment",
     }

@@ -336,6 +336,18 @@ def test_two_versions_of_a_file_are_never_averaged(tmp_path):
     assert compat.report(tmp_path, tmp_path / "page.html", metric="score").runs == 2
 
 
+def test_a_condition_may_exclude_the_only_runs_that_have_its_setting(tmp_path):
+    suite, options = tmp_path / "runs", {"where": "args.hint!=1"}
+    for model, score in ("a", 1), ("b", 0):
+        write_scores(suite, model, [score])
+    write_scores(suite, "a", [0.5], name="hinted", args={"hint": 1})
+
+    assert in_every_view(suite, **options) == {"a": 1, "b": 0}
+    assert compat.report(suite, tmp_path / "page.html", **options).runs == 2
+    with pytest.raises(compat.CompatError, match=r"args\.hint"):
+        summarized(suite, where="args.hnit!=1")
+
+
 def test_where_can_choose_a_run_that_a_later_suite_has_again(tmp_path):
     write_scores(tmp_path / "v1", "a", [0, 0])
     write_scores(tmp_path / "v2", "a", [1, 1])
