@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from compat import AdapterSpec, Instance
-from compat.model.shapes import Free, Items, Leaf, field_rules
+from compat.model.shapes import Free, Items, Leaf, field_rules, shape_of
 
 # No low surrogate: JSON itself would join one to a high surrogate before it.
 texts = st.text(
@@ -27,14 +27,18 @@ data = st.dictionaries(texts, nested(texts | st.integers() | finite), max_size=3
 unknown_keys = st.dictionaries(texts.map("fork_{}".format), json_values, max_size=1)
 
 
-def stored(shape):
-    """JSON of the current era for a shape, with unknown keys in its objects."""
+def stored(hint):
+    """JSON of the current era for a type such as ``list[Stat]``, with unknown keys in it."""
+    return _stored(shape_of(hint))
+
+
+def _stored(shape):
     if isinstance(shape, Leaf):
-        return st.one_of(*(SCALARS[each] for each in shape.types))
+        return st.one_of(*(SCALARS[cls] for cls in shape.types))
     if isinstance(shape, Free):
         return json_objects
     if isinstance(shape, Items):
-        item = stored(shape.item)
+        item = _stored(shape.item)
         return (
             st.lists(item, max_size=2)
             if shape.container is list
@@ -42,7 +46,7 @@ def stored(shape):
         )
     always, sometimes = {}, {}
     for name, rule in field_rules(shape.cls).items():
-        (sometimes if rule.optional else always)[name] = stored(rule.shape)
+        (sometimes if rule.optional else always)[name] = _stored(rule.shape)
     if shape.cls is Instance:
         sometimes["data"] = data
     if shape.cls is AdapterSpec:

@@ -46,7 +46,11 @@ def warn(note: object) -> None:
 
 
 def some_of(names: Iterable[str], shown: int = _NAMES_SHOWN) -> str:
-    """The first few names, and how many more there are."""
+    """The first few names, and how many more there are.
+
+    >>> some_of("abcdea", 2), some_of(["quiz:a=1,b=2", "poll"])
+    ('a, b and 3 more', 'quiz:a=1,b=2; poll')
+    """
     distinct = list(dict.fromkeys(names))
     # The names of runs have commas of their own.
     text = ("; " if any("," in name for name in distinct) else ", ").join(distinct[:shown])
@@ -54,11 +58,19 @@ def some_of(names: Iterable[str], shown: int = _NAMES_SHOWN) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """``counted(1200, "run")`` is ``"1,200 runs"``."""
+    """A number with its noun.
+
+    >>> [counted(count, "run") for count in (0, 1, 1200)]
+    ['0 runs', '1 run', '1,200 runs']
+    """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: ``"; did you mean quiz?"``, or nothing."""
+    """The end of a message about an unknown name, if a known one is close.
+
+    >>> did_you_mean("quizz", ["quit", "quiz"]), did_you_mean("ferry", ["quiz"])
+    ('; did you mean quiz?', '')
+    """
     close = get_close_matches(name, list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import compat
 from compat.check.suite.manifest import read_known_failures
-from compat.errors import describe
 from compat.settings import project_steps_file
 from tests.support import COMMAND, FIXTURES, main, run_of
 
@@ -99,7 +98,8 @@ def test_known_failures_give_ids_or_an_error(tmp_path, content):
 
 
 def test_a_message_can_name_any_number():
-    assert describe(10**5000) == "a number with thousands of digits"
+    with pytest.raises(compat.CompatError, match="found a number with thousands of digits"):
+        compat.to_json(compat.MetricName(10**5000))
 
 
 def test_a_name_that_the_locale_cannot_hold_says_what_to_set(tmp_path):

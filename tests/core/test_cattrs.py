@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 
 import compat
-from compat.model.shapes import shape_of
 from tests import strategies
 from tests.support import run_of
 
@@ -71,7 +70,7 @@ def test_an_omitted_default_is_not_taken_for_an_old_file(spec):
     assert converter.structure(converter.unstructure(spec), compat.AdapterSpec) == spec
 
 
-@given(strategies.stored(shape_of(compat.RunSpec)))
+@given(strategies.stored(compat.RunSpec))
 @settings(max_examples=20)
 def test_omitting_defaults_loses_nothing(stored):
     converter = hooked(omit_if_default=True)

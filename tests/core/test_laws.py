@@ -6,24 +6,22 @@ import json
 import pickle
 import sys
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
+import cattrs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.convert import cattrs_hooks
-from compat.convert.fast import validator
-from compat.convert.rules import upgrade
-from compat.model.shapes import shape_of
-from compat.storage.json_stream import indented
-from compat.values import exact_text, identical
 from tests import strategies
-from tests.support import EDGE, exact, leaves, one_request, read, run_of
+from tests.support import EDGE, exact, leaves, one_request, read, run_of, write
 
 BACKENDS = ("fast", "cattrs", "dacite")
+HOOKED = cattrs.Converter()
+compat.register_cattrs_hooks(HOOKED)
 HINTS = [compat.ScenarioState, compat.RunSpec, list[compat.PerInstanceStats], list[compat.Instance]]
-files = st.one_of(*(st.tuples(st.just(hint), strategies.stored(shape_of(hint))) for hint in HINTS))
+files = st.one_of(*(st.tuples(st.just(hint), strategies.stored(hint)) for hint in HINTS))
 SAMPLES = [
     (compat.ScenarioState, read(EDGE / "fork" / "scenario_state.json")),
     (compat.ScenarioState, read(EDGE / "before-0.1.0" / "scenario_state.json")),
@@ -67,10 +65,10 @@ def test_nothing_is_lost_or_invented_and_the_back_ends_agree(file, indent):
     assert others == [by_default, by_default]
     assert exact(json.loads(compat.to_json(by_default))) == exact(value)
     assert set(map(compat.to_json, others)) == {compat.to_json(by_default)}
-    assert indented(cattrs_hooks.writer(hint)(by_default)) == compat.to_json(by_default)
+    assert json.dumps(HOOKED.unstructure(by_default, hint), indent=2) == compat.to_json(by_default)
 
 
-@given(strategies.stored(shape_of(compat.RequestState)))
+@given(strategies.stored(compat.RequestState))
 @settings(max_examples=25)
 def test_unknown_keys_survive_replacing_copying_and_pickling(value):
     read = compat.from_json(json.dumps(value), compat.RequestState)
@@ -86,47 +84,83 @@ def test_unknown_keys_survive_replacing_copying_and_pickling(value):
         assert (each, hash(each), compat.to_json(each)) == (read, hash(read), compat.to_json(read))
 
 
+FILE_NAMES = {
+    compat.ScenarioState: "scenario_state.json",
+    compat.RunSpec: "run_spec.json",
+    list[compat.PerInstanceStats]: "per_instance_stats.json",
+}
+
+
 @given(damaged())
 @settings(max_examples=400)
-def test_the_back_ends_and_the_validator_refuse_the_same_input_in_the_same_words(file):
+def test_the_back_ends_refuse_the_same_input_in_the_same_words(file):
     hint, value = file
     text = json.dumps(value)
 
-    first, *others = (outcome(partial(compat.from_json, text, hint, each)) for each in BACKENDS)
+    first, *others = (outcome(partial(compat.from_json, text, hint, name)) for name in BACKENDS)
 
     assert others == [first, first]
-    validated = outcome(lambda: validator(hint)(upgrade(json.loads(text), hint)))
-    assert validated == first if isinstance(first, str) else not isinstance(validated, str)
-
-
-@given(strategies.json_values, strategies.json_values)
-def test_exact_text_is_equal_where_values_are_identical(left, right):
-    assert identical(left, json.loads(json.dumps(left)))
-    assert identical(left, right) == (exact_text(left) == exact_text(right))
 
 
 @given(damaged())
-@settings(max_examples=200)
-def test_migration_is_pure_idempotent_and_keeps_every_value(file):
+@settings(max_examples=300)
+def test_migration_refuses_what_reading_does_or_keeps_every_value_for_good(tmp_path_factory, file):
+    hint, value = file
+    folder = tmp_path_factory.mktemp("migration")
+    source = write(folder / FILE_NAMES[hint], value)
+    read_at_once = outcome(partial(compat.from_json, source.read_text(), hint))
+
+    (result,) = compat.migrate(source, folder / "out").files
+
+    if isinstance(read_at_once, str):
+        assert str(result.error) == read_at_once
+        return
+    assert compat.migrate(folder / "out", dry_run=True).counts == {"unchanged": 1}
+    migrated = read(folder / "out" / source.name)
+    missing = Counter(v for _, v in leaves(value)) - Counter(v for _, v in leaves(migrated))
+    # An empty `method` gives way to the class name, and an empty object may gain keys.
+    assert set(missing) <= {'""', "null", "{}"}
+
+
+@given(damaged())
+@settings(max_examples=100)
+def test_reading_leaves_the_callers_json_as_it_was(file):
     hint, value = file
     before = exact(value)
 
-    migrated = outcome(lambda: upgrade(value, hint))
+    with suppress(compat.CompatError, cattrs.BaseValidationError, TypeError):
+        HOOKED.structure(value, hint)
 
     assert exact(value) == before
-    if not isinstance(migrated, str):
-        assert upgrade(migrated, hint) is migrated
-        missing = Counter(v for _, v in leaves(value)) - Counter(v for _, v in leaves(migrated))
-        # An empty `method` gives way to the class name, and an empty object may gain keys.
-        assert set(missing) <= {'""', "null", "{}"}
+
+
+@given(strategies.json_values, strategies.json_values)
+def test_records_are_equal_where_their_free_form_values_are_the_same(left, right):
+    def spec(value):
+        return compat.AdapterSpec(args={"value": value})
+
+    assert spec(left) == spec(json.loads(json.dumps(left)))
+    assert (spec(left) == spec(right)) == (exact(left) == exact(right))
+
+
+@given(strategies.json_values, strategies.json_values)
+def test_diff_finds_a_difference_exactly_where_records_are_unequal(tmp_path, left, right):
+    spec = read(run_of("0.5.16") / "run_spec.json")
+    one, other = (
+        write(tmp_path / name / "run_spec.json", spec | {"fork": {"value": value}})
+        for name, value in (("one", left), ("other", right))
+    )
+
+    assert compat.diff(one, other).ok == (compat.load(one) == compat.load(other))
 
 
 @given(strategies.json_values)
 @settings(max_examples=300)
 def test_the_layout_is_that_of_json_dumps(value):
-    assert indented([value, 1e-7, "1e-7", {"e-7": -2.5e-9}]) == json.dumps(
-        [value, 1e-7, "1e-7", {"e-7": -2.5e-9}], indent=2
-    )
+    members = {"values": [value, 1e-7, "1e-7", {"e-7": -2.5e-9}]}
+
+    assert compat.to_json(members) == json.dumps(members, indent=2)
+    assert compat.to_json([members]) == json.dumps([members], indent=2)
 
 
 @given(strategies.json_objects)

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.records.join import count_unmatched_stats
 from compat.storage import scratch
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.support import CORPORA, EDGE, read, run_of, write
@@ -210,8 +209,8 @@ def test_stats_of_an_instance_that_the_run_lacks_get_a_warning(tmp_path):
 
     assert column(rows, "stats.f1") == [1, 1]
     assert "1 of its 3 entries match no instance" in warned
-    assert count_unmatched_stats(compat.open_run(run)) == 1
-    assert count_unmatched_stats(compat.open_run(make_run(tmp_path / "other", [asked("a")]))) == 0
+    warnings = [warning for file in compat.check(run).files for warning in file.warnings]
+    assert [warning.count for warning in warnings if warning.kind == "unmatched"] == [1]
 
 
 def test_another_runs_stats_give_no_score_where_an_id_matches_by_chance(tmp_path):

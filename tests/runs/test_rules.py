@@ -6,10 +6,6 @@ import math
 import pytest
 
 import compat
-from compat import MetricNameMatcher
-from compat.records.metrics import Metric, matches
-from compat.tables.instances import read_instances
-from compat.tables.query import Query
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 from tests.scores import suites
 from tests.support import CORPORA, FIXTURES, copy_run
@@ -31,9 +27,9 @@ def test_derived_metrics_average_to_what_helm_wrote():
             f"exact_match@{s.name.perturbation.name}.{s.name.perturbation.computed_on}"
             for s in stats
         ]
-        instances = read_instances(run, Query.of(labels)).instances
+        instances, _ = table(run, columns=[f"stats.{label}" for label in labels])
         for label, whole in zip(labels, stats, strict=True):
-            scores = [each.scores[label] for each in instances if label in each.scores]
+            scores = [row[key] for row in instances if (key := f'stats["{label}"]') in row]
             if labels.count(label) == 1:
                 assert sum(scores) / len(scores) == pytest.approx(whole.mean), (run, label)
                 checked.add(label.partition("@")[2])
@@ -66,30 +62,10 @@ def test_one_name_selects_the_same_scores_everywhere(tmp_path, suffix, expected)
     assert compat.compare(run, run, metric).mean_a == sum(scores) / len(scores)
 
 
-@pytest.mark.parametrize("name", ["pass@1", "pass@0.5", "a@b.c", "@typos.worst"])
-def test_a_name_with_an_at_sign_of_its_own_is_plain(name):
-    assert Metric.named(name) == (name, name, None, None)
-
-
-@pytest.mark.parametrize(
-    ("asked_for", "selected"),
-    [(None, [None]), ("typos", ["worst"]), ("dialect", []), ("__all__", [None, "perturbed"])],
-)
-def test_what_a_schemas_perturbation_name_selects(asked_for, selected):
-    matcher = MetricNameMatcher("f1", "__all__", perturbation_name=asked_for)
-
-    def name(kind):
-        perturbation = kind and compat.PerturbationDescription("typos", computed_on=kind)
-        return compat.MetricName("f1", "test", perturbation=perturbation)
-
-    kinds = [None, "perturbed", "original", "worst"]
-    assert [kind for kind in kinds if matches(matcher, name(kind))] == selected
-
-
 def leaderboard(tmp_path, **matcher):
     metrics = [{"name": "f1", "split": "test"} | matcher]
     schema = {
-        "metrics": [{"name": "f1"}],
+        "metrics": [{"name": "f1"}, {"name": "em"}],
         "metric_groups": [{"name": "main", "metrics": metrics}],
         "run_groups": [{"name": "quiz", "metric_groups": ["main"]}],
     }
@@ -97,11 +73,29 @@ def leaderboard(tmp_path, **matcher):
     return {row[0].value: row[-1].value for row in summary.groups["quiz"][0].rows}, summary.notes
 
 
-def test_a_leaderboard_shows_a_score_of_any_perturbation(tmp_path):
-    suites.write_run(tmp_path, "plain", [stat("f1", 0.25)], model="plain")
-    suites.write_run(tmp_path, "typos", [stat("f1", 0.5, perturbation=TYPOS)], model="typos")
+@pytest.mark.parametrize(
+    ("matcher", "shown"),
+    [
+        ({}, ["plain"]),
+        ({"split": "__all__"}, ["plain"]),
+        ({"name": "em"}, []),
+        ({"split": "valid"}, []),
+        ({"perturbation_name": "__all__"}, ["plain", "perturbed"]),
+        ({"perturbation_name": "typos"}, ["worst"]),
+        ({"perturbation_name": "dialect"}, []),
+    ],
+)
+def test_a_schemas_column_shows_only_its_own_stats(tmp_path, matcher, shown):
+    """Each model has one stat, and is named after what that stat was computed on."""
+    for model in "plain", "perturbed", "worst", "original":
+        kind = {} if model == "plain" else {"perturbation": TYPOS | {"computed_on": model}}
+        suites.write_run(tmp_path, model, [stat("f1", 0.25, sub_split="a", **kind)], model=model)
 
-    assert leaderboard(tmp_path, perturbation_name="__all__")[0] == {"plain": 0.25, "typos": 0.5}
+    cells, _ = leaderboard(tmp_path, **matcher)
+
+    assert {model: score for model, score in cells.items() if score == 0.25} == dict.fromkeys(
+        shown, 0.25
+    )
 
 
 @pytest.mark.parametrize("number", [10**350, -1e200, math.inf, math.nan], ids=range(4))
@@ -197,9 +191,13 @@ def test_what_went_wrong_with_a_request(tmp_path, request_keys, result, completi
     state["result"]["completions"][0] |= completion
     state["result"] |= result
 
-    (instance,) = read_instances(compat.open_run(make_run(tmp_path, [state])), Query.of()).instances
+    run = make_run(tmp_path, [state], [scored("a", f1=0)])
 
-    assert instance.problems == ((problem,) if problem else ())
+    counts = compat.summarize(run, metric="f1", by="split").requests.get("simple/model1", {})
+
+    assert {kind: n for kind, n in counts.items() if n and kind != "total"} == (
+        {problem: 1} if problem else {}
+    )
 
 
 @pytest.mark.parametrize("lost", [[], ["display_requests"], ["display_predictions", "instances"]])
@@ -257,16 +255,6 @@ def test_show_takes_several_paths_and_the_filters(cli):
     report = cli("show", *paths, "--scenario", "mc", report=True).report
 
     assert [each["name"].partition(":")[0] for each in report["runs"]] == ["mc", "mc"]
-
-
-@pytest.mark.parametrize(
-    ("other", "is_selected"),
-    [({}, True), ({"name": "em"}, False), ({"split": "valid"}, False), ({"sub_split": "b"}, False)],
-)
-def test_a_schemas_column_needs_its_name_split_and_sub_split(other, is_selected):
-    name = compat.MetricName(**{"name": "f1", "split": "test", "sub_split": "a"} | other)
-
-    assert matches(MetricNameMatcher("f1", "test", "a"), name) == is_selected
 
 
 def test_show_gives_the_data_of_a_dry_run(cli, tmp_path):

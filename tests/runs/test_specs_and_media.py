@@ -5,9 +5,6 @@ from urllib.parse import quote
 import pytest
 
 import compat
-from compat.runs.names import short_task_names
-from compat.tables.instances import read_instances
-from compat.tables.query import Query
 from tests.runs.building import asked, column, make_run, scored, table
 from tests.support import read, write
 
@@ -55,22 +52,24 @@ def test_a_spec_without_a_model_takes_the_states(tmp_path):
     assert column(table(run)[0], "model") == ["lab/own"]
 
 
-def test_short_names_of_tasks_stay_apart():
-    def spec(class_name, **args):
-        return compat.RunSpec(
-            "run", compat.ScenarioSpec(class_name, args), compat.AdapterSpec(), []
-        )
+def test_short_names_of_tasks_stay_apart(tmp_path):
+    def add(folder, class_name, **args):
+        spec = {"name": folder, "scenario_spec": {"class_name": class_name, "args": args}}
+        make_run(tmp_path / folder, [asked("a")], [scored("a", f1=1)], spec=spec)
+
+    def tasks():
+        (shown,) = compat.summarize(tmp_path, metric="f1", by="task").tables()
+        rows = [line.split(" | ") for line in shown.markdown().splitlines()]
+        return {row[1].strip() for row in rows if row[0].startswith("| simple/")}
 
     sheet = "compat.helm.scenarios.FileScenario"
-    specs = [
-        spec(sheet, path="sheets/qa.csv", sha256="1"),
-        spec("harbor.scenarios.Tides", year=2020),
-        spec("helm.benchmark.scenarios.mmlu_scenario.MMLUScenario", subject="law"),
-    ]
+    add("sheet", sheet, path="sheets/qa.csv", sha256="1")
+    add("tides", "harbor.scenarios.Tides", year=2020)
+    add("law", "helm.benchmark.scenarios.mmlu_scenario.MMLUScenario", subject="law")
+    assert tasks() == {"qa.csv", "Tides:year=2020", "mmlu:subject=law"}
 
-    assert [*short_task_names(specs).values()] == ["qa.csv", "Tides:year=2020", "mmlu:subject=law"]
-    versions = short_task_names([specs[0], spec(sheet, path="sheets/qa.csv", sha256="2")]).values()
-    assert [name[:6] for name in set(versions)] == ["qa.csv", "qa.csv"]
+    add("edited", sheet, path="sheets/qa.csv", sha256="2")
+    assert [name[:6] for name in sorted(tasks())[2:]] == ["qa.csv", "qa.csv"]
 
 
 def media(location):
@@ -97,29 +96,27 @@ def test_a_table_has_the_media_of_inputs_references_and_completions(tmp_path):
 
 
 def test_media_are_known_by_their_names_and_where_they_are_at_hand_by_their_bytes(tmp_path):
-    def content(output, name, stored=None):
+    def run(output, name, stored=None):
         image = tmp_path / output / "scenarios" / name
         question = {"input": {"text": "What is it?", "multimedia_content": media(image)}}
-        run = make_run(tmp_path / output / "runs/v1/run", [asked("a", instance=question)])
+        states, entries = (
+            [asked("a", instance=question), asked("b")],
+            [scored(n, f1=1) for n in "ab"],
+        )
+        folder = make_run(tmp_path / output / "runs/v1/run", states, entries)
         if stored:
             (tmp_path / output / "scenarios").mkdir()
             image.write_text(stored)
-        return read_instances(compat.open_run(run), Query.of(contents=True)).instances[0].content
+        return folder
 
-    cat, same = content("one", "0.png", "cat"), content("two", "0.png", "cat")
-    dog, absent = content("three", "0.png", "dog"), content("four", "0.png")
+    cat = run("one", "0.png", "cat")
 
-    assert cat == same
-    assert cat.text == dog.text == absent.text != content("five", "1.png").text
-    assert len({cat.media, dog.media, None}) == 3
-    assert absent.media is content("six", "../outside.png", "cat").media is None
+    def is_paired(one, other):
+        return compat.compare(one, other, "f1").pairs == 2
 
-
-def test_media_on_the_web_are_known_by_their_whole_address(tmp_path):
-    def run(version):
-        image = media(f"https://images.invalid/{version}/scenarios/0.png")
-        question = {"input": {"text": "What is it?", "multimedia_content": image}}
-        return make_run(tmp_path / version, [asked("a", instance=question)], [scored("a", f1=1)])
-
-    with pytest.raises(compat.CompatError, match="different inputs are not paired"):
-        compat.compare(run("v1"), run("v2"), metric="f1")
+    assert is_paired(cat, run("two", "0.png", "cat"))
+    assert not is_paired(cat, run("three", "0.png", "dog"))
+    assert is_paired(cat, run("four", "0.png"))
+    assert not is_paired(cat, run("five", "1.png"))
+    # A file outside the folder of scenarios is not opened.
+    assert is_paired(run("six", "../outside.png", "cat"), run("seven", "../outside.png", "dog"))

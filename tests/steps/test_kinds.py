@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 
 import compat
-from compat.model.shapes import shape_of
 from tests import strategies
 from tests.support import LEGACY, exact, leaves, long_state, one_request, read, run_of, tree, write
 
@@ -257,7 +256,7 @@ def test_pyproject_names_the_file_and_a_removal_is_reported_on_each(
     assert not any(b"top_logprobs" in text for text in tree(tmp_path / "out").values())
 
 
-@given(strategies.stored(shape_of(compat.ScenarioState)))
+@given(strategies.stored(compat.ScenarioState))
 @settings(max_examples=20)
 def test_renaming_is_idempotent_and_keeps_every_value(carry, state):
     carried = carry(state, RENAME, 'move = "Token.logprob"\nto = "score.log"')

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.model.shapes import shape_of
 from tests import strategies
 from tests.migrate.step_files import function_step, steps_file
 from tests.support import copy_run, one_request, read, run_of, tree, write
@@ -214,7 +213,7 @@ TABLES = [
 
 
 @given(
-    strategies.stored(shape_of(list[compat.RequestState])),
+    strategies.stored(list[compat.RequestState]),
     st.lists(st.sampled_from(TABLES), min_size=2, max_size=2),
 )
 @settings(max_examples=25)
