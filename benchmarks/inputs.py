@@ -27,7 +27,7 @@ def write_state(path: Path, megabytes: int, release: str, tokens: int = 300) -> 
         record["instance"]["id"] = f"id{index}"
         record["request"]["prompt"] = "".join(rng.choices(WORDS, k=300))
         completion["tokens"] = [token() for _ in range(tokens)]
-        completion["text"] = "".join(each["text"] for each in completion["tokens"])
+        completion["text"] = "".join(piece["text"] for piece in completion["tokens"])
         return record
 
     before, after = json.dumps(state | {"request_states": ["?"]}, indent=2).split('\n    "?"')
@@ -35,7 +35,7 @@ def write_state(path: Path, megabytes: int, release: str, tokens: int = 300) -> 
 
 
 def write_stats(path: Path, megabytes: int, release: str) -> None:
-    record = max(_sample(release, "per_instance_stats.json"), key=lambda each: len(each["stats"]))
+    record = max(_sample(release, "per_instance_stats.json"), key=lambda entry: len(entry["stats"]))
     assert len(record["stats"]) > 20, "HELM's basic metrics give an instance some 25 stats"
     rng = random.Random(0)
 

@@ -37,7 +37,9 @@ class Cost(NamedTuple):
 
 def measure(programs: Sequence[Program], path: Path, rounds: int) -> list[Cost]:
     """For every statement, its least CPU time. Programs take turns, to share any noise."""
-    results = [[cost for each in programs for cost in _run(each, path)] for _ in range(rounds)]
+    results = [
+        [cost for program in programs for cost in _run(program, path)] for _ in range(rounds)
+    ]
     return [min(costs) for costs in zip(*results, strict=True)]
 
 
@@ -51,7 +53,7 @@ def _run(program: Program, path: Path) -> list[Cost]:
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [sys.executable, "-c", _PROGRAM, str(path), *program]
         output = subprocess.check_output(command, cwd=scratch, env=environment)
-    return [Cost(*each) for each in json.loads(output.splitlines()[-1])]
+    return [Cost(*cost) for cost in json.loads(output.splitlines()[-1])]
 
 
 def print_row(*cells: object) -> None:

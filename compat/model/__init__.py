@@ -1,4 +1,4 @@
-"""Frozen dataclasses with HELM's class and attribute names, for the files of every release."""
+"""Frozen dataclasses with HELM's class and attribute names, for the files of every era."""
 
 from compat.model.instances import Input, Instance, MediaObject, MultimediaObject, Output, Reference
 from compat.model.leaderboard_schema import (

@@ -50,7 +50,7 @@ class Request(Record):
 
 @record
 class Token(Record):
-    """One token of a completion. Releases up to 0.4.0 stored ``top_logprobs``."""
+    """One token of a completion. Up to 0.4.0, HELM stored ``top_logprobs``."""
 
     text: Text
     logprob: Score

@@ -43,7 +43,7 @@ def _rename(name: str, cls: type, **new_names: str) -> Step:
 
 
 def _spec_defaults(name: str, *keys: str) -> Step:
-    """For keys whose default is what the releases without them did."""
+    """For keys whose default is what the HELM versions without them did."""
     rules = field_rules(model.AdapterSpec)
     return Step(
         name,

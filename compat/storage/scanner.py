@@ -10,8 +10,8 @@ import jiter
 from compat.errors import CompatError, describe
 from compat.values import TOO_DEEP, unique_keys
 
-# Limits on one record, which bound the memory that any file can take. A record is one item of a
-# file's long list, or all the rest of the file.
+# Limits on one item of a file's long list, and on all the rest of the file. They bound the memory
+# that any file can take.
 MAX_CHARACTERS = 256 << 20
 # Values and keys. One takes about 60 bytes of memory, for as few as two characters of text.
 MAX_VALUES = 4_000_000
@@ -34,7 +34,7 @@ def parse_strictly(text: str) -> Any:
     return jiter.from_json(text.encode(), catch_duplicate_keys=True, cache_mode="keys")
 
 
-class RecordSize:
+class TextSize:
     """Measures JSON text without parsing it. The text must start outside a string."""
 
     def __init__(self) -> None:
@@ -59,9 +59,9 @@ class RecordSize:
 
     def require_within_limits(self) -> None:
         if self.values > MAX_VALUES:
-            raise CompatError(f"one record has more than the limit of {MAX_VALUES:,} values")
+            raise CompatError(f"this holds more than the limit of {MAX_VALUES:,} values")
         if self.characters > MAX_CHARACTERS:
-            raise CompatError(f"one record is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
+            raise CompatError(f"this is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
 
 
 class Scanner:
@@ -80,7 +80,7 @@ class Scanner:
         self._ended = False
         self._closers_expected = True
         # What has been read of the document apart from its long list.
-        self._shell = RecordSize()
+        self._shell = TextSize()
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
@@ -108,16 +108,15 @@ class Scanner:
 
     def value(self) -> Any:
         """The next value, which counts towards the limits of all that surrounds the long list."""
-        value, self.value_text = self._record()
+        value, self.value_text = self._value_and_text()
         self._shell.add(self.value_text)
         self._shell.values += 1
         self._shell.require_within_limits()
         return value
 
-    def _record(self) -> tuple[Any, str]:
-        """The next value and its text."""
+    def _value_and_text(self) -> tuple[Any, str]:
         self.peek()
-        window: RecordSize | None = None
+        window: TextSize | None = None
         while True:
             try:
                 value, end = _decode(self._text, self._position)
@@ -132,7 +131,7 @@ class Scanner:
                 raise
             except ValueError:
                 raise CompatError("a whole number has too many digits to read") from None
-            # The record goes on past the window, so it is at least that large.
+            # The value goes on past the window, so it is at least that large.
             if window:
                 window.require_within_limits()
             window = self._fill(2 * (len(self._text) - self._position) + _BATCH)
@@ -201,7 +200,7 @@ class Scanner:
         texts, more = [], True
         while more and self.characters_read < stop:
             try:
-                item, text = self._record()
+                item, text = self._value_and_text()
             except CompatError as error:
                 raise error.within(first_index + len(items)) from None
             items.append(item)
@@ -210,10 +209,10 @@ class Scanner:
         self.batch_text = f"[{','.join(texts)}]"
         return more
 
-    def _fill(self, wanted: int) -> RecordSize | None:
+    def _fill(self, wanted: int) -> TextSize | None:
         """Hold at least ``wanted`` unread characters, or all that are left.
 
-        A long window is measured as it grows, and stops just past the limits of a record.
+        A long window is measured as it grows, and stops just past the limits.
         """
         if self._ended or len(self._text) - self._position >= wanted:
             return None
@@ -221,7 +220,7 @@ class Scanner:
         self._characters_dropped += self._position
         chunks = [self._text[self._position :]]
         held = len(chunks[0])
-        size = RecordSize() if wanted > _SURELY_WITHIN_LIMITS else None
+        size = TextSize() if wanted > _SURELY_WITHIN_LIMITS else None
         if size:
             size.add(chunks[0])
         while held < wanted and not (self._ended or (size and size.is_too_large)):

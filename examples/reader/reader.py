@@ -17,11 +17,11 @@ def read_stats(text: str) -> list[Stat]:
     stats = json.loads(text)
     if not isinstance(stats, list):
         raise ValueError("stats.json must hold a list")
-    return [Stat(dict(each.pop("name")), each.pop("mean", None), each) for each in stats]
+    return [Stat(dict(stat.pop("name")), stat.pop("mean", None), stat) for stat in stats]
 
 
 def write_stats(stats: list[Stat]) -> str:
-    return json.dumps([{"name": each.name, "mean": each.mean, **each.others} for each in stats])
+    return json.dumps([{"name": stat.name, "mean": stat.mean, **stat.others} for stat in stats])
 
 
 def round_trip(text: str, file_name: str) -> str:

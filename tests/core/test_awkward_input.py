@@ -15,7 +15,7 @@ from compat.check.suite.manifest import read_known_failures
 from compat.settings import project_steps_file
 from tests.support import COMMAND, FIXTURES, main, run_of
 
-A, B = (FIXTURES / "extended" / f"record_questions-budget-{each}" for each in (60, 200))
+A, B = (FIXTURES / "extended" / f"record_questions-budget-{budget}" for budget in (60, 200))
 METRIC = ["--metric", "exact_match"]
 COMMANDS = {
     "check": [A / "run_spec.json"],
@@ -50,7 +50,8 @@ def options_with_a_value(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "option"), [(name, each) for name in COMMANDS for each in options_with_a_value(name)]
+    ("name", "option"),
+    [(name, option) for name in COMMANDS for option in options_with_a_value(name)],
 )
 def test_no_value_of_an_option_is_an_internal_error(cli, tmp_path, monkeypatch, name, option):
     monkeypatch.chdir(tmp_path)

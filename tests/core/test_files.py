@@ -146,18 +146,18 @@ def low_limits(monkeypatch):
         (
             "stats.json",
             b'["' + b"a" * (5 << 20) + b'"]',
-            "$[0]: one record is larger than the limit of 2 MiB",
+            "$[0]: this is larger than the limit of 2 MiB",
         ),
-        ("stats.json", b"[[" + b"[]," * 1_000_000 + b"[]]]", "$[0]: one record has more than"),
+        ("stats.json", b"[[" + b"[]," * 1_000_000 + b"[]]]", "$[0]: this holds more than"),
         (
             "stats.json",
             b'[\n {"x": [' + b"0," * 1_000_000 + b"0]\n }]",
-            "$[0]: one record has more than",
+            "$[0]: this holds more than",
         ),
         (
             "scenario.json",
             b"{" + b",".join(b'"%d":[%b0]' % (n, b"0," * 60_000) for n in range(9)) + b"}",
-            '$["1"]: one record has more than',
+            '$["1"]: this holds more than',
         ),
     ],
     ids=["text", "lists", "indented", "many keys"],
@@ -174,14 +174,14 @@ def test_punctuation_in_a_long_text_is_not_taken_for_values(low_limits):
 
 @given(strategies.json_values, st.integers(1, 5))
 def test_a_record_is_measured_alike_wherever_its_text_is_cut(value, step):
-    def punctuation(each):
-        if not isinstance(each, (dict, list)):
+    def punctuation(node):
+        if not isinstance(node, (dict, list)):
             return 0
-        children = list(each.values()) if isinstance(each, dict) else each
-        own = max(len(each), 1) + (len(each) if isinstance(each, dict) else 0)
+        children = list(node.values()) if isinstance(node, dict) else node
+        own = max(len(node), 1) + (len(node) if isinstance(node, dict) else 0)
         return own + sum(map(punctuation, children))
 
-    text, size = json.dumps(['\\\\",', value]), scanner.RecordSize()
+    text, size = json.dumps(['\\\\",', value]), scanner.TextSize()
     for start in range(0, len(text), step):
         size.add(text[start : start + step])
 

@@ -145,4 +145,4 @@ def test_what_could_not_be_read_back_is_not_written(value, message, tmp_path):
     with pytest.raises(compat.CompatError, match=message):
         compat.dump(value, path)
 
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["[]"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["[]"]

@@ -60,7 +60,7 @@ def test_nothing_is_lost_or_invented_and_the_back_ends_agree(file, indent):
     hint, value = file
     text = json.dumps(value, indent=indent)
 
-    by_default, *others = (compat.from_json(text, hint, each) for each in BACKENDS)
+    by_default, *others = (compat.from_json(text, hint, name) for name in BACKENDS)
 
     assert others == [by_default, by_default]
     assert exact(json.loads(compat.to_json(by_default))) == exact(value)
@@ -80,8 +80,8 @@ def test_unknown_keys_survive_replacing_copying_and_pickling(value):
         pickle.loads(pickle.dumps(read)),
     )
 
-    for each in copies:
-        assert (each, hash(each), compat.to_json(each)) == (read, hash(read), compat.to_json(read))
+    for twin in copies:
+        assert (twin, hash(twin), compat.to_json(twin)) == (read, hash(read), compat.to_json(read))
 
 
 FILE_NAMES = {
@@ -167,7 +167,7 @@ def test_the_layout_is_that_of_json_dumps(value):
 def test_flatten_gives_each_leaf_a_path_of_its_own(data):
     flat = compat.flatten(data)
 
-    assert [exact(each) for each in flat.values()] == [v for path, v in leaves(data) if path]
+    assert [exact(leaf) for leaf in flat.values()] == [v for path, v in leaves(data) if path]
 
 
 def test_reading_imports_nothing_that_a_file_names(backend, tmp_path, monkeypatch):

@@ -28,7 +28,7 @@ def test_a_group_may_be_named_like_another_file(tmp_path, cli):
     report = cli("check", tmp_path, report=True).report
 
     assert report["summary"]["ok"] == report["summary"]["files"] == 6
-    assert not any(each["warnings"] for each in report["files"])
+    assert not any(file["warnings"] for file in report["files"])
     assert (
         cli("diff", tmp_path / "v1/groups/runs.json", SUITE / "groups/ferries.json").exit_code == 0
     )
@@ -46,8 +46,8 @@ def test_files_of_other_programs_are_not_taken_for_them(tmp_path):
 def warnings_of(cli, path, kind):
     result = cli("check", path, report=True)
     assert result.exit_code == 0
-    found = (warning for each in result.report["files"] for warning in each["warnings"])
-    return [(each["message"], each["count"]) for each in found if each["kind"] == kind]
+    found = (warning for file in result.report["files"] for warning in file["warnings"])
+    return [(warning["message"], warning["count"]) for warning in found if warning["kind"] == kind]
 
 
 @pytest.mark.parametrize(

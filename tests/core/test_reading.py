@@ -54,10 +54,12 @@ def test_perturbations_differ_by_all_their_fields_and_gain_none(parse):
         {"name": "style", "modifications": ["ink"]},
         {"name": "style", "modifications": ["oil"]},
     ]
-    found = [parse(each, compat.PerturbationDescription) for each in stored * 2]
+    found = [parse(raw, compat.PerturbationDescription) for raw in stored * 2]
 
     assert (
-        len(set(found)) == len({compat.MetricName("f1", perturbation=each) for each in found}) == 5
+        len(set(found))
+        == len({compat.MetricName("f1", perturbation=description) for description in found})
+        == 5
     )
     assert found[0].language_code == "fr"
     assert "language_code" not in written(found[2])
@@ -84,7 +86,7 @@ def test_strings_of_the_first_release_become_objects(backend):
         assert record.instance.input == compat.Input(text)
         assert record.result.completions[0].tokens[0].top_logprobs
     assert text in [
-        each.input.text for each in compat.load(run / "scenario.json", backend).instances
+        instance.input.text for instance in compat.load(run / "scenario.json", backend).instances
     ]
 
 

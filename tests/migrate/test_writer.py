@@ -39,7 +39,7 @@ def test_a_step_on_the_whole_state_loses_nothing(order, records, tmp_path, monke
 
     expected = json.dumps(Migrator(steps)(state, compat.ScenarioState), indent=2)
     assert (tmp_path / "out" / source.name).read_text() == expected
-    assert [each.count for each in report.files[0].changes if each.kind == "new"] == [1]
+    assert [change.count for change in report.files[0].changes if change.kind == "new"] == [1]
 
 
 def test_a_step_that_moves_the_long_list_fails_the_file(tmp_path, monkeypatch):

@@ -71,7 +71,7 @@ def table(runs, name="instances", **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", compat.CompatWarning)
         rows = list(compat.rows(runs, name, on_error="raise", **options))
-    return rows, "\n".join(str(each.message) for each in caught)
+    return rows, "\n".join(str(warning.message) for warning in caught)
 
 
 def column(rows, name):
@@ -82,8 +82,8 @@ def uneven_suite(folder):
     """The largest run is last, so workers start with it. One is broken, and one gets a warning."""
     for number in range(1, 5):
         ids = range(20 * number)
-        states = [asked(each, instance={"data": {f"run{number}": each}}) for each in ids]
-        entries = [scored(each, f1=number) for each in ([*ids, "stray"] if number == 3 else ids)]
+        states = [asked(id_, instance={"data": {f"run{number}": id_}}) for id_ in ids]
+        entries = [scored(id_, f1=number) for id_ in ([*ids, "stray"] if number == 3 else ids)]
         make_run(folder / f"run{number}", states, entries)
     (folder / "run2" / "per_instance_stats.json").write_text("[")
     return folder

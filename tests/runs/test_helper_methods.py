@@ -41,10 +41,10 @@ def test_a_stat_skips_none():
 
 def test_merging_per_instance_stats_gives_what_helm_wrote():
     run = compat.open_run(run_of("0.5.16"))
-    expected = next(each for each in run.stats if each.name.name == "num_prompt_tokens")
+    expected = next(stat for stat in run.stats if stat.name.name == "num_prompt_tokens")
     trials = {}
     for entry in run.load("per_instance_stats.json"):
-        for stat in (each for each in entry.stats if each.name == expected.name):
+        for stat in (own for own in entry.stats if own.name == expected.name):
             so_far = trials.get(entry.train_trial_index, compat.Stat(stat.name))
             trials[entry.train_trial_index] = so_far.merge(stat)
 
@@ -60,7 +60,7 @@ def test_a_state_finds_the_requests_of_each_instance():
     state = compat.load(file)
 
     (instance,) = state.instances
-    modes = [each.request_mode for each in state.get_request_states(0, instance, 1)]
+    modes = [request.request_mode for request in state.get_request_states(0, instance, 1)]
 
     assert modes == ["original", "calibration"]
     assert state.get_request_states(1, instance, 1) == []

@@ -19,7 +19,7 @@ COST = "estimated_num_tokens_cost"
 
 def means(run, name):
     return [
-        [each.mean for each in record.stats if each.name.name == name]
+        [stat.mean for stat in record.stats if stat.name.name == name]
         for record in compat.open_run(run).records()
     ]
 
@@ -38,7 +38,7 @@ def test_instances_that_share_an_id_keep_their_own_scores(tmp_path, texts):
     assert not warned
     assert means(run, "f1") == [[1], [0]]
     records = pickle.loads(pickle.dumps(list(compat.open_run(run).records())))
-    assert [each.id_occurrence for each in records] == [0, 1]
+    assert [record.id_occurrence for record in records] == [0, 1]
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -186,8 +186,8 @@ def test_token_stats_of_0_1_0_that_do_not_line_up_are_left_out(tmp_path):
 @pytest.mark.parametrize("name", ["perturbed", "options"])
 def test_the_token_stats_that_0_1_0_really_wrote(name):
     run = run_of("0.1.0", name)
-    stats = (each["stats"][0] for each in read(run / "per_instance_stats.json"))
-    written = [each["mean"] for each in stats if each["name"]["name"] == COST]
+    stats = (entry["stats"][0] for entry in read(run / "per_instance_stats.json"))
+    written = [stat["mean"] for stat in stats if stat["name"]["name"] == COST]
 
     assert column(table(run)[0], f"stats.{COST}") == written
 

@@ -15,7 +15,7 @@ DIALECT = {"name": "dialect", "robustness": False, "fairness": True, "computed_o
 
 def sliced(run, by="split", metric="f1", **options):
     summary = compat.summarize(run, metric=metric, by=by, on_error="raise", **options)
-    return [(*each.by.values(), each.mean, each.count) for each in summary.slices], summary.notes
+    return [(*part.by.values(), part.mean, part.count) for part in summary.slices], summary.notes
 
 
 def test_derived_metrics_average_to_what_helm_wrote():
@@ -53,11 +53,11 @@ def test_one_name_selects_the_same_scores_everywhere(tmp_path, suffix, expected)
         asked(name, instance={"perturbation": kind} if kind else {}) for name, kind, _ in rows
     ]
     run = make_run(tmp_path, states, [scored(n, perturbation=p, f1=s) for n, p, s in rows])
-    metric, scores = f"f1@{suffix}", [each for each in expected if each is not None]
+    metric, scores = f"f1@{suffix}", [score for score in expected if score is not None]
 
     found, _ = table(run, columns=[f"stats.{metric}"])
 
-    assert found == [{} if each is None else {f'stats["{metric}"]': each} for each in expected]
+    assert found == [{} if score is None else {f'stats["{metric}"]': score} for score in expected]
     assert sliced(run, metric=metric) == ([("test", sum(scores) / len(scores), len(scores))], [])
     assert compat.compare(run, run, metric).mean_a == sum(scores) / len(scores)
 
@@ -254,7 +254,7 @@ def test_show_takes_several_paths_and_the_filters(cli):
 
     report = cli("show", *paths, "--scenario", "mc", report=True).report
 
-    assert [each["name"].partition(":")[0] for each in report["runs"]] == ["mc", "mc"]
+    assert [run["name"].partition(":")[0] for run in report["runs"]] == ["mc", "mc"]
 
 
 def test_show_gives_the_data_of_a_dry_run(cli, tmp_path):

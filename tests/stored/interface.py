@@ -20,7 +20,7 @@ from tests.support import main
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 _OLD, _NEW = FIXTURES / "legacy" / "0.1.0", FIXTURES / "legacy" / "0.5.16"
-_SWEEP = [FIXTURES / "extended" / f"record_questions-budget-{each}" for each in (60, 200)]
+_SWEEP = [FIXTURES / "extended" / f"record_questions-budget-{budget}" for budget in (60, 200)]
 _BY = ["--metric", "exact_match", "--by", "data.record.patient"]
 _REPORTS = {
     "check": [_OLD],
@@ -101,7 +101,7 @@ def _report_keys():
     for name, arguments in _REPORTS.items():
         with tempfile.TemporaryDirectory() as folder:
             words = [
-                f"{folder}/{each}" if str(each)[:3] == "OUT" else str(each) for each in arguments
+                f"{folder}/{word}" if str(word)[:3] == "OUT" else str(word) for word in arguments
             ]
             result = CliRunner().invoke(main, [name.split()[0], *words, "--format", "json"])
         yield f"{name}: exit status {result.exit_code}"

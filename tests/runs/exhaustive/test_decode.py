@@ -66,7 +66,7 @@ def outcome(runs, name, columns=None):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", compat.CompatWarning)
         rows = list(compat.rows(runs, name, columns=columns, on_error=errors.append))
-    return repr(rows), [str(each.message) for each in caught], list(map(str, errors))
+    return repr(rows), [str(warning.message) for warning in caught], list(map(str, errors))
 
 
 def refuse(text):
@@ -171,7 +171,7 @@ def test_the_corpus_gives_the_same_rows(corpus):
 def test_what_helm_writes_takes_the_quick_path(run):
     views = list(states.state_views(compat.open_run(run)))
 
-    assert all(isinstance(each, msgspec.Struct) for each in views)
+    assert all(isinstance(view, msgspec.Struct) for view in views)
     assert decode.decode_per_instance_stats((run / "per_instance_stats.json").read_text())
     with pytest.raises(AttributeError):
         _ = views[0].request.model_deployment
@@ -197,5 +197,5 @@ def test_one_odd_stretch_leaves_the_others_quick_and_an_instance_whole(tmp_path)
 
     read = states.state_views(compat.open_run(run))
 
-    assert {isinstance(each, compat.RequestState) for each in read} == {True, False}
+    assert {isinstance(state, compat.RequestState) for state in read} == {True, False}
     assert [row["stats.f1"] for row in table(run)[0]] == [1]
