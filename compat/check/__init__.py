@@ -1,1 +1,1 @@
-"""Round trips through both converters, and reports of what differs."""
+"""``check``, ``diff`` and ``conform``: whether files, or readers of them, keep every value."""

@@ -12,9 +12,9 @@ from compat.check.pairing import (
     FilePair,
     Identity,
     Pair,
-    by_identity,
-    by_position,
     file_pairs,
+    item_pairs,
+    or_none,
 )
 from compat.codec import AnyPath, read_part
 from compat.convert.fast import unstructure
@@ -168,8 +168,8 @@ def _differences(
                 else:
                     yield from _up_to_date(part, steps)
 
-    identity, lists = IDENTITIES.get(hint), (items(0, a), items(1, b))
-    for pair in by_identity(*lists, identity) if identity else by_position(*lists):
+    identity = IDENTITIES.get(hint)
+    for pair in item_pairs(items(0, a), items(1, b), identity):
         yield from _item_differences(pair, identity, LONG_LISTS.get(hint, ())[:1], None, tolerance)
     yield from differences(shells.get(0), shells.get(1), tolerance)
 
@@ -191,11 +191,11 @@ def _item_differences(
         return
     position, value = next(filter(None, pair))
     keys = (*keys, position)
-    if identity and (title := identity.title_of(value)):
+    if identity and (title := or_none(identity.title, value)):
         about = f"{about}, {title}" if about else title
     stat_lists = [value_at(side, (0, "stats")) for side in (before, after)]
     if identity and identity.has_stats and all(isinstance(stats, list) for stats in stat_lists):
-        for stats in by_identity(before[0].pop("stats"), after[0].pop("stats"), STAT):
+        for stats in item_pairs(before[0].pop("stats"), after[0].pop("stats"), STAT):
             yield from _item_differences(stats, STAT, (*keys, "stats"), about, tolerance)
     for found in differences(before, after, tolerance):
         yield found._replace(keys=(*keys, *found.keys[1:]), about=about)

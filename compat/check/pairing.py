@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from compat import model
 from compat.errors import CompatError
@@ -13,13 +14,14 @@ from compat.runs.find import chosen_folders
 from compat.runs.layout import Folder
 from compat.runs.run import RunFolder
 from compat.runs.walk import nothing_found
+from compat.steps.engine import Json
 from compat.storage.entries import Entry
 from compat.storage.fetching import fetched_ahead
 from compat.storage.scratch import Scratch
 from compat.storage.urls import name_of
 from compat.values import exact_text
 
-Json = dict[str, Any]
+T = TypeVar("T")
 
 
 class Item(NamedTuple):
@@ -42,17 +44,12 @@ class Identity(NamedTuple):
     # Whether each item has a list of stats under the key `stats`.
     has_stats: bool = False
 
-    def details_of(self, item: Json) -> Hashable:
-        """None if a fork's steps have changed the keys that say it. Such items pair in order."""
-        with suppress(KeyError, TypeError, AttributeError):
-            return self.details(item)
-        return None
 
-    def title_of(self, item: Json) -> str | None:
-        """None in the same case as for ``details_of``."""
-        with suppress(KeyError, TypeError, AttributeError):
-            return self.title(item)
-        return None
+def or_none(read: Callable[[Json], T], item: Json) -> T | None:
+    """The details or title of an item. None if a fork's steps have changed the keys for that."""
+    with suppress(KeyError, TypeError, AttributeError):
+        return read(item)
+    return None
 
 
 def _with_qualifiers(subject: str, perturbation: Json | None, **qualifiers: Any) -> str:
@@ -128,18 +125,20 @@ IDENTITIES: dict[Any, Identity] = {
 }
 
 
-def by_position(a: Iterable[Any], b: Iterable[Any]) -> Iterator[Pair]:
-    return zip_longest(*(map(Item._make, enumerate(side)) for side in (a, b)))
-
-
-def by_identity(a: Iterable[Json], b: Iterable[Json], identity: Identity) -> Iterator[Pair]:
+def item_pairs(a: Iterable[Json], b: Iterable[Json], identity: Identity | None) -> Iterator[Pair]:
     """Every item once, with its partner if it has one. Equal items are paired in their order."""
-    return by_keys(a, b, identity.details_of, identity.title_of)
+    keys = (identity.details, identity.title) if identity else ()
+    return _by_keys(a, b, *(partial(or_none, key) for key in keys))
 
 
-def by_keys(a: Iterable[Any], b: Iterable[Any], *keys: Callable[[Any], Hashable]) -> Iterator[Pair]:
-    """Pair the items that share the first key, then of the rest those that share the next."""
-    pairs = by_position(a, b)
+def _by_keys(
+    a: Iterable[Any], b: Iterable[Any], *keys: Callable[[Any], Hashable]
+) -> Iterator[Pair]:
+    """Pair the items that share the first key, then of the rest those that share the next.
+
+    Without a key, they are paired by position.
+    """
+    pairs: Iterator[Pair] = zip_longest(*(map(Item._make, enumerate(side)) for side in (a, b)))
     for key_of in keys:
         pairing = _Pairing(key_of)
         yield from pairing.partners(pairs)
@@ -183,7 +182,7 @@ class _Pairing:
         return Item(*self._items[numbers.pop(0)])
 
 
-# The way down from the root of a tree to a folder.
+# The names of the folders from the root of a tree down to one of them.
 _Place = tuple[str, ...]
 
 
@@ -197,6 +196,8 @@ class FilePair(NamedTuple):
 
 
 class _Tree:
+    """The run ``files`` of each folder under a root, and the ``runs`` with their names."""
+
     def __init__(self, root: str, wanted: RunFilter) -> None:
         self.files: dict[_Place, dict[str, Entry]] = {}
         self.runs: list[tuple[_Place, str]] = []
@@ -242,8 +243,8 @@ def file_pairs(a: str, b: str, wanted: RunFilter) -> list[FilePair]:
 
 def _folder_pairs(left: _Tree, right: _Tree) -> Iterator[tuple[_Place | None, _Place | None]]:
     suites: dict[_Place, _Place] = {}
-    # A run's name may occur in several suites, and a folder may hold a renamed run.
-    for pair in by_keys(
+    # Match by path and name, then by suite and name, then by name, and last by path.
+    for pair in _by_keys(
         left.runs,
         right.runs,
         tuple,
@@ -256,6 +257,7 @@ def _folder_pairs(left: _Tree, right: _Tree) -> Iterator[tuple[_Place | None, _P
             suites.setdefault(old[:-1], new[:-1])
         yield old, new
 
+    # Another folder is matched by its path, or else by where the runs of its suite have gone.
     olds, news = (tree.files.keys() - dict(tree.runs).keys() for tree in (left, right))
     unpaired = news - olds
     for old in sorted(olds):

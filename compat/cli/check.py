@@ -28,7 +28,7 @@ _HARMS = {
 }
 
 
-def print_junit(reports: list[FileReport], against: str | None) -> None:
+def _print_junit(reports: list[FileReport], against: str | None) -> None:
     cases = []
     for report in reports:
         output = [f"{against or 'stock HELM'}, {found.kind}: {found}" for found in report.warnings]
@@ -38,7 +38,7 @@ def print_junit(reports: list[FileReport], against: str | None) -> None:
     click.echo(junit_xml("helm-compat check", cases))
 
 
-def print_text(reports: list[FileReport], against: str | None, verbose: bool) -> None:
+def _print_text(reports: list[FileReport], against: str | None, verbose: bool) -> None:
     files, reader = counted(len(reports), "file"), _reader(against)
     if all(report.verdict == "ok" for report in reports):
         passed = f"{reader} can read them" if against else _WHAT_WAS_CHECKED
@@ -84,7 +84,7 @@ def _print_eras(reports: list[FileReport]) -> None:
 def _print_warnings_about_runs(reports: list[FileReport]) -> None:
     places: dict[str, list[str]] = {}
     for report in reports:
-        for finding in (*report.warnings, *report.notes):
+        for finding in report.warnings:
             if finding.kind in FOLDER_FINDINGS:
                 places.setdefault(finding.message, []).append(parent_of(report.file) or ".")
     for message, (first, *others) in places.items():
@@ -175,7 +175,7 @@ def check(verbose: bool, output_format: str, **options: Any) -> None:
     if output_format == "json":
         print_json(report.as_json())
     elif output_format == "junit":
-        print_junit(report.files, report.against)
+        _print_junit(report.files, report.against)
     else:
-        print_text(report.files, report.against, verbose)
+        _print_text(report.files, report.against, verbose)
     raise click.exceptions.Exit(0 if report.ok else 1)

@@ -27,7 +27,7 @@ _MOST_FAULTS_SHOWN = 5
 _NOW_PASSES = "it passes now; remove it from the file of known failures"
 
 
-def print_cases(cases: Sequence[ConformanceCase], output_format: str) -> None:
+def _print_cases(cases: Sequence[ConformanceCase], output_format: str) -> None:
     if output_format == "json":
         print_json({"suite_version": suite_version(), "cases": [case.as_json() for case in cases]})
     else:
@@ -61,7 +61,7 @@ def _summary(report: ConformReport) -> str:
     return f"{', '.join(parts)} (suite version {suite_version()})."
 
 
-def _text(report: ConformReport) -> None:
+def _print_text(report: ConformReport) -> None:
     for result in filter(_problems, report.results):
         print_line(f"{result.case.id} ({result.case.file_name}): {result.case.why}")
         for problem in _first_problems(result):
@@ -72,7 +72,7 @@ def _text(report: ConformReport) -> None:
     print_line(_summary(report))
 
 
-def _junit(report: ConformReport) -> None:
+def _print_junit(report: ConformReport) -> None:
     cases = []
     for result in report.results:
         case = result.case
@@ -82,7 +82,7 @@ def _junit(report: ConformReport) -> None:
     click.echo(junit_xml("helm-compat conform", cases, report.by_tag))
 
 
-def _markdown(report: ConformReport) -> None:
+def _print_markdown(report: ConformReport) -> None:
     click.echo(f"## helm-compat conform: {'passed' if report.ok else 'failed'}\n")
     click.echo(f"{code_span(report.reader)}: {_summary(report)}\n")
     click.echo("| Tag | Passed |\n|---|---|")
@@ -94,11 +94,11 @@ def _markdown(report: ConformReport) -> None:
             click.echo(f"- {code_span(problem)}")
 
 
-PRINTERS: dict[str, Callable[[ConformReport], None]] = {
-    "text": _text,
+_PRINTERS: dict[str, Callable[[ConformReport], None]] = {
+    "text": _print_text,
     "json": lambda report: print_json(report.as_json()),
-    "junit": _junit,
-    "markdown": _markdown,
+    "junit": _print_junit,
+    "markdown": _print_markdown,
 }
 
 
@@ -181,8 +181,8 @@ def conform(listing: bool, export: Path | None, output_format: str, **options: A
     elif listing:
         if output_format not in ("text", "json"):
             raise click.UsageError("--list prints text or JSON.")
-        print_cases(manifest.select(options["only"], options["skip"]), output_format)
+        _print_cases(manifest.select(options["only"], options["skip"]), output_format)
     else:
         report = score_reader(**options)
-        PRINTERS[output_format](report)
+        _PRINTERS[output_format](report)
         raise click.exceptions.Exit(0 if report.ok else 1)

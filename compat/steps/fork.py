@@ -122,13 +122,10 @@ class ForkSteps:
             edits = partial(record, declared)
             step = declared.as_step()._replace(edits_for=partial(_edits_at, edits))
             later = [] if self.forward else _steps_on_result(declared, self.declared[index + 1 :])
-            if later:
-                skips = _LaterSteps(declared.as_step(), later, self.new_places).test_for
-                migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
-            elif in_bulk and can_run_in_bulk(declared):
+            if in_bulk and not later and can_run_in_bulk(declared):
                 migrators.append(BulkMigrator(declared, step, edits, self.new_places))
             else:
-                migrators.append(Migrator([step], new_places=self.new_places))
+                migrators.append(self._migrator(step, later))
         return migrators
 
     @cached_property
@@ -136,20 +133,18 @@ class ForkSteps:
         """HELM's own steps, as far as they lead to the base."""
         return Downgrade(self.base).steps_up(STEPS) if self.base else STEPS
 
-    def helms_migrators(self, steps: Sequence[Step] | None = None) -> list[Migrator]:
-        """HELM's own steps, or those given. None fills in a field that the fork has taken away."""
+    def helms_migrators(self) -> list[Migrator]:
+        """HELM's own steps. None fills in a field that the fork has taken away."""
 
         def later(step: Step) -> list[DeclaredStep]:
             return _steps_on_keys(step.cls, step.keys, self.declared) if step.fills else []
 
         migrators = []
-        for own, group in groupby(self.helms_steps if steps is None else steps, later):
-            if not own:
+        for own, group in groupby(self.helms_steps, later):
+            if own:
+                migrators += [self._migrator(step, own) for step in group]
+            else:
                 migrators.append(Migrator(list(group), new_places=self.new_places))
-                continue
-            for step in group:
-                skips = _LaterSteps(step, own, self.new_places).test_for
-                migrators.append(Migrator([step], new_places=self.new_places, skips=skips))
         return migrators
 
     @cached_property
@@ -185,6 +180,13 @@ class ForkSteps:
     @cached_property
     def _helms_migrators(self) -> list[Migrator]:
         return self.helms_migrators()
+
+    def _migrator(self, step: Step, later: list[DeclaredStep]) -> Migrator:
+        """It skips the objects that have had the step, as the ``later`` steps on its field show."""
+        if not later:
+            return Migrator([step], new_places=self.new_places)
+        skips = _LaterSteps(step._replace(edits_for=None), later, self.new_places).test_for
+        return Migrator([step], new_places=self.new_places, skips=skips)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         """What has been cached holds closures, which cannot be sent to a worker."""

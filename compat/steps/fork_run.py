@@ -22,7 +22,7 @@ from compat.schemas.releases import former_names, newest, release
 from compat.schemas.snapshot import Snapshot
 from compat.steps import kinds
 from compat.steps.downgrade import reader_notes
-from compat.steps.engine import ErrorAtPath, Migrator, Step
+from compat.steps.engine import ErrorAtPath, Migrator
 from compat.steps.fork import ForkSteps
 from compat.steps.kinds import DeclaredStep
 from compat.steps.losses import Account, AccountEntry, changed_places
@@ -140,34 +140,23 @@ class StepRun:
 
 
 def _second_pass(steps: ForkSteps) -> list[Migrator]:
-    """What a second migration could do to the result. It is empty where that is plainly nothing.
+    """What a second migration would run. It is empty if no step can find work in another's result.
 
-    Only these are run again, since a whole second pass would double the time.
+    That holds if each step changes plain values only, under keys that no other step looks at.
     """
     helms = [] if steps.forward else steps.helms_steps
-    helms = [step for step in helms if _may_give_work_to(step, steps.declared)]
     keys = [key for step in steps.declared for key in {*step.where, *step.named_keys}]
-    is_plain = not any(
-        isinstance(step, kinds.ClassNameStep) or _classes_written(step) for step in steps.declared
-    )
-    if is_plain and len(keys) == len(set(keys)) and not helms:
+    keys += {key for step in helms for key in step.keys}
+    if len(keys) == len(set(keys)) and all(map(_changes_plain_values, steps.declared)):
         return []
-    return [*steps.helms_migrators(helms), *steps.migrators()]
+    return [*(steps.helms_migrators() if helms else ()), *steps.migrators()]
 
 
-def _may_give_work_to(helms: Step, steps: Sequence[DeclaredStep]) -> bool:
-    """Whether one of HELM's own steps may find more than a gap to fill in what ``steps`` write."""
-    return not helms.fills and any(
-        any(issubclass(cls, helms.cls) for cls in _classes_written(step))
-        or not step.named_keys.isdisjoint(helms.keys)
-        for step in steps
-    )
-
-
-def _classes_written(step: DeclaredStep) -> set[type]:
-    """The classes of the objects that a step writes whole. For a function, all that it is given."""
+def _changes_plain_values(step: DeclaredStep) -> bool:
+    """False for a function, and for a step that writes class names or objects of the model."""
     shapes = (shape_at(step.cls, keys) for keys in (*step.sources, *step.targets))
-    return {cls for shape in shapes if shape for cls in classes_within(shape)}
+    writes_objects = any(shape and nested_class(shape) for shape in shapes)
+    return not (writes_objects or isinstance(step, kinds.ClassNameStep))
 
 
 def _may_break_types(step: DeclaredStep) -> bool:
@@ -232,7 +221,7 @@ def _is_later_than(base: Snapshot, cls: type, rule: FieldRule) -> bool:
 def _judge_by_snapshot(
     snapshot: Snapshot, file: str, before: Any, after: Any, keys: Keys
 ) -> Iterator[Finding]:
-    """What the fork's reader will pass over in ``after``, which the steps made of ``before``.
+    """What the fork's reader will ignore or change in ``after``, the steps' result.
 
     Raises ``CompatError`` where that reader would crash, or the steps have broken a type.
     """

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from compat.errors import CompatError, describe, mismatch
 from compat.model.file_types import LONG_LISTS
@@ -136,7 +136,7 @@ class MoveStep(DeclaredStep):
         target = self.target_of(keys)
         if value is None and value_at(node, target) is not ABSENT:
             return [Remove(keys)]
-        _require_room(node, keys, target, value)
+        _require_empty(node, keys, target, value)
         edits: list[Edit] = []
         for depth in range(1, len(target)):
             parent = value_at(node, target[:depth])
@@ -153,7 +153,7 @@ class MoveStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class MoveBackStep(MoveStep):
-    """It also takes away the objects that the move had made on its way, once they are empty."""
+    """The inverse of a move. It also removes the objects that the move made, if empty."""
 
     def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
         edits = list(super().edits_at(node, keys, value))
@@ -169,23 +169,26 @@ class MoveBackStep(MoveStep):
 class ConvertStep(MoveStep):
     """Gives a value another form, and another key unless ``target`` is its own."""
 
+    # The JSON types of the old form. Under an unchanged key, nothing else tells it from the new.
+    old_types: ClassVar[tuple[type, ...]]
+    # The old form in words.
+    expected: ClassVar[str]
+
     def convert(self, value: Any) -> Any:
-        """The new form. Raises ``CompatError`` for a value that it cannot take."""
+        """The new form of a value of one of the ``old_types``."""
         raise NotImplementedError
 
     def is_lossless(self, value: Any) -> bool:
         """Whether the inverse gives the value back."""
         return True
 
-    def takes(self, value: Any) -> bool:
-        """Whether the value has the old form, which under an unchanged key only its type tells."""
-        raise NotImplementedError
-
     def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
-        stays = self.target == self.keys
-        if value is ABSENT or value is None or (stays and not self.takes(value)):
+        stays, is_old = self.target == self.keys, type(value) in self.old_types
+        if value is ABSENT or value is None or (stays and not is_old):
             return () if stays else super().edits_at(node, keys, value)
         try:
+            if not is_old:
+                raise mismatch(self.expected, value)
             new = self.convert(value)
             if not (self.loses or self.is_lossless(value)):
                 raise _cannot_be_undone(self, new)
@@ -197,14 +200,12 @@ class ConvertStep(MoveStep):
 
 @dataclass(frozen=True)
 class ScaleStep(ConvertStep):
-    factor: Fraction
+    """Multiplies a number."""
 
-    def takes(self, value: Any) -> bool:
-        return type(value) in (int, float)
+    factor: Fraction
+    old_types, expected = (int, float), "a number to scale"
 
     def convert(self, value: Any) -> Any:
-        if not self.takes(value):
-            raise mismatch("a number to scale", value)
         times, divisor = self.factor.as_integer_ratio()
         if isinstance(value, int) and value * times % divisor == 0:
             return value * times // divisor
@@ -238,13 +239,9 @@ class SplitStep(ConvertStep):
     separator: str
     # The list for an empty text.
     empty: tuple[str, ...] = ("",)
-
-    def takes(self, value: Any) -> bool:
-        return isinstance(value, str)
+    old_types, expected = (str,), "a text to split"
 
     def convert(self, value: Any) -> Any:
-        if not self.takes(value):
-            raise mismatch("a text to split", value)
         return value.split(self.separator) if value else list(self.empty)
 
     def _built_in_inverse(self) -> DeclaredStep:
@@ -258,13 +255,11 @@ class JoinStep(ConvertStep):
     separator: str
     # The list that an empty text stands for.
     empty: tuple[str, ...] = ()
-
-    def takes(self, value: Any) -> bool:
-        return isinstance(value, list)
+    old_types, expected = (list,), "a list of texts to join"
 
     def convert(self, value: Any) -> Any:
-        if not (self.takes(value) and all(isinstance(item, str) for item in value)):
-            raise mismatch("a list of texts to join", value)
+        if not all(isinstance(item, str) for item in value):
+            raise mismatch(self.expected, value)
         return self.separator.join(value)
 
     def is_lossless(self, value: Any) -> bool:
@@ -294,7 +289,7 @@ class SplitFieldsStep(DeclaredStep):
         texts = [] if value is None else value.split(self.separator, len(self.parts) - 1)
         edits: list[Edit] = [Remove(keys)]
         for index, part in enumerate(self.parts if texts else ()):
-            _require_room(node, keys, (*keys[:-1], part), ABSENT)
+            _require_empty(node, keys, (*keys[:-1], part), ABSENT)
             edits += [Add((*keys[:-1], part), text) for text in texts[index : index + 1]]
         return edits
 
@@ -329,7 +324,7 @@ class JoinFieldsStep(DeclaredStep):
                 if not isinstance(text, str):
                     raise mismatch("a text to join", text).within(*keys[:-1], part)
             first, joined = (*keys[:-1], next(iter(texts))), self.separator.join(texts.values())
-            _require_room(node, first, keys, ABSENT)
+            _require_empty(node, first, keys, ABSENT)
             if not (self.loses or self.is_lossless(holder)):
                 raise _cannot_be_undone(self, joined).within(*first)
             edits.append(Add(keys, joined))
@@ -344,6 +339,8 @@ class JoinFieldsStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class AddStep(DeclaredStep):
+    """Sets a key where it is absent."""
+
     value: Any
 
     def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
@@ -359,7 +356,7 @@ class AddStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class TakeBackStep(DeclaredStep):
-    """It removes what an ``add`` would bring back. Other values stay, and so do HELM's own keys."""
+    """The inverse of ``add``. Other values than the added one stay, and so do HELM's own keys."""
 
     value: Any
 
@@ -370,6 +367,8 @@ class TakeBackStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class WrapStep(DeclaredStep):
+    """Puts a value into an object or a list."""
+
     # None wraps in a list.
     key: str | None
 
@@ -395,6 +394,8 @@ class WrapStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class UnwrapStep(WrapStep):
+    """The inverse of ``wrap``."""
+
     def edits_at(self, node: Json, keys: Keys, value: Any) -> Iterable[Edit]:
         if not self.is_wrapped(value):
             return ()
@@ -406,6 +407,8 @@ class UnwrapStep(WrapStep):
 
 @dataclass(frozen=True)
 class MapStep(DeclaredStep):
+    """Replaces the first value of each of the ``pairs`` by the second."""
+
     pairs: list[tuple[Any, Any]]
     # The values that are known to be stored there when the step runs.
     known: tuple[Any, ...] = ()
@@ -437,6 +440,8 @@ class MapStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class ClassNameStep(DeclaredStep):
+    """Rewrites a dotted name that is ``old``, or lies within it."""
+
     old: str
     new: str
 
@@ -458,6 +463,8 @@ class ClassNameStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class RemoveStep(DeclaredStep):
+    """Deletes a key."""
+
     @property
     def targets(self) -> tuple[Keys, ...]:
         return ()
@@ -468,6 +475,8 @@ class RemoveStep(DeclaredStep):
 
 @dataclass(frozen=True)
 class FunctionStep(DeclaredStep):
+    """Replaces the whole object by what the user's function returns."""
+
     function: Function
 
     @property
@@ -516,7 +525,7 @@ def call_on(cls: type, function: Function, node: Json) -> Json:
     return result | {key: node[key]}
 
 
-def _require_room(node: Json, keys: Keys, target: Keys, allowed: Any) -> None:
+def _require_empty(node: Json, keys: Keys, target: Keys, allowed: Any) -> None:
     """Refuse to take the value at ``keys`` to a place that holds anything but ``allowed``."""
     held = value_at(node, target)
     if held is not ABSENT and held is not None and not identical(held, allowed):

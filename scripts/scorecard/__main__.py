@@ -26,7 +26,7 @@ _INTRODUCTION = """\
 # Scorecard
 
 How many of the {total} cases of the [conformance suite](conformance.md), version {version}, each
-reader passes. `python -m scripts.scorecard` generates this page, and CI checks that it is current.
+reader passes. `python -m scripts.scorecard` generates this page.
 
 The cases look for faults on purpose, so a score is not the share of real files that a reader gets
 right. A case counts under each of its tags.
@@ -34,9 +34,8 @@ right. A case counts under each of its tags.
 _WHY = """
 ## Why cases fail
 
-The number of cases with each kind of fault; one case can have several kinds. The first four kinds
-are silent: the reader reports no error. A reader that has no class for a file refuses it. One that
-refuses many valid files also passes some `invalid` cases for that reason alone.
+The number of cases with each kind of fault. For the first four, the reader reports no error.
+A reader that has no class for a file refuses it, and so passes some `invalid` cases by chance.
 """
 _READERS = """
 ## The readers

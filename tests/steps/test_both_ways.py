@@ -159,6 +159,18 @@ def test_steps_that_would_act_on_each_others_result_fail_the_file(tmp_path, tabl
     assert "a second migration" in file.error.message
 
 
+def test_a_step_that_makes_work_for_one_of_helms_fails_the_file(tmp_path):
+    state, record = one_request()
+    del record["request"]["model"], record["request"]["model_deployment"]
+    source = write(tmp_path / "scenario_state.json", state)
+    steps = steps_file(tmp_path, 'add = "Request.model"\nvalue = "together/opt-66b"')
+
+    (file,) = compat.migrate(source, dry_run=True, steps=steps).files
+
+    assert "a second migration" in file.error.message
+    assert file.error.path == "$.request_states[0].request.model_deployment"
+
+
 @pytest.mark.parametrize("option", ["steps", "layouts"])
 @pytest.mark.parametrize(
     ("text", "message"),
