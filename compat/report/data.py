@@ -78,7 +78,8 @@ class PageData:
             "reason": score.reason,
             "behind": self._selections.behind(score.instances),
         }
-        return {"value": finite_json(score.value)} | {k: v for k, v in optional.items() if v}
+        given = {key: value for key, value in optional.items() if value}
+        return {"value": finite_json(score.value)} | given
 
     def _score_table(
         self,
@@ -135,25 +136,24 @@ class PageData:
         table, metric, notes = self._table, grid.metric, list[str]()
         parts = chain.from_iterable(self._parts[metric].values())
         main = {(table.tasks[part.run], part.split) for part in parts}
-        of_tasks = [c for c in grid.columns if (c.by.get("task"), c.by.get("split")) in main]
+        of_tasks = [column for column in grid.columns if tuple(column.by.values()) in main]
         wanted = [(column.by["task"], column.cells) for column in of_tasks]
         if len(wanted) > 1:
             wanted.insert(0, (None, [MeanScore(reason="not ranked")] * len(grid.rows)))
         columns: list[_TableColumn] = []
-        for task, cells in wanted:
+        for task, unranked in wanted:
+            cells = [replace(cell, is_best=False) for cell in unranked]
             head = {"title": table.task_names[task] if task else "All tasks", "metric": metric}
             try:
                 ranking = rank_rows(table, metric, task)
             except CompatError as error:
                 notes.append(f"{head['title']} has no ranks: {error}")
-                cells = [replace(cell, is_best=False) for cell in cells]
             else:
                 if (shared := len(ranking.instances)) < ranking.all_tasks:
                     head["title"] = f"{shared} of {counted(ranking.all_tasks, 'task')}"
                 head["verdict"] = ranking.verdict
                 ranked = dict(zip(ranking.rows, _ranked_scores(ranking), strict=True))
-                others = (replace(cell, is_best=False) for cell in cells)
-                cells = [ranked.get(*pair) for pair in zip(grid.rows, others, strict=True)]
+                cells = [ranked.get(row, cell) for row, cell in zip(grid.rows, cells, strict=True)]
                 # The first column's caption stands for all, which differ only in their counts.
                 notes += [*([] if columns else [ranking.caption]), *ranking.notes]
             columns.append(_TableColumn(head, grid.scale, cells))
@@ -324,7 +324,10 @@ class PageData:
             notes.append("the two runs are on different tasks")
         return {
             "differences": [
-                [found["path"], *(shown_value(found[s]) if s in found else None for s in "ab")]
+                [
+                    found["path"],
+                    *(shown_value(found[side]) if side in found else None for side in "ab"),
+                ]
                 for found in spec_differences(table.runs[a], table.runs[b])
             ],
             "stepsA": deltas(rows_a[one.number] for one, _ in pairs),

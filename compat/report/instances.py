@@ -163,7 +163,7 @@ def listed_places(
     for question in sorted(questions, key=_sample_order):
         rows = questions[question]
         # The page stores a text once, however many instances have it.
-        new = {text: n for _, _, sizes in rows for text, n in sizes.items() if text not in seen}
+        new = {text: sizes[text] for _, _, sizes in rows for text in sizes.keys() - seen}
         count, size = count + len(rows), size + sum(new.values())
         if count > most or size > most_text:
             break
@@ -302,7 +302,10 @@ class InstanceWriter:
         instances: dict[Hashable, int] = {}
         metrics = run.scores.instance_metrics()
         content = {
-            "id": [f"#{n + 1}" if run.ids[n] in (None, "") else str(run.ids[n]) for n in places],
+            "id": [
+                f"#{place + 1}" if run.ids[place] in (None, "") else str(run.ids[place])
+                for place in places
+            ],
             "instance": [instances.setdefault(row.question, len(instances)) for row in rows],
             "question": [self._question(task, row) for row in rows],
             "values": [list(map(column.numbers, rows)) for column in self._columns],

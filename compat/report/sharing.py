@@ -23,7 +23,7 @@ from compat.tables.columns import root_of, stored_spec
 from compat.tables.instances import InstanceRow
 from compat.tables.query import Query
 from compat.tables.selection import SETTING_ROOTS, Columns, Values
-from compat.values import exact_text
+from compat.values import exact_text, identical
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -164,9 +164,11 @@ def _numbered_apart(
 def show_settings(run: SharedRun, query: Query, scores: RunScores) -> None:
     """Give the instances the settings of the run as it is shown."""
     stored, shown = query.columns.of_run(run.stored), query.columns.of_run(run.shown)
-    if stored != shown:
+    if not identical(stored, shown):
         scores.instances = [
-            row._replace(values={k: v for k, v in row.values.items() if k not in stored} | shown)
+            row._replace(
+                values={name: own for name, own in row.values.items() if name not in stored} | shown
+            )
             for row in scores.instances
         ]
 
@@ -208,7 +210,9 @@ class RunDropper:
         dropped.look_for(dropped.take(dropper) | self._run.dropped, kept, model.ScenarioState)
         dropped.counts += dropper.counts
         stored, shown = map(self._query.scored.of_run, (self._run.stored, self._run.shown))
-        dropped.columns.update(name for name in stored if stored[name] != shown.get(name))
+        dropped.columns.update(
+            name for name in stored if not identical(stored[name], shown.get(name))
+        )
         return kept.get("model_calls") or []
 
     def _state_without(self, state: Json) -> Json:
@@ -233,7 +237,9 @@ class RunDropper:
                 self.dropped.columns.add(name)
             if name == self._cluster:
                 values[name] = found
-        scores = {k: score for k, score in row.scores.items() if not self._dropper.named_after(k)}
+        scores = {
+            name: score for name, score in row.scores.items() if not self._dropper.named_after(name)
+        }
         return row._replace(values=values, scores=scores)
 
 

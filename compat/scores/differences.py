@@ -1,4 +1,4 @@
-"""The table of scores group_by_values into pairs: B minus A, instance by instance."""
+"""The table of scores grouped into pairs: B minus A, instance by instance."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -181,17 +181,15 @@ def _paired_instances(
 ) -> list[_PairedInstance]:
     run_a, run_b, paired = run_pair
     trials_a, trials_b = _scored_trials(metric, parts[run_a]), _scored_trials(metric, parts[run_b])
-    instances: dict[Hashable, _PairedInstance] = {}
+    found: dict[Hashable, _PairedInstance] = {}
     for a, b in paired.pairs:
         key_a, key_b = instance_key(a), instance_key(b)
         if key_a in trials_a and key_b in trials_b:
-            if (instance := instances.get(key_a)) is None:
-                instance = instances[key_a] = _PairedInstance(
-                    run_a, run_b, trials_a[key_a], trials_b[key_b], []
-                )
+            if key_a not in found:
+                found[key_a] = _PairedInstance(run_a, run_b, trials_a[key_a], trials_b[key_b], [])
             if metric in a.scores and metric in b.scores:
-                instance.pairs.append((a, b))
-    return list(instances.values())
+                found[key_a].pairs.append((a, b))
+    return list(found.values())
 
 
 def _scored_trials(metric: str, parts: list[RunPart]) -> dict[Hashable, list[InstanceRow]]:

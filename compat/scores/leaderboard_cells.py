@@ -228,7 +228,7 @@ def _note_what_is_pooled(
             notes.add(
                 "as in HELM, exact_match stands in for a missing quasi_exact_match", spec.name
             )
-        if len(stats) > 1 and len({(s.name.split, s.name.perturbation) for s in stats}) > 1:
+        if len({(stat.name.split, stat.name.perturbation) for stat in stats}) > 1:
             sentence = "a column matches several splits or perturbations of one run and pools them"
             notes.add(sentence, f"{column.matcher.name} in {column.group.name}")
         method = spec.adapter_spec.method

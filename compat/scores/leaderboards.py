@@ -294,7 +294,8 @@ def _scenario_key(scenario: ScenarioSpec) -> Hashable:
     def comparable(value: Any) -> Hashable:
         return (str(value),) if isinstance(value, (list, dict)) else value
 
-    return scenario.class_name, frozenset((k, comparable(v)) for k, v in scenario.args.items())
+    args = frozenset((name, comparable(value)) for name, value in scenario.args.items())
+    return scenario.class_name, args
 
 
 def _row_key(spec: RunSpec, keys_shown: Sequence[str], per_scenario: bool) -> AdapterSpec:

@@ -1,4 +1,4 @@
-"""Which run of A is compared with which of B, which of their instances, and what differs."""
+"""Pairs the runs and the instances of two sides, and names what differs within a pair."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -75,7 +75,9 @@ def pair_runs(
         a, b = ({key_of(specs[index]): index for index in side} for side in sides)
         if len(a) + len(b) == len(runs) and a.keys() & b.keys():
             return specs, [(a[key], b[key]) for key in a if key in b]
-    tasks_a, tasks_b = ([(task_of(specs[n]), runs[n].path) for n in side] for side in sides)
+    tasks_a, tasks_b = (
+        [(task_of(specs[index]), runs[index].path) for index in side] for side in sides
+    )
     raise CompatError(_why_unpaired({"A": tasks_a, "B": tasks_b}))
 
 

@@ -23,8 +23,8 @@ Order = Literal["best", "name", "table"]
 # Width and height in inches, as a pair or as in "8x5".
 Size = str | tuple[float, float] | None
 
-FILE_TYPES = ("png", "svg", "pdf")
-MOST_BARS = 1000
+_FILE_TYPES = ("png", "svg", "pdf")
+_MOST_BARS = 1000
 _LONGEST_LABEL = 70
 _INCHES = 1, 100
 
@@ -53,7 +53,7 @@ def check_plot(
     path: str | os.PathLike[str] | None, size: Size = None, order: Order | None = None
 ) -> None:
     """Raise ``CompatError`` for what ``draw`` would refuse, before any work is spent."""
-    if path is not None and _file_type(path) not in FILE_TYPES:
+    if path is not None and _file_type(path) not in _FILE_TYPES:
         raise CompatError("the name of a plot must end with .png, .svg or .pdf", file=str(path))
     if order not in (None, *get_args(Order)):
         raise CompatError(f"a plot's order is best, name or table, not {describe(order)}")
@@ -100,9 +100,9 @@ def draw(
     count = sum(map(_slots, charts))
     if not count:
         raise CompatError("there is no number to draw", file=file)
-    if count > MOST_BARS:
+    if count > _MOST_BARS:
         raise CompatError(
-            f"the plot would need room for {count:,} bars, and the limit is {MOST_BARS:,}; "
+            f"the plot would need room for {count:,} bars, and the limit is {_MOST_BARS:,}; "
             "choose fewer with --group or --model, or slice by a column with fewer values",
             file=file,
         )
@@ -111,7 +111,7 @@ def draw(
         figure = _figure(_inches(size) or (11, sum(heights)))
         all_axes = figure.subplots(len(charts), squeeze=False, height_ratios=heights)[:, 0]
         for axes, chart in zip(all_axes, charts, strict=True):
-            _draw(axes, chart, order)
+            _draw_chart(axes, chart, order)
         if title is not None and len(charts) == 1:
             all_axes[0].set_title(printable(title))
         elif title is not None:
@@ -148,7 +148,9 @@ def _figure(size: tuple[float, float]) -> "Figure":
 
 
 def _slots(chart: Chart) -> int:
-    return len({m.category for m in chart.marks}) * len({m.series for m in chart.marks})
+    """How many bars the chart needs room for."""
+    categories, series, *_ = zip(*chart.marks, strict=True)
+    return len(set(categories)) * len(set(series))
 
 
 def _ordered(chart: Chart, part: Literal["category", "series"], order: Order | None) -> list[str]:
@@ -156,11 +158,13 @@ def _ordered(chart: Chart, part: Literal["category", "series"], order: Order | N
     for mark in chart.marks:
         values.setdefault(getattr(mark, part), []).append(mark.value)
     if order == "best":
-        return sorted(values, key=lambda n: best_first(fmean(values[n]), chart.lower_is_better))
+        return sorted(
+            values, key=lambda name: best_first(fmean(values[name]), chart.lower_is_better)
+        )
     return sorted(values) if order == "name" else list(values)
 
 
-def _draw(axes: Any, chart: Chart, order: Order | None) -> None:
+def _draw_chart(axes: Any, chart: Chart, order: Order | None) -> None:
     categories = {name: place for place, name in enumerate(_ordered(chart, "category", order))}
     series = _ordered(chart, "series", order)
     thickness = 0.8 / len(series)

@@ -22,6 +22,7 @@ from compat.records.states import state_views
 from compat.runs.filters import Filters, RunFilter
 from compat.runs.find import Runs, required_runs
 from compat.runs.run import RunFolder
+from compat.scores.rows import path_arguments
 from compat.scores.schema import Groups, find_groups, groups_text
 from compat.scores.stats import StatMeans, stat_means
 from compat.storage.decoding import Advance
@@ -192,6 +193,9 @@ def read_runs(
         ((index, run), sum(run.stored_size([name]) for name in names_of(run)))
         for index, run in enumerate(runs)
     ]
+    if not query.contents and any(path_arguments(run.spec) for run in runs):
+        # The inputs tell whether runs that name different paths are on one task.
+        query = replace(query, contents="input")
     # A function of the user's may not be importable in another process.
     workers = Workers() if query.has_functions else workers
     with _few_collections():

@@ -10,6 +10,7 @@ from compat.model.notes import counted
 from compat.scores.plot import Chart, Order, Size, draw
 from compat.tables.render import Heading, ResultTable
 from compat.text import printable
+from compat.values import exact_text
 
 if TYPE_CHECKING:
     import pandas
@@ -20,7 +21,7 @@ _TABLES_SHOWN, _ROWS_SHOWN, _COLUMNS_SHOWN = 3, 60, 20
 
 
 class Result(ABC):
-    """An answer with tables and charts. A dataclass that extends it needs ``repr=False``."""
+    """A result with tables and charts. A dataclass that extends it needs ``repr=False``."""
 
     notes: list[str]
 
@@ -34,7 +35,7 @@ class Result(ABC):
 
     @abstractmethod
     def flat_table(self) -> ResultTable:
-        """The answer as one table, for CSV and for a frame."""
+        """The result as one table, for CSV and for a frame."""
 
     @abstractmethod
     def as_json(self) -> dict[str, Any]:
@@ -60,7 +61,7 @@ class Result(ABC):
         size: Size = None,
         order: Order | None = None,
     ) -> "Figure":
-        """Draw the answer, and save it if given a ``path`` that ends with .png, .svg or .pdf.
+        """Draw the result, and save it if given a ``path`` that ends with .png, .svg or .pdf.
 
         ``size`` is the width and height in inches. ``order`` is ``"best"``, ``"name"`` or
         ``"table"``. Raises ``CompatError`` without matplotlib, or with no number to draw.
@@ -118,13 +119,17 @@ def side_by_side(tables: dict[str, ResultTable]) -> ResultTable:
     first, *others = tables.values()
     if not others:
         return first
-    keys = next(n for n, column in enumerate(first.columns) if column.kind not in ("text", "value"))
+    keys = [column.kind in ("text", "value") for column in first.columns].index(False)
     headings = list(first.columns[:keys])
-    rows = {repr(row[:keys]): list(row[:keys]) for table in tables.values() for row in table.rows}
+    rows = {
+        exact_text(row[:keys]): list(row[:keys]) for table in tables.values() for row in table.rows
+    }
     for metric, table in tables.items():
         own = table.columns[keys:]
-        headings += (c if c.name == metric else c._replace(name=f"{metric}: {c.name}") for c in own)
-        cells = {repr(row[:keys]): row[keys:] for row in table.rows}
+        for column in own:
+            name = metric if column.name == metric else f"{metric}: {column.name}"
+            headings.append(column._replace(name=name))
+        cells = {exact_text(row[:keys]): row[keys:] for row in table.rows}
         for key, row in rows.items():
             row += cells.get(key, [None] * len(own))
     caption = _shared_caption({metric: table.caption for metric, table in tables.items()})

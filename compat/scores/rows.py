@@ -67,7 +67,7 @@ def shared_specs(
 
 def file_names(spec: RunSpec) -> tuple[str, ...]:
     """The last part of each local path among the scenario's arguments."""
-    paths = (spec.scenario_spec.args[name] for name in sorted(_path_arguments(spec)))
+    paths = (spec.scenario_spec.args[name] for name in sorted(path_arguments(spec)))
     return tuple(re.split(r"[/\\]", path.rstrip("/\\"))[-1] for path in paths)
 
 
@@ -76,13 +76,14 @@ def without_arguments(spec: RunSpec, names: Collection[str]) -> RunSpec:
     return replace(spec, scenario_spec=replace(spec.scenario_spec, args=args))
 
 
-def _path_arguments(spec: RunSpec) -> list[str]:
+def path_arguments(spec: RunSpec) -> list[str]:
+    """The names of the scenario's arguments that hold a local path."""
     texts = (name for name, value in spec.scenario_spec.args.items() if isinstance(value, str))
     return list(filter(_NAMES_A_PATH.fullmatch, texts))
 
 
 def _without_paths(spec: RunSpec) -> RunSpec:
-    return without_arguments(spec, _path_arguments(spec))
+    return without_arguments(spec, path_arguments(spec))
 
 
 def rows_of(specs: Sequence[RunSpec], runs: Sequence[RunFolder]) -> list[RowName]:

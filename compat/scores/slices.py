@@ -1,7 +1,8 @@
-"""The table of scores group_by_values by task, or by the values of some columns."""
+"""The table of scores grouped by task, or by the values of some columns."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
@@ -19,9 +20,6 @@ from compat.values import exact_text
 
 T = TypeVar("T")
 Key = tuple[Any, ...]
-
-_MEAN = "Mean"
-_NO_RUN = "the model has no run"
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,10 @@ class GridColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreGrid:
-    """One metric, for each row and column. ``basis`` and ``methods`` are its caption."""
+    """One metric, for each row and column.
+
+    ``basis`` says what the scores are, and ``methods`` how their intervals were made.
+    """
 
     metric: str
     rows: list[RowName]
@@ -97,34 +98,31 @@ def by_task(table: ScoreTable, metric: str) -> ScoreGrid:
             for row in rows
         ]
         columns.append(GridColumn(table.task_names[task], {"task": task, "split": split}, cells))
-    every_column, columns = columns, _with_values(metric, columns)
-    shown_tasks = {column.by["task"] for column in columns}
-    lost = [column for column in every_column if column.by["task"] not in shown_tasks]
-    if len({column.by["split"] for column in columns}) > 1:
-        columns = [
+    shown = _with_values(metric, columns)
+    shown_tasks = {column.by["task"] for column in shown}
+    if len({column.by["split"] for column in shown}) > 1:
+        shown = [
             column._replace(title=f"{column.title} ({column.by['split'] or 'no split'})")
-            for column in columns
+            for column in shown
         ]
-    for column in (*columns, *lost):
+    # A task without any value has no column, so the note is all that names it.
+    for column in shown + [column for column in columns if column.by["task"] not in shown_tasks]:
         for row, cell in zip(rows, column.cells, strict=True):
             if cell.value is None:
                 notes.add(f"cells are blank where {cell.reason}", f"{row} in {column.title}")
-    what = f"Mean {metric} by task"
-    try:
-        mean = _mean_column(table, metric, rows)
-    except CompatError:
-        mean = None  # A task has no main split, or is there in two versions.
-    if mean is None:
-        return _grid(table, metric, rows, columns, notes, what)
-    has_splits = len(columns) > len({column.by["task"] for column in columns})
-    splits = " on their main splits" if has_splits else ""
-    sentence = f"{_MEAN} is a model's average over the tasks{splits}."
-    has_values = any(cell.value is not None for cell in mean.cells)
-    return _grid(table, metric, rows, [*columns, mean], notes, what, sentence if has_values else "")
+    sentence = ""
+    # There is no mean if a task has no main split, or is there in two versions.
+    with suppress(CompatError):
+        if mean := _mean_column(table, metric, rows):
+            splits = " on their main splits" if len(shown) > len(shown_tasks) else ""
+            if any(cell.value is not None for cell in mean.cells):
+                sentence = f"Mean is a model's average over the tasks{splits}."
+            shown.append(mean)
+    return _grid(table, metric, rows, shown, notes, f"Mean {metric} by task", sentence)
 
 
 def without_only_task(grid: ScoreGrid, task_names: Mapping[str, str]) -> ScoreGrid:
-    """A grid by task whose columns stand beside other metrics', with a lone task in the caption."""
+    """The grid with its only task in the caption, so that its columns can name the metric."""
     task, *others = {column.by.get("task") for column in grid.columns}
     if others or task is None:
         return grid
@@ -141,7 +139,7 @@ def _blank(table: ScoreTable, parts: list[RunPart], row: RowName, task: str) -> 
     """The cell of a row that has nothing on one split of the task."""
     runs = [run for run, own in enumerate(table.rows) if own == row and table.tasks[run] == task]
     if not runs:
-        return MeanScore(reason=_NO_RUN)
+        return MeanScore(reason="the model has no run")
     if splits := [part.split or "none" for part in parts if part.run in runs]:
         return MeanScore(reason=f"the run has no such split [it has {some_of(splits)}]", runs=runs)
     has_none = table.query.where and not table.runs[runs[0]].instances
@@ -164,7 +162,7 @@ def _mean_column(table: ScoreTable, metric: str, rows: list[RowName]) -> GridCol
         else MeanScore(reason=f"the row has only {len(tasks[row])} of {len(every_task)} tasks")
         for row in rows
     ]
-    return GridColumn(_MEAN, {}, cells)
+    return GridColumn("Mean", {}, cells)
 
 
 def keeps_tasks_whole(by: Sequence[str]) -> bool:
@@ -192,8 +190,8 @@ def by_columns(table: ScoreTable, metric: str, by: Sequence[str]) -> ScoreGrid:
     blanks = {row: MeanScore(reason=NO_INSTANCE) for row in rows}
     pieces: list[tuple[Key, RunPart]] = []
     for whole in parts:
-        is_lost = not whole.reason and table.lacks_columns(whole.run, by)
-        part = RunPart(whole.run, whole.split, reason=NOT_IN_FILES) if is_lost else whole
+        lacks_file = not whole.reason and table.lacks_columns(whole.run, by)
+        part = RunPart(whole.run, whole.split, reason=NOT_IN_FILES) if lacks_file else whole
         if found := _split_part(table, part, by):
             pieces += found
         else:
@@ -276,8 +274,9 @@ def _grid(
     what: str,
     last_sentence: str = "",
 ) -> ScoreGrid:
-    """The caption begins with ``what``. It gives the sizes of the slices, not of their mean."""
+    """The grid with its best scores marked, and a caption that begins with ``what``."""
     scale, cells = table.scale(metric), [cell for column in columns for cell in column.cells]
+    # The caption gives the sizes of the slices, and not that of their mean.
     of_slices = [cell for column in columns if column.by for cell in column.cells]
     basis = joined(scores_sentences(table, metric, of_slices, what), last_sentence)
     methods = intervals_sentences(table, metric, cells)

@@ -10,13 +10,17 @@ from compat.model.notes import Notes
 from compat.model.summaries import Table
 from compat.records.metrics import same_mean
 from compat.runs.run import RunFolder
-from compat.scores.leaderboard_cells import MEAN_WIN_RATE
 from compat.scores.schema import schema_in
 from compat.storage.entries import Entry
 from compat.storage.json_stream import read_json
 from compat.storage.locations import canonical, list_folder, look_up
 from compat.storage.urls import as_location, is_url, join, parent_of
 from compat.values import one_or_many
+
+_NUMBERS_DIFFER = (
+    "numbers differ from the tables stored in the suite; the runs or the schema may have changed, "
+    "and earlier HELM versions did not count a tie as half a win"
+)
 
 
 def note_stored_differences(
@@ -40,14 +44,8 @@ def note_stored_differences(
         except (CompatError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
             notes.add("stored tables that cannot be read are not compared", file.location)
             continue
-        cause = (
-            "earlier HELM versions did not count a tie as half a win"
-            if {title for _, title in differing} == {MEAN_WIN_RATE}
-            else "the runs, the schema or HELM's rules have changed since they were written"
-        )
         for table, title in differing:
-            sentence = f"numbers differ from the tables stored in the suite; perhaps {cause}"
-            notes.add(sentence, f"{title} in {table} of groups/{file.name}")
+            notes.add(_NUMBERS_DIFFER, f"{title} in {table} of groups/{file.name}")
 
 
 def _stored_files(roots: object, runs: Sequence[RunFolder], schema_is_named: bool) -> list[Entry]:
@@ -60,7 +58,8 @@ def _stored_files(roots: object, runs: Sequence[RunFolder], schema_is_named: boo
     if schema_is_named and any(map(schema_in, places)):
         return []
     folders = (look_up(join(place, "groups")) for place in places)
-    return next((list_folder(f.location) for f in folders if f and f.kind == "folder"), [])
+    found = next((folder for folder in folders if folder and folder.kind == "folder"), None)
+    return list_folder(found.location) if found else []
 
 
 def _differing_columns(tables: Sequence[Table], stored: Any) -> Iterator[tuple[str | None, str]]:

@@ -1,4 +1,4 @@
-"""The answer of ``compat.summarize``, and how grids and rankings become its tables and charts."""
+"""The result of ``compat.summarize``, made from leaderboards, grids or rankings."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -103,7 +103,10 @@ def summary_of_boards(boards: list[Board], table: str | None) -> Summary:
 
 
 class View(NamedTuple):
-    """One metric's share of a summary. Each table is there as printed, and for CSV and frames."""
+    """One metric's part of a summary.
+
+    Each table is there in three forms: ``stored`` for JSON, ``printed``, and ``flat`` for CSV.
+    """
 
     metric: str
     stored: list[Table]
@@ -117,8 +120,8 @@ class View(NamedTuple):
 
 
 def summary_of_views(views: list[View], is_one_table: bool, table: str | None) -> Summary:
-    """With ``is_one_table`` the metrics are printed side by side, but for their pairs."""
-    # The places of the tables that are wanted of each view.
+    """With ``is_one_table`` the metrics stand side by side. Their pairs stay in separate tables."""
+    # Each view has a table of scores, and may have one of pairs. These are the ones to show.
     places = list(range(len(views[0].printed)))
     if table is not None and any(view.metric == table for view in views):
         views = [view for view in views if view.metric == table]
@@ -157,7 +160,8 @@ def task_view(grid: ScoreGrid, table: ScoreTable, with_intervals: bool) -> View:
         HeaderCell(
             column.title,
             lower_is_better=direction,
-            metadata={"metric": grid.metric} | {k: v or "" for k, v in column.by.items()},
+            metadata={"metric": grid.metric}
+            | {name: value or "" for name, value in column.by.items()},
         )
         for column in grid.columns
     ]
@@ -187,6 +191,12 @@ def _stored_cell(score: MeanScore, run_names: Sequence[str]) -> Cell:
     return Cell(score.value, run_spec_names=names, unknown_fields=keys)
 
 
+def _score_fields(score: MeanScore) -> dict[str, Any]:
+    """The fields that a ``Slice`` and a ``Rank`` share."""
+    gaps = {"unscored": score.unscored, "failed": score.failed, "reason": score.reason}
+    return {"count": score.n, "interval": score.interval, **gaps}
+
+
 def slice_view(
     grid: ScoreGrid, task_names: dict[str, str], wide: bool, with_intervals: bool
 ) -> View:
@@ -194,8 +204,8 @@ def slice_view(
     metric, by = grid.metric, list(grid.columns[0].by)
     title = f"{metric} by {', '.join(by)}"
     slices = [
-        Slice(model, column.by, mean, s.n, s.interval, s.unscored, s.failed, s.reason, metric)
-        for model, column, s, mean in grid.scores()
+        Slice(model, column.by, mean, metric=metric, **_score_fields(score))
+        for model, column, score, mean in grid.scores()
     ]
     if wide:
         printed, flat = _wide_tables(grid, title, with_intervals)
@@ -213,9 +223,9 @@ def slice_view(
 def rank_view(ranking: Ranking, with_pairs: bool) -> View:
     metric, scale, scores = ranking.metric, ranking.scale, ranking.scores
     ranks = [
-        Rank(str(row), s.value, s.interval, s.rank, s.n, s.unscored, s.failed, s.reason, metric)
-        for row, s in zip(ranking.rows, scores, strict=True)
-        if s.value is not None and s.rank
+        Rank(str(row), score.value, rank=score.rank, metric=metric, **_score_fields(score))
+        for row, score in zip(ranking.rows, scores, strict=True)
+        if score.value is not None and score.rank
     ]
     tasks = counted(ranking.all_tasks, "task")
     if len(ranking.instances) < ranking.all_tasks:
@@ -230,7 +240,7 @@ def rank_view(ranking: Ranking, with_pairs: bool) -> View:
         rows=[[*row, *rank.rank] for row, rank in zip(table.rows, ranks, strict=True)],
     )
     tables = [table, _pairs_table(ranking)] if with_pairs else [table]
-    stored = [_stored_table(table), *(_stored_table(pairs, "pairs") for pairs in tables[1:])]
+    stored = list(map(_stored_table, tables))
     marks = [
         Mark(f"{rank.model} ({_rank_text(*rank.rank)})", "", rank.score, rank.interval)
         for rank in ranks
@@ -276,8 +286,13 @@ def _long_table(
     has_counts: bool = True,
 ) -> ResultTable:
     """A row for each score, after the ``keys`` that say whose it is, with counts and interval."""
-    counts: dict[str, list[int | None]] = {"Instances": [s.n for s in scores]} if has_counts else {}
-    gaps = {"Unscored": [s.unscored for s in scores], "Failed": [s.failed for s in scores]}
+    counts: dict[str, list[int | None]] = (
+        {"Instances": [score.n for score in scores]} if has_counts else {}
+    )
+    gaps = {
+        "Unscored": [score.unscored for score in scores],
+        "Failed": [score.failed for score in scores],
+    }
     counts |= {name: list(column) for name, column in gaps.items() if any(column)}
     heading = Heading(metric, "score", is_share=scale.is_share)
     headings = [*names, heading, *(Heading(name, "count") for name in counts)]
@@ -297,19 +312,25 @@ def _wide_tables(
     grid: ScoreGrid, title: str, with_intervals: bool
 ) -> tuple[ResultTable, ResultTable]:
     """A column for each of the grid's. Counts stand in the printed cells, or else in columns."""
-    headings = [Heading(col.title, "score", is_share=grid.scale.is_share) for col in grid.columns]
+    headings = [
+        Heading(column.title, "score", is_share=grid.scale.is_share) for column in grid.columns
+    ]
     remarks = [_remarks(column, grid) for column in grid.columns]
     columns: list[Sequence[Any]] = [list(map(str, grid.rows))]
     for column, own in zip(grid.columns, remarks, strict=True):
         cells = zip(column.cells, own, strict=True)
-        columns.append([Score(s.value, s.interval, s.is_best, text) for s, text in cells])
+        columns.append(
+            [Score(score.value, score.interval, score.is_best, text) for score, text in cells]
+        )
     caption = grid.caption if with_intervals else grid.basis
     rows = list(zip(*columns, strict=True))
     printed = ResultTable(title, [_MODEL, *headings], rows, caption, grid.metric)
     for column, own in zip(grid.columns, remarks, strict=True):
         for name in ("n", "unscored", "failed") if any(own) else ():
             headings.append(Heading(f"{column.title} {name}", "count"))
-            columns.append([None if s.n is None else getattr(s, name) for s in column.cells])
+            columns.append(
+                [None if score.n is None else getattr(score, name) for score in column.cells]
+            )
     rows = list(zip(*columns, strict=True))
     return _with_best_first(printed, grid), replace(printed, columns=[_MODEL, *headings], rows=rows)
 
@@ -324,7 +345,7 @@ def _with_best_first(table: ResultTable, grid: ScoreGrid) -> ResultTable:
 
 
 def _remarks(column: GridColumn, grid: ScoreGrid) -> list[str]:
-    """What stands beside each score: whatever sets it apart from a plain mean like the others."""
+    """The text beside each score that differs from the others in its size, gaps or source."""
     sizes = {score.n for score in column.cells if score.n}
     has_instances = any(score.n for score in grid.cells)
 
@@ -342,13 +363,15 @@ def _method_json(scale: Scale, scores: Sequence[MeanScore]) -> dict[str, Any]:
     return {"interval_method": method or None, "scale": scale.as_json()}
 
 
-def _stored_table(table: ResultTable, name: str = "") -> Table:
+def _stored_table(table: ResultTable) -> Table:
+    """The table in HELM's format, for ``Summary.groups``."""
+
     def plain(cell: Any) -> Cell:
         return Cell(cell.value if isinstance(cell, Score) else cell)
 
     rows = [list(map(plain, row)) for row in table.rows]
     header = list(map(HeaderCell, table.names))
-    return Table(table.title, header, rows, name=name or table.name, description=table.caption)
+    return Table(table.title, header, rows, name=table.name, description=table.caption)
 
 
 def _bar_chart(grid: ScoreGrid, title: str, with_intervals: bool) -> Chart:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,6 +29,7 @@ from compat.tables.columns import IDENTITY_ROOTS, RECORD_ROOTS, root_of
 from compat.tables.instances import InstanceRow
 from compat.tables.query import Query
 from compat.tables.selection import UnknownColumnError
+from compat.values import exact_text
 
 T = TypeVar("T")
 
@@ -115,7 +116,7 @@ class ScoreTable:
         self.cluster = cluster
         folders = [found.run for found in runs]
         self._specs = shared_specs(
-            [found.spec for found in runs], [run.model for run in folders], self._have_one_source
+            [found.spec for found in runs], [run.model for run in folders], self._have_same_data
         )
         self.tasks, self.task_names = list(map(task_of, self._specs)), short_task_names(self._specs)
         self.rows = rows_of(self._specs, folders)
@@ -268,7 +269,7 @@ class ScoreTable:
         """
         question = self.tasks[run], row.question
         value = row.values.get(self.cluster or "") or self._known_clusters.get(question)
-        return repr(value or question)
+        return exact_text(value or question)
 
     @cached_property
     def _known_clusters(self) -> dict[tuple[str, Question], tuple[Any, ...]]:
@@ -346,8 +347,8 @@ class ScoreTable:
     def _all_instances(self) -> Iterable[InstanceRow]:
         return chain.from_iterable(found.instances for found in self.runs)
 
-    def _have_one_source(self, indices: list[int]) -> bool:
-        """Whether runs whose scenarios name different paths have read the same data."""
+    def _have_same_data(self, indices: list[int]) -> bool:
+        """Whether runs that name different paths have the same file names, or share an input."""
         runs = [self.runs[index] for index in indices]
         if len({file_names(found.spec) for found in runs}) == 1:
             return True
@@ -422,7 +423,7 @@ class ScoreTable:
         preferred: dict[str, list[str]] = defaultdict(list)
         for part in parts:
             task, found = self.tasks[part.run], self.runs[part.run]
-            if part.reason or any(metric in row.scores for row in part.instances):
+            if part.reason or part.has_score(metric):
                 splits[task][part.split] = None
             if self.query.where:
                 # A condition that no test instance meets must not make another split the main one.
@@ -434,14 +435,13 @@ class ScoreTable:
                 )
         main: dict[str, str | None] = {}
         for task, names in splits.items():
-            wanted = (name for name in (*preferred[task], "test") if name in names)
-            choices: list[str | None] = [*islice(wanted, 1)] or [*names]
-            if len(choices) > 1:
+            choices = [name for name in (*preferred[task], "test") if name in names]
+            if not choices and len(names) > 1:
                 raise CompatError(
                     f"{self.task_names[task]} has the splits {some_of(map(str, names))}, and none "
                     "is the main one; choose one with --where split=NAME"
                 )
-            main[task] = choices[0] if choices else None
+            main[task] = next(iter(choices or names), None)
         chosen = [part for part in parts if part.split == main.get(self.tasks[part.run])]
         if not chosen:
             raise CompatError(

@@ -76,6 +76,8 @@ def test_a_local_path_does_not_keep_the_tasks_of_two_models_apart(tmp_path):
     assert compat.summarize(tmp_path, metric="score", ranks=True).as_json()["instances"] == {
         "quiz": 1
     }
+    sliced = compat.summarize(tmp_path, metric="score", by="task").slices
+    assert [part.by["task"] for part in sliced] == ["quiz", "quiz"]
 
 
 def test_the_wide_table(cli, suite):

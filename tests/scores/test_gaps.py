@@ -5,7 +5,6 @@ import json
 import pytest
 
 import compat
-from compat.scores import reading
 from tests.scores.suites import answer, perturbed, stat, write_answers, write_json, write_run
 from tests.scores.test_leaderboards import has_note, schema, summarized, values
 from tests.support import read
@@ -171,8 +170,9 @@ def test_requests_without_a_proper_answer_are_counted(cli, troubled, options):
     assert sum("wrong answers: m (1 of 5)" in note for note in report["notes"]) == 4
 
 
-def test_large_runs_are_read_only_on_request(troubled, monkeypatch):
-    monkeypatch.setattr(reading, "_BYTES_READ_UNASKED", 100)
+def test_large_runs_are_read_only_on_request(troubled):
+    state = troubled / "quiz:model=m" / "scenario_state.json"
+    write_json(state, read(state) | {"padding": "x" * 64_000_000})
 
     unasked, asked = compat.summarize(troubled), compat.summarize(troubled, check_requests=True)
 

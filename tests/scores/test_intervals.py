@@ -1,17 +1,12 @@
 """Which method each kind of score gets, held against SciPy and statsmodels."""
 
-import math
-
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import compat
-from compat.scores.intervals import Sample, critical_value, scale_of, two_sided_p
 from tests.scores.runs import has_note, question, write_scores
 from tests.scores.suites import write_json
 
@@ -28,13 +23,6 @@ def measured(suite, a, b, metric="f1_score", **options):
 
 def students(values):
     return pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
-
-
-@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 200, 1000, 10**6])
-def test_students_distribution(degrees):
-    assert critical_value(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-7)
-    for t in 0, 0.1, 1, 1.7, 1.8, 3, 30:
-        assert two_sided_p(t, degrees) == pytest.approx(2 * stats.t.sf(t, degrees), rel=1e-6, abs=0)
 
 
 def test_hits_and_misses_get_agresti_and_coulls_interval(tmp_path):
@@ -79,11 +67,13 @@ def test_scores_with_many_values_get_plain_students_t(tmp_path):
     assert paired.as_json()["interval_method"] == "Student's t"
 
 
-def test_over_several_tasks_it_is_welchs_t():
+def test_over_several_tasks_it_is_welchs_t(tmp_path):
     rng = np.random.default_rng(0)
     small, large = rng.uniform(0, 1, 8), rng.uniform(0.4, 0.6, 40)
+    for task, scores in ("small", small), ("large", large):
+        write_scores(tmp_path, "a", list(scores), task=task, metric="f1_score")
 
-    found = scale_of("f1_score", [0.5]).mean(Sample.of([small, large]))
+    (found,) = compat.summarize(tmp_path, metric="f1_score", ranks=True).ranks
 
     of_sum = stats.ttest_ind(small, -large, equal_var=False).confidence_interval()
     assert found.interval == pytest.approx((of_sum.low / 2, of_sum.high / 2), rel=0.01)
@@ -170,24 +160,6 @@ def test_where_a_scale_comes_from(tmp_path, metric, scores, expected):
     scale = paired.as_json()["scale"]
     assert (scale["low"], scale["high"], scale["source"]) == expected
     assert has_note(paired, "outside its range") == (scores == [2, 5])
-
-
-@given(
-    st.lists(st.tuples(*[st.floats(-1e150, 1e150) | st.floats(0, 1)] * 2), min_size=1, max_size=6),
-    st.sampled_from([1, 3, 100]),
-    st.booleans(),
-)
-@settings(derandomize=True, max_examples=60)
-def test_any_scores_give_an_interval_of_numbers_or_a_reason(pairs, copies, in_clusters):
-    a, b = np.array(pairs * copies).T
-    clusters = [[number % 3 for number in range(len(a))]] if in_clusters else None
-    scale, sample = scale_of("mine", [*a, *b]), Sample.of([a], clusters)
-
-    for found in scale.mean(sample), scale.difference(sample.minus(Sample.of([b]))):
-        if found.interval:
-            assert -math.inf < found.interval[0] <= found.interval[1] < math.inf
-        else:
-            assert found.reason
 
 
 @pytest.mark.parametrize("older", ["a", "b"])

@@ -1,13 +1,13 @@
 """A metric by slice, and plots."""
 
 import random
+import sys
 from xml.etree import ElementTree
 
 import pytest
 import statsmodels.api as sm
 
 import compat
-from compat.scores import plot
 from tests.scores.suites import answer, stat, write_answers, write_json, write_run
 from tests.support import FIXTURES, LEGACY, ROOT, tree
 
@@ -148,18 +148,17 @@ def test_plots_show_their_labels_as_text(cli, tmp_path):
 
 
 def test_a_plot_that_cannot_be_drawn_is_refused(cli, tmp_path, monkeypatch):
-    def refusal(metric, name):
-        result = cli("summarize", tmp_path, "--metric", metric, "--plot", tmp_path / name)
+    def refusal(name, *options):
+        result = cli("summarize", tmp_path, "--plot", tmp_path / name, *options)
         assert result.exit_code == 2
         assert not (tmp_path / name).exists()
         return result.stderr
 
-    write_run(tmp_path, "run", [stat("score", 1)])
-    assert ".png, .svg or .pdf" in refusal("score", "plot.txt")
-    monkeypatch.setattr(plot, "MOST_BARS", 0)
-    assert "--group" in refusal("score", "plot.png")
-    monkeypatch.setattr(plot, "find_spec", lambda name: None)
-    assert "pip install matplotlib" in refusal("score", "plot.png")
+    write_answers(tmp_path, "run", [answer(f"id{n}", 1) for n in range(1001)])
+    assert ".png, .svg or .pdf" in refusal("plot.txt")
+    assert "--group" in refusal("plot.png", "--by", "instance_id")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "pip install matplotlib" in refusal("plot.png")
 
 
 def test_a_suite_of_stats_alone_gets_a_short_answer_and_a_way_on(cli, tmp_path):

@@ -3,11 +3,15 @@
 Each bound here is a figure of docs/leaderboards.md. The draws are seeded.
 """
 
+import math
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
-from compat.scores.intervals import Sample, holm, scale_of
+from compat.scores.intervals import Sample, critical_value, holm, scale_of, two_sided_p
 
 HITS, SHARES = scale_of("exact_match", [0, 1]), scale_of("f1_score", [0.5])
 
@@ -185,3 +189,28 @@ def test_equal_models_on_tasks_of_two_clusters_each():
         ahead.append(HITS.difference(Sample(list(a - b), list(passages))).p_value <= 0.05)
 
     assert np.mean(ahead) <= 0.06
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 200, 1000, 10**6])
+def test_students_distribution(degrees):
+    assert critical_value(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-7)
+    for t in 0, 0.1, 1, 1.7, 1.8, 3, 30:
+        assert two_sided_p(t, degrees) == pytest.approx(2 * stats.t.sf(t, degrees), rel=1e-6, abs=0)
+
+
+@given(
+    st.lists(st.tuples(*[st.floats(-1e150, 1e150) | st.floats(0, 1)] * 2), min_size=1, max_size=6),
+    st.sampled_from([1, 3, 100]),
+    st.booleans(),
+)
+@settings(derandomize=True, max_examples=60)
+def test_any_scores_give_an_interval_of_numbers_or_a_reason(pairs, copies, in_clusters):
+    a, b = np.array(pairs * copies).T
+    clusters = [[number % 3 for number in range(len(a))]] if in_clusters else None
+    scale, sample = scale_of("mine", [*a, *b]), Sample.of([a], clusters)
+
+    for found in scale.mean(sample), scale.difference(sample.minus(Sample.of([b]))):
+        if found.interval:
+            assert -math.inf < found.interval[0] <= found.interval[1] < math.inf
+        else:
+            assert found.reason
