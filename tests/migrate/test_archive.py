@@ -33,7 +33,7 @@ def test_the_archive_holds_what_the_folder_would(suffix, run, tmp_path, cli):
 
     assert unpacked(archive) == tree(tmp_path / "folder")
     assert os.listdir(archive.parent) == [archive.name]
-    assert [each.spec for each in compat.find_runs(archive)] == [compat.open_run(run).spec]
+    assert [found.spec for found in compat.find_runs(archive)] == [compat.open_run(run).spec]
 
 
 @pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
@@ -124,7 +124,7 @@ def test_a_name_that_a_zip_cannot_hold_is_an_error(run, tmp_path):
 
     report = compat.migrate(run, tmp_path / "runs.zip")
 
-    assert "write a .tar.gz" in next(each.error.message for each in report.files if each.error)
+    assert "write a .tar.gz" in next(file.error.message for file in report.files if file.error)
     assert not (tmp_path / "runs.zip").exists()
 
 

@@ -8,12 +8,19 @@ import shutil
 import pytest
 
 import compat
-from compat.convert.rules import upgrade
 from tests.support import EDGE, copy_run, long_state, read, run_of, tree, write
 
 
 def statuses(report):
     return {os.path.basename(file.file): file.status for file in report.files}
+
+
+def migrated_whole(state, folder):
+    """What becomes of a short state in one line, which is read in one piece."""
+    folder.mkdir()
+    (folder / "scenario_state.json").write_text(json.dumps(state))
+    assert compat.migrate(folder, in_place=True).ok
+    return read(folder / "scenario_state.json")
 
 
 def test_the_mirror_has_every_file_and_those_without_a_step_byte_for_byte(tmp_path):
@@ -52,8 +59,16 @@ def test_a_streamed_file_has_helms_layout(release, layout, tmp_path):
 
     compat.migrate(source, tmp_path / "out")
 
-    expected = json.dumps(upgrade(read(source), compat.ScenarioState), indent=2)
-    assert (tmp_path / "out" / "scenario_state.json").read_text() == expected
+    short = read(source)
+    short["request_states"] = [short["request_states"][at] for at in (0, 100, 200)]
+    expected = migrated_whole(short, tmp_path / "short")
+    usual, forked, unanswered = expected["request_states"]
+    expected["request_states"] = [
+        {100: forked, 200: unanswered}.get(at)
+        or usual | {"instance": usual["instance"] | {"id": f"id{at}"}}
+        for at in range(250)
+    ]
+    assert (tmp_path / "out" / "scenario_state.json").read_text() == json.dumps(expected, indent=2)
 
 
 def test_misleading_indentation_does_not_mix_up_results(tmp_path):
@@ -65,7 +80,7 @@ def test_misleading_indentation_does_not_mix_up_results(tmp_path):
 
     compat.migrate(source, tmp_path / "out.json")
 
-    assert read(tmp_path / "out.json") == upgrade(state, compat.ScenarioState)
+    assert read(tmp_path / "out.json") == migrated_whole(state, tmp_path / "short")
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.5.16"])

@@ -8,7 +8,7 @@ from tests.support import copy_run, run_of, tree, write
 
 def notes_of(report):
     return {
-        (os.path.basename(each.file), note.kind) for each in report.files for note in each.notes
+        (os.path.basename(file.file), note.kind) for file in report.files for note in file.notes
     }
 
 
@@ -25,8 +25,8 @@ def test_check_and_migrate_cover_the_same_files_of_a_linked_suite(tmp_path, cli)
     checked = cli("check", root, report=True).report["files"]
     report = compat.migrate(root, out)
 
-    migrated = [each.file for each in report.files if each.status != "copied"]
-    assert migrated == [each["file"] for each in checked]
+    migrated = [file.file for file in report.files if file.status != "copied"]
+    assert migrated == [file["file"] for file in checked]
     assert tree(out / "runs" / "a" / "qa") == tree(tmp_path / "expected")
     assert tree(tmp_path / "big disk" / "a" / "qa") == tree(run_of("0.1.0"))
     assert os.readlink(out / "runs" / "latest") == "a"

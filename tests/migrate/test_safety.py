@@ -1,25 +1,32 @@
 """Live drafts, symbolic links, and sources that change."""
 
+import builtins
+import io
 import os
 
 import pytest
 
 import compat
-from compat.migrate import content as contents
-from compat.storage.atomic import Draft
-from compat.storage.local import TEMPORARY_SUFFIX
+from tests.storage.outputs import DRAFT_SUFFIX
 from tests.support import copy_run, long_state, tree, write
 
 
-def test_the_draft_of_a_live_writer_is_not_swept_away(tmp_path):
+def test_the_draft_of_a_live_writer_is_not_swept_away(tmp_path, monkeypatch):
     run = copy_run("0.1.0", tmp_path / "run")
-    (run / f".dead{TEMPORARY_SUFFIX}").touch()
+    (run / f".dead{DRAFT_SUFFIX}").touch()
+    fsync = os.fsync
 
-    with Draft(str(run / "other.json"), like=str(run / "stats.json")) as draft:
+    def migrate_meanwhile(descriptor):
+        monkeypatch.setattr(os, "fsync", fsync)
+        assert len(list(run.glob(f".*{DRAFT_SUFFIX}"))) == 2
         compat.migrate(run, in_place=True)
 
-        assert os.path.exists(draft.path)
-        assert not (run / f".dead{TEMPORARY_SUFFIX}").exists()
+    monkeypatch.setattr(os, "fsync", migrate_meanwhile)
+
+    compat.dump([], run / "other.json")
+
+    assert (run / "other.json").read_text() == "[]"
+    assert not (run / f".dead{DRAFT_SUFFIX}").exists()
 
 
 def test_in_place_no_link_leads_a_write_out_of_the_tree(tmp_path):
@@ -75,22 +82,28 @@ def test_no_copy_is_published_of_a_source_that_changes(name, change, tmp_path, m
     source = write(tmp_path / "in" / name, long_state("0.5.16", 1500))
     write(tmp_path / "in" / "stats.json", [])
     whole, status = source.read_bytes(), source.stat()
-    copy = contents.stored_chunks
+    real_open = open
 
-    def copy_while_it_changes(location, advance=None):
-        chunks = copy(location, advance)
-        yield next(chunks)
-        if location == str(source):
-            source.write_bytes(whole.upper() if change == "rewritten" else whole[: 1 << 20])
-        yield from chunks
-        if location == str(source) and change == "cut off and put back":
-            source.write_bytes(whole)
-            os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+    class Changing(io.FileIO):
+        def readinto(self, buffer):
+            is_first, count = self.tell() == 0, super().readinto(buffer)
+            if is_first:
+                source.write_bytes(whole.upper() if change == "rewritten" else whole[: 1 << 20])
+            if not count and change == "cut off and put back":
+                source.write_bytes(whole)
+                os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+            return count
 
-    monkeypatch.setattr(contents, "stored_chunks", copy_while_it_changes)
+    def open_changing(path, *arguments, **options):
+        is_being_copied = path == str(source) and any(tmp_path.glob(f"out/.*{DRAFT_SUFFIX}"))
+        if is_being_copied:
+            return io.BufferedReader(Changing(path))
+        return real_open(path, *arguments, **options)
+
+    monkeypatch.setattr(builtins, "open", open_changing)
 
     report = compat.migrate(tmp_path / "in", tmp_path / "out")
 
-    (failed,) = [each for each in report.files if each.error]
+    (failed,) = [file for file in report.files if file.error]
     assert "it changed while it was being migrated" in failed.error.message
     assert list(tree(tmp_path / "out")) == ["stats.json"]

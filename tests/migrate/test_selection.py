@@ -19,7 +19,7 @@ CHOSEN = [
 
 
 def skipped(report):
-    return {each.file: each.notes[0].message for each in report.files if each.status == "skipped"}
+    return {file.file: file.notes[0].message for file in report.files if file.status == "skipped"}
 
 
 def test_three_models_on_two_tasks_from_two_releases(output, tmp_path, cli):
@@ -157,7 +157,7 @@ def test_a_run_with_a_broken_file_is_listed_as_far_as_it_is_there(output, tmp_pa
 
 
 def test_two_different_runs_on_one_path_are_refused_before_any_write(tmp_path, cli):
-    runs = [copy_run(each, tmp_path / each / "v1" / "qa") for each in ("0.1.0", "0.5.16")]
+    runs = [copy_run(version, tmp_path / version / "v1" / "qa") for version in ("0.1.0", "0.5.16")]
 
     result = cli("migrate", *runs, "--out", tmp_path / "out")
 
@@ -183,7 +183,7 @@ def test_in_place_only_the_chosen_runs_change_and_each_once(output):
 
     changed = {name for name, content in tree(output).items() if before.get(name) != content}
     assert {name.rpartition("/")[0] for name in changed} == {"runs/v1/tides:model=a"}
-    assert (report.runs, len(report.files)) == (1, len({each.file for each in report.files}))
+    assert (report.runs, len(report.files)) == (1, len({file.file for file in report.files}))
 
 
 @pytest.mark.parametrize(
@@ -198,6 +198,6 @@ def test_in_place_only_the_chosen_runs_change_and_each_once(output):
 )
 def test_a_choice_of_nothing_is_an_error(paths, options, message, output, tmp_path):
     with pytest.raises(compat.CompatError, match=message):
-        compat.migrate([output / each for each in paths], **{"out": tmp_path / "out"} | options)
+        compat.migrate([output / path for path in paths], **{"out": tmp_path / "out"} | options)
 
     assert not (tmp_path / "out").exists()

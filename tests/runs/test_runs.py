@@ -60,7 +60,13 @@ def test_the_join_is_by_instance_trial_and_whole_perturbation(tmp_path):
 
     records = pickle.loads(pickle.dumps(list(compat.open_run(tmp_path).records())))
 
-    assert [[stat.mean for stat in each.stats] for each in records] == [[1, 9], [2], [3], [4], []]
+    assert [[stat.mean for stat in record.stats] for record in records] == [
+        [1, 9],
+        [2],
+        [3],
+        [4],
+        [],
+    ]
 
 
 @pytest.mark.parametrize("corpus", CORPORA, ids=lambda path: path.name)
@@ -174,7 +180,9 @@ def test_runs_at_a_url(tmp_path):
     (run,) = compat.find_runs(root, suite="v1")
 
     local = compat.open_run(f"file://{run_of('0.1.0')}")
-    assert [each.stats for each in run.records()] == [each.stats for each in local.records()]
+    assert [record.stats for record in run.records()] == [
+        record.stats for record in local.records()
+    ]
 
 
 @pytest.mark.parametrize("name", ["qa", "mc"])
@@ -200,7 +208,7 @@ def test_the_fingerprint_follows_the_recipe_and_not_its_spelling(tmp_path):
         {"args": {"a": 1.0}},
         {"top_k": 4},
     ]
-    assert len({fingerprint(**each) for each in changes}) == len(changes)
+    assert len({fingerprint(**change) for change in changes}) == len(changes)
     assert fingerprint(args={"a": 1, "b": 2}, temperature=2) == fingerprint(
         args='{"b":2,"a":1}', temperature=2.0
     )

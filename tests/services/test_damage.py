@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import resource
-import signal
 import subprocess
 import sys
 
@@ -12,9 +11,9 @@ import dask
 import distributed
 import pytest
 
-from compat import CompatError
-from compat.workers import Workers
-from tests.support import COMMAND, ROOT, copy_run, read, run_of, write
+import compat
+from tests.migrate.step_files import function_step
+from tests.support import COMMAND, copy_run, read, run_of, tree, write
 
 
 def run_capped(megabytes, *arguments):
@@ -79,28 +78,43 @@ def test_lifting_from_reference_texts_needs_no_more_memory_for_a_larger_file(tmp
         assert '"semantic_category": "7 7 7' in output.read(1000)
 
 
-def double_or_die(number, advance):
-    if number == 3:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return 2 * number
+@pytest.fixture
+def suite(tmp_path):
+    for name in ("a", "b", "deadly"):
+        spec = read(copy_run("0.5.16", tmp_path / "in" / name) / "run_spec.json")
+        write(tmp_path / "in" / name / "run_spec.json", spec | {"name": name})
+    return tmp_path / "in"
 
 
-def results_with_a_killer(workers):
-    tasks = [(number, 1) for number in range(2, 5)]
-    return dict(workers.run(double_or_die, tasks, lambda number, error: error.reason))
+def assert_the_deadly_file_fails_alone(suite, **workers):
+    kill = "if node['name'] == 'deadly': import os; os.kill(os.getpid(), 9)"
+    steps = function_step(suite.parent, "RunSpec", kill)
+
+    report = compat.migrate(suite, suite.parent / "out", steps=steps, **workers)
+
+    (failed,) = [file for file in report.files if file.error]
+    assert (failed.file, "died" in failed.error.message) == (f"{suite}/deadly/run_spec.json", True)
+    assert tree(suite.parent / "out").keys() == tree(suite).keys() - {"deadly/run_spec.json"}
 
 
-def test_a_task_that_kills_its_process_fails_alone():
-    results = results_with_a_killer(Workers(jobs=2))
-
-    assert "died" in results.pop(3)
-    assert results == {number: 2 * number for number in range(2, 5) if number != 3}
-    with pytest.raises(CompatError, match="died twice"):
-        list(Workers(jobs=2).run(double_or_die, [(3, 1), (4, 1)]))
+def test_a_file_that_kills_its_process_fails_alone(suite):
+    assert_the_deadly_file_fails_alone(suite, jobs=2)
 
 
-def test_a_task_that_keeps_killing_its_dask_worker_fails_alone(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+class KillsItsWorker(compat.RunFolder):
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_a_table_that_would_lack_a_run_that_kills_its_process_is_an_error(suite):
+    runs = list(compat.find_runs(suite))
+    runs[-1].__class__ = KillsItsWorker
+
+    with pytest.raises(compat.CompatError, match="died twice"):
+        compat.summarize(runs, metric="exact_match", jobs=2)
+
+
+def test_a_file_that_keeps_killing_its_dask_worker_fails_alone(suite):
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         distributed.LocalCluster(
@@ -111,10 +125,7 @@ def test_a_task_that_keeps_killing_its_dask_worker_fails_alone(monkeypatch):
             worker_dashboard_address="127.0.0.1:0",
         ) as local,
     ):
-        results = results_with_a_killer(Workers(scheduler=local.scheduler_address))
-
-    assert "died" in results.pop(3)
-    assert results == {number: 2 * number for number in range(2, 5) if number != 3}
+        assert_the_deadly_file_fails_alone(suite, scheduler=local.scheduler_address)
 
 
 def test_a_script_without_a_main_guard_is_told_so(tmp_path):
@@ -127,18 +138,3 @@ def test_a_script_without_a_main_guard_is_told_so(tmp_path):
 
     # It may not be the last line, since multiprocessing can warn of a half-started worker's locks.
     assert "CompatError: the worker processes could not start" in result.stderr
-
-
-def own_process(task, advance):
-    return os.getpid()
-
-
-def test_no_more_jobs_start_than_cores_are_allowed():
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})
-    try:
-        results = dict(Workers(jobs=None).run(own_process, [(1, 1 << 30), (2, 1 << 30)]))
-    finally:
-        os.sched_setaffinity(0, allowed)
-
-    assert set(results.values()) == {os.getpid()}

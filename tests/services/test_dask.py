@@ -5,14 +5,12 @@ import time
 import psutil
 
 import compat
-from compat.storage.local import TEMPORARY_SUFFIX
+from tests.storage.outputs import DRAFT_SUFFIX
 from tests.support import COMMAND, EDGE, long_state, run_of, tree, write
 
 
 def is_writing(worker):
-    return any(
-        file.path.endswith(TEMPORARY_SUFFIX) for file in psutil.Process(worker.pid).open_files()
-    )
+    return any(file.path.endswith(DRAFT_SUFFIX) for file in psutil.Process(worker.pid).open_files())
 
 
 def test_a_worker_killed_midway_changes_nothing_in_the_output(cluster, tmp_path):

@@ -3,8 +3,8 @@
 import subprocess
 import time
 
-from compat.storage.local import TEMPORARY_SUFFIX
 from tests.runs.building import asked, make_run, scored
+from tests.storage.outputs import DRAFT_SUFFIX
 from tests.support import COMMAND, FIXTURES, ROOT
 
 
@@ -22,11 +22,11 @@ def test_a_cluster_writes_the_local_file_and_report(cluster, cli, tmp_path):
 
 def test_the_next_export_removes_the_draft_of_a_killed_one(tmp_path):
     ids = range(5000)
-    make_run(tmp_path / "run", [asked(each) for each in ids], [scored(each, f1=1) for each in ids])
+    make_run(tmp_path / "run", [asked(name) for name in ids], [scored(name, f1=1) for name in ids])
     command = [*COMMAND, "export", "run", "--out", "out.csv"]
 
     with subprocess.Popen(command, cwd=tmp_path) as process:
-        while not list(tmp_path.glob(f"*{TEMPORARY_SUFFIX}")):
+        while not list(tmp_path.glob(f"*{DRAFT_SUFFIX}")):
             assert process.poll() is None, "it ended before it could be killed"
             time.sleep(0.002)
         process.kill()

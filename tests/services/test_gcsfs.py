@@ -29,7 +29,7 @@ def test_the_result_is_the_local_one(private_bucket, gzipped, configured, tmp_pa
 
     report = compat.migrate("gs://public/runs/v2", tmp_path / "out")
 
-    assert [each.error for each in report.files if each.error] == []
+    assert [file.error for file in report.files if file.error] == []
     assert tree(tmp_path / "out") == tree(tmp_path / "expected")
 
 

@@ -6,6 +6,8 @@ import random
 import compat
 from tests.support import read, run_of, tree
 
+# How the name of a file ends while it is being written.
+DRAFT_SUFFIX = ".helm-compat-tmp"
 AWKWARD = "qa:model=ft:gpt-4o-mini:acme::AbC123,stop=a+b 100%25?#"
 SUITES = {
     "v1": {"qa:model=a": ("0.1.0", "a"), "qa:model=b": ("0.4.0", "b")},
@@ -52,7 +54,7 @@ def benchmark_output():
             spec["adapter_spec"]["model"] = model
             specs.append(spec)
             stored = tree(run_of(release)) | {"run_spec.json": _text(spec)}
-            files |= {f"runs/{suite}/{name}/{file}": each for file, each in stored.items()}
+            files |= {f"runs/{suite}/{name}/{file}": content for file, content in stored.items()}
         files |= _index_files(f"runs/{suite}", dict.fromkeys(runs, suite), specs, {"suite": suite})
         all_specs += specs
     summary = {"release": "r1", "suites": list(SUITES)}
@@ -72,8 +74,8 @@ def many_runs(count):
         listed.append({"run_path": f"out/runs/v1/{name}", "run_spec": own, "stats": stats})
     indexes = {
         "runs.json": listed,
-        "run_specs.json": [each["run_spec"] for each in listed],
-        "runs_to_run_suites.json": {each["run_spec"]["name"]: "v1" for each in listed},
+        "run_specs.json": [run["run_spec"] for run in listed],
+        "runs_to_run_suites.json": {run["run_spec"]["name"]: "v1" for run in listed},
         "summary.json": {"suites": ["v1"], "date": "2024-01-01"},
         "schema.json": {
             "metrics": [{"name": "score", "lower_is_better": False}],
@@ -111,7 +113,7 @@ def results(cli, source, scratch):
     rows = map(json.loads, (scratch / "table.jsonl").read_text().splitlines())
 
     def pathless(files):
-        return sorted(json.dumps(each | {"file": None}) for each in files)
+        return sorted(json.dumps(file | {"file": None}) for file in files)
 
     return {
         "runs": [(run.suite, run.spec, run.files, run.stats) for run in runs],

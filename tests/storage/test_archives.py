@@ -12,7 +12,6 @@ from unittest.mock import Mock
 import pytest
 
 import compat
-from compat.storage import archives
 from tests.storage.outputs import AWKWARD, names_of
 from tests.support import copy_run, run_of, tree
 
@@ -82,13 +81,12 @@ def test_an_archive_inside_a_tree_is_only_a_file(tmp_path):
     report = compat.migrate(tmp_path / "in", tmp_path / "out")
 
     assert tree(tmp_path / "out") == tree(tmp_path / "in")
-    assert [each.file for each in report.files if each.status == "copied"] == [archive]
+    assert [file.file for file in report.files if file.status == "copied"] == [archive]
 
 
 def test_a_compressed_tar_is_unpacked_once_for_all_processes(local, tmp_path, monkeypatch):
     archive = shutil.make_archive(tmp_path / "old", "gztar", local, "runs/v1")
-    unpack = Mock(wraps=gzip.open)
-    monkeypatch.setitem(archives._UNPACKERS, b"\x1f\x8b", unpack)
+    monkeypatch.setattr(gzip, "GzipFile", unpack := Mock(wraps=gzip.GzipFile))
     compat.migrate(archive, tmp_path / "alone")
     # Workers that unpacked it for themselves would now fail.
     status = os.stat(archive)
@@ -103,17 +101,16 @@ def test_a_compressed_tar_is_unpacked_once_for_all_processes(local, tmp_path, mo
 
 
 def test_the_unpacked_copy_is_deleted_and_a_new_archive_is_read_anew(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "_ARCHIVES_KEPT_OPEN", 1)
-    monkeypatch.setattr(archives, "_open", type(archives._open)())
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
-    for count in range(3):
+    for count in range(20):
         content = b"[" + b",".join([b'{"name": {"name": "a"}}'] * count) + b"]"
         archive = tar_of(tmp_path / "old.tar.gz", {"stats.json": content})
         assert len(compat.load(archive / "stats.json")) == count
 
     gc.collect()
-    assert len(os.listdir(tmp_path)) == 2
+    # The archive itself, and the copies of the last few versions.
+    assert 2 <= len(os.listdir(tmp_path)) < 10
 
 
 def test_no_member_escapes_the_destination(tmp_path):
@@ -148,7 +145,7 @@ def test_no_member_escapes_the_destination(tmp_path):
         f"{outside}/c".lstrip("/"): b"c",
         "door/d": b"d",
     }
-    assert [each.name for each in (tmp_path / "out").iterdir() if each.is_symlink()] == ["latest"]
+    assert [path.name for path in (tmp_path / "out").iterdir() if path.is_symlink()] == ["latest"]
     assert os.readlink(tmp_path / "out" / "latest") == "v1"
 
 
@@ -178,7 +175,7 @@ def test_damage_in_a_zip_stays_in_its_member(tmp_path, cli):
 
     files = cli("check", tmp_path / "old.zip", report=True).report["files"]
 
-    assert [each["verdict"] for each in files] == ["unreadable", "ok", "unreadable"]
+    assert [file["verdict"] for file in files] == ["unreadable", "ok", "unreadable"]
     assert "damaged" in files[0]["problems"][0]["message"]
     assert "password" in files[2]["problems"][0]["message"]
 

@@ -11,8 +11,6 @@ import pytest
 from fsspec.spec import AbstractBufferedFile
 
 import compat
-from compat.cli import progress
-from compat.storage import filesystems, gcs
 from tests.storage.outputs import AWKWARD, names_of
 from tests.storage.servers import Answer, crc32c, whole
 from tests.support import tree
@@ -22,7 +20,7 @@ PAYS = "bills its readers.*FSSPEC_GS_REQUESTER_PAYS"
 
 
 def errors_of(report):
-    return {each.file: each.error.message for each in report.files if each.error}
+    return {file.file: file.error.message for file in report.files if file.error}
 
 
 def test_a_whole_bucket_needs_no_account_and_no_gcsfs(bucket, files, monkeypatch):
@@ -127,10 +125,8 @@ def test_a_server_that_always_transcodes_is_read_whole(bucket, files, tmp_path):
     assert (tmp_path / "groups.json").read_bytes() == files[TABLES]
 
 
-def test_a_second_migration_downloads_nothing_and_progress_shows(
-    bucket, cli, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+def test_a_second_migration_downloads_nothing_and_progress_shows(bucket, cli, tmp_path, shrink):
+    shrink(seconds_between_progress_lines=0)
 
     first = cli("migrate", "gs://public/runs/v1", "--out", tmp_path)
     bucket.requests.clear()
@@ -152,8 +148,7 @@ def test_a_second_migration_downloads_nothing_and_progress_shows(
         (whole(b"", status=418), "the server answered 418"),
     ],
 )
-def test_a_bucket_that_cannot_be_listed_says_why(bucket, monkeypatch, answer, message):
-    monkeypatch.setattr(gcs, "_private", set())
+def test_a_bucket_that_cannot_be_listed_says_why(bucket, answer, message):
     bucket.fault = lambda *_: answer
 
     with pytest.raises(compat.CompatError, match=message):
@@ -179,8 +174,8 @@ def test_an_error_in_place_of_a_page_is_not_the_end_of_the_listing(bucket, body,
 
 
 @pytest.mark.parametrize("tokens", [cycle("abc"), count()], ids=["cycle", "ever new"])
-def test_a_listing_without_an_end_is_given_up(bucket, tokens, monkeypatch):
-    monkeypatch.setattr(gcs, "_MOST_PAGES_WITHOUT_NEW_NAMES", 20)
+def test_a_listing_without_an_end_is_given_up(bucket, tokens, shrink):
+    shrink(empty_pages=20)
 
     def endless(request, answer):
         return bucket.json({"prefixes": ["runs/v1/"], "nextPageToken": f"0{next(tokens)}"})
@@ -293,8 +288,8 @@ def test_a_listing_and_a_look_up_agree_that_a_file_is_unchanged(files, tmp_path)
     assert compat.migrate(root, in_place=True).counts == {"migrated": 1}
 
 
-def test_a_file_of_several_blocks_is_read_in_ranges(files, monkeypatch, tmp_path):
-    monkeypatch.setattr(filesystems, "_BLOCK", 100)
+def test_a_file_of_several_blocks_is_read_in_ranges(files, shrink, tmp_path):
+    shrink(fsspec_block=100)
     fsspec.filesystem("memory").pipe_file(f"/{tmp_path.name}/groups.json", files[TABLES])
 
     assert len(compat.load(f"memory://{tmp_path.name}/groups.json")[0].rows) == 20

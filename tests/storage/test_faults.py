@@ -88,7 +88,7 @@ refusals = pytest.mark.parametrize(
 
 
 def failures(report):
-    return {each.file: each.error.message for each in report.files if each.error}
+    return {file.file: file.error.message for file in report.files if file.error}
 
 
 @refusals

@@ -1,20 +1,20 @@
 """Requests overlap, up to a bound, and each file is fetched once."""
 
+import concurrent.futures
 import os
 import threading
 import time
 from collections import Counter
-from itertools import count, islice
+from itertools import islice
+from unittest.mock import Mock
 
 import pytest
 
 import compat
-from compat import workers
-from compat.storage import fetching
-from compat.storage.locations import list_folder, open_bytes
-from tests.storage.outputs import many_runs
+from tests.storage.outputs import many_runs, store
 
 RUNS = 24
+MOST_CONNECTIONS = 33
 SUITE = "gs://public/runs/v1"
 
 
@@ -64,7 +64,7 @@ def test_reading_many_runs_overlaps_requests_and_repeats_none(
     of_runs = Counter(name for name in bucket.downloaded() if ":" in name)
     assert (len(of_runs), set(of_runs.values())) == (2 * RUNS, {1})
     assert min(most_at_once["run_spec.json"], most_at_once["stats.json"]) >= 3
-    assert most_at_once["any"] <= len(bucket.connections) <= fetching.CONNECTIONS + 1
+    assert most_at_once["any"] <= len(bucket.connections) <= MOST_CONNECTIONS
 
 
 def test_runs_keep_their_order_and_their_own_values(bucket):
@@ -75,8 +75,8 @@ def test_runs_keep_their_order_and_their_own_values(bucket):
     assert means == [number / 1000 for number in range(RUNS)]
 
 
-def test_a_loop_that_stops_reading_a_file_stops_fetching_it(bucket, monkeypatch):
-    monkeypatch.setattr(fetching, "ITEMS_AHEAD", 4)
+def test_a_loop_that_stops_reading_a_file_stops_fetching_it(bucket, shrink):
+    shrink(items_ahead=4)
 
     means = [run.stats[0].mean for at, run in enumerate(compat.find_runs(SUITE)) if at < 3]
 
@@ -110,56 +110,61 @@ def test_an_error_keeps_its_place_among_the_runs(bucket, files):
         next(runs)
 
 
-def test_only_a_bounded_number_of_items_is_taken_ahead(bucket):
-    numbers = count()
-    assert list(islice(fetching.in_order(str, numbers), 3)) == ["0", "1", "2"]
-    assert next(numbers) <= fetching.ITEMS_AHEAD + 3
+def test_only_a_bounded_number_of_runs_is_taken_ahead(bucket, shrink):
+    shrink(items_ahead=4)
+    listed = set()
+    bucket.fault = lambda request, answer: listed.add(request.query.get("prefix", ""))
 
-    numbers, entries = count(), list_folder(f"{SUITE}/quiz:model=lab_m000")
-    assert next(fetching.fetched_ahead(numbers, lambda _: entries)) == 0
-    assert next(numbers) <= fetching.ITEMS_AHEAD
+    runs = compat.find_runs(SUITE)
+    assert next(runs).model == "lab/m000"
+    time.sleep(0.1)
 
-
-def test_work_that_itself_fetches_ahead_does_not_wait_for_ever():
-    sums = fetching.in_order(lambda size: sum(fetching.in_order(abs, range(size))), range(50))
-
-    assert list(sums) == [sum(range(size)) for size in range(50)]
+    assert 1 <= sum(":" in name for name in bucket.downloaded()) <= 4
+    assert sum(":" in prefix for prefix in listed) <= 4 + 4
 
 
-@pytest.mark.parametrize(("rereads", "downloads"), [(True, 1), (False, 2)])
-def test_a_large_file_is_kept_only_for_work_that_rereads(bucket, monkeypatch, rereads, downloads):
-    monkeypatch.setattr(fetching, "_LARGEST_AHEAD", 10)
-    monkeypatch.setattr(fetching, "_LARGEST_IN_MEMORY", 10)
-    entry = list_folder(f"{SUITE}/quiz:model=lab_m000")[0]
+def test_listings_that_ask_for_files_in_parallel_do_not_wait_for_ever(web):
+    web.files = many_runs(MOST_CONNECTIONS + 7)
 
-    for _ in fetching.fetched_ahead([entry], lambda each: [each], rereads=rereads):
-        for _ in range(2):
-            with open_bytes(entry.location) as stream:
-                assert stream.read() == bucket.files[entry.location.removeprefix("gs://public/")]
-
-    assert len(bucket.downloaded()) == downloads
+    assert len(list(compat.find_runs(f"{web.url}/releases/r1"))) == MOST_CONNECTIONS + 7
 
 
-def test_a_temporary_folder_that_fails_is_named(bucket, monkeypatch, tmp_path):
-    monkeypatch.setattr(fetching, "_LARGEST_IN_MEMORY", 10)
+def test_a_large_file_is_kept_only_by_migrate(bucket, shrink, monkeypatch, tmp_path):
+    shrink(largest_file_ahead=10, largest_file_in_memory=10)
+    run = f"{SUITE}/quiz:model=lab_m000"
+
+    # It reads each file twice: to see whether a step applies, and to copy it.
+    assert compat.migrate(run, tmp_path / "out").counts == {"unchanged": 2}
+    assert len(bucket.downloaded()) == 2
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    assert compat.check(run).ok
+
+
+def test_a_temporary_folder_that_fails_is_named(bucket, shrink, monkeypatch, tmp_path):
+    shrink(largest_file_in_memory=10)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
 
     with pytest.raises(compat.CompatError, match="cannot write to the temporary folder"):
         list(compat.find_runs(SUITE, on_error="raise"))
 
 
-def own_process(task, advance):
-    return os.getpid()
+@pytest.mark.parametrize(
+    ("is_remote", "cores", "processes"), [(False, 2, 2), (False, 1, 0), (True, 2, 0)]
+)
+def test_processes_start_only_for_the_allowed_cores_and_not_for_small_downloads(
+    is_remote, cores, processes, bucket, files, shrink, monkeypatch, tmp_path
+):
+    shrink(bytes_worth_a_process=100)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(cores), raising=False)
+    pool = Mock(wraps=concurrent.futures.ProcessPoolExecutor)
+    monkeypatch.setattr(concurrent.futures, "ProcessPoolExecutor", pool)
+    # One file is large, as is a release's runs.json among its runs.
+    bucket.gzipped = False
+    bucket.files = {name: content for name, content in files.items() if "m000" in name}
+    bucket.files["runs/v1/log.txt"] = bytes(100_000)
+    source = SUITE if is_remote else store(bucket.files, tmp_path / "in")
 
+    assert compat.migrate(source, tmp_path / "out", jobs=None).ok
 
-@pytest.mark.parametrize("is_remote", [True, False])
-def test_small_downloads_start_no_process(is_remote, bucket, monkeypatch):
-    monkeypatch.setattr(workers, "_BYTES_WORTH_A_PROCESS", 100)
-    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
-    bucket.files = {"small/a": b"a", "small/b": b"b"}
-    # The large one is as a release's runs.json among its runs.
-    tasks = list(zip(list_folder("gs://public/small"), (100, 1 << 30), strict=True))
-
-    done = workers.Workers(None).run(own_process, tasks, files=lambda e: [e] if is_remote else [])
-
-    assert [process == os.getpid() for _, process in done] == [is_remote] * 2
+    assert sum(call.args[0] for call in pool.call_args_list) == processes

@@ -13,7 +13,6 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 import compat
-from compat.storage import filesystems, http, retries
 from tests.storage.outputs import many_runs
 from tests.storage.servers import whole
 
@@ -27,9 +26,8 @@ def files():
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(http, "SECONDS_TO_STALL", 1.0)
-    monkeypatch.setattr(retries, "SECONDS_OF_PATIENCE", 1.0)
+def impatient(shrink):
+    shrink(seconds_to_stall=1.0, seconds_of_patience=1.0, seconds_for_fsspec=1.0)
 
 
 def failures(report):
@@ -69,16 +67,16 @@ def test_an_answer_that_drips_is_given_up(web, impatient, start):
         compat.load(f"{web.url}/{STATS}?sig=hush")
 
 
-def test_a_stalled_download_is_tried_again(web, monkeypatch):
-    monkeypatch.setattr(http, "SECONDS_TO_STALL", 0.5)
+def test_a_stalled_download_is_tried_again(web, shrink):
+    shrink(seconds_to_stall=0.5)
     faults = [dripping]
     web.fault = lambda request, answer: faults and faults.pop()(answer)
 
     assert compat.load(f"{web.url}/{STATS}")[0].count == 1
 
 
-def test_files_that_fail_do_not_stop_those_that_work(bucket, monkeypatch):
-    monkeypatch.setattr(retries, "SECONDS_OF_PATIENCE", 2.0)
+def test_files_that_fail_do_not_stop_those_that_work(bucket, shrink):
+    shrink(seconds_of_patience=2.0)
     bucket.fault = lambda request, answer: request.name == STATS and whole(b"", status=500)
     until = time.monotonic() + 2.5
 
@@ -116,7 +114,6 @@ def test_a_store_of_fsspec_is_given_up_too(files, impatient, monkeypatch, tmp_pa
     root = f"memory://{tmp_path.name}"
     store = fsspec.filesystem("memory")
     store.pipe({f"{root}/{name}": content for name, content in files.items() if ":" in name})
-    monkeypatch.setattr(filesystems, "SECONDS_FOR_A_REQUEST", 1.0)
     monkeypatch.setattr(MemoryFileSystem, "_open", lambda self, path, *_, **__: Failing(path))
     try:
         messages = failures(compat.migrate(f"{root}/runs/v1", tmp_path))

@@ -61,7 +61,7 @@ def test_a_migrated_release_is_a_benchmark_output_with_its_runs_only(local, tmp_
     assert tree("out") == {
         name: everything[name] for name in everything if name.startswith(folders)
     }
-    assert {each.file.removeprefix("benchmark_output/") for each in report.files} == {*tree("out")}
+    assert {file.file.removeprefix("benchmark_output/") for file in report.files} == {*tree("out")}
 
 
 def test_in_place_a_release_changes_its_own_runs_and_nothing_behind_a_link(local, tmp_path):
@@ -71,7 +71,7 @@ def test_in_place_a_release_changes_its_own_runs_and_nothing_behind_a_link(local
     report = compat.migrate(local / "releases/r1", in_place=True)
 
     assert (report.ok, report.counts["skipped"]) == (True, 2)
-    assert {each.parent.name for each in (local / "runs").rglob("*.orig")} == {"qa:model=a"}
+    assert {path.parent.name for path in (local / "runs").rglob("*.orig")} == {"qa:model=a"}
 
 
 def test_a_partial_release_warns_and_its_runs_file_fills_the_gaps(local, cli):
@@ -142,7 +142,7 @@ def test_an_empty_result_says_why(local, path, filters, reason):
 
 
 def test_several_paths_give_each_run_once(local):
-    paths = (each for each in [local / "runs" / "v2", str(local / "releases" / "r1")])
+    paths = (path for path in [local / "runs" / "v2", str(local / "releases" / "r1")])
 
     assert names_of(compat.find_runs(paths)) == [*RELEASED[1:], RELEASED[0]]
     with pytest.warns(compat.CompatWarning, match="the list of paths is empty"):

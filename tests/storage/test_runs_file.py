@@ -102,7 +102,9 @@ def test_list_reads_nothing_of_the_runs(bucket, local, cli, path):
 
         assert result.exit_code == 0
         assert listed["suites"] == [{"name": "v1", "path": f"{root}/runs/v1", "runs": RUNS}]
-        releases = [(each["name"], each["runs"], each["suites"]) for each in listed["releases"]]
+        releases = [
+            (release["name"], release["runs"], release["suites"]) for release in listed["releases"]
+        ]
         assert releases == ([] if path == "runs/v1" else [("r1", RUNS, ["v1"])])
         assert listed["models"] == dict.fromkeys(EXPECTED, 1)
         assert listed["scenarios"] == listed["groups"] == {"quiz": RUNS}
@@ -124,7 +126,7 @@ def test_list_takes_filters_and_prints_tables(web, cli):
 @pytest.mark.parametrize("kept", ["runs.json", "runs_to_run_suites.json", None])
 def test_list_makes_do_with_any_index_or_the_names_of_folders(bucket, files, kept):
     bucket.files = {
-        name: each for name, each in files.items() if ":" in name or name == f"runs/v1/{kept}"
+        name: content for name, content in files.items() if ":" in name or name == f"runs/v1/{kept}"
     }
 
     found = compat.list_contents("gs://public")

@@ -3,6 +3,7 @@
 import base64
 import logging
 import pickle
+import socket
 import subprocess
 import sys
 
@@ -12,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compat
-from compat.storage.urls import as_location, join, name_of, parent_of, revealed
 from tests.storage.servers import WebServer, serving, whole
 from tests.support import tree
 
@@ -52,9 +52,9 @@ def test_no_output_holds_a_secret(guarded, path, files, cli, tmp_path, monkeypat
         ["export", url, "--out", tmp_path / "table.csv"],
     ]
 
-    printed = [cli(*each, "--format", "json").output for each in commands]
+    printed = [cli(*command, "--format", "json").output for command in commands]
 
-    assert [each for each in printed if "hush" in each or "401 Unauthorized" in each] == []
+    assert [text for text in printed if "hush" in text or "401 Unauthorized" in text] == []
     stored = tree(tmp_path)
     assert [name for name, content in stored.items() if b"hush" in content] == []
     assert path != "runs/v1" or {"cache", "out", "page.html", "table.csv"} == {
@@ -71,7 +71,7 @@ def test_no_log_holds_a_secret(web, caplog):
     logging.getLogger("urllib3.connectionpool").debug("Retry: %s", "/own?page=2")
 
     assert "hush" not in caplog.text
-    assert any(each.startswith("Retry") and "json?***" in each for each in caplog.messages)
+    assert any(text.startswith("Retry") and "json?***" in text for text in caplog.messages)
     assert caplog.messages[-1] == "Retry: /own?page=2"
 
 
@@ -103,6 +103,19 @@ def test_a_new_signature_does_not_make_a_migration_start_again(web, tmp_path):
     assert set(again.counts) == {"done"}
 
 
+@pytest.fixture
+def refusal_of(monkeypatch):
+    """The error of `load` for a name that is none of HELM's, which comes before any request."""
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("it sent a request"))
+
+    def refusal(url):
+        with pytest.raises(compat.CompatError) as caught:
+            compat.load(url)
+        return caught.value
+
+    return refusal
+
+
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
@@ -116,19 +129,25 @@ def test_a_new_signature_does_not_make_a_migration_start_again(web, tmp_path):
         ("memory://qa:x=a@b", "memory://qa:x=a@b"),
     ],
 )
-def test_what_counts_as_a_secret(url, shown):
-    assert as_location(url) == as_location(shown) == shown
-    assert revealed(shown) == url
+def test_what_counts_as_a_secret(url, shown, refusal_of):
+    assert refusal_of(url).file == refusal_of(shown).file == shown
+
+
+@pytest.mark.parametrize(("account", "sent"), [("token", b"token:"), ("me:p@w", b"me:p@w")])
+def test_a_secret_is_sent_as_it_was_typed(web, account, sent):
+    seen = []
+    web.fault = lambda request, answer: seen.append(request.headers["Authorization"])
+
+    compat.load(f"{web.url.replace('//', f'//{account}@')}/{STATS}")
+
+    assert seen == [f"Basic {base64.b64encode(sent).decode()}"]
 
 
 @given(st.lists(st.sampled_from([*":/@?#%*[]. a1", "::", "://", "https", "zip", ".zip", "\n"])))
-def test_any_text_is_a_location_or_an_error(pieces):
-    for text in ("".join(pieces), "https://" + "".join(pieces), "zip://" + "".join(pieces)):
-        try:
-            location = as_location(text)
-        except compat.CompatError:
-            continue
-        assert isinstance(name_of(parent_of(join(location, "a"))), str)
+def test_any_text_is_a_location_or_an_error(refusal_of, pieces):
+    for scheme in ("", "https://", "zip://"):
+        for name in ("", "/a.json"):
+            assert str(refusal_of(scheme + "".join(pieces) + name))
 
 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])

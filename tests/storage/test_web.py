@@ -49,7 +49,7 @@ def test_a_filter_asks_for_nothing_of_other_runs(web):
 
 
 def test_a_run_that_is_not_on_the_server_is_a_warning(web, files, cli, tmp_path):
-    web.files = {name: each for name, each in files.items() if "model=a/" not in name}
+    web.files = {name: content for name, content in files.items() if "model=a/" not in name}
     suite = f"{web.url}/runs/v1"
 
     with pytest.warns(compat.CompatWarning, match="runs that are not there: qa:model=a"):

@@ -9,7 +9,6 @@ from collections import Counter
 import pytest
 
 import compat
-from compat.progress import Progress, reporting_to
 from tests.migrate.project import listed_in, runs_in
 from tests.storage.servers import whole
 from tests.support import COMMAND, long_state, run_of, tree, write
@@ -18,7 +17,7 @@ on_the_web = pytest.mark.parametrize("remote", ["web"], indirect=True)
 
 
 def errors_of(report):
-    return {each.file.rpartition("/")[2]: each.error.message for each in report.files if each.error}
+    return {file.file.rpartition("/")[2]: file.error.message for file in report.files if file.error}
 
 
 @pytest.mark.parametrize("options", [{}, {"lift_data": True}, {"group": "tides"}], ids=str)
@@ -91,25 +90,26 @@ def test_a_changed_index_is_fetched_again(remote, tmp_path):
     assert (tmp_path / index).read_bytes() == remote.files[index]
 
 
-@pytest.mark.parametrize("options", [{"dry_run": True}, {"out": "out"}], ids=str)
-@pytest.mark.parametrize("model", [None, "a"])
-def test_the_size_is_told_before_any_run_is_read(model, options, remote, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    told = []
+@pytest.mark.parametrize("options", [["--dry-run"], ["--out", "out"]], ids=str)
+@pytest.mark.parametrize("model", [[], ["--model", "a"]], ids=str)
+def test_the_size_is_told_before_any_run_is_read(model, options, remote, tmp_path):
+    log, told = tmp_path / "log", []
 
-    class Listener(Progress):
-        def announce(self, text):
-            told.append((text, [name for name in remote.downloaded() if ":" in name]))
+    def read_the_log(request, answer):
+        if request.command == "GET" and ":" in request.name:
+            told.append(log.read_text().partition("\n")[0])
 
-    with reporting_to(Listener()):
-        report = compat.migrate(f"{remote.root}/releases/r1", model=model, **options)
+    remote.fault = read_the_log
+    command = [*COMMAND, "migrate", f"{remote.root}/releases/r1", "--format", "json"]
+    with log.open("w") as stderr:
+        printed = subprocess.check_output([*command, *options, *model], stderr=stderr, cwd=tmp_path)
 
-    size = f"{report.bytes_to_read / 1000:.1f} kB"
-    assert told == [(f"{3 if model else 6} runs, {size} to read.", [])]
+    size = json.loads(printed)["bytes_to_read"]
+    assert set(told) == {f"{3 if model else 6} runs, {size / 1000:.1f} kB to read."}
     if not model:
         names = [name for name in remote.files if name.startswith(("releases/r1", "runs/v1/"))]
         wanted = [name for name in names if ":" in name or name.startswith("releases")]
-        assert report.bytes_to_read == sum(len(remote.stored(name)) for name in wanted)
+        assert size == sum(len(remote.stored(name)) for name in wanted)
 
 
 @on_the_web
@@ -152,7 +152,7 @@ def test_withheld_files_are_in_the_report(answer, status, remote, tmp_path):
     remote.fault = lambda request, usual: usual.status == 404 and answer
     report = compat.migrate(source, tmp_path / "all")
 
-    (note,) = [each.notes[0].message for each in report.files if each.status == "skipped"]
+    (note,) = [file.notes[0].message for file in report.files if file.status == "skipped"]
     assert report.ok
     assert status in note
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import compat
-from compat.storage.local import TEMPORARY_SUFFIX
+from tests.storage.outputs import DRAFT_SUFFIX
 from tests.support import COMMAND, copy_run, long_state, tree, write
 
 
@@ -36,7 +36,7 @@ def job(request, archive, tmp_path):
 
 
 def drafts(folder):
-    return list(folder.glob(f"*/.*{TEMPORARY_SUFFIX}"))
+    return list(folder.glob(f"*/.*{DRAFT_SUFFIX}"))
 
 
 def assert_each_file_is_whole(folder, archive):
@@ -44,7 +44,7 @@ def assert_each_file_is_whole(folder, archive):
     for name, content in tree(folder).items():
         if name.endswith(".json"):
             assert content in (old[name], new[name])
-        elif not name.endswith(TEMPORARY_SUFFIX):
+        elif not name.endswith(DRAFT_SUFFIX):
             assert content == old[name.removesuffix(".orig")]
 
 

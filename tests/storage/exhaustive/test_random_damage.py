@@ -50,7 +50,7 @@ def test_under_random_faults_a_copy_is_the_file_or_an_error(
     server.gzipped, server.composite = gzipped, kind == "composite"
     # These are copied without being parsed, so only the transfer can notice a fault.
     files |= {f"{RUN}/log{n}.txt": random.Random(n).randbytes(700) for n in range(6)}
-    tables = [each for each in files if each.startswith("runs/v1/") and ":" not in each]
+    tables = [name for name in files if name.startswith("runs/v1/") and ":" not in name]
     path = "runs/v1" if kind == "web" else RUN
     if kind == "web":
         web.files = {name: files[name] for name in tables}
@@ -62,7 +62,7 @@ def test_under_random_faults_a_copy_is_the_file_or_an_error(
 
     # The index files decide what there is to copy, so they are spared.
     spared = ("run_specs", "suites", "metadata", "tides.json")
-    at_risk = {name for name in server.files if not any(each in name for each in spared)}
+    at_risk = {name for name in server.files if not any(part in name for part in spared)}
 
     for seed in range(8):
         tries = Counter()
@@ -79,10 +79,10 @@ def test_under_random_faults_a_copy_is_the_file_or_an_error(
         server.fault = fault
         report = compat.migrate(f"{root}/{path}", tmp_path / str(seed))
 
-        failed = {each.file.removeprefix(f"{root}/{path}/") for each in report.files if each.error}
+        failed = {file.file.removeprefix(f"{root}/{path}/") for file in report.files if file.error}
         failed -= set(missing)
         copies = tree(tmp_path / str(seed))
-        assert copies == {name: each for name, each in expected.items() if name not in failed}
+        assert copies == {name: content for name, content in expected.items() if name not in failed}
         outcomes.update(failed=len(failed), copied=len(copies))
     assert min(outcomes["failed"], outcomes["copied"]) > 5
 
