@@ -59,8 +59,11 @@ _WIDTHS = {
 _BOLD_FACTOR = 1.16
 # The text of an article, and the part of its height that is left beside a caption, in points.
 _PAGE_WIDTH, _PAGE_HEIGHT = 343, 450
-# In em: the least width to which names are folded, and the longest unbroken word of a caption.
-_NARROWEST_NAME, _LONGEST_IN_CAPTION = 9.0, 25.0
+# The least width to which names are folded, in em.
+_NARROWEST_NAME = 9.0
+# The longest unbroken word of a caption, in em. TeX lets a longer one run into the margin, since it
+# cannot stretch the line before it by more than this.
+_LONGEST_IN_CAPTION = 12.0
 # LaTeX fails if too many tables wait for a page.
 _MOST_WAITING = 20
 # The pieces into which a title may be folded.

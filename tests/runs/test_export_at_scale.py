@@ -1,14 +1,13 @@
 """Workers, very wide tables, and an export that is killed."""
 
 import json
+import subprocess
+import sys
 
 import pyarrow.parquet
 import pytest
 
 import compat
-from compat.storage.atomic import replacement
-from compat.storage.local import TEMPORARY_SUFFIX
-from compat.tables import export
 from tests.runs.building import asked, make_run, uneven_suite
 
 
@@ -48,9 +47,8 @@ def test_parquet_refuses_too_many_columns_and_points_to_what_works(cli, tmp_path
     assert cli("export", run, "--out", tmp_path / "out.jsonl").exit_code == 0
 
 
-def test_parquet_keeps_a_column_that_only_some_row_groups_have(cli, suite, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_BYTES_PER_ROW_GROUP", 100_000)
-
+@pytest.mark.usefixtures("small_row_groups")
+def test_parquet_keeps_a_column_that_only_some_row_groups_have(cli, suite, tmp_path):
     for name in ("out.parquet", "out.jsonl"):
         cli("export", suite, "--out", tmp_path / name)
 
@@ -60,12 +58,19 @@ def test_parquet_keeps_a_column_that_only_some_row_groups_have(cli, suite, tmp_p
     assert file.read().to_pylist() == [dict.fromkeys(file.schema.names) | row for row in rows]
 
 
-def test_an_export_removes_the_draft_of_a_killed_one_and_not_of_a_live_one(cli, suite, tmp_path):
-    abandoned = tmp_path / f".0123456789abcdef{TEMPORARY_SUFFIX}"
-    abandoned.write_text("half a table")
+def test_an_export_removes_the_draft_of_a_killed_one_and_not_of_a_live_one(tmp_path):
+    run, out = make_run(tmp_path / "run", [asked("a")]), tmp_path / "out"
+    out.mkdir()
+    code = "import compat, os, sys; compat.export(*sys.argv[1:], metric=lambda record: os._exit(9))"
+    assert subprocess.run([sys.executable, "-c", code, run, out / "killed.csv"]).returncode == 9
+    (abandoned,) = out.iterdir()
 
-    with replacement(tmp_path / "other.csv") as live:
-        cli("export", suite, "--out", tmp_path / "out.csv")
+    def export_meanwhile(record):
+        (live,) = out.iterdir()
+        compat.export(run, out / "inner.csv")
+        return live != abandoned and live.exists()
 
-        drafts = [str(path) for path in tmp_path.glob(f"*{TEMPORARY_SUFFIX}")]
-        assert (live.path in drafts, abandoned.exists()) == (True, False)
+    compat.export(run, out / "outer.jsonl", metric=export_meanwhile)
+
+    assert json.loads((out / "outer.jsonl").read_text())["stats.export_meanwhile"] == 1
+    assert sorted(path.name for path in out.iterdir()) == ["inner.csv", "outer.jsonl"]

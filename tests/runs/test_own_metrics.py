@@ -9,8 +9,6 @@ import pandas
 import pytest
 
 import compat
-from compat.tables.instances import read_instances
-from compat.tables.query import Query
 from tests.runs.building import asked, column, make_run, scored, table
 
 
@@ -51,7 +49,9 @@ def test_a_function_sees_the_records_that_records_gives(run):
         return True
 
     assert column(table(run, metric=keep)[0], "stats.keep") == [1, 1, 1]
-    assert seen == [(it.request_state, it.stats) for it in compat.open_run(run).records()]
+    assert seen == [
+        (record.request_state, record.stats) for record in compat.open_run(run).records()
+    ]
 
 
 def test_a_function_is_not_called_on_records_that_a_condition_excludes(run):
@@ -94,6 +94,7 @@ def test_two_metrics_cannot_share_a_name(run):
         compat.frame(run, metric=["length", length])
 
 
+@pytest.mark.filterwarnings("ignore:no row has the column")
 def test_the_records_and_the_cycles_of_a_function_are_not_kept(tmp_path):
     run, alive, most = make_run(tmp_path, list(map(asked, range(1000)))), weakref.WeakSet(), []
 
@@ -109,22 +110,23 @@ def test_the_records_and_the_cycles_of_a_function_are_not_kept(tmp_path):
 
 
 def test_a_column_is_a_metric(run):
-    names = ["annotations.judge.score", "success", "stats.f1"]
+    def means(metric):
+        summary = compat.summarize(run, metric=metric, by="instance_id")
+        scored = [part for part in summary.slices if part.mean is not None]
+        return {part.by["instance_id"]: part.mean for part in scored}, " ".join(summary.notes)
 
-    found = read_instances(compat.open_run(run), Query.of(names))
+    judged, notes = means("annotations.judge.score")
 
-    assert [instance.scores for instance in found.instances] == [
-        {"annotations.judge.score": 4, "success": 1, "f1": 0.5},
-        {"annotations.judge.score": 1.5, "success": 1, "f1": 0.5},
-        {"success": 1, "f1": 0.5},
-    ]
-    assert "not finite numbers" in found.notes.as_list()[0]
+    assert judged == {"a": 4, "b": 1.5}
+    assert "not finite numbers" in notes
+    assert means("success")[0] == dict.fromkeys("abc", 1)
+    assert means("stats.f1")[0] == dict.fromkeys("abc", 0.5)
 
 
 def test_a_stat_comes_before_a_column_of_its_name(tmp_path):
-    run = compat.open_run(make_run(tmp_path, [asked("a")], [scored("a", success=0.25)]))
+    run = make_run(tmp_path, [asked("a")], [scored("a", success=0.25)])
 
-    assert read_instances(run, Query.of("success")).instances[0].scores == {"success": 0.25}
+    assert compat.summarize(run, metric="success", by="split").slices[0].mean == 0.25
 
 
 def test_labels_become_columns_that_conditions_can_test(run):

@@ -1,8 +1,9 @@
 """Conditions, and the names of columns and settings that they share with slices."""
 
-import fnmatch
 import json
+import re
 from contextlib import suppress
+from itertools import product
 from operator import eq, ge, gt, le, lt, ne
 
 import pytest
@@ -10,10 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compat
-from compat.tables.instances import read_instances
-from compat.tables.query import Query
-from compat.tables.selection import ColumnSelection, split_names
-from compat.tables.where import Where
 from tests.runs.building import TYPOS, asked, column, make_run, scored, stat, table
 
 
@@ -86,10 +83,11 @@ def run(tmp_path_factory):
 )
 def test_a_condition_keeps_the_same_instances_everywhere(run, where, ids):
     rows, warned = table(run, columns=["instance_id"], where=where)
-    instances = read_instances(run, Query.of("f1", where=where)).instances
+    by = ["instance_id", "perturbation", "split"]
+    summary = compat.summarize(run, metric="f1", by=by, where=where)
 
     assert (rows, warned) == ([{"instance_id": name} for name in ids], "")
-    assert [instance.instance_id for instance in instances] == list(ids)
+    assert sorted(part.by["instance_id"] for part in summary.slices) == sorted(ids)
 
 
 def test_equals_is_literal_and_a_glob_spans_lines(tmp_path):
@@ -104,11 +102,19 @@ def test_equals_is_literal_and_a_glob_spans_lines(tmp_path):
     assert kept(["completion=<b", "completion=a!=b"]) == ["<b", "a!=b"]
 
 
-@given(st.integers() | st.floats(allow_nan=False), st.integers() | st.floats(-1e30, 1e30))
-def test_numbers_are_compared_as_python_does(value, limit):
-    signs = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}
-    for sign, compare in signs.items():
-        assert Where.of(f"x{sign}{limit}").holds({"x": (value,)}) == compare(value, limit)
+@settings(max_examples=25)
+@given(
+    st.lists(st.integers() | st.floats(allow_nan=False), min_size=1, max_size=8),
+    st.integers() | st.floats(-1e30, 1e30),
+)
+def test_numbers_are_compared_as_python_does(tmp_path, drawn, limit):
+    values = [*drawn, limit]
+    states = [asked(n, instance={"extra_data": {"x": value}}) for n, value in enumerate(values)]
+    run = compat.open_run(make_run(tmp_path, states))
+
+    for sign, compare in {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}.items():
+        rows, _ = table(run, columns=["extra_data.x"], where=f"extra_data.x{sign}{limit}")
+        assert column(rows, "extra_data.x") == [value for value in values if compare(value, limit)]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +141,19 @@ def test_a_condition_on_a_column_that_no_row_has_gets_a_warning(run, where):
 
 def test_a_column_is_not_called_unknown_because_another_condition_kept_nothing(run):
     assert "the column" not in table(run, where=["model=other", "data.n!=1", "stats.f1>0"])[1]
+    assert "the column" not in table(run, where=["split=none", "data.n!=1", "stats.f1!=0"])[1]
+
+
+def test_a_column_is_known_however_late_in_the_runs_it_comes(tmp_path):
+    late = [asked(300, instance={"split": "valid", "data": {"tags": []}})]
+    for number in range(12):
+        states = [*map(asked, range(300)), *late] if number == 11 else [asked(0)]
+        entries = [scored(300, split="valid", rare=1)] if number == 11 else None
+        make_run(tmp_path / f"run{number}", states, entries)
+
+    rows, warned = table(tmp_path, where=["split=test", "data.tags!=x", "stats.rare!=1"])
+
+    assert (len(rows), warned) == (311, "")
 
 
 def test_the_other_tables_take_conditions_on_their_own_columns(run):
@@ -151,17 +170,20 @@ def test_the_other_tables_take_conditions_on_their_own_columns(run):
 @pytest.mark.parametrize(
     ("by", "expected"),
     [
-        ("data.tags", [("easy", "new"), None, ("new",), None]),
-        ("completion", [("Yes",), ("Yes",), ("Yes", "No"), ("Yes",)]),
-        ("temperature", [(0.0,)] * 4),
-        ("stop_sequences", [(["\n", "."],)] * 4),
-        ("data.a=b c", [None, ("x",), None, None]),
+        ("data.tags", {"a": ["easy", "new"], "b": [None], "c": ["new"]}),
+        ("completion", {"a": ["Yes"], "b": ["Yes"], "c": ["No", "Yes"]}),
+        ("temperature", {name: [0.0] for name in "abc"}),
+        ("stop_sequences", {name: [["\n", "."]] for name in "abc"}),
+        ("data.a=b c", {"a": [None], "b": ["x"], "c": [None]}),
     ],
 )
 def test_the_values_of_a_list_a_request_or_a_setting(run, by, expected):
-    instances = read_instances(run, Query.of("f1", [by])).instances
+    found = {}
+    for part in compat.summarize(run, metric="f1", by=["instance_id", "split", by]).slices:
+        assert part.count == 1
+        found.setdefault(part.by["instance_id"], []).append(part.by[by])
 
-    assert [instance.values.get(by) for instance in instances] == expected
+    assert repr(found) == repr(expected)
 
 
 @pytest.mark.parametrize(
@@ -199,18 +221,30 @@ def test_the_function_exports_what_the_command_does(cli, run, tmp_path):
     assert len(compat.frame(run, where="split=valid", group="quiz")) == 1
 
 
-def test_a_pattern_with_many_stars_ends(run):
-    selection = ColumnSelection(["data." + "*a" * 3000 + "b", "*" * 30 + "x"], ["data"])
+def test_a_pattern_with_many_stars_ends(tmp_path):
+    run = make_run(tmp_path, [asked("a", instance={"data": {"a" * 5000: 1}})])
+    names = ["data." + "*a" * 3000 + "b", "*" * 30 + "x", "*" * 30 + "_id"]
 
-    assert not selection.wants("data." + "a" * 5000)
-    assert table(run, "records", columns=["*" * 30 + "_id"])[0][0] == {"instance_id": "a"}
+    assert list(table(run, columns=names)[0][0]) == ["instance_id", "train_trial_index"]
 
 
-@given(st.text("ab*", max_size=6), st.text("ab", max_size=6))
-def test_a_star_stands_for_any_text(pattern, key):
-    selection = ColumnSelection([f"data.x{pattern}"], ["data"])
+@given(st.text("ab*?", max_size=6))
+def test_a_star_stands_for_any_text(tmp_path, pattern):
+    keys = ["x" + "".join(letters) for size in range(6) for letters in product("ab", repeat=size)]
+    run = make_run(tmp_path, [asked("a", instance={"data": dict.fromkeys(keys, 1)})])
 
-    assert selection.wants(f"data.x{key}") == fnmatch.fnmatchcase(key, pattern)
+    (row,), _ = table(run, columns=[f"data.x{pattern}"])
+
+    expression = re.escape(f"x{pattern}").replace(r"\*", ".*")
+    assert list(row) == [f"data.{key}" for key in keys if re.fullmatch(expression, key)]
+
+
+def test_a_quoted_comma_ends_no_name(cli, run, tmp_path):
+    names = 'split, data["a,b"]'
+
+    result = cli("export", run.path, "--out", tmp_path / "a.csv", "--columns", names, report=True)
+
+    assert result.report["columns"] == ["split", 'data["a,b"]']
 
 
 PIECES = [
@@ -238,7 +272,7 @@ values = st.recursive(
 @pytest.mark.filterwarnings("ignore::compat.CompatWarning")
 def test_any_name_or_condition_gives_a_result_or_a_clear_error(run, name, text, anything):
     for attempt in (
-        lambda: list(compat.rows(run, columns=split_names(name))),
+        lambda: list(compat.rows(run, columns=name.split(","))),
         lambda: list(compat.rows(run, columns=["split"], where=f"{name}={text}")),
         lambda: list(
             compat.rows(run, columns=["split"], where=[f"data.n={text}", f"stats.{name}="])
@@ -254,9 +288,9 @@ def test_a_long_list_gives_each_of_its_items(tmp_path):
     state = asked("a", instance={"data": {"tides": [n // 2 for n in range(10_000)]}})
     run = make_run(tmp_path, [state], [scored("a", f1=1)])
 
-    (instance,) = read_instances(compat.open_run(run), Query.of("f1", ["data.tides"])).instances
+    slices = compat.summarize(run, metric="f1", by="data.tides").slices
 
-    assert instance.values == {"data.tides": tuple(range(5000))}
+    assert [(part.by["data.tides"], part.count) for part in slices] == [(n, 1) for n in range(5000)]
 
 
 @pytest.mark.parametrize(
