@@ -58,9 +58,9 @@ def write_run(folder: Path, instances: int, seed: int) -> None:
     record = state["request_states"][0]
     first = entries[0]["instance_id"], 0, None
     entries = [
-        each
-        for each in entries
-        if (each["instance_id"], each["train_trial_index"], each.get("perturbation")) == first
+        entry
+        for entry in entries
+        if (entry["instance_id"], entry["train_trial_index"], entry.get("perturbation")) == first
     ]
 
     def words(count: int) -> str:

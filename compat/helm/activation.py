@@ -1,4 +1,4 @@
-"""How the patches reach HELM: a start-up hook in the environment, and an import hook in a process.
+"""Applies patches to HELM: in every process of an environment, or in this one.
 
 Each patch is applied when HELM imports its module, since importing them all takes seconds.
 """
@@ -21,8 +21,8 @@ from compat.errors import CompatError, in_file
 SUMMARIZER = "helm.benchmark.presentation.summarize"
 _WAITING: dict[str, list["Patch"]] = {}
 _HOOK_NAME = "helm-compat-extension.pth"
-# Every Python process of an enabled environment runs this. Its copy outlives upgrades and
-# uninstalls, so it relies on `install` alone, and imports nothing until HELM is imported.
+# Every Python process of an enabled environment runs this. It stays there after an upgrade or an
+# uninstall, so it relies on `install` alone, and imports nothing until HELM is imported.
 _HOOK = """\
 class StartupHook:
     def find_spec(self, name, path=None, target=None):
@@ -152,7 +152,7 @@ class _WatchedPackage(ModuleType):
 
 
 def check_helm(patches: Sequence[Patch]) -> None:
-    """Name all that the installed HELM lacks, from its source and without importing it."""
+    """Raise ``CompatError`` if HELM lacks something to patch. This only reads its source."""
     names_in = cache(lambda module: set(defined_names(helm_source(module))))
     missing = [
         f"{patch.module}.{patch.name}"

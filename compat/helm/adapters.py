@@ -1,6 +1,7 @@
-"""Custom adapters: from ``AdapterSpec.method`` to a class, and the built-in method it acts as.
+"""Custom adapters, which ``AdapterSpec.method`` names by their class.
 
-HELM's metrics, run expanders and display files go by the method's name, so they are shown that one.
+HELM's metrics, run expanders and display files branch on the name of the method. They are shown
+the built-in method that the adapter behaves like.
 """
 
 import importlib
@@ -60,16 +61,16 @@ def behaves_like(adapter: Any, spec: Any) -> Any:
 
 def with_adapter(run_spec: Any, method: str) -> Any:
     """Give a run the adapter that its entry names, in place of the one its function chose."""
-    spec, acts_as = run_spec.adapter_spec, None
+    spec, built_in = run_spec.adapter_spec, None
     chosen = spec.behaves_like if is_class_name(spec.method) else spec.method
     if is_class_name(method):
         declared, is_explicit = _declared_method(adapter_class(method))
         # The scenario's method cannot score the requests of an adapter of another kind.
         other_kind = declared and not {declared, chosen} <= _ASK_FOR_ONE_REPLY
-        acts_as = declared if is_explicit or other_kind else chosen
-    changed = replace(spec, method=method, behaves_like=acts_as)
+        built_in = declared if is_explicit or other_kind else chosen
+    changed = replace(spec, method=method, behaves_like=built_in)
     run_spec = with_behaves_like(replace(run_spec, adapter_spec=changed))
-    return _with_settings_for(run_spec, acts_as or method, chosen)
+    return _with_settings_for(run_spec, built_in or method, chosen)
 
 
 def _with_settings_for(run_spec: Any, kind: str, chosen: str | None) -> Any:
@@ -194,11 +195,12 @@ def _with_method(holder: Any, method: str) -> Any:
 
 
 def _as_built_in(holder: Any, request_states: Iterable[Any] = ()) -> Any:
-    """Copy a run spec or scenario state, with ``behaves_like`` or a guess as its method."""
+    """Copy a run spec or scenario state, with the built-in method in place of the class."""
     return _with_method(holder, holder.adapter_spec.behaves_like or _method_of(request_states))
 
 
 def _method_of(request_states: Iterable[Any]) -> str:
+    """The built-in method that makes such requests, for an adapter that declares none."""
     modes = {state.request_mode for state in request_states if state.reference_index is not None}
     if "calibration" in modes:
         return "multiple_choice_separate_calibrated"

@@ -38,7 +38,7 @@ def checked(adapt: Any, run: ActiveRun) -> Any:
             _check_max_tokens(states, run.spec)
             _check_perturbations(instances, states, run)
         check_parts(adapted)
-        for score_by in metrics.asked_of(run.spec, metrics.ScoreBy):
+        for score_by in metrics.metrics_of_class(run.spec, metrics.ScoreBy):
             metrics.check_path(score_by.path, adapted)
         return states
 
@@ -134,15 +134,15 @@ def _check_ids(states: list[Any]) -> None:
 
 
 def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun) -> None:
-    """Refuse a perturbed copy that is asked exactly as its original, and would score the same."""
+    """Refuse a perturbed copy with the same requests as its original, and so the same score."""
     if not any(instance.perturbation for instance in instances):
         return
     calls = run.calls.by_state(states)
     # The requests by instance id and perturbation, and those of all instances under the id None.
     requests: dict[Any, list[Any]] = defaultdict(list)
     for position, state in enumerate(states):
-        for asked in (*calls.get(position, ()), state):
-            request = replace(asked.request, random=None)
+        for call_or_state in (*calls.get(position, ()), state):
+            request = replace(call_or_state.request, random=None)
             if request.messages:  # A model reads them in place of the prompt.
                 request = replace(request, prompt="")
             requests[state.instance.id, state.instance.perturbation].append(request)
@@ -158,8 +158,8 @@ def _check_perturbations(instances: list[Any], states: list[Any], run: ActiveRun
         # If the adapter made instances of its own from this one, compare all the requests.
         key = copy.id if requests[copy.id, copy.perturbation] else None
         of_copy = requests[key, copy.perturbation]
-        is_asked_alike = of_copy and of_copy == requests[key, None]
-        if is_asked_alike and not any(copy.input.text in text for text in other_texts):
+        has_same_requests = of_copy and of_copy == requests[key, None]
+        if has_same_requests and not any(copy.input.text in text for text in other_texts):
             raise CompatError(
                 f"the perturbation {copy.perturbation.name} changed the input of instance "
                 f"{copy.id}, but {run.spec.adapter_spec.method} makes the same requests for it, so "
@@ -174,7 +174,7 @@ def _contents(part: Any) -> tuple[Any, ...]:
 
 
 def check_metrics(metric_specs: list[Any], *, import_helms: bool) -> None:
-    """Refuse a metric that cannot be built, or that does not know a score that it is to give.
+    """Refuse a metric that cannot be built, and an unknown name of a basic score.
 
     A user's metric is built. One of HELM's may load a model in its constructor, so it is only
     imported. Even that takes seconds, so without ``import_helms`` it is looked up in HELM's source.

@@ -47,7 +47,7 @@ def captured_log() -> Iterator[list[str]]:
 
 def is_in_users_code(error: BaseException, start: TracebackType | None = None) -> bool:
     """Whether the error or its cause passed through code that is not HELM's, ours or Python's."""
-    modules = map(_module, _links(start or error.__traceback__))
+    modules = map(_module, _entries(start or error.__traceback__))
     return (
         isinstance(error, SyntaxError)
         or any(name.partition(".")[0] not in _LIBRARY_PACKAGES for name in modules)
@@ -56,23 +56,23 @@ def is_in_users_code(error: BaseException, start: TracebackType | None = None) -
 
 
 def one_line(error: BaseException) -> str:
-    """What an error of HELM's says. Many are bare assertions, so those give their line of code."""
+    """An error as one line. A bare assertion has no message, so it gives its line of code."""
     if str(error):
         return f"{type(error).__name__}: {error}"[:400]
     return f"{type(error).__name__} at `{traceback.extract_tb(error.__traceback__)[-1].line}`"
 
 
-def _links(link: TracebackType | None) -> list[TracebackType]:
-    links = []
-    while link:
-        links.append(link)
-        link = link.tb_next
-    return links
+def _entries(entry: TracebackType | None) -> list[TracebackType]:
+    entries = []
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    return entries
 
 
-def _module(link: TracebackType) -> str:
+def _module(entry: TracebackType) -> str:
     """The name of a frame's module, also where ``python -m`` runs that as ``__main__``."""
-    names = link.tb_frame.f_globals
+    names = entry.tb_frame.f_globals
     return str(getattr(names.get("__spec__"), "name", None) or names.get("__name__", ""))
 
 
@@ -105,13 +105,13 @@ def _hook_into_exit() -> None:
 
 def _messages(error: BaseException) -> list[str]:
     """What to say in place of the traceback of an error that ends ``helm-run``, if anything."""
-    links = _links(error.__traceback__)
-    in_helm_run = [link for link in links if _module(link) == _HELM_RUN]
-    mains = [link for link in in_helm_run if link.tb_frame.f_code.co_name == "main"]
+    entries = _entries(error.__traceback__)
+    in_helm_run = [entry for entry in entries if _module(entry) == _HELM_RUN]
+    mains = [entry for entry in in_helm_run if entry.tb_frame.f_code.co_name == "main"]
     if not mains or is_in_users_code(error, mains[0]):
         return []
     if type(error).__name__ == "RunnerError" and _FAILURES:
         return [*dict.fromkeys(_FAILURES), str(error)]
     # HELM checks its flags against the run entries with plain exceptions.
-    about_flags = type(error) is Exception and _module(links[-1]) == _HELM_RUN
+    about_flags = type(error) is Exception and _module(entries[-1]) == _HELM_RUN
     return [str(error)] if isinstance(error, CompatError) or about_flags else []

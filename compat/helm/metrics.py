@@ -75,7 +75,7 @@ def class_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__name__}"
 
 
-def asked_of(run_spec: Any, cls: Any) -> list[Any]:
+def metrics_of_class(run_spec: Any, cls: Any) -> list[Any]:
     """An object for each entry of the run's metric specs that names ``cls``."""
     specs = run_spec.metric_specs
     return [cls(**spec.args) for spec in specs if spec.class_name == class_name(cls)]
@@ -83,11 +83,11 @@ def asked_of(run_spec: Any, cls: Any) -> list[Any]:
 
 def layout_of(run_spec: Any) -> Any:
     """The layout that the run asks to lift data by, or None."""
-    if not (asked := asked_of(run_spec, LiftData)):
+    if not (lifts := metrics_of_class(run_spec, LiftData)):
         return None
     from compat.steps.lift import BUILT_IN_LAYOUTS, read_layouts
 
-    file, scenario = asked[-1].layouts, run_spec.scenario_spec.class_name
+    file, scenario = lifts[-1].layouts, run_spec.scenario_spec.class_name
     layouts = BUILT_IN_LAYOUTS | (read_layouts(file) if file else {})
     if scenario not in layouts:
         known = ", ".join(sorted(name.rpartition(".")[2] for name in layouts))
@@ -155,7 +155,7 @@ def _leaves(instance: Any) -> dict[str, Any]:
 
 
 def _category_stats(metric: str, path: str, evaluations: list[Evaluation]) -> list[Any]:
-    sources = [done for done in evaluations if _named(metric, done.result.aggregated_stats)]
+    sources = [done for done in evaluations if _stats_named(metric, done.result.aggregated_stats)]
     if not sources:
         stats = (stat for done in evaluations for stat in done.result.aggregated_stats)
         names = sorted({stat.name.name for stat in stats if stat.count})
@@ -163,7 +163,7 @@ def _category_stats(metric: str, path: str, evaluations: list[Evaluation]) -> li
         raise CompatError(f"score_by.{metric} names no metric of the run{advice}")
     found = {}
     for source in sources:
-        if any(_named(metric, entry.stats) for entry in source.result.per_instance_stats):
+        if any(_stats_named(metric, entry.stats) for entry in source.result.per_instance_stats):
             _refuse_corpus_metric(metric, source.result)
             by_category = _averaged(metric, path, source)
         else:
@@ -181,10 +181,10 @@ def _refuse_corpus_metric(metric: str, result: Any) -> None:
     scored = [
         (entry.train_trial_index, stat)
         for entry in result.per_instance_stats
-        for stat in _named(metric, entry.stats)
+        for stat in _stats_named(metric, entry.stats)
         if entry.perturbation is None and stat.name.perturbation is None
     ]
-    for whole in _named(metric, result.aggregated_stats):
+    for whole in _stats_named(metric, result.aggregated_stats):
         if whole.name.perturbation is not None or not scored:
             continue
         # A metric of one's own may give the run a single score for all splits.
@@ -207,7 +207,7 @@ def _mean(scored: list[tuple[int, Any]]) -> float:
     return sum(sums[trial] / counts[trial] for trial in sums) / len(sums)
 
 
-def _named(metric: str, among: list[Any]) -> list[Any]:
+def _stats_named(metric: str, among: list[Any]) -> list[Any]:
     return [stat for stat in among if stat.name.name == metric and stat.count]
 
 
@@ -230,7 +230,7 @@ def _averaged(metric: str, path: str, source: Evaluation) -> Iterator[tuple[str,
     trials: dict[tuple[str, int], dict[Any, Any]] = defaultdict(dict)
     for entry in source.result.per_instance_stats:
         for category in categories[entry.instance_id, entry.perturbation]:
-            for stat in _named(metric, entry.stats):
+            for stat in _stats_named(metric, entry.stats):
                 whole_split = Stat(replace(stat.name, sub_split=None)).merge(stat)
                 merge_stat(trials[category, entry.train_trial_index], whole_split)
     totals: dict[str, dict[Any, Any]] = defaultdict(dict)
@@ -252,7 +252,7 @@ def _recomputed(metric: str, path: str, source: Evaluation) -> Iterator[tuple[st
         except Exception as error:  # Such as a division by zero in a small category.
             log_warning(f"{metric} could not be computed for {path}={category}: {error!r}")
             continue
-        yield from ((category, stat) for stat in _named(metric, result.aggregated_stats))
+        yield from ((category, stat) for stat in _stats_named(metric, result.aggregated_stats))
 
 
 def _category_name(value: Any) -> str:

@@ -35,7 +35,7 @@ _TOOLTIPS = {
 
 
 def list_data_as_annotations(read_state: Any, scenario_state_path: str) -> Any:
-    with _naming(scenario_state_path):
+    with _reading_file(scenario_state_path):
         scenario_state = read_state(scenario_state_path)
     panels = {instance: _panels(instance) for instance in scenario_state.instances}
     states = [
@@ -90,7 +90,7 @@ def _for_display(state: Any, panels: dict[str, dict[str, str]]) -> Any:
 
 def read_run_for_page(read_run: Any, summarizer: Any, run_path: str) -> Any:
     spec_file = os.path.join(run_path, "run_spec.json")
-    with _naming(spec_file):
+    with _reading_file(spec_file):
         run = read_run(summarizer, run_path)
         if run.run_spec.adapter_spec.args is not None:
             _respell_args(spec_file)
@@ -127,7 +127,7 @@ def _respell_args(spec_file: str) -> None:
 
 
 @contextmanager
-def _naming(file: str) -> Iterator[None]:
+def _reading_file(file: str) -> Iterator[None]:
     """Find our own error inside cattrs' nested exception groups, and raise it with the file."""
     try:
         yield
@@ -222,7 +222,7 @@ def merge_perturbations(get_unique_stat: Any, stats: list[Any], matcher: Any) ->
 
 def _category_stats(run: Any) -> Iterator[tuple[str, str, str, Any]]:
     """The metric, path, category and stat of each score by category."""
-    for score_by in metrics.asked_of(run.run_spec, metrics.ScoreBy):
+    for score_by in metrics.metrics_of_class(run.run_spec, metrics.ScoreBy):
         prefix = metrics.stat_prefix(score_by.metric, score_by.path)
         for stat in run.stats:
             if stat.name.name.startswith(prefix):
@@ -305,9 +305,9 @@ def _table(
         having = [run for run in runs if any(matcher.matches(stat.name) for stat in run.stats)]
         return summarizer.create_cell(having, matcher, **options)
 
-    quiet = copy(summarizer)
-    quiet.create_cell = create_cell
-    table = quiet.create_group_table(
+    without_warnings = copy(summarizer)
+    without_warnings.create_cell = create_cell
+    table = without_warnings.create_group_table(
         name=name,
         title=title,
         adapter_to_runs=rows,

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -140,7 +140,7 @@ def preview(
     from helm.benchmark.runner import set_benchmark_output_path
 
     notes, tokenizers = Notes(), LocalTokenizers()
-    with _quietly(notes):
+    with _collecting_log(notes):
         with captured_log():  # What HELM warns of here concerns every model, and not these runs.
             register_built_in_models()
             register_configs_from_directory(local_path)
@@ -159,7 +159,7 @@ def preview(
 
 
 @contextmanager
-def _quietly(notes: Notes) -> Iterator[None]:
+def _collecting_log(notes: Notes) -> Iterator[None]:
     """HELM's warnings become notes, and a failure within HELM becomes one message."""
     try:
         with captured_log() as warnings, redirect_stdout(sys.stderr):
@@ -179,7 +179,7 @@ def register_built_in_models() -> None:
     from helm.benchmark.model_deployment_registry import DEPLOYMENT_NAME_TO_MODEL_DEPLOYMENT
 
     if DEFAULT_MODEL not in DEPLOYMENT_NAME_TO_MODEL_DEPLOYMENT:
-        # HELM's choice of YAML reader takes a second over them.
+        # Read them with the YAML parser in C, since HELM's own choice takes a second.
         quick = partial(yaml.load, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         with patch.object(yaml, "safe_load", quick):
             register_builtin_configs_from_helm_package()
@@ -333,7 +333,7 @@ def _offline() -> Iterator[None]:
 
 
 class EstimatingTokenizer:
-    """Cuts text into pieces of about a token's length. It stands where HELM has a ``Context``."""
+    """Cuts text into pieces of about a token's length, in place of a missing tokenizer."""
 
     def tokenize(self, request: Any) -> Any:
         from helm.common.tokenization_request import TokenizationRequestResult, TokenizationToken
@@ -356,7 +356,7 @@ class LocalTokenizers:
 
     def __init__(self) -> None:
         self.estimated: list[str] = []
-        self._chosen: dict[str, Any] = {}
+        self._tokenizer = cache(self._choose)
 
     def tokenize(self, request: Any) -> Any:
         return self._tokenizer(request.tokenizer).tokenize(request)
@@ -364,12 +364,11 @@ class LocalTokenizers:
     def decode(self, request: Any) -> Any:
         return self._tokenizer(request.tokenizer).decode(request)
 
-    def _tokenizer(self, name: str) -> Any:
-        if name not in self._chosen:
-            own = _local_tokenizer(name)
-            self._chosen[name] = own or EstimatingTokenizer()
-            self.estimated += [] if own else [name]
-        return self._chosen[name]
+    def _choose(self, name: str) -> Any:
+        if own := _local_tokenizer(name):
+            return own
+        self.estimated.append(name)
+        return EstimatingTokenizer()
 
 
 def _local_tokenizer(name: str) -> Any:

@@ -20,9 +20,9 @@ from compat.errors import CompatError, describe
 from compat.model.notes import did_you_mean, some_of
 from compat.paths import Keys, json_path, parse_path
 from compat.storage.sheets import (
-    Row,
+    AmbiguousNumberError,
     Sheet,
-    TwoReadings,
+    SheetRow,
     WrittenFloat,
     decimal_mark,
     is_missing,
@@ -105,7 +105,7 @@ def read_questions(
             f"the column {answer} is empty in every row, so there is nothing to score"
         )
     used = {columns.input, columns.reference, columns.id, columns.split, *columns.choices, answer}
-    reading = _choice_reading(rows, columns) if columns.choices else None
+    named_by = _how_choices_are_named(rows, columns) if columns.choices else None
     instances = []
     for row in rows:
         others = [column for column in row.cells if column not in used]
@@ -113,7 +113,7 @@ def read_questions(
         has_sub_split = columns.export and "sub_split" in row.cells
         instance = Instance(
             Input(_text(row, columns.input)),
-            [Reference(Output(text), tags) for text, tags in _references(row, columns, reading)],
+            [Reference(Output(text), tags) for text, tags in _references(row, columns, named_by)],
             split=_split(row, columns.split) if columns.split else "test",
             sub_split=_text(row, "sub_split") if has_sub_split else None,
             id=_text(row, columns.id) if columns.id else None,
@@ -124,10 +124,10 @@ def read_questions(
         _check_ids(rows, columns.id)
     if all(instance.split == "train" for instance in instances):
         raise CompatError("every row is in the split train; put some in test, or leave out split=")
-    return instances, [_answer(row, answer, columns, reading) for row in rows] if answer else []
+    return instances, [_answer(row, answer, columns, named_by) for row in rows] if answer else []
 
 
-def _check_ids(rows: list[Row], column: str) -> None:
+def _check_ids(rows: list[SheetRow], column: str) -> None:
     first_with: dict[str, str] = {}
     for row in rows:
         instance_id = _text(row, column)
@@ -156,12 +156,12 @@ def _check_names(columns: FileColumns, answer: str | None, present: list[str]) -
             raise CompatError(f"the column {name} is in more than one of numbers, text and ignore")
 
 
-def _cell_error(row: Row, column: str, reason: str) -> CompatError:
+def _cell_error(row: SheetRow, column: str, reason: str) -> CompatError:
     return CompatError(f"{row.place}, column {column}: {reason}")
 
 
 @contextmanager
-def _in_cell(row: Row, column: str) -> Iterator[None]:
+def _in_cell(row: SheetRow, column: str) -> Iterator[None]:
     try:
         yield
     except CompatError as error:
@@ -174,7 +174,7 @@ def _decimal_mark_of(sheet: Sheet, column: str, columns: FileColumns) -> str | N
     return columns.decimal or decimal_mark(cell for cell in cells if isinstance(cell, str))
 
 
-def refuse_two_readings(sheet: Sheet, columns: FileColumns) -> None:
+def refuse_ambiguous_numbers(sheet: Sheet, columns: FileColumns) -> None:
     """Ask for ``decimal=`` where a number such as 1.000 could be one or a thousand.
 
     Only a new run entry is asked. A stored run without ``decimal`` read a point, and still does.
@@ -185,12 +185,12 @@ def refuse_two_readings(sheet: Sheet, columns: FileColumns) -> None:
             continue
         try:
             read_number(cell, delimiter=sheet.delimiter)
-        except TwoReadings as error:
+        except AmbiguousNumberError as error:
             advice = "say which mark starts the decimals, with decimal=point or decimal=comma"
             raise _cell_error(row, column, f"{error.reason}; {advice} in the run entry") from None
 
 
-def _converted(row: Row, columns: FileColumns, decimal_marks: dict[str, str]) -> Row:
+def _converted(row: SheetRow, columns: FileColumns, decimal_marks: dict[str, str]) -> SheetRow:
     """The row without its empty and ignored cells, and the others as the run entry asks."""
     cells = {}
     for column, value in row.cells.items():
@@ -205,7 +205,7 @@ def _converted(row: Row, columns: FileColumns, decimal_marks: dict[str, str]) ->
                 value = _map_leaves(value, _as_text)
         if value is not None:
             cells[column] = value
-    return Row(row.place, cells)
+    return SheetRow(row.place, cells)
 
 
 def _map_leaves(value: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
@@ -243,11 +243,11 @@ def _as_text(value: Any) -> str:
     return str(value.isoformat() if hasattr(value, "isoformat") else value)
 
 
-def _data(row: Row, columns: list[str]) -> dict[str, Any]:
+def _data(row: SheetRow, columns: list[str]) -> dict[str, Any]:
     return {column: _data_value(row, column) for column in columns}
 
 
-def _data_value(row: Row, column: str) -> Any:
+def _data_value(row: SheetRow, column: str) -> Any:
     with _in_cell(row, column):
         value = _map_leaves(row.cells[column], _plain)
         try:
@@ -265,7 +265,7 @@ def _plain(leaf: Any) -> Any:
     return float(leaf) if type(leaf) is WrittenFloat else leaf
 
 
-def _texts(row: Row, column: str) -> list[str]:
+def _texts(row: SheetRow, column: str) -> list[str]:
     """The text of a cell, or of each item if it holds a list."""
     value = row.cells.get(column)
     items = value if isinstance(value, list) else [value]
@@ -277,13 +277,13 @@ def _texts(row: Row, column: str) -> list[str]:
     return [_as_text(item) for item in items]
 
 
-def _text(row: Row, column: str) -> str:
+def _text(row: SheetRow, column: str) -> str:
     if isinstance(row.cells.get(column), list):
         raise _cell_error(row, column, "expected text, found a list")
     return _texts(row, column)[0]
 
 
-def _split(row: Row, column: str) -> str:
+def _split(row: SheetRow, column: str) -> str:
     written = _text(row, column)
     if (split := _SPLITS.get(written.strip().lower())) is None:
         advice = "use train, valid or test, or leave out split= to keep the column as data"
@@ -291,7 +291,9 @@ def _split(row: Row, column: str) -> str:
     return split
 
 
-def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tuple[str, list[str]]]:
+def _references(
+    row: SheetRow, columns: FileColumns, named_by: str | None
+) -> list[tuple[str, list[str]]]:
     if columns.reference is None:
         return []
     if columns.export and columns.reference == _ALL_REFERENCES:
@@ -302,20 +304,20 @@ def _references(row: Row, columns: FileColumns, reading: str | None) -> list[tup
             f"use reference={_ALL_REFERENCES}, which takes them all with their tags"
         )
     correct = _correct_answers(row, columns.reference)
-    if reading is None:
+    if named_by is None:
         return [(text, [CORRECT_TAG]) for text in correct]
     return [
-        (choice.text, [CORRECT_TAG] if getattr(choice, reading) in correct else [])
+        (choice.text, [CORRECT_TAG] if getattr(choice, named_by) in correct else [])
         for choice in _choices(row, columns.choices)
     ]
 
 
-def _correct_answers(row: Row, column: str) -> list[str]:
+def _correct_answers(row: SheetRow, column: str) -> list[str]:
     # HELM strips an answer before it compares, so a reference with a space at an end never matches.
     return [text.strip() for text in _texts(row, column)]
 
 
-def _answer(row: Row, column: str, columns: FileColumns, reading: str | None) -> StoredAnswer:
+def _answer(row: SheetRow, column: str, columns: FileColumns, named_by: str | None) -> StoredAnswer:
     """An empty cell is an empty answer. A choice may be named in any way that a reference may."""
     cell = row.cells.get(column)
     if isinstance(cell, (dict, list)):
@@ -323,29 +325,29 @@ def _answer(row: Row, column: str, columns: FileColumns, reading: str | None) ->
     text = "" if is_missing(cell) else _as_text(cell)
     if columns.export and column == "completion" and _is_exported_multiple_choice(row):
         return StoredAnswer(text, _as_text(row.cells.get("mapped_output", "")).strip())
-    if reading is None:
+    if named_by is None:
         return StoredAnswer(text)
-    # If "A" is the text of one choice and the letter of another, the references' reading decides.
-    for way, choice in product((reading, *_Choice._fields), _choices(row, columns.choices)):
+    # If "A" is the text of one choice and the letter of another, the references' way decides.
+    for way, choice in product((named_by, *_Choice._fields), _choices(row, columns.choices)):
         if getattr(choice, way) == text.strip():
             return StoredAnswer(text, choice.text)
     return StoredAnswer(text, "")
 
 
-def _choice_reading(rows: list[Row], columns: FileColumns) -> str:
+def _how_choices_are_named(rows: list[SheetRow], columns: FileColumns) -> str:
     """How the references name the correct choices: by ``text``, ``column`` or ``letter``.
 
-    One reading must fit the whole file, or a choice whose text is "A" could pass for the letter.
+    One way must fit the whole file, or a choice whose text is "A" could pass for the letter.
     """
     assert columns.reference is not None
     answers = [_correct_answers(row, columns.reference) for row in rows]
     choices = [_choices(row, columns.choices) for row in rows]
     misses = []
-    for reading in _Choice._fields:
-        names = [{getattr(choice, reading) for choice in of_row} for of_row in choices]
+    for named_by in _Choice._fields:
+        names = [{getattr(choice, named_by) for choice in of_row} for of_row in choices]
         fits = [set(given) <= known for given, known in zip(answers, names, strict=True)]
         if all(fits):
-            return reading
+            return named_by
         misses.append((fits.count(False), fits.index(False)))
     _, index = min(misses)
     raise CompatError(
@@ -363,7 +365,7 @@ class _Choice(NamedTuple):
     letter: str
 
 
-def _choices(row: Row, columns: list[str]) -> list[_Choice]:
+def _choices(row: SheetRow, columns: list[str]) -> list[_Choice]:
     filled = [column for column in columns if column in row.cells]
     texts = [(text.strip(), column) for column in filled for text in _texts(row, column)]
     if not 2 <= len(texts) <= len(string.ascii_uppercase):
@@ -386,13 +388,13 @@ def is_export(sheet: Sheet) -> bool:
     return "references[0].text" in present or {"fingerprint", "instance_id"} <= present
 
 
-def _is_exported_multiple_choice(row: Row) -> bool:
+def _is_exported_multiple_choice(row: SheetRow) -> bool:
     """Whether the completion is a label, which has a ``mapped_output`` if a choice has it."""
     method = str(row.cells.get("method"))
     return "mapped_output" in row.cells or method.startswith("multiple_choice")
 
 
-def _exported_references(row: Row) -> list[tuple[str, list[str]]]:
+def _exported_references(row: SheetRow) -> list[tuple[str, list[str]]]:
     references = [
         (_text(row, column).strip(), _exported_tags(row, column))
         for column in row.cells
@@ -403,7 +405,7 @@ def _exported_references(row: Row) -> list[tuple[str, list[str]]]:
     return references
 
 
-def _exported_tags(row: Row, column: str) -> list[str]:
+def _exported_tags(row: SheetRow, column: str) -> list[str]:
     """The tags of the reference whose text is in ``column``. Metrics such as BBQ's read them."""
     pattern = re.escape(column.removesuffix(".text")) + r"\.tags\[(\d{1,4})\]"
     matches = filter(None, (re.fullmatch(pattern, name) for name in row.cells))
@@ -416,13 +418,13 @@ def _exported_tags(row: Row, column: str) -> list[str]:
     return tags if CORRECT_TAG in tags else [CORRECT_TAG, *tags]
 
 
-def _is_marked_correct(row: Row, column: str) -> bool:
+def _is_marked_correct(row: SheetRow, column: str) -> bool:
     """Whether the export does not say that the reference is wrong. A spreadsheet writes FALSE."""
     mark = row.cells.get(f"{column.removesuffix('.text')}.is_correct")
     return str(mark).lower() != "false"
 
 
-def _exported_data(row: Row, others: list[str], columns: FileColumns) -> dict[str, Any]:
+def _exported_data(row: SheetRow, others: list[str], columns: FileColumns) -> dict[str, Any]:
     """The ``data`` that the exported instance had, and the other columns that the entry names."""
     named = {*columns.numbers, *columns.json, *columns.text}
     leaves = {}
@@ -450,7 +452,7 @@ def _unflatten(leaves: dict[Keys, Any], depth: int) -> Any:
     return {str(key): _unflatten(child, depth + 1) for key, child in children.items()}
 
 
-def _check_exported_answers(rows: list[Row], answer: str) -> None:
+def _check_exported_answers(rows: list[SheetRow], answer: str) -> None:
     """Refuse an export whose rows are not one run's answers to its own questions."""
     from compat.steps.lift import HIDDEN_TEXT
 

@@ -67,8 +67,8 @@ def check_all_first(run_all: Any, runner: Any, run_specs: list[Any]) -> Any:
 
 
 def _needs_extension(run_spec: Any) -> bool:
-    asked = (metrics.asked_of(run_spec, cls) for cls in (metrics.LiftData, metrics.ScoreBy))
-    return Variant.of(run_spec).is_extended or any(asked) or is_from_file(run_spec)
+    ours = (metrics.metrics_of_class(run_spec, cls) for cls in (metrics.LiftData, metrics.ScoreBy))
+    return Variant.of(run_spec).is_extended or any(ours) or is_from_file(run_spec)
 
 
 def check_before_slurm(run_all: Any, runner: Any, run_specs: list[Any]) -> Any:

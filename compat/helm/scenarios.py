@@ -107,7 +107,7 @@ def from_file(
             # HELM scores each split apart, so pooling them would give another score than the run's.
             if answer and "split" in sheet.columns and "split" not in columns.get("ignore", ()):
                 columns.setdefault("split", "split")
-        questions.refuse_two_readings(sheet, FileColumns(**columns))
+        questions.refuse_ambiguous_numbers(sheet, FileColumns(**columns))
         instances, _ = questions.read_questions(sheet, FileColumns(**columns), answer)
     names = list(dict.fromkeys(read_names(metrics or "exact_match")))
     classes = [name for name in names if "." in name]

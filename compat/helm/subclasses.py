@@ -84,7 +84,7 @@ def _is_cached(obj: Any, name: str) -> bool:
 
 
 def check_parts(instances: list[Any]) -> None:
-    """Say what will not reach the files, before the model is called."""
+    """Refuse a field that JSON cannot hold, and warn of an attribute that no file will have."""
     from helm.common.general import asdict_without_nones
 
     unsaved = set()
@@ -145,7 +145,7 @@ def _keeping_classes(apply: Any) -> Any:
         perturbed = apply(perturbation, instance, *args, **kwargs)
         if not any(_is_subclassed(part) for _, part in parts_of(instance)):
             return perturbed
-        # A contrast set's input is the scenario's own, and the original's fields are not its.
+        # Parts that the instance already had, such as a contrast set's input, stay as they are.
         return _restored(instance, perturbed, {id(part) for _, part in parts_of(instance)})
 
     return apply_and_restore
@@ -213,7 +213,7 @@ def add_outline(instance: Any, raw: dict[str, Any]) -> None:
 
 
 def _outline(value: Any) -> dict[str, Any]:
-    """What JSON does not say of a value. It is empty for plain JSON."""
+    """The Python types within a value, which its JSON loses. It is empty for plain JSON."""
     cls = type(value)
     name = f"{cls.__module__}:{cls.__qualname__}"
     if dataclasses.is_dataclass(value):
@@ -259,14 +259,14 @@ def _rebuild(raw: Any, outline: dict[str, Any]) -> Any:
     return obj
 
 
-def _loaded_class(name: str, is_of_its_kind: Any) -> Any:
+def _loaded_class(name: str, is_expected_kind: Any) -> Any:
     module, _, path = name.partition(":")
     cls = reduce(
         lambda owner, key: getattr(owner, "__dict__", {}).get(key),
         path.split("."),
         sys.modules.get(module),
     )
-    if not (isinstance(cls, type) and is_of_its_kind(cls)):
+    if not (isinstance(cls, type) and is_expected_kind(cls)):
         raise UnusableCacheError(f"the scenario's module does not define or import {name}")
     return cls
 
@@ -275,7 +275,7 @@ def read_with_classes(dacite: Any) -> Any:
     from helm.benchmark.augmentations.perturbation_description import PerturbationDescription
 
     def without_outline(cls: Any, raw: dict[str, Any]) -> Any:
-        # A hook must not meet its own class again, and parts hold only the classes before them.
+        # Hook only the classes that `cls` can hold, since a hook for `cls` would call itself.
         inner = base_classes()[: base_classes().index(cls)]
         hooks = {base: partial(without_outline, base) for base in inner}
         config = dacite.Config(type_hooks=hooks | {PerturbationDescription: read_description})

@@ -36,7 +36,7 @@ _LONGEST_NUMBER = 300
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     """A row's cells by column, and its place in the file, such as ``"line 3"``."""
 
     place: str
@@ -50,7 +50,7 @@ class Sheet(NamedTuple):
     """
 
     columns: list[str]
-    rows: list[Row]
+    rows: list[SheetRow]
     notes: list[str]
     delimiter: str | None = None
 
@@ -66,7 +66,7 @@ class WrittenFloat(float):
         return number
 
 
-class TwoReadings(CompatError):
+class AmbiguousNumberError(CompatError):
     """A number such as 1.000, which is one or a thousand."""
 
 
@@ -85,8 +85,8 @@ def read_number(
 ) -> int | float | None:
     """The finite number that a cell spells, or None. ``decimal`` is ``"."`` or ``","``.
 
-    Without it, a number that either mark could have written raises ``TwoReadings``. Only a file
-    that is not comma-separated can have ``1.000`` for a thousand.
+    Without it, a number that either mark could have written raises ``AmbiguousNumberError``.
+    Only a file that is not comma-separated can have ``1.000`` for a thousand.
 
     >>> read_number("0,5"), read_number("1.000", ","), read_number("1.000", None, ",")
     (0.5, 1000, 1.0)
@@ -98,7 +98,7 @@ def read_number(
         return with_comma if with_point is None else with_point
     if "," not in text and delimiter in (None, ","):
         return with_point
-    raise TwoReadings(f"{describe(text)} may be {with_point:g} or {with_comma:g}")
+    raise AmbiguousNumberError(f"{describe(text)} may be {with_point:g} or {with_comma:g}")
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
@@ -154,7 +154,7 @@ def parse_json(text: str) -> Any:
 def _json(lines: list[str]) -> Sheet:
     if next(line for line in lines if line.strip()).lstrip().startswith("["):
         items = enumerate(parse_json("".join(lines)), 1)
-        rows = [Row(f"item {number}", item) for number, item in items]
+        rows = [SheetRow(f"item {number}", item) for number, item in items]
     else:
         rows = [_json_line(n, line) for n, line in enumerate(lines, 1) if line.strip()]
     for place, cells in rows:
@@ -163,9 +163,9 @@ def _json(lines: list[str]) -> Sheet:
     return Sheet(list(dict.fromkeys(key for row in rows for key in row.cells)), rows, [])
 
 
-def _json_line(number: int, line: str) -> Row:
+def _json_line(number: int, line: str) -> SheetRow:
     try:
-        return Row(f"line {number}", parse_json(line.strip()))
+        return SheetRow(f"line {number}", parse_json(line.strip()))
     except CompatError as error:
         reason = error.reason.replace("line 1 ", "")
         raise CompatError(f"line {number}: {reason}; write one whole object on each line") from None
@@ -183,7 +183,9 @@ def _parquet(content: bytes) -> Sheet:
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CompatError(f"not a readable Parquet file: {error}") from None
     _refuse_repeated(table.column_names)
-    return Sheet(table.column_names, [Row(f"row {n}", row) for n, row in enumerate(cells, 1)], [])
+    return Sheet(
+        table.column_names, [SheetRow(f"row {n}", row) for n, row in enumerate(cells, 1)], []
+    )
 
 
 def _csv(lines: list[str], wanted: list[str]) -> Sheet:
@@ -210,7 +212,7 @@ def _csv(lines: list[str], wanted: list[str]) -> Sheet:
         if cells == header:
             raise CompatError(f"line {line} repeats the header; remove that line")
         texts = map(_without_added_quote if is_exported else _with_plain_line_breaks, cells)
-        rows.append(Row(f"line {line}", dict(zip(columns, texts, strict=False))))
+        rows.append(SheetRow(f"line {line}", dict(zip(columns, texts, strict=False))))
     titled = any(line.strip(f"{_DELIMITERS} \r\n") for line in lines[:start])
     notes = [f"the header is on line {start + 1}, and what is above it is not read"]
     return Sheet(columns, rows, notes if titled else [], delimiter)

@@ -1,4 +1,4 @@
-"""What each column holds. Columns come in groups, so that one nobody asked for costs nothing."""
+"""What each column holds. Columns come in groups, and only the wanted groups are computed."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -32,7 +32,7 @@ def root_of(name: str) -> str:
 
 def run_columns(run: RunFolder) -> Row:
     spec, adapter = run.spec, run.spec.adapter_spec
-    # An adapter spec that only the run's name gives has empty texts for what is not known.
+    # Without a stored adapter spec, an empty text means that the value is not known.
     unknown = None if run.adapter_spec is None else ""
     return {
         "suite": run.suite,

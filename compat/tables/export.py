@@ -25,7 +25,7 @@ from compat.storage.urls import as_location, parent_of
 from compat.tables.columns import Row
 from compat.tables.labels import LabelSource
 from compat.tables.metric_sources import Metrics
-from compat.tables.rows import Block, Table, TableReader
+from compat.tables.rows import Block, TableName, TableReader
 from compat.tables.where import Conditions
 from compat.values import finite_json
 from compat.workers import Workers
@@ -89,7 +89,7 @@ class ExportReport:
 
 def rows(
     runs: Runs,
-    table: Table = "records",
+    table: TableName = "records",
     *,
     columns: Iterable[str] | None = None,
     **options: "Unpack[TableOptions]",
@@ -116,7 +116,7 @@ def rows(
 
 def frame(
     runs: Runs,
-    table: Table = "records",
+    table: TableName = "records",
     *,
     columns: Iterable[str] | None = None,
     jobs: int | None = 1,
@@ -158,7 +158,7 @@ def frame(
 def export(
     runs: Runs,
     out: str | os.PathLike[str],
-    table: Table = "records",
+    table: TableName = "records",
     *,
     columns: Iterable[str] | None = None,
     jobs: int | None = 1,
@@ -324,7 +324,7 @@ def _write_parquet(
 
 
 def _row_groups(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
-    """The writer remembers every column of every group, so wide tables need large groups."""
+    """Groups of about one size in memory. Small ones cost more, since each adds metadata."""
     group: list[Row] = []
     size = 0
     for row in rows:

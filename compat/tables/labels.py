@@ -12,9 +12,9 @@ from compat.model.notes import counted, did_you_mean, some_of
 from compat.paths import flatten
 from compat.storage.locations import open_bytes
 from compat.storage.sheets import (
-    Row,
+    AmbiguousNumberError,
     Sheet,
-    TwoReadings,
+    SheetRow,
     decimal_mark,
     is_missing,
     read_number,
@@ -42,7 +42,7 @@ _REQUEST_KEYS = re.compile(r"reference_index|request_mode|perturbation\..*")
 # How R, spreadsheets and people write a missing number.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "-"}
 _BOOLEANS = {"true": True, "false": False}
-# Such as a postcode, which is no number.
+# A cell with a leading zero, such as a postcode, is no number.
 _LEADING_ZERO = re.compile(r"\s*0\d")
 
 
@@ -90,7 +90,7 @@ class Labels:
             for name in names:
                 self._convert(sheet, name)
 
-        self._rows: dict[_Key, list[Row]] = {}
+        self._rows: dict[_Key, list[SheetRow]] = {}
         for row in sheet.rows:
             key = tuple(_key_text(row.cells.get(name)) for name in self.keys)
             self._rows.setdefault(key, []).append(row)
@@ -121,7 +121,7 @@ class Labels:
         except CompatError as error:
             (column,) = flatten({"labels": {name: None}})
             self._why_text[column] = error.reason
-            if isinstance(error, TwoReadings):
+            if isinstance(error, AmbiguousNumberError):
                 self._notes.append(f"the column {name} is read as text, since {error.reason}")
         for row, text in zip(sheet.rows, texts, strict=True):
             row.cells[name] = values.get(text)
@@ -210,7 +210,7 @@ def _sheet_of_frame(frame: Any) -> Sheet:
     if not frame.columns.is_unique:
         raise CompatError("two columns of the labels have one name; give each a name of its own")
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    rows = [Row(f"row {number}", cells) for number, cells in enumerate(records, 1)]
+    rows = [SheetRow(f"row {number}", cells) for number, cells in enumerate(records, 1)]
     return Sheet(list(frame.columns), rows, [])
 
 
@@ -225,7 +225,7 @@ def _renamed(sheet: Sheet) -> Sheet:
     if not names:
         return sheet
     rows = [
-        Row(row.place, {names.get(name, name): value for name, value in row.cells.items()})
+        SheetRow(row.place, {names.get(name, name): value for name, value in row.cells.items()})
         for row in sheet.rows
     ]
     return sheet._replace(columns=[names.get(name, name) for name in sheet.columns], rows=rows)
@@ -242,8 +242,8 @@ def _typed_values(places: Mapping[str, str], delimiter: str | None) -> dict[str,
     for text, place in places.items():
         try:
             number = None if _LEADING_ZERO.match(text) else read_number(text, mark, delimiter)
-        except TwoReadings as error:
-            raise TwoReadings(
+        except AmbiguousNumberError as error:
+            raise AmbiguousNumberError(
                 f"{error.reason}; save its numbers without thousands separators or trailing zeros"
             ) from None
         if number is None:
@@ -265,7 +265,7 @@ def _key_text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _merged(instance_id: str, rows: Sequence[Row], names: Sequence[str]) -> dict[str, Any]:
+def _merged(instance_id: str, rows: Sequence[SheetRow], names: Sequence[str]) -> dict[str, Any]:
     """The labels in the rows of one instance. An empty cell disagrees with nothing."""
     request_keys = [name for name in names if len(rows) > 1 and _REQUEST_KEYS.fullmatch(name)]
     requests = {tuple(repr(row.cells.get(name)) for name in request_keys) for row in rows}

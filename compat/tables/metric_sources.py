@@ -24,7 +24,7 @@ _FUNCTION_NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 
 class MetricError(CompatError):
-    """The user's function failed. That is no fault of one run, so it ends the whole work."""
+    """The user's function failed. Unlike a damaged run, that stops the command."""
 
 
 @dataclass

@@ -243,7 +243,7 @@ class RunPass:
         advance: Advance | None = None,
     ) -> None:
         self.run, self._query, self._warn, self._advance = run, query, warn, advance
-        # Unlike a method, this lets the adders warn without making a cycle of references.
+        # The adders keep this. A bound method would make a cycle, and callers pause the collector.
         self.warn: Callable[[str], None] = lambda text: warn(f"{run.path}: {text}")
         self.instances = empty_index(run)
         self._scored_settings = query.scored.of_run(run)
@@ -348,7 +348,7 @@ class RunPass:
 
     def finish(self) -> None:
         """Pass on the warnings of the scores and let go of them, once all have been asked for."""
-        # A tested stat may be one that only the instances have which another condition excluded.
+        # Look for the tested stats in the excluded instances too, before calling one unknown.
         if not self.tally.columns.issuperset(self._tested_stats):
             for number in range(len(self.instances.keys)):
                 self.meets(self.scores_of(number))

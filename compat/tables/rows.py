@@ -43,7 +43,7 @@ from compat.tables.where import Conditions
 from compat.workers import Workers
 
 T = TypeVar("T")
-Table = Literal["runs", "stats", "instances", "records", "calls"]
+TableName = Literal["runs", "stats", "instances", "records", "calls"]
 
 # The first words of each table's columns, apart from those of the run.
 TABLES = {
@@ -56,7 +56,7 @@ TABLES = {
 
 _ROWS_ARE = {"stats": "stats", "calls": "requests of call_model"}
 _ROWS_PER_BLOCK = 64
-# A worker holds the rows of a run until it hands them over, which this process need not do.
+# A worker holds all the rows of a run in memory, so larger runs are read in this process.
 _LARGEST_RUN_FOR_A_WORKER_BY_DEFAULT = 256 << 20
 _PLACEHOLDER = re.compile(r"\[(?:(encrypted_text)_\d+|redacted)\]")
 _ENCRYPTED = (

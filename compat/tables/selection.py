@@ -22,7 +22,7 @@ Values = dict[str, tuple[Any, ...]]
 SETTING_ROOTS = (*RUN_ROOTS, "spec")
 _ADAPTER_SETTINGS = [field.name for field in fields(AdapterSpec)]
 _SPEC_SETTINGS = [field.name for field in fields(RunSpec)]
-# These are columns themselves, so they do not stand for the columns nested under them.
+# Each of these names selects only its own column, and not those nested under it.
 _ALSO_A_COLUMN = {"completion", "finish_reason", "input", "perturbation"}
 
 

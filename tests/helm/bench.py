@@ -35,7 +35,7 @@ class Bench:
 
     def specs(self, *entries, **options):
         """The run specs that helm-run makes of run entries."""
-        entries = [RunEntry(each, priority=1, groups=None) for each in entries]
+        entries = [RunEntry(entry, priority=1, groups=None) for entry in entries]
         return helm_run.run_entries_to_run_specs(entries, **options)
 
     def summarize(self, suites=None, perturbation=None, win_rates=False, **group_fields):
@@ -63,5 +63,5 @@ class Bench:
 
     def stat(self, run, name):
         unperturbed = (s for s in self.read(run, "stats.json") if "perturbation" not in s["name"])
-        (stat,) = [each for each in unperturbed if each["name"]["name"] == name]
+        (stat,) = [stat for stat in unperturbed if stat["name"]["name"] == name]
         return stat

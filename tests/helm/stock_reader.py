@@ -30,7 +30,7 @@ LISTS = {
 
 def read_as_helm(name, text):
     if name == "input_instances.json":
-        return [dacite.from_dict(Instance, each) for each in json.loads(text)]
+        return [dacite.from_dict(Instance, raw) for raw in json.loads(text)]
     return from_json(text, OBJECTS.get(name) or List[LISTS[name]])  # noqa: UP006
 
 

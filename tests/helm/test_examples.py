@@ -49,7 +49,7 @@ def test_replies_join_the_history_and_the_category_chooses_the_judges_prompt(exa
 
 def test_gpt2_prefers_the_grammatical_sentence_of_each_pair(examples):
     run = "minimal_pairs:model=openai_gpt2"
-    shown = [each["request"]["prompt"] for each in read(examples / run / "display_requests.json")]
+    shown = [item["request"]["prompt"] for item in read(examples / run / "display_requests.json")]
     logprobs = [state["result"]["completions"][0]["logprob"] for state in states(examples, run)]
 
     assert prompts(examples, run)[:2] == [
@@ -71,7 +71,11 @@ def test_the_examiner_writes_the_instances(examples):
     instances = read(examples / run / "instances.json")
 
     assert prompts(examples, run) == [f"What is {q}?\nAnswer:" for q in ("2 + 3", "5 + 4", "8 + 5")]
-    assert [each["references"][0]["output"]["text"] for each in instances] == ["5", "9", "13"]
+    assert [instance["references"][0]["output"]["text"] for instance in instances] == [
+        "5",
+        "9",
+        "13",
+    ]
     assert instances[0]["data"] == {"topic": "addition", "set_by": "example/toy"}
     assert table_rows(examples, "examiner") == {"example/toy": [pytest.approx(2 / 3)]}
 

@@ -24,7 +24,7 @@ def test_the_index_is_helms_own_and_the_noted_command_rebuilds_the_tables(tmp_pa
         project / "benchmark_output/releases/r1", tmp_path / "benchmark_output", model="lab/[ac]"
     )
     ours = [read(release / name) for name in INDEXES]
-    (note,) = {each.notes[0].message for each in report.files if each.status == "skipped"}
+    (note,) = {file.notes[0].message for file in report.files if file.status == "skipped"}
     command = shlex.split(re.search("`(.*)`", note)[1])
     STOCK.run(*command, "--schema-path", release / "schema.json", cwd=tmp_path)
 

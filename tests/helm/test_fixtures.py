@@ -13,7 +13,7 @@ pytestmark = pytest.mark.newest_only
 def test_checks_warnings_are_what_stock_helm_does(tmp_path):
     corpus = [FIXTURES, REPOSITORY / "fixtures" / "legacy"]
     report = STOCK.run("helm-compat", "check", *corpus, "--format", "json", cwd=tmp_path)
-    warnings = {each["file"]: each["warnings"] for each in json.loads(report.stdout)["files"]}
+    warnings = {result["file"]: result["warnings"] for result in json.loads(report.stdout)["files"]}
     reader = REPOSITORY / "tests" / "helm" / "stock_reader.py"
     observed = json.loads(STOCK.run_python(reader, *warnings, cwd=tmp_path).stdout.splitlines()[-1])
 

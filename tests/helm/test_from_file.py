@@ -29,7 +29,7 @@ def test_a_file_is_run_and_scored_by_its_other_columns(bench):
     bench.run(spec)
 
     assert probes.PROMPTS == ["Say yes\n", "Say no\n"]
-    assert [(each["id"], each["data"]) for each in instances(bench, spec)] == [
+    assert [(raw["id"], raw["data"]) for raw in instances(bench, spec)] == [
         ("007", {"team": "app"}),
         ("8", {"team": "web"}),
     ]
@@ -46,7 +46,7 @@ def test_choices_examples_metrics_and_an_adapter_with_args(bench, tickets):
     bench.run(*specs)
 
     assert probes.PROMPTS[1] == "One?\nA. p\nB. q\nAnswer: A\n\nTwo?\nA. r\nB. s\nAnswer: B"
-    assert [bench.stat(each.name, "quasi_exact_match")["mean"] for each in specs] == [0, 1]
+    assert [bench.stat(spec.name, "quasi_exact_match")["mean"] for spec in specs] == [0, 1]
     assert specs[0].adapter_spec.max_tokens == 2
 
 
@@ -62,7 +62,7 @@ def test_an_edited_file_is_another_task_and_is_not_served_from_the_cache(bench, 
 
     assert instances(bench, specs[1])[1]["input"]["text"] == "Now yes"
     assert len(list(bench.folder.rglob("input_instances.json"))) == (0 if folders else 2)
-    before, after = (compat.open_run(bench.suite / each.name) for each in specs)
+    before, after = (compat.open_run(bench.suite / spec.name) for spec in specs)
     with pytest.raises(CompatError, match="no task in common"):
         compat.compare([before], [after, compat.open_run(FIXTURES / "two_turns")], "exact_match")
 

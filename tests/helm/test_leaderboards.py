@@ -93,7 +93,7 @@ def test_args_and_custom_methods_get_the_rows_of_the_extension(examples):
 def test_a_real_suite(tmp_path):
     shutil.unpack_archive(REAL_SUITE, tmp_path)
     schemas = list(tmp_path.glob("benchmark_output/runs/*/schema.json"))
-    commands = [["--suite", each.parent.name, "--schema-path", each] for each in schemas]
+    commands = [["--suite", file.parent.name, "--schema-path", file] for file in schemas]
     summarize_with_helm(tmp_path, *commands)
 
     assert schemas

@@ -63,7 +63,7 @@ def test_a_run_has_the_data_that_migrate_lifts_afterwards(run, tmp_path, entry, 
     assert not any("data" in state["instance"] for state in states(plain))
     instances = [state["instance"] for state in lifted]
     assert instances == [state["instance"] for state in states(tmp_path / "migrated")]
-    assert sorted({each["data"][key] for each in instances if "data" in each}) == values
+    assert sorted({raw["data"][key] for raw in instances if "data" in raw}) == values
     for state in lifted:
         assert state["annotations"]["air_bench_2024"]["data"] == state["instance"].get("data")
 

@@ -69,9 +69,7 @@ def test_stock_helm_summarizes_a_migrated_suite_of_every_era(tmp_path):
         asked = {
             record.request_state.instance.input.text for record in compat.open_run(run).records()
         }
-        assert {
-            each["input"]["text"] for each in read(suite / run.name / "instances.json")
-        } == asked
+        assert {raw["input"]["text"] for raw in read(suite / run.name / "instances.json")} == asked
     assert "simple" in json.dumps(read(suite / "groups" / "boolq.json")).lower()
 
 

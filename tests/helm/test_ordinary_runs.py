@@ -34,7 +34,7 @@ HASH_SEED = {"PYTHONHASHSEED": "0"}  # HELM writes some sets in their own order.
 @pytest.fixture(scope="module")
 def folders(enabled, tmp_path_factory):
     """Where stock and extended HELM have each made the same runs."""
-    folders = {each: tmp_path_factory.mktemp("ordinary") for each in (STOCK, enabled)}
+    folders = {environment: tmp_path_factory.mktemp("ordinary") for environment in (STOCK, enabled)}
     for environment, folder in folders.items():
         (folder / "prod_env").mkdir()
         deployments = json.dumps({"model_deployments": [DEPLOYMENT]})

@@ -96,7 +96,7 @@ def test_a_sweep_from_a_conf_file_shows_what_differs(preview, folder):
     long = "long " * 40
     words = f'args.word="{long}a {long}"+"{long}b {long}"'
     entries = [f"{FILE},{SUFFIX},{words}", f"{FILE},{SUFFIX},{words.split('+')[0]},args.unread=1"]
-    conf = [{"description": each, "priority": 1} for each in entries]
+    conf = [{"description": entry, "priority": 1} for entry in entries]
     (folder / "entries.conf").write_text(json.dumps({"entries": conf}), encoding="utf-8-sig")
 
     result = preview("entries.conf", "--limit", 1)
@@ -209,7 +209,7 @@ def test_it_imports_none_of_the_libraries_that_make_helm_slow_to_start(folder):
 
 class TestHelmRun:
     def failure(self, enabled, folder, *settings):
-        entries = [f"{FILE},model=simple/model1,{each}" for each in settings]
+        entries = [f"{FILE},model=simple/model1,{setting}" for setting in settings]
         arguments = ("--suite", "s", "-m", 1, "--run-entries", *entries)
         result = enabled.run("helm-run", *arguments, cwd=folder, check=False)
         assert result.returncode == 1

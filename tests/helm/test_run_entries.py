@@ -52,12 +52,12 @@ def test_a_conf_file_gives_every_combination_with_json_and_files(bench):
     specs = helm_run.run_entries_to_run_specs(entries, models_to_run=["probe/one"])
 
     shared = {"system": "Be brief, please.", "id": "007", "on": True}
-    assert [json.dumps(each.adapter_spec.args) for each in specs] == [
+    assert [json.dumps(spec.adapter_spec.args) for spec in specs] == [
         json.dumps({"judge": {"votes": votes, "model": "m"}, "stops": stops} | shared)
         for votes in (3, 5)
         for stops in (["a,b"], None)
     ]
-    assert len({each.name for each in specs}) == 4
+    assert len({spec.name for spec in specs}) == 4
 
 
 @pytest.mark.parametrize(
@@ -127,9 +127,9 @@ def test_where_the_settings_cannot_be_chosen_the_setting_is_named(bench, entry):
 def test_digits_are_a_number_if_declared_or_if_they_print_back(bench, setting, expected):
     specs = bench.specs(f"{MMLU},adapter={VERSIONED},args.{setting}")
 
-    found = [value for each in specs for value in each.adapter_spec.args.values()]
+    found = [value for spec in specs for value in spec.adapter_spec.args.values()]
     assert json.dumps(found) == json.dumps(expected)
-    assert len({each.name for each in specs}) == len(expected)
+    assert len({spec.name for spec in specs}) == len(expected)
 
 
 def test_helms_own_numbers_can_be_swept(bench):
@@ -139,13 +139,13 @@ def test_helms_own_numbers_can_be_swept(bench):
         (0, 0), (0, 2), (0.7, 0), (0.7, 2)
     ]  # fmt: skip
     assert specs[-1].name == f"{NAME},max_train_instances=2,temperature=0.7"
-    assert [each.name for each in bench.specs(f"{MMLU},temperature=1")] == [NAME]
+    assert [spec.name for spec in bench.specs(f"{MMLU},temperature=1")] == [NAME]
 
 
 def test_a_built_in_method_can_stand_in_a_sweep_of_adapters(bench):
     specs = bench.specs(f"{MMLU},adapter=multiple_choice_joint+{LETTER}")
 
-    assert [each.adapter_spec.method for each in specs] == ["multiple_choice_joint", LETTER]
+    assert [spec.adapter_spec.method for spec in specs] == ["multiple_choice_joint", LETTER]
 
 
 def test_args_alone_change_those_of_the_run_spec_function(bench, warnings):
@@ -168,7 +168,7 @@ def test_a_function_with_its_own_adapter_parameter_keeps_it(bench):
 
 
 def test_an_adapter_in_the_current_folder_is_found(bench, monkeypatch):
-    monkeypatch.setattr(sys, "path", [each for each in sys.path if each not in ("", ".")])
+    monkeypatch.setattr(sys, "path", [path for path in sys.path if path not in ("", ".")])
     (bench.folder / "right_here.py").write_text("from tests.helm.probes import Letter")
 
     (spec,) = bench.specs(f"{MMLU},adapter=right_here.Letter")

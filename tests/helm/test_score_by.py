@@ -22,7 +22,7 @@ def scored(spec, path="data.kind", metric="exact_match"):
 
 
 def category_stats(bench, run):
-    stats = [each for each in bench.read(run, "stats.json") if "[" in each["name"]["name"]]
+    stats = [stat for stat in bench.read(run, "stats.json") if "[" in stat["name"]["name"]]
     return {(s["name"]["name"], s["name"]["split"]): (s["mean"], s["count"]) for s in stats}
 
 

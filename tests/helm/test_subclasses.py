@@ -65,7 +65,7 @@ def test_classes_reach_the_adapter_and_fields_reach_every_file(bench):
     states = bench.read("run", "scenario_state.json")["request_states"]
     written = [state["instance"] for state in states]
     assert bench.read("run", "instances.json") == written
-    assert [added_values(each) for each in written + read(cache_file(bench))] == [ADDED] * 3
+    assert [added_values(raw) for raw in written + read(cache_file(bench))] == [ADDED] * 3
 
 
 def test_helms_codec_gives_the_fields_as_attributes(bench):

@@ -25,7 +25,7 @@ def test_summaries_keep_data_and_args(bench):
     assert bench.read("run_specs.json")[0]["adapter_spec"]["args"] == YES
     assert bench.read("runs.json")[0]["run_spec"]["adapter_spec"]["args"] == YES
     assert {"args", "behaves_like"} < {
-        each["name"] for each in bench.read("schema.json")["adapter"]
+        field["name"] for field in bench.read("schema.json")["adapter"]
     }
     assert bench.read("run", "display_predictions.json")[0]["annotations"] == {
         "instance data": {
@@ -121,7 +121,7 @@ class TestRunsFromOtherWriters:
         bench.summarize()
 
         assert len(bench.rows()) == 2
-        assert [each["adapter_spec"]["args"] for each in bench.read("run_specs.json")] == [YES, NO]
+        assert [raw["adapter_spec"]["args"] for raw in bench.read("run_specs.json")] == [YES, NO]
         assert bench.read("a", "instances.json")[0]["data"] == DATA
         assert len(bench.read("a", "display_requests.json")) == 1
         assert bench.read("a", "run_spec.json")["adapter_spec"]["args"] == json.dumps(YES)

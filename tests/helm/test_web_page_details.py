@@ -62,7 +62,7 @@ def swept(bench):
     )
     other = replace(first[0], name="other", groups=["second"])
     return [
-        *(replace(each, groups=["first"]) for each in first),
+        *(replace(run_spec, groups=["first"]) for run_spec in first),
         other,
         replace(cut, groups=["second"]),
     ]

@@ -89,7 +89,7 @@ def test_the_input_is_the_text_of_chat_and_multimedia_too(tmp_path):
         {"text": "", "messages": chat},
         {"text": "Why?", "passage": "Fog.", "sources": ["log"]},
     ]
-    states = [asked(number, instance={"input": each}) for number, each in enumerate(inputs)]
+    states = [asked(number, instance={"input": question}) for number, question in enumerate(inputs)]
     states[0]["request"] |= {"prompt": "", "multimodal_prompt": media}
 
     (seen, said, subclassed), _ = table(make_run(tmp_path, states), "records")
@@ -165,7 +165,7 @@ def test_columns_are_chosen_by_name_or_pattern(run, names, selected):
 
 @pytest.mark.parametrize("name", ["runs", "stats", "instances", "records"])
 def test_every_column_can_be_chosen_alone(name):
-    runs = [compat.open_run(run_of("0.5.16", each)) for each in ("chat", "mc")]
+    runs = [compat.open_run(run_of("0.5.16", name)) for name in ("chat", "mc")]
     whole, _ = table(runs, name)
 
     for chosen in {key.partition(".")[0]: key for row in whole for key in row}.values():

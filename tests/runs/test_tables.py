@@ -54,7 +54,7 @@ def test_each_table_has_its_grain():
         for table in ("runs", "stats", "instances", "records")
     }
 
-    instances = {each.instance.id for each in states}
+    instances = {state.instance.id for state in states}
     assert sizes == {
         "runs": 1,
         "stats": len(run.stats),
