@@ -12,10 +12,10 @@ from itertools import groupby, pairwise
 
 from compat.gate.baselines import Baseline
 from compat.gate.corpus import CorpusDocument, generated
+from compat.gate.evidence import attach_evidence
 from compat.gate.findings import BreakingChange
 from compat.gate.process import Process, Source, start
-from compat.gate.round_trips import prove
-from compat.gate.rules import compare
+from compat.gate.rules import compare_snapshots
 from compat.gate.run import judge
 from compat.schemas.releases import release_groups, releases
 from scripts.older_readers import Reader, files_under
@@ -95,10 +95,10 @@ def files_by_writer() -> dict[str, list[CorpusDocument]]:
 def worst_effect(replayed: Replay, writer: str, reader: str) -> str:
     effects = set()
     # Forward findings are about what a writer really writes, whichever release is older.
-    for finding in compare(releases()[reader], releases()[writer]):
+    for finding in compare_snapshots(releases()[reader], releases()[writer]):
         finding.witnesses = [shown for shown in finding.witnesses if shown.file in _RUN_FILES]
         if finding.direction == "forward" and finding.witnesses:
-            prove(finding, replayed.processes[reader])
+            attach_evidence(finding, replayed.processes[reader])
             effects.add(finding.evidence.effect)
     return next((harm for harm in ("crash", "dropped", "changed") if harm in effects), "ok")
 

@@ -7,9 +7,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import compat
 from compat.gate import corpus
-from compat.gate.baselines import SHIPPED_SPEC_CLASSES, record
-from compat.gate.process import Source, run_file_types, start
+from compat.gate.baselines import SHIPPED_SPEC_CLASSES
+from compat.gate.process import run_file_types
 from compat.schemas import releases
 from compat.storage.json_stream import read_json
 from scripts.published import RELEASES, REPOSITORY, pinned_python, release
@@ -30,8 +31,7 @@ def distinct_documents() -> list[list[Any]]:
 
 def snapshot_of(version: str, python: str) -> dict[str, Any]:
     print(f"HELM {version}", file=sys.stderr)
-    with start(Source(release(version), python=python)) as process:
-        return record(process).data
+    return compat.schema(source=release(version), python=python)
 
 
 def write(target: object, value: Any) -> None:

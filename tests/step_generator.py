@@ -115,7 +115,7 @@ def right_steps(seed=0):
         (TEXTS, "str", "'> ' + value", "value[2:]"),
         (TEXTS, "dict[str, str]", "{'role': 'user', 'content': value}", "value['content']"),
         (LISTS, "str", "json.dumps(value)", "json.loads(value)"),
-        (LISTS, "list[str]", "['#' + each for each in value]", "[each[1:] for each in value]"),
+        (LISTS, "list[str]", "['#' + item for item in value]", "[item[1:] for item in value]"),
         (LISTS, "list[dict[str, str]]", "[{'v': v} for v in value]", "[v['v'] for v in value]"),
         (FLAGS, "bool", "not value", "not value"),
         (FLAGS, "str", "'yes' if value else 'no'", "value == 'yes'"),

@@ -1,12 +1,55 @@
-"""``helm-compat gate``."""
+"""The options of ``helm-compat gate`` and ``helm-compat schema``."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from compat.cli.candidate_options import corpus_option, source_options
-from compat.cli.output import format_option
+from compat.cli.output import Command, format_option, print_json
+from compat.gate.process import Source
+from compat.schemas.snapshot import Snapshot
+
+_SOURCE_OPTIONS = (
+    click.option(
+        "--source",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder with the package helm, or a checkout with src/helm. "
+        "Default: the installed HELM.",
+    ),
+    click.option(
+        "--root",
+        metavar="MODULE[:CLASS]",
+        multiple=True,
+        help="A dataclass in place of HELM's, or a module with HELM's class names. Repeatable.",
+    ),
+    click.option("--codec", metavar="MODULE", help="A module with from_json and to_json."),
+    click.option(
+        "--python",
+        metavar="PATH",
+        help="Run the code with this interpreter and its cattrs and dacite. "
+        "Default: the versions that the code declares, installed once into the cache.",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 86_400, min_open=True),
+        metavar="SECONDS",
+        default=Source.timeout,
+        show_default=True,
+        help="How long the code may take to import, or to read one document.",
+    ),
+    click.option(
+        "--corpus",
+        metavar="PATH",
+        multiple=True,
+        help="Run files of your own to send through the codec. Repeatable.",
+    ),
+)
+
+
+def _source_options(command: Command) -> Command:
+    for option in reversed(_SOURCE_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -24,8 +67,7 @@ from compat.cli.output import format_option
     show_default=True,
     help="backward: new code reads old files. forward: old code reads new files. full: both.",
 )
-@source_options
-@corpus_option
+@_source_options
 @click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -70,3 +112,23 @@ def gate(output_format: str, hook: bool, **options: Any) -> None:
     PRINTERS[output_format](verdict)
     print_advice(verdict, options["write_steps"])
     raise click.exceptions.Exit(verdict.exit_status)
+
+
+@click.command()
+@_source_options
+@click.option("--release", metavar="VERSION", help="Describe this HELM version, such as 0.4.0.")
+@click.option(
+    "--json-schema",
+    metavar="FILE_NAME",
+    help="Print the JSON Schema of this run file, such as scenario_state.json. Without --release "
+    "or an option that names code, it describes helm-compat's own current format.",
+)
+def schema(**options: Any) -> None:
+    """Print a snapshot of the dataclasses behind the run files, or a file's JSON Schema."""
+    from compat.gate import run
+
+    result = run.schema(**options)
+    if options["json_schema"] is None:
+        click.echo(Snapshot(result, "").to_text(), nl=False)
+    else:
+        print_json(result)

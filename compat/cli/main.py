@@ -38,6 +38,7 @@ _OTHER_NAMES = {
     "list": ("list", "list_contents"),
     "enable": ("extension", "enable"),
     "disable": ("extension", "disable"),
+    "schema": ("gate", "schema"),
 }
 
 

@@ -1,1 +1,1 @@
-"""Schema snapshots, and the rules and evidence that compare two of them."""
+"""The gate: does a change to HELM or a fork break stored runs? Start at ``run.py``."""

@@ -15,17 +15,18 @@ from compat.errors import CompatError
 from compat.gate import corpus, git
 from compat.gate.process import Process, Source, start
 from compat.gate.round_trips import RoundTrip, can_read, refused_classes
-from compat.gate.witnesses import class_places, sample_object
+from compat.gate.witnesses import first_sites
 from compat.paths import ABSENT, value_at
-from compat.schemas import releases as shipped
-from compat.schemas.releases import release_groups, releases
-from compat.schemas.snapshot import FORMAT, FORMAT_KEY, Snapshot, load_snapshot
+from compat.schemas.releases import release, release_groups, releases
+from compat.schemas.snapshot import Snapshot, load_snapshot
 
 # These change with every release, so they are kept apart from the snapshots, which seldom do.
 SHIPPED_SPEC_CLASSES = files(__package__).joinpath("spec_classes.json.gz")
 
 
 class Baseline(NamedTuple):
+    """The code that wrote the stored runs."""
+
     snapshot: Snapshot
     # Its reader, if we have its source.
     process: Process | None = None
@@ -36,9 +37,9 @@ class Baseline(NamedTuple):
         return self.process is None and self.snapshot.label.partition("-")[0] in releases()
 
 
-def release(version: str) -> Snapshot:
+def of_release(version: str) -> Snapshot:
     """The shipped snapshot, with the classes that its specs can name."""
-    return _of_releases(shipped.release(version).label, [version])
+    return _of_releases(release(version).label, [version])
 
 
 def since(version: str) -> list[Baseline]:
@@ -66,7 +67,7 @@ def default_source(source: Source, against: Sequence[str]) -> Source:
 def resolve(name: str, like: Source, corpora: Sequence[str], processes: ExitStack) -> Baseline:
     """The baseline of that name. Its code is imported as ``like`` is, until ``processes`` ends."""
     if name in releases():
-        return Baseline(release(name))
+        return Baseline(of_release(name))
     folder = Path(name)
     if folder.exists() and not folder.is_dir():
         return Baseline(load_snapshot(folder))
@@ -84,22 +85,28 @@ def with_libraries_of(baselines: Sequence[Baseline], source: Source) -> Source:
     return replace(source, default_requirements=tuple(f"{name}=={pin}" for name, pin in recorded))
 
 
-def with_roots_of(candidate: Snapshot, baseline: Snapshot) -> Snapshot:
-    """Pair a root that names one class with the baseline's class of that name."""
-    entries = baseline.data["files"]
+def comparable(baseline: Snapshot, process: Process) -> Snapshot:
+    """The baseline with the candidate's roots, and without the subclasses that it cannot load."""
+    candidate, entries = process.snapshot, baseline.data["files"]
     if lacking := [name for name in entries if not _is_file(name) and name not in candidate.files]:
         reason = f"has the root {lacking[0]}; name the candidate's with --root MODULE:{lacking[0]}"
         raise CompatError(reason, file=baseline.label)
-    if any(map(_is_file, candidate.files)):
-        return baseline
-    roots = {
-        name: entries.get(name, {"type": name, "reader": None})
-        for name in candidate.files
-        if name in entries or name in baseline.classes
+    subclasses = {
+        base: [name for name in names if name.rpartition(".")[2] not in process.unloadable]
+        for base, names in baseline.subclasses.items()
     }
-    if not roots:
-        raise CompatError("has none of the candidate's root classes", file=baseline.label)
-    return Snapshot(baseline.data | {"files": roots, "spec_classes": {}}, baseline.label)
+    data = baseline.data | {"subclasses": subclasses}
+    if not any(map(_is_file, candidate.files)):
+        # A root that names one class is paired with the baseline's class of that name.
+        roots = {
+            name: entries.get(name, {"type": name, "reader": None})
+            for name in candidate.files
+            if name in entries or name in baseline.classes
+        }
+        if not roots:
+            raise CompatError("has none of the candidate's root classes", file=baseline.label)
+        data |= {"files": roots, "spec_classes": {}}
+    return Snapshot(data, baseline.label)
 
 
 def _is_file(name: str) -> bool:
@@ -131,24 +138,18 @@ def _spec_classes() -> dict[str, dict[str, list[str]]]:
     return dict(json.loads(gzip.decompress(SHIPPED_SPEC_CLASSES.read_bytes())))
 
 
-def declared(process: Process) -> Snapshot:
-    """The snapshot of what the code declares, without trying its codec."""
-    schema = process.schema | {"classes": dict(sorted(process.schema["classes"].items()))}
-    return Snapshot({FORMAT_KEY: FORMAT, **schema}, process.source.label)
-
-
 def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snapshot:
     """The whole snapshot: what the code declares, and the losses that its codec has."""
-    snapshot = declared(process)
+    snapshot = process.snapshot
     losses: dict[str, dict[str, str]] = {file: {} for file in snapshot.files}
     for original in chain(corpus.shipped(), corpus.generated(snapshot), own):
-        if can_read(snapshot, *original[:2]):
-            for loss in RoundTrip(original, process.run(*original[:2]), snapshot).losses(snapshot):
+        if can_read(snapshot, original.file, original.document):
+            for loss in RoundTrip(original, process).losses(snapshot):
                 if not loss.is_among(losses[original.file]):
                     losses[original.file][loss.recorded_as] = loss.harm
     files = {
         file: entry
-        | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, snapshot, file) else {})
+        | ({"keeps_unknown_keys": True} if _keeps_unknown_keys(process, file) else {})
         | ({"losses": dict(sorted(losses[file].items()))} if losses[file] else {})
         for file, entry in snapshot.data["files"].items()
     }
@@ -161,12 +162,9 @@ def record(process: Process, own: Iterable[corpus.CorpusDocument] = ()) -> Snaps
     return Snapshot(data, snapshot.label)
 
 
-def _keeps_unknown_keys(process: Process, snapshot: Snapshot, file: str) -> bool:
-    if snapshot.files[file].reader is None:
+def _keeps_unknown_keys(process: Process, file: str) -> bool:
+    if process.snapshot.files[file].reader is None:
         return False
-    cls, place, _ = next(class_places(snapshot, file))
-    place = place.inside(sample_object(snapshot, cls), "a key of a fork")
+    place = next(first_sites(process.snapshot, [file])).place_of("a key of a fork")
     written = process.run(file, place.document(1)).written.values()
-    return bool(written) and all(
-        value_at(json.loads(text), place.keys) is not ABSENT for text in written
-    )
+    return bool(written) and all(value_at(again, place.keys) is not ABSENT for again in written)

@@ -1,13 +1,10 @@
 """Scenarios, metrics, annotators and perturbations that a stored spec names, and that are gone."""
 
-import ast
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from compat.errors import CompatError
-from compat.gate.findings import BreakingChange, Evidence, StepTrials, Witness
+from compat.gate.findings import BreakingChange, Evidence, StepTrials
 from compat.gate.process import Process
 from compat.gate.witnesses import Site, all_sites
 from compat.paths import value_at
@@ -51,62 +48,26 @@ class MissingClass(NamedTuple):
 
 
 def missing_classes(baselines: list[Snapshot], process: Process) -> list[MissingClass]:
+    """The classes of the baselines that the candidate cannot import, each with its likely names."""
     missing: dict[str, MissingClass] = {}
     now = class_paths(process.spec_classes)
     for baseline in baselines:
         before = class_paths(baseline.spec_classes)
-        gone = [path for path in sorted(before - now) if not can_import(process, path)]
+        gone = [path for path in sorted(before) if not process.has_class(path)]
         new = sorted(now - before)
         for path in gone:
             module, _, name = path.rpartition(".")
             moved = [other for other in new if other.endswith(f".{name}")]
             renamed = [other for other in new if other.rpartition(".")[0] == module]
-            namesakes = [other for other in sorted(now) if other.endswith(f".{name}")]
+            same_name = [other for other in sorted(now) if other.endswith(f".{name}")]
             is_moved = len(moved) == 1 == sum(other.endswith(f".{name}") for other in gone)
-            missing.setdefault(path, MissingClass(path, moved or renamed + namesakes, is_moved))
+            missing.setdefault(path, MissingClass(path, moved or renamed + same_name, is_moved))
     return list(missing.values())
 
 
-def can_import(process: Process, path: str, seen: tuple[str, ...] = ()) -> bool:
-    """Whether the module still has this name, perhaps as an import or an alias."""
-    module, _, name = path.rpartition(".")
-    if process.package is None or path in seen:
-        return False
-    stem = Path(process.package).parent.joinpath(*module.split("."))
-    for file in (stem.with_suffix(".py"), stem / "__init__.py"):
-        if file.is_file():
-            package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-            return any(
-                origin is None or can_import(process, origin, (*seen, path))
-                for origin in _origins(file, package, name)
-            )
-    return False
-
-
 def class_paths(modules: dict[str, list[str]]) -> set[str]:
+    """The dotted names of a snapshot's ``spec_classes``."""
     return {f"{module}.{name}" for module, names in modules.items() for name in names}
-
-
-def _origins(file: Path, package: str, name: str) -> Iterator[str | None]:
-    """Where in `helm` the file imports the name from. None if it has the name in another way."""
-    try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except SyntaxError:
-        return
-    for node in nodes:
-        is_assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        defined = getattr(node, "id" if is_assigned else "name", None)
-        if defined == name and not isinstance(node, ast.alias):
-            yield None
-        elif isinstance(node, ast.ImportFrom):
-            parents = package.rsplit(".", node.level - 1)[:1] if node.level else []
-            module = ".".join(filter(None, [*parents, node.module]))
-            is_helms = module.partition(".")[0] == "helm"
-            for alias in node.names:
-                if (alias.asname or alias.name) == name:
-                    yield f"{module}.{alias.name}" if is_helms else None
-                elif alias.name == "*" and is_helms:
-                    yield f"{module}.{name}"
 
 
 def check_class_renames(
@@ -127,15 +88,14 @@ def check_class_renames(
         sites = [
             site
             for site in all_sites(baseline)
-            if site.place.file == _FILE and "class_name" in baseline.classes[site.cls]
+            if site.place.file == _FILE and "class_name" in site.fields
         ]
         for path in sorted(class_paths(baseline.spec_classes)) if sites else ():
-            place = _site_for(path, sites).field(baseline, "class_name")
-            document = place.document(path)
+            place = _site_for(path, sites).place_of("class_name")
             new = path
             # The round trips report a step that fails.
             with suppress(CompatError):
-                new = value_at(steps.apply(document, _FILE), place.keys)
+                new = value_at(steps.apply(place.document(path), _FILE), place.keys)
             for step in renames:
                 is_changed = bool(step.edits_at({}, step.keys, path))
                 tried[step.number].add(path, is_real=True, is_changed=is_changed)
@@ -143,8 +103,8 @@ def check_class_renames(
                 continue
             renamed.add(path)
             # A class outside HELM is in a package that the gate does not look at.
-            if new.startswith("helm.") and not can_import(process, new):
-                witness = Witness(_FILE, document, place.keys, path)
+            if new.startswith("helm.") and not process.has_class(new):
+                witness = place.witness(path)
                 message = "is renamed by the steps to a class that does not exist"
                 finding = BreakingChange("step-fails", path, "backward", message, [witness])
                 finding.evidence = Evidence("changed", f"the candidate has no {new}")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import random
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
@@ -11,14 +12,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from compat.errors import CompatError, ErrorHandler
-from compat.gate.witnesses import class_places, full_object, sample_object
+from compat.gate.witnesses import first_sites, full_object, sample_object
 from compat.model.file_types import FILE_TYPES
 from compat.paths import leaves, walk
 from compat.runs.walk import find_files
-from compat.schemas.objects import ObjectsAtPath, gather
-from compat.schemas.releases import releases
+from compat.schemas.objects import ObjectsAtPath, TypedValue, gather
+from compat.schemas.releases import newest, releases
 from compat.schemas.snapshot import Snapshot
-from compat.schemas.validation import follow
 from compat.steps.engine import Json
 from compat.steps.fork import ForkSteps
 from compat.steps.step_paths import without_indexes
@@ -47,50 +47,55 @@ class CorpusDocument(NamedTuple):
     file: str
     document: Any
     origin: str
-    # For a generated document, the class whose fields it fills.
-    fills: str | None = None
-
-    @property
-    def is_generated(self) -> bool:
-        return self.origin.startswith("a generated ")
-
-    @property
-    def release(self) -> str | None:
-        """The release that wrote a shipped document."""
-        is_shipped = self.origin.startswith("fixtures/legacy/")
-        return self.origin.split("/")[2] if is_shipped else None
+    # The release that wrote a shipped document.
+    release: str | None = None
+    is_generated: bool = False
+    # The class of which it is the plain generated sample.
+    sample_of: str | None = None
 
 
 def shipped() -> list[CorpusDocument]:
-    """The distinct documents of fixtures/legacy."""
-    return [CorpusDocument(*entry) for entry in json.loads(gzip.decompress(SHIPPED.read_bytes()))]
+    """The distinct documents of fixtures/legacy/RELEASE."""
+    entries = json.loads(gzip.decompress(SHIPPED.read_bytes()))
+    return [
+        CorpusDocument(file, document, origin, release=origin.split("/")[2])
+        for file, document, origin in entries
+    ]
 
 
-def generated(snapshot: Snapshot) -> Iterator[CorpusDocument]:
-    """Every field of every class, so that a fork's own fields are tried too."""
-    for file in snapshot.files:
-        for cls, place, selector in class_places(snapshot, file):
-            document = place.document(sample_object(snapshot, cls, depth=1) | selector)
-            yield CorpusDocument(file, document, f"a generated {cls}", cls)
+def shipped_until(baseline: Snapshot) -> list[CorpusDocument]:
+    """The shipped documents, apart from those of releases after the baseline."""
+    later = later_releases(baseline)
+    return [original for original in shipped() if original.release not in later]
 
 
-def crowded(snapshot: Snapshot) -> Iterator[CorpusDocument]:
-    """Each class and those inside it, filled with values that all differ."""
-    for file in snapshot.files:
-        for cls, place, selector in class_places(snapshot, file):
-            document = place.document(full_object(snapshot, cls, depth=2) | selector)
-            yield CorpusDocument(file, document, f"a generated {cls}")
+def generated(snapshot: Snapshot, *, nested: bool = False) -> Iterator[CorpusDocument]:
+    """A file for each class with every field filled, so that a fork's own fields are tried too.
+
+    With ``nested``, the objects within it are filled as well, and all their values differ.
+    """
+    for site in first_sites(snapshot):
+        cls, file = site.cls, site.place.file
+        node = full_object(snapshot, cls, 2) if nested else sample_object(snapshot, cls, 1)
+        origin, sample_of = f"a generated {cls}", None if nested else cls
+        yield CorpusDocument(file, site.document(node), origin, None, True, sample_of)
 
 
 def stored(roots: Iterable[str]) -> Iterator[CorpusDocument]:
     """The run files under each root. A long list comes in batches that fit in memory."""
     for root in roots:
-        locations = [entry.location for entry in find_files(root)]
-        if not locations:
-            raise CompatError("holds no run files", file=root)
-        for location in locations:
+        for location in _run_files(root):
             for document in _in_batches(location):
                 yield CorpusDocument(current_name(location), document, location)
+
+
+def _run_files(
+    root: str, on_error: ErrorHandler | None = None, most: int | None = None
+) -> list[str]:
+    locations = [entry.location for entry in islice(find_files(root, on_error), most)]
+    if not locations:
+        raise CompatError("holds no run files", file=root)
+    return locations
 
 
 def _in_batches(location: str) -> Iterator[Any]:
@@ -106,6 +111,7 @@ def _in_batches(location: str) -> Iterator[Any]:
 
 
 def later_releases(baseline: Snapshot) -> list[str]:
+    """The releases whose files are no evidence against the baseline."""
     versions = list(releases())
     return versions[versions.index(release_like(baseline)) + 1 :]
 
@@ -113,37 +119,36 @@ def later_releases(baseline: Snapshot) -> list[str]:
 @lru_cache(maxsize=32)
 def release_like(baseline: Snapshot) -> str:
     """A fork or a commit counts as the last release whose additions it has in full."""
-    versions = list(releases())
     last = baseline.label.rpartition("-")[2]
-    if last not in releases() or releases()[last].data["classes"] != baseline.data["classes"]:
-        last, has_all = versions[-1], False
-        names, before = _names(baseline), set[str]()
-        for version, snapshot in releases().items():
-            if added := _names(snapshot) - before:
-                has_all, before = added <= names, before | added
-            if has_all:
-                last = version
+    if last in releases() and releases()[last].data["classes"] == baseline.data["classes"]:
+        return last
+    last, has_all, names, before = newest().label, False, _declared_names(baseline), set[str]()
+    for version, snapshot in releases().items():
+        if added := _declared_names(snapshot) - before:
+            has_all, before = added <= names, before | added
+        if has_all:
+            last = version
     return last
 
 
 def has_newer_keys(original: CorpusDocument, baseline: Snapshot, candidate: Snapshot) -> bool:
     """Whether it has a field or a perturbation that only the candidate knows."""
-    file, document = original[:2]
     new_perturbations = candidate.perturbations.keys() - baseline.perturbations.keys()
-    for keys, value in walk(document):
-        old, new = (
-            follow(snapshot, snapshot.files[file].type, document, keys)
-            for snapshot in (baseline, candidate)
-        )
-        # A key that HELM once wrote and then gave up is older than the baseline.
-        if old.type is None and new.own and new.own.path not in _retired_fields():
-            return True
-        if old.type and keys[-2:] == ("perturbation", "name") and str(value) in new_perturbations:
+    old, new = (
+        TypedValue.of_file(snapshot, original.file, original.document)
+        for snapshot in (baseline, candidate)
+    )
+    for keys, value in walk(original.document):
+        if old.at(keys).type is None:
+            # A key that HELM once wrote and then gave up is older than the baseline.
+            if (field := new.at(keys).field) and field.path not in _retired_fields():
+                return True
+        elif keys[-2:] == ("perturbation", "name") and str(value) in new_perturbations:
             return True
     return False
 
 
-def _names(snapshot: Snapshot) -> set[str]:
+def _declared_names(snapshot: Snapshot) -> set[str]:
     # The first snapshots have no subclasses, whatever their release.
     subclasses = tuple(f"{name}." for names in snapshot.subclasses.values() for name in names)
     paths = {path for path in snapshot.field_paths() if not path.startswith(subclasses)}
@@ -152,29 +157,50 @@ def _names(snapshot: Snapshot) -> set[str]:
 
 @cache
 def _retired_fields() -> set[str]:
-    *older, newest = (snapshot.field_paths() for snapshot in releases().values())
-    return set().union(*older) - newest
+    ever = {path for snapshot in releases().values() for path in snapshot.field_paths()}
+    return ever - newest().field_paths()
+
+
+def files_with(snapshot: Snapshot, classes: Collection[str]) -> set[str]:
+    """The names of the files that can hold an object of one of these classes."""
+    return {site.place.file for site in first_sites(snapshot) if site.cls in classes}
 
 
 def shipped_parts(baseline: Snapshot, names: Collection[str]) -> Iterator[FilePart]:
-    """The shipped files of these names, but for those of versions after the baseline."""
-    for original in shipped():
-        if original.file in names and original.release not in later_releases(baseline):
+    """The shipped files of these names, up to the baseline's release."""
+    for original in shipped_until(baseline):
+        if original.file in names:
             yield original.file, Part(original.document, FILE_TYPES[original.file])
 
 
 def all_parts(root: str, names: Collection[str], on_error: ErrorHandler) -> Iterator[FilePart]:
     """The whole of every file of these names under ``root``."""
-    is_empty = True
-    for entry in find_files(root, on_error):
-        is_empty, name = False, current_name(entry.location)
-        try:
-            if name in names:
-                yield from ((name, part) for part in stored_parts(entry.location, FILE_TYPES[name]))
-        except CompatError as error:
-            on_error(error)
-    if is_empty:
-        raise CompatError("holds no run files", file=root)
+    for location in _run_files(root, on_error):
+        if current_name(location) in names:
+            yield from _first_parts(location, math.inf, on_error)
+
+
+def sampled_parts(root: str, names: Collection[str], on_error: ErrorHandler) -> Iterator[FilePart]:
+    """The beginnings of some files of these names, picked evenly from all under ``root``."""
+    listed = _run_files(root, on_error, _MOST_LISTED)
+    for name in sorted(names):
+        locations = [location for location in listed if current_name(location) == name]
+        picked = random.Random(0).sample(locations, min(len(locations), _MOST_FILES))
+        for location in picked:
+            yield from _first_parts(location, _MOST_CHARACTERS / len(picked), on_error)
+
+
+def _first_parts(location: str, characters: float, on_error: ErrorHandler) -> Iterator[FilePart]:
+    parts: Any = stored_parts(location, type_of(location))
+    try:
+        with closing(parts):
+            for part in parts:
+                yield current_name(location), part
+                characters -= len(part.text or exact_text(part.value))
+                if characters < 0:
+                    return
+    except CompatError as error:
+        on_error(error)
 
 
 def migrated_parts(
@@ -191,32 +217,12 @@ def migrated_parts(
             yield file, part._replace(value=value)
 
 
-def archive_parts(root: str, names: Collection[str], on_error: ErrorHandler) -> Iterator[FilePart]:
-    """The beginnings of some files of these names, picked evenly from all under ``root``."""
-    by_name: dict[str, list[str]] = {}
-    for entry in islice(find_files(root, on_error), _MOST_LISTED):
-        by_name.setdefault(current_name(entry.location), []).append(entry.location)
-    if not by_name:
-        raise CompatError("holds no run files", file=root)
-    for name in sorted(by_name.keys() & names):
-        locations = by_name[name]
-        picked = random.Random(0).sample(locations, min(len(locations), _MOST_FILES))
-        share = _MOST_CHARACTERS // len(picked)
-        for location in picked:
-            try:
-                yield from ((name, part) for part in _first_parts(location, share))
-            except CompatError as error:
-                on_error(error)
-
-
-def _first_parts(location: str, characters: int) -> Iterator[Part]:
-    parts: Any = stored_parts(location, type_of(location))
-    with closing(parts):
-        for part in parts:
-            yield part
-            characters -= len(part.text or exact_text(part.value))
-            if characters < 0:
-                return
+def objects_in(parts: Iterable[FilePart], snapshot: Snapshot) -> Iterator[ObjectsAtPath]:
+    """The objects in these parts that stand for a class of the snapshot."""
+    for file, part in parts:
+        for found in gather(snapshot, file, part.value, part.keys):
+            if isinstance(found, ObjectsAtPath):
+                yield found
 
 
 def sample_objects(
@@ -224,14 +230,13 @@ def sample_objects(
 ) -> dict[str, list[Json]]:
     """Distinct objects of these classes. Unusual ones come first."""
     found: dict[str, dict[str, Json]] = {cls: {} for cls in classes}
-    for file, part in parts:
-        for gathered in gather(baseline, file, part.value, part.keys):
-            if isinstance(gathered, ObjectsAtPath) and gathered.class_name in found:
-                found[gathered.class_name] |= {exact_text(node): node for node in gathered.objects}
-    return {cls: list(_varied(objects)) for cls, objects in found.items()}
+    for same in objects_in(parts, baseline):
+        if same.class_name in found:
+            found[same.class_name] |= {exact_text(node): node for node in same.objects}
+    return {cls: list(_kept_objects(objects)) for cls, objects in found.items()}
 
 
-def _varied(objects: dict[str, Json]) -> Iterator[Json]:
+def _kept_objects(objects: dict[str, Json]) -> Iterator[Json]:
     texts = list(objects)
     if len(texts) > _MOST_OBJECTS or sum(map(len, texts)) > _MOST_KEPT_CHARACTERS:
         random.Random(0).shuffle(texts)

@@ -1,5 +1,6 @@
-"""The ids of the rules, what the gate reports of changes and steps, and what a project accepts."""
+"""What the gate reports: findings by rule, what each step was tried on, and what is accepted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -7,8 +8,10 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from compat.errors import CompatError, describe, in_file
+from compat.gate.witnesses import Site, Witness, all_sites
 from compat.model.notes import counted, some_of
 from compat.paths import ABSENT, Keys, json_path
+from compat.schemas.snapshot import PERTURBATION, Snapshot
 from compat.settings import SETTINGS_KEYS, read_settings, validated
 from compat.steps.kinds import BY_REMOVE, DeclaredStep
 from compat.steps.losses import quoted
@@ -46,19 +49,6 @@ NOT_TRIED = "not-tried"
 _SETTINGS_VERSION = 1
 
 
-class Witness(NamedTuple):
-    """A file that shows a finding, and the value that its writer meant at ``keys``."""
-
-    file: str
-    document: Any
-    keys: Keys
-    meant: Any
-    # What HELM does with the object at `keys` after reading it, where reading alone succeeds.
-    action: str | None = None
-    # The reader's subclass that holds the value, and the keys of its object.
-    subclass: tuple[str, Keys] | None = None
-
-
 class Subject(NamedTuple):
     """The writer's field that a finding is about, or the reader's if the writer lacks it."""
 
@@ -72,6 +62,8 @@ class Subject(NamedTuple):
 
 
 class Evidence(NamedTuple):
+    """What happened to a witness."""
+
     effect: EvidenceKind
     detail: str
 
@@ -119,7 +111,8 @@ class BreakingChange:
     witnesses: list[Witness]
     # The baseline's fields whose losses in the corpus this finding explains.
     explains: set[str] = field(default_factory=set)
-    # The candidate's fields and classes whose source line to report, the best first.
+    # The candidate's fields and classes whose source line to report, the best first. By default,
+    # the path and its class.
     anchors: tuple[str, ...] = ()
     baselines: list[str] = field(default_factory=list)
     evidence: Evidence = Evidence("not-run", "")  # noqa: RUF009
@@ -152,6 +145,26 @@ class BreakingChange:
     def headline(self) -> str:
         return f"{self.path} {self.message}"
 
+    @property
+    def how_to_accept(self) -> str:
+        return (
+            "accept the finding under [[tool.helm-compat.gate.accept]] in pyproject.toml, with "
+            f'rule = "{self.rule}", path = "{self.path}" and a reason'
+        )
+
+    def sites(self, baseline: Snapshot, candidate: Snapshot) -> Iterator[tuple[Subject, Site]]:
+        """All places of its field, since a step may reach one of them and miss another."""
+        for subject in self.subjects:
+            # What a perturbation inherits is tried on the base class.
+            is_inherited = f"{PERTURBATION}.{subject.key}" in self.explains
+            for site in all_sites(baseline):
+                if self.rule == "perturbation-removed":
+                    is_match = site.selector == {"name": self.path}
+                else:
+                    is_match = site.cls == subject.cls and not (site.selector and is_inherited)
+                if is_match and site.place.file in candidate.files:
+                    yield subject, site
+
     def file(self, root: str = ".") -> str | None:
         """The source file of the change, from ``root`` if it lies below that."""
         if self.location is None:
@@ -160,7 +173,7 @@ class BreakingChange:
         return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
 
     def as_json(self) -> dict[str, Any]:
-        file, document, keys, *_ = self.witnesses[0]
+        witness = self.witnesses[0]
         return {
             "rule": self.rule,
             "path": self.path,
@@ -169,7 +182,11 @@ class BreakingChange:
             "baselines": self.baselines,
             "file": self.file(),
             "line": self.location and self.location[1],
-            "witness": {"file": file, "at": json_path(keys), "json": document},
+            "witness": {
+                "file": witness.file,
+                "at": json_path(witness.keys),
+                "json": witness.document,
+            },
             "evidence": self.evidence._asdict(),
             "accepted": self.accepted,
             "covered": self.evidence.effect == "covered",
@@ -243,9 +260,7 @@ def merge(findings: list[BreakingChange]) -> list[BreakingChange]:
                 first.advice = finding.advice
                 first.witnesses.insert(0, finding.witnesses[0])
             first.witnesses += finding.witnesses
-            first.subjects += [
-                subject for subject in finding.subjects if subject not in first.subjects
-            ]
+            first.subjects += [new for new in finding.subjects if new not in first.subjects]
             first.explains |= finding.explains
             first.baselines = list(dict.fromkeys(first.baselines + finding.baselines))
     return list(merged.values())
@@ -272,16 +287,14 @@ def read_acceptances(file: Path) -> list[Acceptance]:
         if table.get("version", _SETTINGS_VERSION) != _SETTINGS_VERSION:
             raise CompatError("these settings need a later helm-compat", keys=(*keys, "version"))
         if isinstance(table.get("accept"), dict):
-            raise CompatError(
-                "expected a list, as [[double brackets]] make", keys=(*keys, "accept")
-            )
+            reason = "expected a list; write the table's name in [[double brackets]]"
+            raise CompatError(reason, keys=(*keys, "accept"))
         acceptances = validated(table, _Settings, keys).accept
         for index, acceptance in enumerate(acceptances):
+            place = (*keys, "accept", index)
             if not acceptance.reason.strip():
-                raise CompatError(
-                    "expected text that is not empty", keys=(*keys, "accept", index, "reason")
-                )
+                raise CompatError("expected text that is not empty", keys=(*place, "reason"))
             if acceptance.rule not in (*RULES, NOT_TRIED):
                 reason = f"{describe(acceptance.rule)} is not one of {', '.join(RULES)}"
-                raise CompatError(reason, keys=(*keys, "accept", index, "rule"))
+                raise CompatError(reason, keys=(*place, "rule"))
     return acceptances

@@ -1,7 +1,6 @@
 """The gate as a hook of pre-commit: what to compare at each stage, and when there is no need."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from compat.gate.baselines import default_source, is_git_ref
 from compat.gate.process import Source
 from compat.gate.run import run_gate
 from compat.gate.verdict import GateReport
-from compat.schemas.probe import declarations
+from compat.schemas.probe import source
 from compat.schemas.releases import newest
 from compat.settings import project_files, project_steps_file
 from compat.steps.fork_file import read_steps
@@ -24,7 +23,6 @@ _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "requirements.txt", ".gitmodule
 _READERS = ("common.codec", "common.general", "benchmark.adaptation.adapters.adapter_factory")
 # HELM reads its lists of models and its leaderboards only when a command runs.
 _RUN_TIME_DATA = ("helm/config", "helm/benchmark/static")
-_CLASS_HEADER = re.compile(r"^[ \t]*class[ \t]+(\w+)([^:]*):", re.MULTILINE)
 
 
 class _Change(NamedTuple):
@@ -63,9 +61,8 @@ def run_hook(**options: Any) -> GateReport | None:
     ]
     # With a clean work tree, as in CI, any other baseline is still to be compared with.
     is_only_change = set(against) == {change.before} and not options["since"]
-    if (is_only_change or change.after or change.before == "HEAD") and not _may_change_schema(
-        change, code, options
-    ):
+    may_skip = is_only_change or change.after or change.before == "HEAD"
+    if may_skip and not _may_change_schema(change, code, options):
         return None
     with ExitStack() as stack:
         if change.after and git.changed_files(code.project, change.after):
@@ -97,14 +94,8 @@ def _change(project: Path) -> _Change:
 
 def _may_change_schema(change: _Change, code: Source, options: dict[str, Any]) -> bool:
     steps_file = options["steps"] or project_steps_file(project_files(code.folder))
-    given = (
-        steps_file,
-        options["config"],
-        *options["against"],
-        *options["corpus"],
-        *options["runs"],
-    )
-    named = [Path(name).resolve() for name in given if name]
+    given = (*options["against"], *options["corpus"], *options["runs"])
+    named = [Path(name).resolve() for name in (steps_file, options["config"], *given) if name]
     for file in change.files:
         # A folder in this list is a submodule.
         if file.name in _PROJECT_FILES or file.is_dir() or any(map(file.is_relative_to, named)):
@@ -114,8 +105,8 @@ def _may_change_schema(change: _Change, code: Source, options: dict[str, Any]) -
         return any(file.suffix == ".py" for file in change.files)
     modules = [file for file in change.files if file.suffix == ".py"]
     for file in modules:
-        old = set(_CLASS_HEADER.findall(git.content(code.project, change.before, file)))
-        if not (file.exists() and old <= set(_CLASS_HEADER.findall(_text(file)))):
+        before = _classes(git.content(code.project, change.before, file))
+        if not (file.exists() and before <= _classes(_text(file))):
             return True
     package = Path(code.import_path()[0])
     data = [
@@ -146,15 +137,15 @@ def _needed_files(code: Source, steps_file: Path | None) -> Iterator[Path]:
 
 def _declaring_modules(package: Path) -> Iterator[str]:
     yield from (f"helm.{name}" for name in _READERS)
-    subclasses = declarations.descendants(
-        declarations.declarations(package), (*declarations.BASES, "Perturbation")
+    declared = source.declarations(package)
+    yield from (cls.module for cls in source.descendants(declared, (*source.BASES, "Perturbation")))
+    yield from (
+        cls.module for cls in declared if cls.name in newest().classes and not cls.is_nested
     )
-    yield from (declaration.module for declaration in subclasses)
-    names = "|".join(name for name in newest().classes if "." not in name)
-    definition = re.compile(rf"^class ({names})\b", re.MULTILINE)
-    for file in package.rglob("*.py"):
-        if not file.name.startswith("test_") and definition.search(_text(file)):
-            yield ".".join(file.relative_to(package.parent).with_suffix("").parts)
+
+
+def _classes(text: str) -> set[tuple[str, frozenset[str]]]:
+    return {(cls.name, cls.bases) for cls in source.declarations_in(text)}
 
 
 def _text(file: Path) -> str:

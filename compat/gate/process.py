@@ -26,10 +26,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compat.errors import CompatError
+from compat.gate.findings import Evidence
 from compat.model.record import NOT_IN_FILE
 from compat.paths import Keys
 from compat.schemas import probe
 from compat.schemas.releases import newest
+from compat.schemas.snapshot import FORMAT, FORMAT_KEY, Snapshot
 from compat.storage.toml import read_toml
 
 # The probe is loaded under a name of its own, since the candidate may be another `compat`.
@@ -40,8 +42,9 @@ probe = sys.modules["_probe"] = types.ModuleType("_probe")
 probe.__path__ = [sys.argv.pop()]
 importlib.import_module("_probe.serve").main()
 """
-READER_LIBRARIES = ("cattrs", "dacite")
+_READER_LIBRARIES = ("cattrs", "dacite")
 _PIP_SECONDS = 300
+_MAX_ERROR_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,14 @@ class Source:
         """The cattrs and dacite to run it with. The first requirement for each library counts."""
         if self.python or not all(root.startswith("helm.") for root in self.roots):
             return []
-        own = declared_requirements(self.project) if self.folder or self.roots else []
+        own = _declared_requirements(self.project) if self.folder or self.roots else []
         if self.folder is None:
             # The installed HELM runs on the installed libraries, unless they break its pins.
-            return own + declared_requirements(None)
+            return own + _declared_requirements(None)
         return own + list(self.default_requirements)
 
     def import_path(self) -> list[str]:
+        """The folders that its code is imported from. There are none for the installed HELM."""
         base = (self.folder or Path()).resolve()
         folders = [folder for folder in (base / "src", base) if folder.is_dir()]
         if self.roots or self.folder is None:
@@ -99,17 +103,27 @@ class Crash(NamedTuple):
     error: str
     # The reader, writer or action that raised it.
     step: str
+    # The class or field at which it arose, if the reader tells.
     place: str | None
+
+    @property
+    def evidence(self) -> Evidence:
+        error = self.error.partition("\n")[0][:_MAX_ERROR_LENGTH]
+        return Evidence("crash", f"{self.step.rpartition('.')[2]} raises {error}")
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of a file that was read and written back."""
+
     crash: Crash | None = None
-    # JSON text, by writer. The action "attributes" adds the object's fields under that name.
-    written: dict[str, str] = field(default_factory=dict)
+    # The JSON of each writer. The action "attributes" adds the object's fields under that name.
+    written: dict[str, Any] = field(default_factory=dict)
 
 
 class Process:
+    """The gate's end of the probe. It has what the code declares, and asks it to read files."""
+
     def __init__(self, source: Source, child: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
         self.source = source
         self._child = child
@@ -117,15 +131,21 @@ class Process:
         self._replies: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
         path = source.import_path()
-        request: dict[str, Any] = {"folders": path if source.folder else []}
-        request["path"] = path + library_folders(source.requirements())
-        request |= {"roots": source.roots, "codec": source.codec, "not_in_file": NOT_IN_FILE}
-        request["files"] = run_file_types()
+        request = {
+            "path": path + _library_folders(source.requirements()),
+            "folders": path if source.folder else [],
+            "roots": source.roots,
+            "codec": source.codec,
+            "file_types": run_file_types(),
+            "not_in_file": NOT_IN_FILE,
+        }
         reply = self._ask(request, "cannot be imported")
-        self.schema: dict[str, Any] = reply["schema"]
+        schema = reply["schema"] | {"classes": dict(sorted(reply["schema"]["classes"].items()))}
+        # What the code declares. `baselines.record` adds what its codec does.
+        self.snapshot = Snapshot({FORMAT_KEY: FORMAT, **schema}, source.label)
+        # The file and line of each class and field.
         self.locations: dict[str, tuple[str, int]] = reply["locations"]
-        # The folder of the package `helm`, and its classes that a stored spec can name.
-        self.package: str | None = reply["package"]
+        # The classes of each module that a stored spec can name.
         self.spec_classes: dict[str, list[str]] = reply["spec_classes"]
         # Subclasses of Input and the like that could not be loaded, with the reason.
         self.unloadable: dict[str, str] = reply["unloadable"]
@@ -142,10 +162,23 @@ class Process:
         keys: Keys = (),
         cls: str | None = None,
     ) -> Outcome:
-        text = json.dumps(document)
-        request = {"file": file, "text": text, "action": action, "keys": keys, "cls": cls}
-        reply = self._ask(request, f"cannot read {file}")
-        return Outcome(Crash(**reply["crash"])) if "crash" in reply else Outcome(**reply)
+        """Read a file, apply the action to the object at ``keys``, and write it all back.
+
+        With ``cls``, the document is one object of that class.
+        """
+        request = {"method": "run", "file": file, "text": json.dumps(document)}
+        options = {"action": action, "keys": keys, "cls": cls}
+        reply = self._ask(request | options, f"cannot read {file}")
+        if "crash" in reply:
+            return Outcome(Crash(**reply["crash"]))
+        return Outcome(None, {name: json.loads(text) for name, text in reply["written"].items()})
+
+    def has_class(self, path: str) -> bool:
+        """Whether a stored spec that names this class can still be run."""
+        module, _, name = path.rpartition(".")
+        if name in self.spec_classes.get(module, ()):
+            return True
+        return bool(self._ask({"method": "find", "path": path}, f"cannot import {path}")["found"])
 
     def _listen(self) -> None:
         assert self._child.stdout
@@ -179,6 +212,7 @@ class Process:
 
 @contextmanager
 def start(source: Source) -> Iterator[Process]:
+    """Import the code in a subprocess, which ends with the context."""
     # -B leaves no bytecode in the user's tree.
     python = source.python or sys.executable
     command = [python, "-B", "-c", _LAUNCH, str(Path(probe.__file__).parent)]
@@ -201,16 +235,15 @@ def start(source: Source) -> Iterator[Process]:
             child.wait()
 
 
-def declared_requirements(project: Path | None) -> list[str]:
+def _declared_requirements(project: Path | None) -> list[str]:
     """What a project asks of cattrs and dacite. None stands for the installed HELM."""
     return list(map(str, _for_readers(_requirement_lines(project))))
 
 
-def library_folders(requirements: Iterable[str]) -> list[str]:
+def _library_folders(requirements: Iterable[str]) -> list[str]:
     """The folders to put on the import path. The first requirement for each library counts."""
-    lacking = sorted(
-        str(wanted) for wanted in _for_readers(requirements) if not _is_met_here(wanted)
-    )
+    wanted = _for_readers(requirements)
+    lacking = sorted(str(requirement) for requirement in wanted if not _is_met_here(requirement))
     if not lacking:
         return []
     cache = os.environ.get("HELM_COMPAT_CACHE") or platformdirs.user_cache_dir("helm-compat")
@@ -246,7 +279,7 @@ def _for_readers(lines: Iterable[str]) -> list[Requirement]:
         with suppress(InvalidRequirement):
             requirement = Requirement(line.partition(" #")[0].strip().rstrip("\\"))
             name, marker = canonicalize_name(requirement.name), requirement.marker
-            if name in READER_LIBRARIES and (not marker or marker.evaluate({"extra": ""})):
+            if name in _READER_LIBRARIES and (not marker or marker.evaluate({"extra": ""})):
                 requirement.marker = None
                 found.setdefault(name, requirement)
     return list(found.values())

@@ -1,72 +1,41 @@
-"""What a real reader and its writers do to a file: the evidence, and the rules of the codec."""
+"""The rules of the codec: what a real reader and its writers lose of whole files."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from compat.check.differences import Difference, differences
 from compat.errors import CompatError, describe
-from compat.gate.corpus import (
-    CorpusDocument,
-    crowded,
-    generated,
-    has_newer_keys,
-    later_releases,
-    shipped,
-    stored,
-)
-from compat.gate.findings import BreakingChange, Evidence, Witness
-from compat.gate.process import Crash, Outcome, Process
-from compat.gate.witnesses import shrink
-from compat.paths import ABSENT, Keys, json_path, value_at
+from compat.gate import corpus
+from compat.gate.corpus import CorpusDocument
+from compat.gate.findings import BreakingChange, Evidence
+from compat.gate.process import Outcome, Process
+from compat.gate.witnesses import Witness, shrink
+from compat.paths import Keys, value_at
+from compat.schemas.objects import TypedValue
 from compat.schemas.snapshot import Snapshot
-from compat.schemas.types import Type
-from compat.schemas.validation import Destination, filled_fields, fits, follow, misfits, objects_in
 from compat.steps.fork import ForkSteps
-from compat.values import identical
-
-_LONGEST_ERROR = 300
-_PREFERENCE = ("crash", "dropped", "changed", "unchanged", "not-run")
-UNKNOWN_KEYS = "unknown keys"
-_GENERATED = "generated "
-
+from compat.values import exact_text, identical
 
 # What a round trip can do to a field, the mildest first. "filled" gives an absent key a value
-# other than its default.
-HARMS = ("filled", "changed", "dropped", "crash")
-# A fault of the fork's steps, which no snapshot records.
-BY_STEP = "step"
+# other than its default. Snapshots store these words.
+_HARMS = ("filled", "changed", "dropped", "crash")
 _HARM_OF = {"added": "filled", "removed": "dropped", "changed": "changed", "retyped": "changed"}
+# A snapshot stores the crash on a class's generated sample under this and the name of the class.
+_GENERATED = "generated "
+# The rule and message for each harm. "step" is a step that raises, which no snapshot records.
 _RULES = {
-    "crash": ("codec-crashes", "can no longer be read and written back"),
-    "dropped": ("codec-drops-value", "is now lost in a round trip"),
+    "filled": ("codec-changes-value", "is now changed by a round trip"),
     "changed": ("codec-changes-value", "is now changed by a round trip"),
-    BY_STEP: ("step-fails", "is not carried safely by the steps"),
+    "dropped": ("codec-drops-value", "is now lost in a round trip"),
+    "crash": ("codec-crashes", "can no longer be read and written back"),
+    "step": ("step-fails", "is not carried safely by the steps"),
 }
 
 
-def is_float_of_int(before: Any, after: Any) -> bool:
-    return type(before) is int and type(after) is float and before == after
-
-
-def is_same_value(stored: Any, read: Any) -> bool:
-    if stored is ABSENT or read is ABSENT:
-        return stored is read
-    return identical(stored, read) or is_float_of_int(stored, read)
-
-
-def _short(function: str) -> str:
-    return function.rpartition(".")[2]
-
-
-def of_crash(crash: Crash) -> Evidence:
-    error = crash.error.partition("\n")[0][:_LONGEST_ERROR]
-    return Evidence("crash", f"{_short(crash.step)} raises {error}")
-
-
-def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
-    route = f"in a round trip through {_short(reader)} and {_short(writer)}"
+def evidence_of(difference: Difference, reader: str, writer: str) -> Evidence:
+    """What that reader and writer did to a value."""
+    route = f"in a round trip through {reader.rpartition('.')[2]} and {writer.rpartition('.')[2]}"
     if difference.kind == "removed":
         return Evidence("dropped", f"{difference.path} is lost {route}")
     before = "absent" if difference.kind == "added" else describe(difference.before)
@@ -74,57 +43,24 @@ def of_difference(difference: Difference, reader: str, writer: str) -> Evidence:
     return Evidence("changed", f"{difference.path} goes {change} {route}")
 
 
-def prove(finding: BreakingChange, process: Process | None) -> None:
-    """Attach the evidence of the first witness that fails, and put that witness first."""
-    tried = []
-    for witness in finding.witnesses:
-        tried.append((_run(witness, process), witness))
-        if tried[-1][0].effect in ("crash", "dropped", "changed"):
-            break
-    finding.evidence, best = min(tried, key=lambda pair: _PREFERENCE.index(pair[0].effect))
-    finding.witnesses.sort(key=lambda witness: witness is not best)
+def is_int_read_as_float(difference: Difference) -> bool:
+    before, after = difference.before, difference.after
+    return type(before) is int and identical(before, after, as_floats=True)
 
 
-def _run(witness: Witness, process: Process | None) -> Evidence:
-    if process is None:
-        return Evidence("not-run", "to run the old reader, give its source folder to --against")
-    reader = process.schema["files"].get(witness.file, {}).get("reader")
-    if reader is None:
-        return Evidence("not-run", f"this code has no reader for {witness.file}")
-    is_helm = bool(process.schema["libraries"])
-    if witness.action == "AdapterFactory" and not (
-        is_helm and "adapter_methods" in process.locations
-    ):
-        return Evidence("not-run", "this code has no AdapterFactory to try the method on")
-    # A reader of the whole file never picks a subclass, so its object is read alone.
-    cls, start = witness.subclass or (None, ())
-    part = witness._replace(
-        document=value_at(witness.document, start), keys=witness.keys[len(start) :]
-    )
-    outcome = process.run(part.file, part.document, part.action, part.keys, cls)
-    if outcome.crash:
-        return of_crash(outcome.crash)
-    for writer, text in outcome.written.items():
-        if not witness.action and (difference := _difference(part, json.loads(text))):
-            difference = difference._replace(keys=(*start, *difference.keys))
-            return of_difference(difference, reader, writer)
-    return Evidence(
-        "unchanged", f"{_short(reader)} still reads {json_path(witness.keys)} correctly"
-    )
+def refused_classes(snapshot: Snapshot) -> set[str]:
+    """The classes on whose generated sample the snapshot's own reader was seen to raise."""
+    recorded = (path for file in snapshot.files.values() for path in file.losses)
+    return {path.removeprefix(_GENERATED) for path in recorded if path.startswith(_GENERATED)}
 
 
-def _difference(witness: Witness, written: Any) -> Difference | None:
-    was_absent = value_at(witness.document, witness.keys) is ABSENT
-    meant, got = witness.meant, value_at(written, witness.keys)
-    if meant is ABSENT:
-        return None
-    if got is ABSENT and not was_absent:
-        return Difference("removed", witness.keys, meant, None)
-    for found in differences(meant, None if got is ABSENT else got):
-        # Keys that the reader adds to a value that was there are only its defaults.
-        if (was_absent or found.kind != "added") and not is_float_of_int(found.before, found.after):
-            return found._replace(keys=(*witness.keys, *found.keys))
-    return None
+def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
+    """Whether the snapshot has a reader for the file, and its types admit the document."""
+    entry = snapshot.files.get(file)
+    if entry is None or entry.reader is None:
+        return False
+    misfits = TypedValue.of_file(snapshot, file, document).misfits()
+    return all(entry.reader != "dacite" and misfit.converts_to_text for misfit in misfits)
 
 
 class Loss(NamedTuple):
@@ -134,296 +70,232 @@ class Loss(NamedTuple):
     harm: str
     evidence: Evidence
     keys: Keys = ()
-    # The fields whose change would explain it: its own or, if it is no longer declared, any above.
-    fields: tuple[str, ...] = ()
-
-    # The class of the generated document that crashed. A known crash on it excuses no other.
+    # The fields whose change would explain it.
+    fields: Sequence[str] = ()
+    # The class of the generated sample that crashed. A known crash on it excuses no other.
     sample_of: str | None = None
 
     @property
     def recorded_as(self) -> str:
         return _GENERATED + self.sample_of if self.sample_of else self.path
 
+    @property
+    def signature(self) -> tuple[str, str, str]:
+        """What stays the same while its document shrinks: for a crash, the exception's class."""
+        raised = self.evidence.detail.partition(":")[0] if self.evidence.effect == "crash" else ""
+        return self.path, self.harm, raised
+
     def is_among(self, known: dict[str, str]) -> bool:
         """Whether the same or worse is known to happen at this path."""
-        return self.harm in HARMS and known.get(self.recorded_as) in HARMS[HARMS.index(self.harm) :]
-
-
-def refused_classes(snapshot: Snapshot) -> set[str]:
-    """The classes on whose generated object the snapshot's own reader was seen to raise."""
-    recorded = (path for file in snapshot.files.values() for path in file.losses)
-    return {path.removeprefix(_GENERATED) for path in recorded if path.startswith(_GENERATED)}
-
-
-def can_read(snapshot: Snapshot, file: str, document: Any) -> bool:
-    entry = snapshot.files.get(file)
-    if entry is None or entry.reader is None:
-        return False
-    converts = entry.reader != "dacite"
-    return all(
-        converts and misfit.kind == "not-text" for misfit in misfits(snapshot, entry.type, document)
-    )
+        worst = known.get(self.recorded_as)
+        return self.harm in _HARMS and worst in _HARMS[_HARMS.index(self.harm) :]
 
 
 class RoundTrip:
-    """One document through one codec, to be judged against any number of snapshots."""
-
-    def __init__(self, original: CorpusDocument, outcome: Outcome, reader: Snapshot) -> None:
-        self.original = original
-        self.crash = outcome.crash
-        self._reader = reader
-        self._differences: list[tuple[str, Difference]] = []
-        writers = {text: writer for writer, text in reversed(outcome.written.items())}
-        for text, writer in reversed(writers.items()):
-            found = differences(original.document, json.loads(text))
-            self._differences += [(writer, difference) for difference in found]
-
-    def is_admitted_by(self, baseline: Snapshot) -> bool:
-        return can_read(baseline, *self.original[:2])
-
-    def losses(self, baseline: Snapshot) -> Iterator[Loss]:
-        file, document = self.original.file, self.original.document
-        entry = baseline.files[file]
-        if self.crash:
-            path, shown = self.crash.place or file, of_crash(self.crash)
-            yield Loss(path, "crash", shown, sample_of=self.original.fills)
-        for writer, difference in self._differences:
-            destination = follow(baseline, entry.type, document, difference.keys)
-            if destination.type is None:
-                if not entry.keeps_unknown_keys or difference.kind == "added":
-                    continue
-            elif self._is_harmless(baseline, destination, difference):
-                continue
-            paths = tuple(field.path for field in destination.fields)
-            path = UNKNOWN_KEYS if destination.type is None else (file, *paths)[-1]
-            if self._declared(difference.keys) is not None:
-                paths = paths[-1:]
-            function = self._reader.files[file].reader or ""
-            shown = of_difference(difference, function, writer)
-            yield Loss(path, _HARM_OF[difference.kind], shown, difference.keys, paths)
-
-    def _declared(self, keys: Keys) -> Type | None:
-        root = self._reader.files[self.original.file].type
-        return follow(self._reader, root, self.original.document, keys).type
-
-    def _is_harmless(
-        self, baseline: Snapshot, destination: Destination, difference: Difference
-    ) -> bool:
-        assert destination.type
-        before, after = difference.before, difference.after
-        if difference.kind == "added":
-            # A default that is an object grows with its class, which the schema rules judge.
-            default = destination.own.when_absent if destination.own else None
-            return destination.own is not None and (
-                after in (None, default) or isinstance(default, dict)
-            )
-        if difference.kind == "removed" and before is None and destination.own:
-            return True
-        if is_float_of_int(before, after):
-            declared = self._declared(difference.keys)
-            return bool(declared and any(member.kind == "float" for member in declared.members))
-        # Nothing was promised for a value that is not of the declared type.
-        return not fits(baseline, destination.type, before)
-
-
-class _MigratedRoundTrip(RoundTrip):
-    """``original`` is the document after the steps. What they wrote is judged by `step_check`."""
+    """One document through the steps and one codec, to be judged against any snapshots."""
 
     def __init__(
-        self, original: CorpusDocument, process: Process, candidate: Snapshot, steps: ForkSteps
+        self, original: CorpusDocument, process: Process, steps: ForkSteps | None = None
     ) -> None:
-        self._stored = migrated = original.document
-        self._error: CompatError | None = None
+        self.original, self.file, self._reader = original, original.file, process.snapshot
+        # The document as the reader gets it.
+        self.document = original.document
+        self._step_error: CompatError | None = None
         try:
-            if steps.base and not original.is_generated:
-                migrated = steps.upgraded(migrated, original.file)
-            migrated = steps.apply(migrated, original.file)
+            if steps and steps.base and not original.is_generated:
+                self.document = steps.upgraded(self.document, self.file)
+            if steps:
+                self.document = steps.apply(self.document, self.file)
         except CompatError as error:
-            self._error = error
-        outcome = Outcome() if self._error else process.run(original.file, migrated)
-        super().__init__(original._replace(document=migrated), outcome, candidate)
+            self._step_error = error
+        outcome = Outcome() if self._step_error else process.run(self.file, self.document)
+        self.crash = outcome.crash
+        writers: dict[str, str] = {}
+        for writer, written in outcome.written.items():
+            writers.setdefault(exact_text(written), writer)
+        self._differences = [
+            (writer, difference)
+            for writer in writers.values()
+            for difference in differences(self.document, outcome.written[writer])
+        ]
 
     def is_admitted_by(self, baseline: Snapshot) -> bool:
-        # Once the change is merged, the baseline itself needs the steps to read older files.
-        is_read = can_read(baseline, self.original.file, self._stored)
-        return is_read or super().is_admitted_by(baseline)
+        """Once a change is merged, the baseline itself needs the steps to read older files."""
+        stored = self.original.document
+        return can_read(baseline, self.file, stored) or (
+            self.document is not stored and can_read(baseline, self.file, self.document)
+        )
 
     def losses(self, baseline: Snapshot) -> Iterator[Loss]:
-        if error := self._error:
-            file = self.original.file
-            fields = follow(baseline, baseline.files[file].type, self._stored, error.keys).fields
-            paths = tuple(innermost.path for innermost in fields[-1:])
-            shown = Evidence("crash", f"the steps fail: {error}")
-            yield Loss((*paths, file)[0], BY_STEP, shown, error.keys, paths)
-        for loss in super().losses(baseline):
-            if loss.harm == "crash" or not self._is_by_step(loss.keys):
-                yield loss
-
-    def _is_by_step(self, keys: Keys) -> bool:
-        before, after = (
-            value_at(document, keys) for document in (self._stored, self.original.document)
+        """The harm to what the baseline declares. `StepCheck` judges what the steps wrote."""
+        file, stored = self.file, self.original.document
+        if error := self._step_error:
+            path = TypedValue.of_file(baseline, file, stored).at(error.keys).path or file
+            evidence = Evidence("crash", f"the steps fail: {error}")
+            yield Loss(path, "step", evidence, error.keys, [path])
+        old, new = (
+            TypedValue.of_file(side, file, self.document) for side in (baseline, self._reader)
         )
-        return before is not after if ABSENT in (before, after) else not identical(before, after)
+        if crash := self.crash:
+            path = crash.place or file
+            fields = [path, *(misfit.path for misfit in new.misfits())]
+            yield Loss(path, "crash", crash.evidence, (), fields, self.original.sample_of)
+        for writer, difference in self._differences:
+            keys = difference.keys
+            promised, declared = old.at(keys), new.at(keys)
+            if promised.type is None:
+                is_loss = baseline.files[file].keeps_unknown_keys and difference.kind != "added"
+            else:
+                is_loss = not _is_harmless(difference, promised, declared)
+            if is_loss and identical(value_at(stored, keys), promised.value):
+                path = (promised.path or file) if promised.type else "unknown keys"
+                evidence = evidence_of(difference, self._reader.files[file].reader or "", writer)
+                # If the candidate has no place for it, any field on the way may be the cause.
+                fields = promised.field_paths[-1:] if declared.type else promised.field_paths
+                yield Loss(path, _HARM_OF[difference.kind], evidence, keys, fields)
+
+
+def _is_harmless(difference: Difference, promised: TypedValue, declared: TypedValue) -> bool:
+    """``promised`` is the value as the baseline sees it, and ``declared`` as the reader does."""
+    if difference.kind == "added":
+        if promised.field is None:
+            return False
+        default, after = promised.field.when_absent, difference.after
+        # A default that is an object grows with its class, which the schema rules judge.
+        return (
+            after is None or isinstance(default, dict) or identical(after, default, as_floats=True)
+        )
+    if difference.kind == "removed" and difference.before is None and promised.field:
+        return True
+    if is_int_read_as_float(difference):
+        members = declared.type.members if declared.type else ()
+        return any(member.kind == "float" for member in members)
+    # Nothing was promised for a value that is not of the declared type.
+    return promised.member is None
 
 
 @dataclass
 class CodecCheck:
-    """The codec's rules: values that the candidate loses in a round trip and the baseline kept."""
+    """Finds the values that the candidate loses in a round trip and that a baseline kept."""
 
     process: Process
-    candidate: Snapshot
     # The schema findings against each baseline. A loss that one of them explains is not repeated.
     changes: dict[Snapshot, list[BreakingChange]]
     steps: ForkSteps | None = None
     findings: dict[tuple[str, str], BreakingChange] = field(default_factory=dict)
-    # The error of each class's generated object, and the classes that some document got through.
+    # How many documents were tried, and how many of the user's are no evidence for any baseline.
+    tried: int = 0
+    skipped: int = 0
+    # The error on each class's generated sample, and the classes that some document got through.
     _errors: dict[str, str] = field(default_factory=dict)
     _passed: set[str] = field(default_factory=set)
 
-    def run_corpus(self, corpora: Sequence[str]) -> tuple[int, int]:
-        """Try the user's files or else the shipped ones, and then made-up ones.
-
-        Returns how many documents were tried, and how many of the user's were left out.
-        """
-        tried, skipped = self._run(stored(corpora) if corpora else shipped(), self.changes)
-        if corpora and not tried:
-            raise CompatError(
-                "the corpus has no file that both the baseline and the candidate read"
-            )
+    def run(self, corpora: Sequence[str]) -> None:
+        """Try the user's files or else the shipped ones, and then made-up ones."""
+        self._try(corpus.stored(corpora) if corpora else corpus.shipped(), list(self.changes))
+        if corpora and not self.tried:
+            reason = "the corpus has no file that both the baseline and the candidate read"
+            raise CompatError(reason)
         for baseline, found in self.changes.items():
-            tried += self._run(generated(baseline), [baseline])[0]
+            self._try(corpus.generated(baseline), [baseline])
             # Values that the codec moves can collide with others.
             if any(finding.evidence.effect == "moved" for finding in found):
-                tried += self._run(crowded(baseline), [baseline], may_crash=True)[0]
-        return tried, skipped if corpora else 0
-
-    def _run(
-        self,
-        documents: Iterable[CorpusDocument],
-        baselines: Iterable[Snapshot],
-        *,
-        may_crash: bool = False,
-    ) -> tuple[int, int]:
-        """Returns how many documents were tried, and how many are no evidence for any baseline."""
-        tried = skipped = 0
-        for original in documents:
-            entry = self.candidate.files.get(original.file)
-            if not entry or not entry.reader:
-                continue
-            earlier = [old for old in baselines if original.release not in later_releases(old)]
-            round_trip = self._round_trip(original) if earlier else None
-            judges = [old for old in earlier if self._is_evidence(original, round_trip, old)]
-            if not round_trip or not judges:
-                skipped += 1
-                continue
-            tried += 1
-            self._note_classes(original, round_trip, judges)
-            for baseline in judges:
-                for loss in self._new_losses(round_trip, baseline):
-                    if not (may_crash and loss.harm == "crash"):
-                        self._report(original, loss, baseline)
-        return tried, skipped
+                self._try(corpus.generated(baseline, nested=True), [baseline])
 
     def refused(self, baseline: Snapshot) -> dict[str, str]:
-        """The classes whose witness both readers raise on and that no real file shows."""
+        """The classes whose sample both readers raise on and that no real file shows."""
         names = refused_classes(baseline) - self._passed
         return {name: error for name, error in self._errors.items() if name in names}
 
     def new_fields_dropped(self) -> list[str]:
         """New fields that the codec drops. No stored file has them, so they only get a warning."""
-        candidate = self.candidate
-        new = candidate.field_paths().difference(
-            *(baseline.field_paths() for baseline in self.changes)
-        )
-        dropped = {
-            loss.path
-            for original in generated(candidate)
+        candidate, dropped = self.process.snapshot, set()
+        new = candidate.field_paths().difference(*(old.field_paths() for old in self.changes))
+        for original in corpus.generated(candidate):
+            fields = candidate.classes[original.sample_of or ""].values()
             # dacite never picks a subclass, so it drops the parameters of every perturbation.
-            if candidate.files[original.file].reader != "dacite"
-            and can_read(candidate, *original[:2])
-            if any(field.path in new for field in candidate.classes[original.fills or ""].values())
-            for loss in RoundTrip(original, self.process.run(*original[:2]), candidate).losses(
-                candidate
-            )
-            if loss.harm == "dropped" and loss.path in new
-        }
-        return sorted(dropped - {path for _, path in self.findings})
+            if candidate.files[original.file].reader in (None, "dacite"):
+                continue
+            if any(own.path in new for own in fields):
+                losses = RoundTrip(original, self.process).losses(candidate)
+                dropped |= {loss.path for loss in losses if loss.harm == "dropped"}
+        return sorted((dropped & new) - {path for _, path in self.findings})
 
-    def _note_classes(
-        self, original: CorpusDocument, round_trip: RoundTrip, baselines: list[Snapshot]
-    ) -> None:
-        if original.fills and round_trip.crash:
-            self._errors[original.fills] = of_crash(round_trip.crash).detail
-        elif original.fills:
-            self._passed.add(original.fills)
-        elif not (round_trip.crash or original.is_generated):
+    def _try(self, documents: Iterable[CorpusDocument], baselines: list[Snapshot]) -> None:
+        for original in documents:
+            entry = self.process.snapshot.files.get(original.file)
+            earlier = [
+                old for old in baselines if original.release not in corpus.later_releases(old)
+            ]
+            if not (entry and entry.reader and earlier):
+                continue
+            round_trip = RoundTrip(original, self.process, self.steps)
+            judges = [old for old in earlier if self._is_evidence(round_trip, old)]
+            if judges:
+                self.tried += 1
+                self._note_classes(round_trip, judges)
+            elif not (original.release or original.is_generated):
+                self.skipped += 1
+            for baseline in judges:
+                for loss in round_trip.losses(baseline):
+                    if self._is_new(loss, round_trip, baseline):
+                        self._report(original, loss, baseline)
+
+    def _is_evidence(self, round_trip: RoundTrip, baseline: Snapshot) -> bool:
+        original, candidate = round_trip.original, self.process.snapshot
+        return round_trip.is_admitted_by(baseline) and not (
+            round_trip.crash and corpus.has_newer_keys(original, baseline, candidate)
+        )
+
+    def _note_classes(self, round_trip: RoundTrip, baselines: list[Snapshot]) -> None:
+        original, crash = round_trip.original, round_trip.crash
+        if original.sample_of and crash:
+            self._errors[original.sample_of] = crash.evidence.detail
+        elif original.sample_of:
+            self._passed.add(original.sample_of)
+        elif not (crash or original.is_generated):
             for baseline in filter(refused_classes, baselines):
-                found = objects_in(baseline, baseline.files[original.file].type, original.document)
-                self._passed |= {name for _, name, _ in found}
+                typed = TypedValue.of_file(baseline, original.file, original.document)
+                self._passed |= {found.class_name for found in typed.objects()}
 
-    def _round_trip(self, original: CorpusDocument) -> RoundTrip:
-        if self.steps:
-            return _MigratedRoundTrip(original, self.process, self.candidate, self.steps)
-        return RoundTrip(original, self.process.run(*original[:2]), self.candidate)
-
-    def _is_evidence(
-        self, original: CorpusDocument, round_trip: RoundTrip | None, baseline: Snapshot
-    ) -> bool:
-        if not (round_trip and round_trip.is_admitted_by(baseline)):
-            return False
-        return not (round_trip.crash and has_newer_keys(original, baseline, self.candidate))
-
-    def _new_losses(self, round_trip: RoundTrip, baseline: Snapshot) -> Iterator[Loss]:
-        file, document = round_trip.original[:2]
-        changes = [change for change in self.changes[baseline] if change.direction != "forward"]
-        # A resolved finding explains why its old key is gone, but excuses no crash and no step.
-        unresolved = [change for change in changes if not change.is_resolved]
-        retyped = {change.path for change in unresolved if change.rule.startswith("type-")}
-        for loss in round_trip.losses(baseline):
-            fields = set(loss.fields)
-            if loss.harm == "crash":
-                root = self.candidate.files[file].type
-                fields = {loss.path} | {
-                    misfit.path for misfit in misfits(self.candidate, root, document)
-                }
-                fields |= retyped.intersection(filled_fields(self.candidate, root, document))
-            causes = unresolved if loss.harm in ("crash", BY_STEP) else changes
-            is_explained = any(fields & cause.explains for cause in causes)
-            if not is_explained and not loss.is_among(baseline.files[file].losses):
-                yield loss
+    def _is_new(self, loss: Loss, round_trip: RoundTrip, baseline: Snapshot) -> bool:
+        """Whether the baseline lacks the loss, and no schema finding explains it."""
+        original, fields = round_trip.original, set(loss.fields)
+        causes = [change for change in self.changes[baseline] if change.direction != "forward"]
+        if loss.evidence.effect == "crash":
+            # A resolved finding explains why its old key is gone, but excuses no crash.
+            causes = [change for change in causes if not change.is_resolved]
+        if loss.harm == "crash":
+            # A constructor may refuse the many made-up values of a nested document.
+            if original.is_generated and not original.sample_of:
+                return False
+            typed = TypedValue.of_file(self.process.snapshot, original.file, round_trip.document)
+            retyped = {change.path for change in causes if change.rule.startswith("type-")}
+            fields |= retyped & {inner.path for inner in typed.walk()}
+        is_explained = any(fields & cause.explains for cause in causes)
+        return not is_explained and not loss.is_among(baseline.files[original.file].losses)
 
     def _report(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> None:
-        key = _kind(loss), loss.path
-        if key not in self.findings:
-            self.findings[key] = self._finding(original, loss, baseline)
-        if baseline.label not in self.findings[key].baselines:
-            self.findings[key].baselines.append(baseline.label)
+        rule, message = _RULES[loss.harm]
+        if (rule, loss.path) not in self.findings:
+            document, least = self._shrunk(original, loss, baseline)
+            witnesses = [Witness(original.file, document, least.keys)]
+            message = f"{message}, as in {original.origin}"
+            self.findings[rule, loss.path] = BreakingChange(
+                rule, loss.path, "both", message, witnesses, evidence=least.evidence
+            )
+        if baseline.label not in (labels := self.findings[rule, loss.path].baselines):
+            labels.append(baseline.label)
 
-    def _finding(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> BreakingChange:
+    def _shrunk(self, original: CorpusDocument, loss: Loss, baseline: Snapshot) -> tuple[Any, Loss]:
+        """The smallest part of the document that has the same loss, and the loss there."""
+
         def same_loss(document: Any) -> Loss | None:
             if not (self.steps or can_read(baseline, original.file, document)):
                 return None
-            round_trip = self._round_trip(original._replace(document=document))
+            round_trip = RoundTrip(original._replace(document=document), self.process, self.steps)
             losses = round_trip.losses(baseline) if round_trip.is_admitted_by(baseline) else ()
-            return next((other for other in losses if _signature(other) == _signature(loss)), None)
+            return next((other for other in losses if other.signature == loss.signature), None)
 
         document = shrink(original.document, lambda smaller: same_loss(smaller) is not None)
-        shown = same_loss(document) or loss
-        rule, message = _RULES[_kind(loss)]
-        witnesses = [Witness(original.file, document, shown.keys, None)]
-        anchors = (loss.path, loss.path.rpartition(".")[0])
-        finding = BreakingChange(
-            rule, loss.path, "both", f"{message}, as in {original.origin}", witnesses
-        )
-        finding.anchors, finding.evidence = anchors, shown.evidence
-        return finding
-
-
-def _kind(loss: Loss) -> str:
-    return BY_STEP if loss.harm == BY_STEP else loss.evidence.effect
-
-
-def _signature(loss: Loss) -> tuple[str, str, str]:
-    """What must stay the same while a document shrinks: for a crash, the exception's class too."""
-    raised = loss.evidence.detail.partition(":")[0] if loss.evidence.effect == "crash" else ""
-    return loss.path, loss.harm, raised
+        return document, same_loss(document) or loss

@@ -14,26 +14,27 @@ from compat.gate import baselines, steps_file
 from compat.gate.baselines import Baseline
 from compat.gate.class_paths import check_class_renames, missing_classes
 from compat.gate.corpus import later_releases, stored
+from compat.gate.evidence import attach_evidence, resolve_codec_moves
+from compat.gate.field_names import check_new_names
 from compat.gate.findings import (
     NOT_TRIED,
     RULES,
     Acceptance,
     BreakingChange,
+    StepTrials,
     merge,
     read_acceptances,
 )
-from compat.gate.meanings import advise_on_enums, check_new_names, resolve_codec_moves
 from compat.gate.process import Process, Source, start
-from compat.gate.proposals import propose
-from compat.gate.round_trips import CodecCheck, prove
-from compat.gate.rules import compare
+from compat.gate.proposals import advise_on_enums, propose
+from compat.gate.round_trips import CodecCheck
+from compat.gate.rules import compare_snapshots
 from compat.gate.step_check import StepCheck
 from compat.gate.step_history import check_base, needed_base
 from compat.gate.verdict import GateReport, Mode, Untried, untried_classes
-from compat.gate.witnesses import without_subclasses
 from compat.model.notes import Notes
 from compat.schemas.json_schema import json_schema as schema_of_file
-from compat.schemas.model_snapshot import model_snapshot
+from compat.schemas.json_schema import model_snapshot
 from compat.schemas.snapshot import Snapshot
 from compat.settings import project_files, project_steps_file
 from compat.steps.fork import ForkSteps
@@ -120,48 +121,51 @@ def judge(
 
     ``process`` holds the candidate. The other arguments are those of ``run_gate``, once read.
     """
-    candidate, notes = baselines.declared(process), Notes()
-    step_check = steps and StepCheck(steps, process, candidate, runs, corpora, notes)
+    candidate, notes = process.snapshot, Notes()
+    directions = ("backward", "forward", "both") if mode == "full" else (mode, "both")
+    tried = {step.number: StepTrials(step) for step in steps.declared} if steps else {}
+    if steps:
+        # A function that cannot be imported is a bad setting, and no finding.
+        steps.import_functions()
     findings: list[BreakingChange] = []
     changes: dict[Snapshot, list[BreakingChange]] = {}
     for baseline in against:
-        snapshot = baselines.with_roots_of(candidate, baseline.snapshot)
-        snapshot = without_subclasses(snapshot, process.unloadable)
-        changes[snapshot] = compare(snapshot, candidate)
-        directions = ("backward", "forward", "both") if mode == "full" else (mode, "both")
+        snapshot = baselines.comparable(baseline.snapshot, process)
+        changes[snapshot] = compare_snapshots(snapshot, candidate)
         own = [change for change in changes[snapshot] if change.direction in directions]
         for finding in own:
             finding.baselines = [snapshot.label]
-            prove(finding, baseline.process if finding.direction == "forward" else process)
-        resolve_codec_moves(own, snapshot, candidate, process)
+            reader = baseline.process if finding.direction == "forward" else process
+            attach_evidence(finding, reader)
+        resolve_codec_moves(own, snapshot, process)
         findings += own
-        if step_check:
-            findings += step_check.judge(baseline._replace(snapshot=snapshot), changes[snapshot])
+        if steps:
+            old = baseline._replace(snapshot=snapshot)
+            check = StepCheck(steps, process, old, changes[snapshot], tried, notes)
+            findings += check.run(runs, corpora)
 
-    codec = CodecCheck(process, candidate, changes, steps)
-    tried, skipped = codec.run_corpus(corpora)
+    codec = CodecCheck(process, changes, steps)
+    codec.run(corpora)
     findings += codec.findings.values()
     missing = missing_classes(list(changes), process)
-    if step_check and steps:
+    if steps:
         # An older baseline's runs are brought up to the newest one's shape.
         newest = min(changes, key=lambda snapshot: len(later_releases(snapshot)))
-        missing, wrong = check_class_renames(
-            list(changes), process, steps, missing, step_check.tried
-        )
+        missing, wrong = check_class_renames(list(changes), process, steps, missing, tried)
         findings += [*check_base(steps, newest, candidate, notes), *wrong]
-    findings = sorted(
-        merge(findings), key=lambda finding: (RULES.index(finding.rule), finding.path)
-    )
+    findings = merge(findings)
+    findings.sort(key=lambda finding: (RULES.index(finding.rule), finding.path))
     check_new_names(findings, notes)
 
     reasons = {(acceptance.rule, acceptance.path): acceptance.reason for acceptance in acceptances}
     for finding in findings:
         finding.accepted = reasons.get((finding.rule, finding.path))
-        finding.location = next(filter(None, map(process.locations.get, finding.anchors)), None)
+        anchors = finding.anchors or (finding.path, finding.path.rpartition(".")[0])
+        finding.location = next(filter(None, map(process.locations.get, anchors)), None)
     advise_on_enums(findings, list(changes), candidate, [*runs, *corpora], steps)
     untried: dict[str, Untried] = {}
     for baseline, snapshot in zip(against, changes, strict=True):
-        for cls in untried_classes(baseline, candidate, process, codec.refused(snapshot)):
+        for cls in untried_classes(baseline, process, codec.refused(snapshot)):
             if cls.changed or cls.path not in untried:
                 untried[cls.path] = cls._replace(accepted=reasons.get((NOT_TRIED, cls.path)))
     paths = {(finding.rule, finding.path) for finding in findings}
@@ -172,12 +176,12 @@ def judge(
         baselines=list(changes),
         findings=findings,
         stale=[stale for stale in acceptances if (stale.rule, stale.path) not in paths],
-        tried=tried,
-        skipped=skipped,
+        tried=codec.tried,
+        skipped=codec.skipped,
         new_fields_dropped=codec.new_fields_dropped(),
         missing_classes=missing,
         untried=list(untried.values()),
-        steps=list(step_check.tried.values()) if step_check else [],
+        steps=list(tried.values()),
         step_notes=notes.as_list(),
     )
 
@@ -206,7 +210,7 @@ def schema(
     if release:
         if code.folder or code.roots or code.codec or corpora:
             raise CompatError("--release takes no --source, --root, --codec or --corpus")
-        snapshot = baselines.release(release)
+        snapshot = baselines.of_release(release)
     elif json_schema is not None and code == Source():
         snapshot = model_snapshot()
     else:

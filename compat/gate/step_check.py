@@ -5,30 +5,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import islice
 from typing import Any, get_args
 
 from compat.errors import CompatError
 from compat.gate import corpus
 from compat.gate.baselines import Baseline
-from compat.gate.findings import BreakingChange, Evidence, LostValue, StepTrials, Subject, Witness
+from compat.gate.findings import BreakingChange, Evidence, LostValue, StepTrials, Subject
 from compat.gate.process import Process
 from compat.gate.step_history import check_new_files, first_steps, merged_steps, sites_with_steps
-from compat.gate.trials import FaultKind, Origin, Recording, StepFault, Trial, TrialSite
+from compat.gate.trials import FaultKind, Origin, StepFault, StepRecorder, Trial, TrialSite
 from compat.gate.witnesses import (
     DEEPEST,
+    Focus,
     Site,
-    class_places,
+    Witness,
     full_object,
     sample_field,
     sample_object,
     shrink,
-    sites_of,
     varied_objects,
 )
 from compat.model.notes import Notes
 from compat.paths import ABSENT, json_path, value_at
-from compat.schemas.snapshot import Snapshot
 from compat.steps import kinds
 from compat.steps.engine import Json
 from compat.steps.fork import ForkSteps
@@ -39,154 +38,154 @@ from compat.steps.step_paths import helms_values
 from compat.steps.user_code import imported_afresh
 from compat.values import exact_text
 
-# A fault, and the trial that shows it.
-Shown = tuple[StepFault, Trial]
-# The keys to try with many values, each with those that a step lists for it.
-Focus = dict[str, list[Any]]
+# The steps that have acted on each field, by their numbers.
+_StepsByField = dict[str, dict[int, DeclaredStep]]
 _MOST_ARRIVALS_SHOWN = 3
 
 
 class StepCheck:
-    """Tries the steps against one baseline after another, and adds up what they were tried on.
+    """Tries the steps that one baseline does not have yet, against the findings ``changes``.
 
-    ``runs`` and ``corpora`` are paths or URLs of the fork's own runs. Warnings go to ``notes``.
+    ``tried`` counts the objects of each step, over all baselines. Warnings go to ``notes``.
     """
 
     def __init__(
         self,
         steps: ForkSteps,
         process: Process,
-        candidate: Snapshot,
-        runs: Sequence[str],
-        corpora: Sequence[str],
+        baseline: Baseline,
+        changes: list[BreakingChange],
+        tried: dict[int, StepTrials],
         notes: Notes,
     ) -> None:
-        # A function that cannot be imported is a bad setting, and no finding.
-        steps.import_functions()
-        self._all_steps = steps
-        self.tried = {step.number: StepTrials(step) for step in steps.declared}
+        self._process, self._baseline = process, baseline.snapshot
+        self._tried, self._notes = tried, notes
+        self._changes = [change for change in changes if change.direction != "forward"]
+        self._merged = merged_steps(steps, baseline, process.source.project, self._changes)
         # Class paths are too few to sample: `check_class_renames` tries every one.
-        kept = (step for step in steps.declared if not isinstance(step, kinds.ClassNameStep))
+        kept = [step for step in steps.declared if not isinstance(step, kinds.ClassNameStep)]
         self._steps = replace(steps, declared=tuple(kept))
-        self._process, self._candidate = process, candidate
-        self._runs, self._corpora, self._notes = runs, corpora, notes
+        self._new_steps = [step for step in kept if step.number > self._merged]
+        self._recorder = StepRecorder(self._steps, self._merged)
 
-    def judge(self, against: Baseline, changes: list[BreakingChange]) -> list[BreakingChange]:
-        """Give each of ``changes`` that the steps act on its evidence. Returns the new findings.
+    def run(self, runs: Sequence[str], corpora: Sequence[str]) -> list[BreakingChange]:
+        """Give each finding that the steps act on its evidence. Returns the new findings.
 
-        The steps that the baseline has already are not judged again.
+        ``runs`` and ``corpora`` are paths or URLs of the fork's own runs.
         """
-        baseline = against.snapshot
-        changes = [change for change in changes if change.direction != "forward"]
-        merged = merged_steps(self._all_steps, against, self._process.source.project, changes)
-        for number, tried in self.tried.items():
-            tried.is_merged &= number <= merged
-        recording = Recording(self._steps, merged)
-        trials = [
-            trial for trial in self._trials(baseline, recording, changes) if trial.is_evidence
-        ]
-        # The steps that have acted on each field.
-        acted: dict[str, dict[int, DeclaredStep]] = defaultdict(dict)
+        for number, tried in self._tried.items():
+            tried.is_merged &= number <= self._merged
+        trials = [trial for trial in self._trials(runs, corpora) if trial.is_evidence]
+        acted: _StepsByField = {}
         for trial in trials:
             self._count(trial)
             for path, step in trial.touched_fields():
-                acted[path] |= {step.number: step} if step else {}
-        touched = [change for change in changes if change.subjects and _names(change) & {*acted}]
-        faults = [(fault, trial) for trial in trials for fault in trial.faults()]
-        faults += _unstable_results(recording, trials)
-        faults += (
-            shown for change in touched for shown in self._absence(change, baseline, recording)
-        )
-        failed: dict[str, BreakingChange] = {}
-        for fault, trial in self._undeclared(faults, dict(acted)):
-            concerned = [change for change in changes if _names(change) & {*fault.fields}]
-            for change in concerned or [_step_fails(fault)]:
-                name = ascii(change.identity)
+                acted.setdefault(path, {}).update({step.number: step} if step else {})
+        touched = [
+            change for change in self._changes if change.subjects and _is_about(change, acted)
+        ]
+        faults = [fault for trial in trials for fault in trial.faults()]
+        faults += _unstable_results(self._steps, trials)
+        faults += (fault for change in touched for fault in self._changed_absences(change))
+        failed: dict[tuple[str, str, str], BreakingChange] = {}
+        for fault in self._failures(faults, acted):
+            concerned = [change for change in self._changes if _is_about(change, fault.fields)]
+            message = "is not carried safely by the steps"
+            for change in concerned or [
+                BreakingChange("step-fails", fault.path, "both", message, [])
+            ]:
                 # A codec that moves the value is judged without the steps.
-                if name not in failed and (fault.step or change.evidence.effect != "moved"):
-                    failed[name] = _with_fault(change, *_shrunk(fault, trial))
+                if change.identity not in failed and (
+                    fault.step or change.evidence.effect != "moved"
+                ):
+                    failed[change.identity] = _with_fault(change, _shrunk(fault))
         for change in touched:
-            if ascii(change.identity) not in failed and change.direction == "backward":
-                self._cover(change, baseline, recording)
+            if change.identity not in failed and change.direction == "backward":
+                self._cover(change)
         found = [finding for finding in failed.values() if finding.rule == "step-fails"]
-        found += check_new_files(self._steps, merged, self._candidate)
+        found += check_new_files(self._steps, self._merged, self._process.snapshot)
         for finding in found:
-            finding.baselines = [baseline.label]
+            finding.baselines = [self._baseline.label]
         return found
 
-    def _trials(
-        self, baseline: Snapshot, recording: Recording, changes: list[BreakingChange]
-    ) -> Iterator[Trial]:
-        new_steps = [step for step in self._steps.declared if step.number > recording.merged]
-        sites = sites_with_steps(baseline, new_steps, self._candidate)
-        real = self._real_objects(baseline, recording.merged, new_steps, sites)
-        focus = _focus(baseline, new_steps, changes)
+    def _trials(self, runs: Sequence[str], corpora: Sequence[str]) -> Iterator[Trial]:
+        baseline, focus = self._baseline, self._focus()
+        sites = sites_with_steps(baseline, self._new_steps, self._process.snapshot)
+        classes = {site.cls for site, _ in sites}
+        real = self._real_objects(classes, runs, corpora)
         for site, steps in sites:
-            at = self._at(site, baseline)
+            at = TrialSite(site, self._process)
             own = [node for node in real[site.cls] if site.selector.items() <= node.items()]
-            first = list(_trials_of(at, recording, own, "real"))
-            deep = full_object(baseline, site.cls, DEEPEST) | site.selector
-            first += _trials_of(at, recording, [deep], "varied")
+            first = list(self._trials_of(at, own, "real"))
+            first += self._trials_of(at, [full_object(baseline, site.cls, DEEPEST)], "varied")
             yield from first
             # Only its effects show which keys a function is about.
             own_focus: Focus = {key: [] for trial in first for key in _keys_acted_on(trial)}
-            own_focus |= focus
-            yield from _trials_of(at, recording, _plain(baseline, site, own_focus), "plain")
-            varied = _varied(baseline, site, steps, own_focus)
-            yield from _trials_of(at, recording, varied, "varied")
+            own_focus = {**own_focus, **focus}
+            yield from self._trials_of(at, _plain_objects(site, own_focus), "plain")
+            yield from self._trials_of(at, _varied_objects(site, steps, own_focus), "varied")
         # A step that reaches a field by a path may miss some of its places.
-        classes = {site.cls for site, _ in sites}
-        for change in changes:
-            for subject, site in self._sites_of(change, baseline):
-                at, place = self._at(site, baseline), site.field(baseline, subject.key)
-                field = baseline.classes[site.cls].get(subject.key)
+        for change in self._changes:
+            for subject, at in self._sites_of(change):
+                field, cls = at.site.fields.get(subject.key), at.site.cls
                 values = [*subject.values, ABSENT]
                 values += [sample_field(baseline, field)] if field else []
-                yield from (
-                    Trial(at, recording, place.document(value), "plain") for value in values
-                )
-                if field and site.cls not in classes and subject.key in focus:
-                    varied = varied_objects(baseline, site.cls, [subject.key], focus)
-                    yield from _trials_of(at, recording, varied, "varied")
+                yield from (self._trial_with(at, subject.key, value) for value in values)
+                if field and cls not in classes and subject.key in focus:
+                    varied = varied_objects(baseline, cls, [subject.key], focus)
+                    yield from self._trials_of(at, varied, "varied")
 
-    def _at(self, site: Site, baseline: Snapshot) -> TrialSite:
-        return TrialSite(site, baseline, self._candidate, self._process)
+    def _trials_of(self, at: TrialSite, objects: Iterable[Json], origin: Origin) -> Iterator[Trial]:
+        for node in {exact_text(node | at.site.selector): node for node in objects}.values():
+            yield Trial(at, self._recorder, at.site.document(node), origin)
 
-    def _sites_of(self, change: BreakingChange, baseline: Snapshot) -> list[tuple[Subject, Site]]:
-        found = sites_of(change, baseline)
-        return [
-            (subject, site) for subject, site in found if site.place.file in self._candidate.files
-        ]
+    def _trial_with(self, at: TrialSite, key: str, value: Any) -> Trial:
+        """The smallest file with this value."""
+        return Trial(at, self._recorder, at.site.place_of(key).document(value), "plain")
+
+    def _sites_of(self, change: BreakingChange) -> Iterator[tuple[Subject, TrialSite]]:
+        for subject, site in change.sites(self._baseline, self._process.snapshot):
+            yield subject, TrialSite(site, self._process)
+
+    def _focus(self) -> Focus:
+        """The keys that the new steps name, with the values that they and the findings list."""
+        focus: dict[str, list[Any]] = {
+            key: [] for step in self._new_steps for key in step.named_keys
+        }
+        for step in self._new_steps:
+            for key, value in step.where.items():
+                focus[key] = [*focus.get(key, ()), value, *helms_values(step.cls, (key,))]
+            if isinstance(step, kinds.MapStep):
+                key = next(key for key in reversed(step.keys) if isinstance(key, str))
+                focus[key] += [old for old, _ in step.pairs]
+        for change in self._changes:
+            for subject in change.subjects:
+                if subject.key in focus:
+                    focus[subject.key] += subject.values
+        if "method" in focus:
+            focus["method"] += sorted(self._baseline.adapter_methods)
+        return focus
 
     def _real_objects(
-        self,
-        baseline: Snapshot,
-        merged: int,
-        steps: list[DeclaredStep],
-        sites: list[tuple[Site, list[DeclaredStep]]],
+        self, classes: set[str], runs: Sequence[str], corpora: Sequence[str]
     ) -> dict[str, list[Json]]:
-        """Objects of the sites' classes from stored runs, brought up to the baseline."""
+        """Objects of these classes from stored runs, brought up to the baseline."""
 
         def note(error: CompatError) -> None:
             self._notes.add("the steps were not tried on files that cannot be read", str(error))
 
-        classes = {site.cls for site, _ in sites}
-        names = [
-            file
-            for file in baseline.files
-            if any(cls in classes for cls, *_ in class_places(baseline, file))
-        ]
+        baseline, names = self._baseline, corpus.files_with(self._baseline, classes)
         base = self._steps.base or corpus.release_like(baseline)
-        earlier = replace(first_steps(self._steps, merged), base=base)
-        archives = (
-            corpus.archive_parts(root, names, note) for root in (*self._runs, *self._corpora)
+        earlier = replace(first_steps(self._steps, self._merged), base=base)
+        sampled = (
+            part for root in (*runs, *corpora) for part in corpus.sampled_parts(root, names, note)
         )
         shipped, own = (
             corpus.sample_objects(corpus.migrated_parts(parts, earlier), baseline, classes)
-            for parts in (corpus.shipped_parts(baseline, names), chain.from_iterable(archives))
+            for parts in (corpus.shipped_parts(baseline, names), sampled)
         )
-        wanted = [step.cls.__name__ for step in steps]
-        if self._runs and (lacking := [cls for cls in wanted if cls in classes and not own[cls]]):
+        wanted = [step.cls.__name__ for step in self._new_steps]
+        if runs and (lacking := [cls for cls in wanted if cls in classes and not own[cls]]):
             self._notes.add("the sample of your runs has no object of these classes", *lacking)
         return {cls: shipped[cls] + own[cls] for cls in classes}
 
@@ -194,96 +193,68 @@ class StepCheck:
         for given in trial.inputs:
             # What surrounds a real object is made up.
             is_real = trial.is_real and len(given.keys) >= len(trial.at.site.place.keys)
-            self.tried[given.step.number].add(
-                given.node, is_real=is_real, is_changed=given.is_changed
-            )
+            tried = self._tried[given.step.number]
+            tried.add(given.node, is_real=is_real, is_changed=given.is_changed)
 
-    def _absence(
-        self, change: BreakingChange, baseline: Snapshot, recording: Recording
-    ) -> Iterator[Shown]:
+    def _changed_absences(self, change: BreakingChange) -> Iterator[StepFault]:
         """A stored file that lacks the key must keep its meaning too."""
-        earlier = first_steps(self._steps, recording.merged)
-        for subject, site in self._sites_of(change, baseline):
-            at, place = self._at(site, baseline), site.field(baseline, subject.key)
+        earlier = first_steps(self._steps, self._merged)
+        for subject, at in self._sites_of(change):
+            place = at.site.place_of(subject.key)
             # The trials report a step that fails.
             with suppress(CompatError):
                 # A merged step may have said what such a file means.
                 if value_at(earlier.apply(place.document(ABSENT), at.file), place.keys) is ABSENT:
                     carry = partial(self._steps.apply, file_name=at.file)
                     if detail := at.changed_absence(subject.key, carry):
-                        trial = Trial(at, recording, place.document(ABSENT), "plain")
+                        trial = self._trial_with(at, subject.key, ABSENT)
                         fault = trial.fault("absent", place.keys, "changed", detail)
-                        yield fault._replace(fields=(change.path,)), trial
+                        yield fault._replace(fields=(change.path,))
 
-    def _undeclared(
-        self, faults: list[Shown], acted: dict[str, dict[int, DeclaredStep]]
-    ) -> Iterator[Shown]:
+    def _failures(self, faults: list[StepFault], acted: _StepsByField) -> Iterator[StepFault]:
         """The plainest case of each fault that fails the gate, the most telling first."""
-        alike: dict[Any, list[Shown]] = defaultdict(list)
-        for fault, trial in faults:
+        alike: dict[Any, list[StepFault]] = defaultdict(list)
+        for fault in faults:
             # Where no step acts, a finding's own witness shows what is wrong.
             if fault.step or fault.kind == "repeated" or not acted.keys().isdisjoint(fault.fields):
-                alike[fault.signature].append((fault, trial))
+                alike[fault.kind, fault.path, fault.step and fault.step.number].append(fault)
         plainest = [min(cases, key=_plainness) for cases in alike.values()]
-        plainest.sort(
-            key=lambda shown: (get_args(FaultKind).index(shown[0].kind), len(shown[0].keys))
-        )
-        for fault, trial in plainest:
+        plainest.sort(key=lambda fault: (get_args(FaultKind).index(fault.kind), len(fault.keys)))
+        for fault in plainest:
             steps = [step for path in fault.fields for step in acted.get(path, {}).values()]
             if step := _declaring(fault, [fault.step] if fault.step else steps):
-                self.tried[step.number].losses[fault.path] = None
-            elif fault.kind == "refused" and trial.is_unusual:
-                detail = _shrunk(fault, trial)[0].evidence.detail
+                self._tried[step.number].losses[fault.path] = None
+            elif fault.kind == "refused" and fault.trial.is_unusual:
+                detail = _shrunk(fault).evidence.detail
                 self._notes.add(f"a file with an unusual value cannot be migrated: {detail}")
             elif fault.kind == "left" and steps:
-                yield fault._replace(step=steps[0]), trial
+                yield fault._replace(step=steps[0])
             else:
-                yield fault, trial
+                yield fault
 
-    def _cover(self, change: BreakingChange, baseline: Snapshot, recording: Recording) -> None:
+    def _cover(self, change: BreakingChange) -> None:
         """Mark it as covered, and show where the steps take the value of its first witness."""
-        for subject, site in self._sites_of(change, baseline)[:1]:
-            place, value = site.field(baseline, subject.key), next(iter(subject.values), ABSENT)
-            trial = Trial(self._at(site, baseline), recording, place.document(value), "plain")
-            fields = {*change.explains, f"{subject.read_as or site.cls}.{subject.key}"}
-            arrivals = list(trial.arrivals(fields))[:_MOST_ARRIVALS_SHOWN]
+        for subject, at in islice(self._sites_of(change), 1):
+            value = next(iter(subject.values), ABSENT)
+            witness = at.site.place_of(subject.key).witness(value)
+            fields = {*change.explains, f"{subject.read_as or at.site.cls}.{subject.key}"}
+            trial = self._trial_with(at, subject.key, value)
+            arrivals = list(islice(trial.arrivals(fields), _MOST_ARRIVALS_SHOWN))
             read = " and ".join(f"{json_path(keys)} = {quoted(leaf)}" for keys, leaf in arrivals)
-            path = json_path(place.keys)
+            path = json_path(witness.keys)
             if not arrivals:
                 detail = f"the steps leave nothing at {path} that the candidate cannot read"
             elif value is ABSENT:
                 detail = f"a file without {path} is read with {read}"
             else:
                 detail = f"{path} = {quoted(value)} is read as {read}"
-            change.evidence = Evidence("covered", detail)
-            change.witnesses.insert(0, Witness(place.file, trial.stored, place.keys, value))
-            change.arrivals = arrivals
+            change.evidence, change.arrivals = Evidence("covered", detail), arrivals
+            change.witnesses.insert(0, witness)
 
 
-def _names(change: BreakingChange) -> set[str]:
-    """The fields that a finding is about, and the name of its adapter method or perturbation."""
-    return {change.path, *change.explains}
-
-
-def _focus(baseline: Snapshot, steps: list[DeclaredStep], changes: list[BreakingChange]) -> Focus:
-    focus: Focus = defaultdict(list)
-    for step in steps:
-        for key in step.named_keys:
-            focus[key] += []
-        for key, value in step.where.items():
-            focus[key].append(value)
-        if isinstance(step, kinds.MapStep):
-            key = next(key for key in reversed(step.keys) if isinstance(key, str))
-            focus[key] += [old for old, _ in step.pairs]
-        for key in step.where:
-            focus[key] += helms_values(step.cls, (key,))
-    for change in changes:
-        for subject in change.subjects:
-            if subject.key in focus:
-                focus[subject.key] += subject.values
-    if "method" in focus:
-        focus["method"] += sorted(baseline.adapter_methods)
-    return dict(focus)
+def _is_about(change: BreakingChange, names: Iterable[str]) -> bool:
+    """Whether one of the names is a field, adapter method or perturbation of the finding."""
+    return not {change.path, *change.explains}.isdisjoint(names)
 
 
 def _keys_acted_on(trial: Trial) -> Iterator[str]:
@@ -292,43 +263,33 @@ def _keys_acted_on(trial: Trial) -> Iterator[str]:
             yield from (key for key in keys if isinstance(key, str))
 
 
-def _own_keys(baseline: Snapshot, site: Site) -> list[str]:
+def _own_keys(site: Site) -> list[str]:
     """What a perturbation or a subclass inherits is tried on its base class."""
-    fields = baseline.classes[site.cls].items()
-    is_special = site.selector or site.subclass
-    return [key for key, field in fields if not is_special or field.owner == site.cls]
+    is_derived = site.selector or site.place.subclass
+    return [key for key, field in site.fields.items() if not is_derived or field.owner == site.cls]
 
 
-def _plain(baseline: Snapshot, site: Site, focus: Focus) -> Iterator[Json]:
-    yield sample_object(baseline, site.cls)
-    for key in filter(focus.__contains__, _own_keys(baseline, site)):
-        value = sample_field(baseline, baseline.classes[site.cls][key])
-        yield sample_object(baseline, site.cls, around=key) | {key: value}
+def _plain_objects(site: Site, focus: Focus) -> Iterator[Json]:
+    """The smallest object, and that with each key of the focus in turn."""
+    yield sample_object(site.snapshot, site.cls)
+    for key in filter(focus.__contains__, _own_keys(site)):
+        value = sample_field(site.snapshot, site.fields[key])
+        yield sample_object(site.snapshot, site.cls, around=key) | {key: value}
 
 
-def _varied(
-    baseline: Snapshot, site: Site, steps: list[DeclaredStep], focus: Focus
-) -> Iterator[Json]:
-    """Only a function can depend on a key that no step names."""
-    keys = _own_keys(baseline, site)
+def _varied_objects(site: Site, steps: list[DeclaredStep], focus: Focus) -> Iterator[Json]:
+    keys = _own_keys(site)
     named = [key for key in keys if key in focus]
+    # Only a function can depend on a key that no step names.
     has_function = any(step.functions for step in steps)
-    yield from varied_objects(baseline, site.cls, keys if has_function else named, focus)
+    yield from varied_objects(site.snapshot, site.cls, keys if has_function else named, focus)
     for step in steps:
         if step.where and step.where.keys() <= set(keys) and not site.selector:
-            varied = varied_objects(baseline, site.cls, named, focus)
+            varied = varied_objects(site.snapshot, site.cls, named, focus)
             yield from (node | step.where for node in varied)
 
 
-def _trials_of(
-    at: TrialSite, recording: Recording, objects: Iterable[Json], origin: Origin
-) -> Iterator[Trial]:
-    selected = (node | at.site.selector for node in objects)
-    for node in {exact_text(node): node for node in selected}.values():
-        yield Trial(at, recording, at.site.place.document(node), origin)
-
-
-def _unstable_results(recording: Recording, trials: list[Trial]) -> Iterator[Shown]:
+def _unstable_results(steps: ForkSteps, trials: list[Trial]) -> Iterator[StepFault]:
     """Give each function its objects again: imported anew, and in the opposite order."""
     called = [
         (given, trial)
@@ -339,12 +300,12 @@ def _unstable_results(recording: Recording, trials: list[Trial]) -> Iterator[Sho
     if not called:
         return
     with imported_afresh():
-        fresh = read_steps(recording.steps.path)
-        steps = {step.number: step for step in fresh.declared}
+        fresh = read_steps(steps.path)
+        by_number = {step.number: step for step in fresh.declared}
         for given, trial in reversed(called):
             try:
                 with fresh.importable():
-                    again = steps[given.step.number].run(given.node)
+                    again = by_number[given.step.number].run(given.node)
             except CompatError as error:
                 again = str(error)
             for keys, first, second in changed_places(given.result, again):
@@ -353,12 +314,8 @@ def _unstable_results(recording: Recording, trials: list[Trial]) -> Iterator[Sho
                 detail += f"{json_path(place)} is {quoted(first)}, and then {quoted(second)}"
                 fault = trial.fault("unstable", place, "changed", detail, given.step)
                 advice = f"make the function of step {given.step.number} depend on its object alone"
-                yield (
-                    fault._replace(
-                        fields=(*fault.fields, *trial.fields_changed_by(given)), advice=advice
-                    ),
-                    trial,
-                )
+                fields = (*fault.fields, *trial.fields_changed_by(given))
+                yield fault._replace(fields=fields, advice=advice)
 
 
 def _declaring(fault: StepFault, steps: list[DeclaredStep]) -> DeclaredStep | None:
@@ -369,41 +326,34 @@ def _declaring(fault: StepFault, steps: list[DeclaredStep]) -> DeclaredStep | No
     return None
 
 
-def _plainness(shown: Shown) -> tuple[bool, bool, int]:
+def _plainness(fault: StepFault) -> tuple[bool, bool, int]:
     """A usual value tells more than an awkward one, and a real one more than a made-up one."""
-    _, trial = shown
+    trial = fault.trial
     return trial.is_unusual, not trial.is_real, len(exact_text(trial.stored))
 
 
-def _shrunk(fault: StepFault, trial: Trial) -> Shown:
+def _shrunk(fault: StepFault) -> StepFault:
     """The same fault in a file with as few keys and items as possible."""
+    trial = fault.trial
 
-    def in_document(document: Any) -> Shown | None:
-        smaller = Trial(trial.at, trial.recording, document, trial.origin)
+    def in_document(document: Any) -> StepFault | None:
+        smaller = Trial(trial.at, trial.recorder, document, trial.origin)
         for other in smaller.faults() if smaller.is_evidence else ():
             if (other.kind, other.path) == (fault.kind, fault.path):
-                return other._replace(step=fault.step), smaller
+                return other._replace(step=fault.step)
         return None
 
     if fault.kind in ("unstable", "absent"):
-        return fault, trial
+        return fault
     least = shrink(trial.stored, lambda document: in_document(document) is not None)
-    return in_document(least) or (fault, trial)
+    return in_document(least) or fault
 
 
-def _step_fails(fault: StepFault) -> BreakingChange:
-    message = "is not carried safely by the steps"
-    finding = BreakingChange("step-fails", fault.path, "both", message, [])
-    finding.anchors = (fault.path, fault.path.rpartition(".")[0])
-    return finding
-
-
-def _with_fault(finding: BreakingChange, fault: StepFault, trial: Trial) -> BreakingChange:
+def _with_fault(finding: BreakingChange, fault: StepFault) -> BreakingChange:
     finding.evidence, finding.lost, finding.advice = fault.evidence, fault.lost, fault.advice
     if fault.kind == "left" and fault.step:
-        finding.lost = LostValue(
-            fault.step.number, fault.keys, value_at(trial.migrated, fault.keys)
-        )
+        value = value_at(fault.trial.migrated, fault.keys)
+        finding.lost = LostValue(fault.step.number, fault.keys, value)
         finding.advice = advice_on(fault.step.number, "")
-    finding.witnesses.insert(0, Witness(trial.at.file, trial.stored, fault.keys, None))
+    finding.witnesses.insert(0, Witness(fault.trial.at.file, fault.trial.stored, fault.keys))
     return finding

@@ -12,15 +12,15 @@ from compat.errors import CompatError
 from compat.gate import corpus
 from compat.gate.baselines import Baseline
 from compat.gate.class_paths import class_paths
-from compat.gate.findings import BreakingChange, Evidence, Witness
+from compat.gate.findings import BreakingChange, Evidence
 from compat.gate.round_trips import can_read
-from compat.gate.trials import undeclared_keys, with_defaults
-from compat.gate.witnesses import DEEPEST, Site, all_sites, choices, full_object, start_of
+from compat.gate.witnesses import DEEPEST, Site, Witness, all_sites, full_object
 from compat.model.file_types import FILE_TYPES
 from compat.model.notes import Notes
 from compat.paths import ABSENT, Keys, json_path
+from compat.schemas.objects import TypedValue
+from compat.schemas.releases import releases
 from compat.schemas.snapshot import Snapshot
-from compat.schemas.validation import follow, misfits
 from compat.steps import kinds
 from compat.steps.fork import ForkSteps
 from compat.steps.kinds import DeclaredStep
@@ -44,7 +44,7 @@ def sites_with_steps(
     sites.sort(key=lambda site: (not files[site.place.file].reader, len(site.place.keys)))
     chosen: dict[tuple[str, ...], tuple[Site, list[DeclaredStep]]] = {}
     for site in sites:
-        start = start_of(site)
+        start = site.start()
         names = [site.cls, start.cls] if start.depth == len(site.place.keys) else [site.cls]
         classes = [getattr(model, name, object) for name in names]
         if own := [step for step in steps if any(issubclass(cls, step.cls) for cls in classes)]:
@@ -84,8 +84,8 @@ def check_new_files(steps: ForkSteps, merged: int, candidate: Snapshot) -> Itera
             keys, detail = harm
             advice = "give the field a name that no step has used, or delete a `remove` of it"
             message = "is changed by an earlier step in files that the candidate writes"
-            finding = _step_fails(candidate, Witness(file, document, keys, None), message)
-            finding.evidence, finding.advice = Evidence("changed", detail), advice
+            finding = _step_fails(candidate, Witness(file, document, keys), message, detail)
+            finding.advice = advice
             yield finding
 
 
@@ -98,11 +98,8 @@ def _written_files(snapshot: Snapshot, steps: ForkSteps) -> Iterator[Stored]:
     """Files as the snapshot's code writes them, with every key and each value of an enum."""
     for site, _ in sites_with_steps(snapshot, steps.declared, snapshot):
         full = full_object(snapshot, site.cls, DEEPEST) | site.selector
-        variants = [
-            {key: value}
-            for key, field in snapshot.classes[site.cls].items()
-            for value in choices(field.type)
-        ]
+        fields = site.fields.items()
+        variants = [{key: value} for key, field in fields for value in field.type.choices]
         if site.cls == "AdapterSpec":
             variants += [{"method": method} for method in sorted(snapshot.adapter_methods)]
         variants += [step.where for step in steps.declared if step.where and not site.selector]
@@ -167,20 +164,22 @@ def _has_result(
 
 def _brings_closer(snapshot: Snapshot, earlier: ForkSteps, step: ForkSteps) -> bool:
     """Whether the step makes one of the shipped runs fit the snapshot better."""
-    for file, document, *_ in corpus.shipped():
+    for original in corpus.shipped():
+        file = original.file
         with suppress(CompatError):
-            before = earlier.apply(earlier.upgraded(document, file), file)
-            if file in snapshot.files and (after := step.apply(before, file)) is not before:
-                distances = [_distance(snapshot, file, version) for version in (before, after)]
-                if distances[1] < distances[0]:
-                    return True
+            before = earlier.apply(earlier.upgraded(original.document, file), file)
+            is_changed = (
+                file in snapshot.files and (after := step.apply(before, file)) is not before
+            )
+            if is_changed and _distance(snapshot, file, after) < _distance(snapshot, file, before):
+                return True
     return False
 
 
 def _distance(snapshot: Snapshot, file: str, document: Any) -> int:
     """How many values of the document the snapshot has no field for, or does not admit."""
-    mistyped = misfits(snapshot, snapshot.files[file].type, document)
-    return len([*undeclared_keys(snapshot, file, document), *mistyped])
+    typed = TypedValue.of_file(snapshot, file, document)
+    return len([*typed.unknown_keys(), *typed.misfits()])
 
 
 def _harm(steps: ForkSteps, file: str, document: Any) -> tuple[Keys, str] | None:
@@ -197,18 +196,17 @@ def _harm(steps: ForkSteps, file: str, document: Any) -> tuple[Keys, str] | None
     return None
 
 
-def _step_fails(candidate: Snapshot, witness: Witness, message: str) -> BreakingChange:
-    file, document, keys, *_ = witness
-    fields = follow(candidate, candidate.files[file].type, document, keys).fields
-    path = fields[-1].path if fields else file
-    return BreakingChange("step-fails", path, "backward", message, [witness], anchors=(path,))
+def _step_fails(candidate: Snapshot, witness: Witness, message: str, detail: str) -> BreakingChange:
+    typed = TypedValue.of_file(candidate, witness.file, witness.document)
+    path, evidence = typed.at(witness.keys).path or witness.file, Evidence("changed", detail)
+    return BreakingChange("step-fails", path, "backward", message, [witness], evidence=evidence)
 
 
 def needed_base(baseline: Snapshot) -> str | None:
     """The baseline's version of HELM, if HELM's later steps would change its runs."""
     none = ForkSteps(Path(), ())
     own = replace(none, base=corpus.release_like(baseline))
-    for file, document, *_ in _runs_of(baseline):
+    for file, document in _runs_of(baseline):
         if not identical(own.upgraded(document, file), none.upgraded(document, file)):
             return own.base
     return None
@@ -226,45 +224,40 @@ def check_base(
         f"newest version; {advice}"
     )
     judged = replace(steps, base=base)
-    for file, document, *_ in _runs_of(baseline):
+    for file, document in _runs_of(baseline):
         for keys, how in _disagreements(judged, steps, candidate, file, document):
             message = "would be migrated in another way than the gate has judged"
-            finding = _step_fails(candidate, Witness(file, document, keys, None), message)
-            finding.evidence = Evidence("changed", f"{how}; {advice}")
+            witness = Witness(file, document, keys)
+            finding = _step_fails(candidate, witness, message, f"{how}; {advice}")
             finding.baselines = [baseline.label]
             return [finding]
     return []
 
 
-def _runs_of(baseline: Snapshot) -> list[corpus.CorpusDocument]:
+def _runs_of(baseline: Snapshot) -> list[Stored]:
     """What the last release up to the baseline wrote. The newest shape needs no base."""
-    later = corpus.later_releases(baseline)
-    earlier = [run for run in corpus.shipped() if run.release not in later] if later else []
-    last = max((run.release or "" for run in earlier), key=_numbers, default=None)
-    return [run for run in earlier if run.release == last and can_read(baseline, *run[:2])]
-
-
-def _numbers(version: str) -> list[int]:
-    return list(map(int, version.split(".")))
+    earlier = corpus.shipped_until(baseline) if corpus.later_releases(baseline) else []
+    last = max((run.release or "" for run in earlier), key=list(releases()).index, default=None)
+    files = [(run.file, run.document) for run in earlier if run.release == last]
+    return [(file, document) for file, document in files if can_read(baseline, file, document)]
 
 
 def _disagreements(
     judged: ForkSteps, migrated: ForkSteps, candidate: Snapshot, file: str, document: Any
 ) -> Iterator[tuple[Keys, str]]:
+    """Where the candidate would read other values after ``migrated`` than after ``judged``."""
     if file not in candidate.files:
         return
-    root, results = candidate.files[file].type, []
+    results: list[TypedValue] = []
     for steps in (judged, migrated):
         try:
-            results.append(steps.apply(steps.upgraded(document, file), file))
+            result = steps.apply(steps.upgraded(document, file), file)
         except CompatError as error:
             if results:
                 yield error.keys, f"`migrate` would fail: {error}"
             return
-    if not any(misfits(candidate, root, results[0])):
-        read = (with_defaults(candidate, root, result) for result in results)
-        for keys, meant, given in changed_places(*read):
-            yield (
-                keys,
-                f"`migrate` would give {json_path(keys)} = {quoted(given)}, not {quoted(meant)}",
-            )
+        results.append(TypedValue.of_file(candidate, file, result))
+    if not results[0].misfits():
+        for keys, meant, given in changed_places(*(typed.with_defaults() for typed in results)):
+            values = f"{quoted(given)}, not {quoted(meant)}"
+            yield keys, f"`migrate` would give {json_path(keys)} = {values}"

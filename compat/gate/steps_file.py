@@ -43,12 +43,6 @@ class Proposal(NamedTuple):
         return self.question is None
 
 
-def has_toml_form(value: Any) -> bool:
-    if isinstance(value, (dict, list)):
-        return all(map(has_toml_form, value.values() if isinstance(value, dict) else value))
-    return value is not None
-
-
 def write_steps(
     file: Path,
     proposals: list[Proposal],

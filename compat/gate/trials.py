@@ -3,18 +3,18 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from compat.errors import CompatError
 from compat.gate.findings import Evidence, EvidenceKind, LostValue
-from compat.gate.process import Process
-from compat.gate.round_trips import is_same_value, of_crash
-from compat.gate.witnesses import Site, completed_for, is_unusual, sample_field, views_at
+from compat.gate.process import Outcome, Process
+from compat.gate.rules import matching_subclass
+from compat.gate.witnesses import Site, completed, is_unusual, sample_field
 from compat.model.file_types import FILE_TYPES
 from compat.paths import ABSENT, Keys, grouped_path, json_path, leaves, value_at, walk
+from compat.schemas.objects import TypedValue
 from compat.schemas.snapshot import COMPUTED, PERTURBATION, Snapshot
-from compat.schemas.types import Type
-from compat.schemas.validation import Destination, Misfit, follow, member_for, misfits, objects_in
 from compat.steps import kinds
 from compat.steps.engine import Edit, Json, edited
 from compat.steps.fork import ForkSteps
@@ -52,6 +52,7 @@ Origin = Literal["real", "plain", "varied"]
 class StepFault(NamedTuple):
     """One thing that is wrong with the steps, as one file shows it."""
 
+    trial: "Trial"
     kind: FaultKind
     # The field that it is about, as in `Token.logprob`.
     path: str
@@ -63,11 +64,6 @@ class StepFault(NamedTuple):
     step: DeclaredStep | None = None
     lost: LostValue | None = None
     advice: str = ""
-
-    @property
-    def signature(self) -> tuple[Any, ...]:
-        """What stays the same while its file shrinks."""
-        return self.kind, self.path, self.step and self.step.number
 
 
 class StepInput(NamedTuple):
@@ -94,7 +90,7 @@ class StepInput(NamedTuple):
         return [effect.keys for effect in self.effects]
 
 
-class Recording:
+class StepRecorder:
     """Runs the steps on a file, and notes what each did. ``merged`` steps run unjudged."""
 
     def __init__(self, steps: ForkSteps, merged: int) -> None:
@@ -129,50 +125,45 @@ class Recording:
 
 
 class TrialSite:
-    """What the trials at one site share: both snapshots, the steps and the candidate's reader."""
+    """What the trials at one of the baseline's sites share: both snapshots, and the reader."""
 
-    def __init__(
-        self, site: Site, baseline: Snapshot, candidate: Snapshot, process: Process
-    ) -> None:
+    def __init__(self, site: Site, process: Process) -> None:
         self.site, self.file, self.process = site, site.place.file, process
-        subclasses = (name for names in candidate.subclasses.values() for name in names)
-        self.subclass_keys = {key for name in subclasses for key in candidate.classes[name]}
-        self.baseline, self.candidate = views_at(site, baseline, candidate)
+        self.baseline, self.candidate = site.snapshot, process.snapshot
+        if subclass := site.place.subclass:
+            if subclass.base in self.candidate.classes:
+                name = matching_subclass(
+                    self.baseline, self.candidate, subclass.base, subclass.name
+                )
+                self.candidate = _with_subclass(self.candidate, subclass.base, name)
+            self.baseline = _with_subclass(self.baseline, subclass.base, subclass.name)
 
     @property
     def has_reader(self) -> bool:
         """A reader of the whole file never picks a subclass."""
-        return bool(self.candidate.files[self.file].reader) and not self.site.subclass
+        return bool(self.candidate.files[self.file].reader) and not self.site.place.subclass
 
-    def misfits(self, snapshot: Snapshot, document: Any) -> list[Misfit]:
-        return list(misfits(snapshot, snapshot.files[self.file].type, document))
+    def old(self, document: Any) -> TypedValue:
+        """The file as the baseline declares it."""
+        return TypedValue.of_file(self.baseline, self.file, document)
 
-    def follow(self, snapshot: Snapshot, document: Any, keys: Keys) -> Destination:
-        return follow(snapshot, snapshot.files[self.file].type, document, keys)
+    def new(self, document: Any) -> TypedValue:
+        """The file as the candidate declares it."""
+        return TypedValue.of_file(self.candidate, self.file, document)
 
-    def objects(self, snapshot: Snapshot, document: Any) -> Iterator[tuple[Keys, str, Json]]:
-        return objects_in(snapshot, snapshot.files[self.file].type, document)
-
-    def with_defaults(self, document: Any) -> Any:
-        """What the candidate's classes would hold: each absent key has its default."""
-        return with_defaults(self.candidate, self.candidate.files[self.file].type, document)
-
-    def read(self, document: Any) -> dict[str, Any] | Evidence:
+    def read(self, document: Any) -> Outcome:
         """What the reader holds, under "attributes", and what each writer makes of it."""
         outcome = self.process.run(self.file, document, "attributes")
-        if outcome.crash and self.misfits(self.candidate, document):
+        if outcome.crash and (filled := completed(self.new(document))) is not document:
             # Another finding explains this crash. Add its missing fields and retry.
-            filled = completed_for(self.candidate, self.candidate.files[self.file].type, document)
-            outcome = self.process.run(self.file, filled, "attributes")
-        if outcome.crash:
-            return of_crash(outcome.crash)
-        return {writer: json.loads(text) for writer, text in outcome.written.items()}
+            return self.process.run(self.file, filled, "attributes")
+        return outcome
 
-    def is_lost_anyway(self, destination: Destination) -> bool:
-        """Whether the baseline's own reader loses a field on the way there."""
+    def is_lost_anyway(self, typed: TypedValue) -> bool:
+        """Whether the baseline's own reader loses a field on the way to the value."""
         losses = self.baseline.files[self.file].losses
         parameters = set(self.candidate.perturbations.values()) - {PERTURBATION}
-        return any(own.path in losses or own.owner in parameters for own in destination.fields)
+        return any(field.path in losses or field.owner in parameters for field in typed.fields)
 
     def changed_absence(
         self, key: str, carry: Callable[[Any], Any], *, is_read: bool = False
@@ -181,21 +172,21 @@ class TrialSite:
 
         ``carry`` gives a file after the steps or, if ``is_read``, as the reader holds it.
         """
-        old = self.baseline.classes[self.site.cls].get(key)
-        place = self.site.field(self.baseline, key)
+        old, place = self.site.fields.get(key), self.site.place_of(key)
         if old is None or old.is_required or old.default == COMPUTED:
             return None
         meant = old.when_absent
         stored = place.document(ABSENT)
         filled = place.document(sample_field(self.baseline, old) if meant is None else meant)
         carried = carry(stored)
-        held = (self.with_defaults(document) for document in (carried, carry(filled)))
+        held = (self.new(document).with_defaults() for document in (carried, carry(filled)))
         for keys, now, other in changed_places(*held):
             if meant is None:
                 # Where the key's values go, nothing may turn up that no step has put there.
                 is_changed = now is not ABSENT and (is_read or value_at(carried, keys) is ABSENT)
             else:
-                is_changed = not (now == other or is_restored_number(now, other))
+                is_same = identical(now, other, as_floats=True) or is_restored_number(now, other)
+                is_changed = not is_same
             if is_changed and now != COMPUTED:
                 meaning = "nothing" if meant is None else quoted(meant)
                 detail = f"a file without {json_path(place.keys)} meant {meaning}, "
@@ -203,26 +194,35 @@ class TrialSite:
         return None
 
 
+def _with_subclass(snapshot: Snapshot, base: str, name: str) -> Snapshot:
+    """The snapshot in which every object of the base class is of this subclass."""
+    view = Snapshot(snapshot.data, snapshot.label)
+    view.classes[base] = view.classes[name]
+    return view
+
+
 class Trial:
     """Runs the steps on one file when it is made. ``faults`` then judges the result."""
 
-    def __init__(self, at: TrialSite, recording: Recording, stored: Any, origin: Origin) -> None:
-        self.at, self.recording, self.origin = at, recording, origin
+    def __init__(self, at: TrialSite, recorder: StepRecorder, stored: Any, origin: Origin) -> None:
+        self.at, self.recorder, self.origin = at, recorder, origin
         self.is_real = origin == "real"
         # No object may stand at two places, as each is found by its identity.
         self.stored = self.migrated = json.loads(json.dumps(stored))
         self.inputs: list[StepInput] = []
         self.error: CompatError | None = None
-        self._misfits = at.misfits(at.baseline, stored)
-        # Whether the baseline reads the file. Its reader turns any value into a text.
-        self.is_evidence = all(misfit.kind == "not-text" for misfit in self._misfits)
+        self._old = at.old(self.stored)
+        self._misfits = self._old.misfits()
+        # Whether the baseline reads the file, so that it can have been stored.
+        self.is_evidence = all(misfit.converts_to_text for misfit in self._misfits)
         if self.is_evidence:
             try:
-                self.migrated = recording.run(self.stored, at.file, self.inputs)
+                self.migrated = recorder.run(self.stored, at.file, self.inputs)
             except CompatError as error:
                 self.error = error
                 # A file that a merged step refuses says nothing about the new ones.
                 self.is_evidence = bool(self.inputs) and self.inputs[-1].result is None
+        self._new = at.new(self.migrated)
 
     @property
     def is_unusual(self) -> bool:
@@ -232,6 +232,11 @@ class Trial:
     @cached_property
     def changes(self) -> list[tuple[Keys, Any, Any]]:
         return list(changed_places(self.stored, self.migrated))
+
+    def _written_leaves(self) -> Iterator[tuple[Keys, Any]]:
+        """The innermost values that the steps wrote, with their places."""
+        for start, _, value in self.changes:
+            yield from leaves(value, start) if value is not ABSENT else ()
 
     def touched_fields(self) -> Iterator[tuple[str, DeclaredStep | None]]:
         """The fields of either side, and the names, that the steps have acted on in this file.
@@ -248,17 +253,17 @@ class Trial:
 
     def fields_changed_by(self, given: StepInput) -> list[str]:
         """The baseline's fields that a step has acted on in one object."""
-        ways = (self._old_fields((*given.keys, *keys), given.step) for keys in given.changed_keys)
-        return [way[-1] for way in ways if way]
+        paths = (self._old_fields((*given.keys, *keys), given.step) for keys in given.changed_keys)
+        return [fields[-1] for fields in paths if fields]
 
     def arrivals(self, fields: set[str]) -> Iterator[tuple[Keys, Any]]:
         """The values that the steps wrote from or into one of these fields, with their places."""
-        for start, _, value in self.changes:
-            for keys, leaf in leaves(value, start) if value is not ABSENT else ():
-                if not fields.isdisjoint([*self._old_fields(keys), *self._new_fields(keys)]):
-                    yield keys, leaf
+        for keys, leaf in self._written_leaves():
+            if not fields.isdisjoint([*self._old_fields(keys), *self._new_fields(keys)]):
+                yield keys, leaf
 
     def faults(self) -> list[StepFault]:
+        """All that is wrong with the steps in this file."""
         if self.error:
             step = self.inputs[-1].step
             detail = f"the steps fail at {step.label}: {self.error}"
@@ -278,15 +283,11 @@ class Trial:
         step: DeclaredStep | None = None,
     ) -> StepFault:
         """A fault at ``keys`` of the file as ``step`` was given it, or else of the result."""
-        old = self._old_fields(keys, step)
-        sources = [
-            self._fields_of(self.at.baseline, self.stored, path)
-            for path in self._sources(keys, step)
-        ]
-        new = self._new_fields(keys)[-1:] or [self._undeclared_field(keys)]
-        path = new[0] if kind == "unread" or not old else old[-1]
-        fields = (*(own[-1] for own in sources if own), *new)
-        return StepFault(kind, path, Evidence(outcome, detail), keys, fields, step)
+        sources = [_declared_fields(self._old.at(path)) for path in self._sources(keys, step)]
+        new = (self._new_fields(keys) or [self._undeclared_field(keys)])[-1]
+        path = new if kind == "unread" or not sources[0] else sources[0][-1]
+        fields = (*(own[-1] for own in sources if own), new)
+        return StepFault(self, kind, path, Evidence(outcome, detail), keys, fields, step)
 
     def _names(self, values: Iterable[Any]) -> list[str]:
         """Those of the values that are one of the baseline's adapter methods or perturbations."""
@@ -304,26 +305,20 @@ class Trial:
 
     def _old_fields(self, keys: Keys, before: DeclaredStep | None = None) -> list[str]:
         """The baseline's fields on the way to a value, wherever the steps have put it."""
-        return self._fields_of(self.at.baseline, self.stored, self._sources(keys, before)[0])
+        return _declared_fields(self._old.at(self._sources(keys, before)[0]))
 
     def _new_fields(self, keys: Keys) -> list[str]:
-        return self._fields_of(self.at.candidate, self.migrated, keys)
-
-    def _fields_of(self, snapshot: Snapshot, document: Any, keys: Keys) -> list[str]:
-        destination = self.at.follow(snapshot, document, keys)
-        return [own.path for own in destination.fields] if destination.type else []
+        return _declared_fields(self._new.at(keys))
 
     def _undeclared_field(self, keys: Keys) -> str:
         """The name that a field at this place would have in the candidate."""
-        for place, name, _ in self.at.objects(self.at.candidate, self.migrated):
-            if keys and place == keys[:-1]:
-                return f"{name}.{keys[-1]}"
-        return grouped_path(keys)
+        owner = self._new.at(keys[:-1]).class_name
+        return f"{owner}.{keys[-1]}" if keys and owner else grouped_path(keys)
 
     def _of_step(self, given: StepInput) -> Iterator[StepFault]:
         """The one rule: what the step's inverse does not give back is lost."""
-        step, _, start, _, effects, error = given
-        if error:
+        step, start, effects = given.step, given.keys, given.effects
+        if error := given.undo_error:
             keys, detail = (*start, *error.keys), f"the undo of {step.label} fails: {error.reason}"
             lost = None
             if isinstance(error, NotRestoredError):
@@ -358,7 +353,7 @@ class Trial:
 
     def _second_run(self) -> Iterator[StepFault]:
         try:
-            again = self.recording.steps.apply(self.migrated, self.at.file)
+            again = self.recorder.steps.apply(self.migrated, self.at.file)
         except CompatError as error:
             detail = f"the steps fail when they run a second time: {error}"
             yield self.fault("repeated", error.keys, "crash", detail)
@@ -368,22 +363,23 @@ class Trial:
             yield self.fault("repeated", keys, "changed", detail)
 
     def _taken(self) -> Iterator[StepFault]:
-        at = self.at
+        """Values that the steps take from a field that the candidate still has."""
         is_removed = any(
             isinstance(given.step, kinds.RemoveStep) and given.effects for given in self.inputs
         )
         for keys, _, after in self.changes:
-            new = after is ABSENT and at.follow(at.candidate, self.stored, keys).own
-            old = new and at.follow(at.baseline, self.stored, keys).own
+            new = after is ABSENT and self.at.new(self.stored).at(keys).field
+            old = new and self._old.at(keys).field
             if new and old and (old.type == new.type or is_removed):
                 detail = f"the steps take away {json_path(keys)}, which the candidate still reads"
                 yield self.fault("taken", keys, "dropped", detail)
 
     def _unread_keys(self) -> Iterator[StepFault]:
         """Values that the steps leave, or put, where the candidate has no field."""
-        at = self.at
-        has_taken = at.site.subclass and any(old is not ABSENT for _, old, _ in self.changes)
-        for keys in undeclared_keys(at.candidate, at.file, self.migrated):
+        is_in_subclass, candidate = self.at.site.place.subclass, self.at.process.snapshot
+        has_taken = is_in_subclass and any(old is not ABSENT for _, old, _ in self.changes)
+        subclasses = [candidate.classes[name] for name in chain(*candidate.subclasses.values())]
+        for keys in self._new.unknown_keys():
             value, source = value_at(self.migrated, keys), self._sources(keys)[0]
             if source[-1:] == keys[-1:] and value_at(self.stored, source) is not ABSENT:
                 # A key that the baseline does not know either is no concern of this change.
@@ -394,26 +390,27 @@ class Trial:
             elif self.is_real and value_at(self.stored, keys[:-1]) is ABSENT:
                 continue
             # A step adds the key of a subclass to every object of its base class.
-            elif has_taken or keys[-1] not in at.subclass_keys:
+            elif has_taken or not any(keys[-1] in fields for fields in subclasses):
                 detail = f"after the steps, {json_path(keys)} = {quoted(value)} reaches no field"
                 yield self.fault("unread", keys, "dropped", detail)
 
     def _unknown_names(self) -> Iterator[StepFault]:
         """An adapter method or a perturbation must end with a name that the candidate knows."""
         old, new = self.at.baseline, self.at.candidate
-        for keys, cls, node in self.at.objects(old, self.stored):
+        for found in self._old.objects():
+            cls = found.class_name
             key = "method" if cls == "AdapterSpec" else "name"
-            name = node.get(key)
+            name = found.value.get(key)
             if cls == "AdapterSpec" and str(name) in old.adapter_methods:
                 known: Collection[str] = new.adapter_methods
             elif old.perturbations.get(str(name)) == cls:
                 known = new.perturbations
             else:
                 continue
-            place = (*keys, key)
+            place = (*found.keys, key)
             if name in known and value_at(self.migrated, place) == name:
                 continue
-            ends = [leaf for way, leaf in leaves(self.migrated) if place in self._sources(way)]
+            ends = [leaf for keys, leaf in leaves(self.migrated) if place in self._sources(keys)]
             # A dotted name is a class of the user's.
             texts = (end for end in ends if isinstance(end, str))
             if ends and not any(text in known or "." in text for text in texts):
@@ -424,46 +421,45 @@ class Trial:
     def _mistyped(self) -> list[StepFault]:
         """Values that the candidate's types do not admit."""
         found = []
-        for misfit in () if self._misfits else self.at.misfits(self.at.candidate, self.migrated):
-            value = value_at(self.migrated, misfit.keys)
-            held = "is missing" if value is ABSENT else f"is {quoted(value)}"
+        for misfit in () if self._misfits else self._new.misfits():
+            held = "is missing" if misfit.value is ABSENT else f"is {quoted(misfit.value)}"
             detail = (
                 f"after the steps, {json_path(misfit.keys)} {held}, which {misfit.path} forbids"
             )
             # HELM seldom writes a null, so that alone is no reason to fail.
-            kind: FaultKind = "refused" if value is None else "unread"
+            kind: FaultKind = "refused" if misfit.value is None else "unread"
             found.append(self.fault(kind, misfit.keys, "crash", detail))
         return found
 
     def _by_reader(self) -> Iterator[StepFault]:
         """The real reader must hold what the steps put into a new field, and write it back."""
         at = self.at
-        written = [
-            (keys, leaf, destination.fields[-1])
-            for start, _, value in (self.changes if at.has_reader else ())
-            for keys, leaf in leaves(value, start)
-            if leaf not in (ABSENT, None, {})
-            and (destination := at.follow(at.candidate, self.migrated, keys)).type
-            and not at.is_lost_anyway(destination)
-        ]
+        changed = self._written_leaves() if at.has_reader else ()
+        filled = (self._new.at(keys) for keys, leaf in changed if leaf not in (None, {}))
+        written = [typed for typed in filled if typed.type and not at.is_lost_anyway(typed)]
         if not written:
             return
-        reading = at.read(self.migrated)
-        if isinstance(reading, Evidence):
-            # A constructor may refuse made-up values, whatever the steps do.
-            crashed_before = "crash" in at.baseline.files[at.file].losses.values()
-            if self.origin != "varied" and not crashed_before:
-                detail = f"after the steps, {reading.detail}"
-                yield self.fault("unread", written[0][0], "crash", detail)
-            return
-        for writer, document in reading.items():
-            for keys, leaf, own in written:
-                held = value_at(document, keys)
-                if not is_same_value(leaf, held) and not (held is ABSENT and leaf == own.default):
+        outcome = at.read(self.migrated)
+        # A constructor may refuse made-up values, whatever the steps do.
+        crashed_before = "crash" in at.baseline.files[at.file].losses.values()
+        if outcome.crash and self.origin != "varied" and not crashed_before:
+            detail = f"after the steps, {outcome.crash.evidence.detail}"
+            yield self.fault("unread", written[0].keys, "crash", detail)
+        for writer, document in outcome.written.items():
+            for typed in written:
+                held = value_at(document, typed.keys)
+                # A writer may leave out a value that is its field's default.
+                meant = typed.fields[-1].default if held is ABSENT else held
+                if not identical(typed.value, meant, as_floats=True):
                     who = "the reader" if writer == "attributes" else writer
-                    detail = f"the steps give {json_path(keys)} = {quoted(leaf)}, "
+                    detail = f"the steps give {json_path(typed.keys)} = {quoted(typed.value)}, "
                     detail += f"and {who} makes it {quoted(held)}"
-                    yield self.fault("unread", keys, "changed", detail)
+                    yield self.fault("unread", typed.keys, "changed", detail)
+
+
+def _declared_fields(typed: TypedValue) -> list[str]:
+    """The fields on the way to a value, or none if its place is not declared."""
+    return typed.field_paths if typed.type else []
 
 
 def _came_from(given: StepInput, keys: Keys) -> list[Keys]:
@@ -481,23 +477,3 @@ def _came_from(given: StepInput, keys: Keys) -> list[Keys]:
             changed = (other for other in given.effects if other.kind != "added")
             return [(*given.keys, *other.keys) for other in changed] or [keys]
     return [keys]
-
-
-def undeclared_keys(snapshot: Snapshot, file: str, document: Any) -> Iterator[Keys]:
-    """The places of the values, other than null, that their object's class has no field for."""
-    for keys, cls, node in objects_in(snapshot, snapshot.files[file].type, document):
-        fields = snapshot.classes[cls]
-        yield from ((*keys, key) for key in node if key not in fields and node[key] is not None)
-
-
-def with_defaults(snapshot: Snapshot, type_: Type, value: Any) -> Any:
-    """What a reader that follows the snapshot would hold: each absent key has its default."""
-    member = member_for(snapshot, type_, value)
-    if member and member.kind == "list":
-        return [with_defaults(snapshot, member.parts[0], item) for item in value]
-    if not member or member.kind != "class":
-        return value
-    return {
-        key: with_defaults(snapshot, own.type, value.get(key, own.when_absent))
-        for key, own in snapshot.classes[snapshot.class_of(member.class_name, value)].items()
-    }

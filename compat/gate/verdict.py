@@ -44,9 +44,9 @@ class Untried(NamedTuple):
 
 
 def untried_classes(
-    baseline: Baseline, candidate: Snapshot, process: Process, refused: Mapping[str, str]
+    baseline: Baseline, process: Process, refused: Mapping[str, str]
 ) -> Iterator[Untried]:
-    """``refused`` has the error for each class whose witness both readers raise on."""
+    """The classes that cannot be imported, and those of ``refused``, which has each one's error."""
     old = baseline.snapshot
     digests = baseline.process.digests if baseline.process else old.untried
 
@@ -56,14 +56,14 @@ def untried_classes(
     for name, error in refused.items():
         fields = old.classes[name].values()
         foreign = [
-            field for field in fields if any(part.kind == "Python" for part in field.type.within())
+            own for own in fields if any(part.kind == "Python" for part in own.type.within())
         ]
         cause = f" for {foreign[0].path}" if foreign else ""
         reason = (
             f"the gate cannot build a witness{cause} that its reader takes ({error}); "
             "name your reader with --codec, and real files with --corpus"
         )
-        is_changed = old.classes[name] != candidate.classes.get(name) or has_other_code(name)
+        is_changed = old.classes[name] != process.snapshot.classes.get(name) or has_other_code(name)
         yield Untried(name, reason, is_changed)
     for name, error in process.unloadable.items():
         declared = old.data["classes"].get(name)

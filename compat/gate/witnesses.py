@@ -4,20 +4,27 @@ Every object that the gate makes up comes from here, and is the same in each run
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
 from typing import Any, NamedTuple
 
-from compat.gate.findings import BreakingChange, Subject
 from compat.model.shapes import members
 from compat.paths import ABSENT, Key, Keys, grouped_path, leaves, value_at
+from compat.schemas.objects import TypedValue
 from compat.schemas.releases import newest
-from compat.schemas.snapshot import COMPUTED, PERTURBATION, Field, Snapshot
-from compat.schemas.types import Type, parse_type
-from compat.schemas.validation import follow, member_for, misfits
+from compat.schemas.snapshot import (
+    COMPUTED,
+    PERTURBATION,
+    DeclaredField,
+    Snapshot,
+    Type,
+    parse_type,
+)
 from compat.steps.engine import Json
+
+# The keys to try with many values, each with further values that a step lists for it.
+Focus = Mapping[str, list[Any]]
 
 _SCALARS = {"Any": {"a": [1]}, "None": None, "bool": True, "float": 0.5, "int": 7, "str": "a"}
 # How codecs usually write these classes.
@@ -31,9 +38,9 @@ _AS_TEXT = {
 # What HELM's constructors assert beyond the types.
 _PICTURE = {"content_type": "image/png", "location": "https://example.org/a.png"}
 _CAPTION = {"content_type": "text/plain", "text": "a"}
-_VALID = _PICTURE | {"request_mode": "original"}
-# A step may rely on the usual form of these.
-_VALID |= {"id": "id7", "model": "a/b", "model_deployment": "a/b"}
+# Texts by the name of their field. A constructor or a step may rely on their usual form.
+_USUAL = _PICTURE | {"request_mode": "original", "id": "id7"}
+_USUAL |= {"model": "a/b", "model_deployment": "a/b"}
 # Values that steps tend to get wrong. The first few of each kind serve for every field.
 _AWKWARD: dict[str, list[Any]] = {
     # All are below 2**53, so that turning one into a float loses nothing.
@@ -63,25 +70,159 @@ _LONG_LIST = 40
 DEEPEST = 4
 
 
+class Subclass(NamedTuple):
+    """An object of a subclass, which a reader of the whole file takes for its base class."""
+
+    base: str
+    name: str
+    # How many keys lead to it.
+    depth: int
+
+
+class Witness(NamedTuple):
+    """A file that shows a finding, and the value that its writer meant at ``keys``."""
+
+    file: str
+    document: Any
+    keys: Keys = ()
+    meant: Any = None
+    # The reader's subclass that holds the value.
+    subclass: Subclass | None = None
+    # What HELM does with the object at `keys` after reading it, where reading alone succeeds.
+    action: str | None = None
+
+
 @dataclass(frozen=True)
 class Place:
-    """A path into a file, with the least that must surround each step of it."""
+    """A path into a file, with the smallest object or list that is valid around each key."""
 
     file: str
     keys: Keys = ()
-    surroundings: tuple[Any, ...] = ()
+    containers: tuple[Any, ...] = ()
+    # The subclass whose object is at this place or around it.
+    subclass: Subclass | None = None
 
     def inside(self, container: Any, key: Key) -> "Place":
-        return Place(self.file, (*self.keys, key), (*self.surroundings, container))
+        return Place(self.file, (*self.keys, key), (*self.containers, container), self.subclass)
+
+    def in_subclass(self, base: str, name: str) -> "Place":
+        return replace(self, subclass=Subclass(base, name, len(self.keys)))
 
     def document(self, value: Any) -> Any:
-        for container, key in zip(self.surroundings[::-1], self.keys[::-1], strict=True):
+        """The file with the value at this place, or with no key there if it is ``ABSENT``."""
+        for container, key in zip(self.containers[::-1], self.keys[::-1], strict=True):
             outer = container.copy()
             outer[key] = value
             if value is ABSENT:
                 del outer[key]
             value = outer
         return value
+
+    def witness(self, value: Any, action: str | None = None) -> Witness:
+        return Witness(self.file, self.document(value), self.keys, value, self.subclass, action)
+
+
+class Start(NamedTuple):
+    """The class of the model at which a step's path starts."""
+
+    cls: str
+    # How many keys lead from the top of the file to its object.
+    depth: int
+
+    def relative(self, keys: Keys) -> str:
+        """The path from this object, as in ``charges[].usd``."""
+        return grouped_path(keys[self.depth :]).removeprefix("$").removeprefix(".")
+
+    def path(self, keys: Keys) -> str:
+        return f"{self.cls}.{self.relative(keys)}"
+
+
+class Site(NamedTuple):
+    """A place at which an object of one of the snapshot's classes can stand."""
+
+    snapshot: Snapshot
+    cls: str
+    place: Place
+    # The keys that make the reader pick this class: a perturbation's name.
+    selector: dict[str, str]
+
+    @property
+    def fields(self) -> dict[str, DeclaredField]:
+        return self.snapshot.classes[self.cls]
+
+    def document(self, node: Json) -> Any:
+        """The smallest file with this object here."""
+        return self.place.document(node | self.selector)
+
+    def place_of(self, key: str) -> Place:
+        """Where the key is, in the smallest file that the snapshot's code could write."""
+        node = sample_object(self.snapshot, self.cls, around=key)
+        return self.place.inside(node | self.selector, key)
+
+    def start(self, depth: int | None = None) -> Start:
+        """The innermost class of the model around this site, at most ``depth`` keys down."""
+        keys, start = self.place.keys[:depth], Start(self.cls, len(self.place.keys))
+        top = TypedValue.of_file(newest(), self.place.file, self.place.document({}))
+        for length in range(len(keys) + 1):
+            declared = top.at(keys[:length]).type
+            for member in declared.members if declared else ():
+                if member.kind == "class":
+                    start = Start(member.class_name, length)
+        return start
+
+
+def first_sites(snapshot: Snapshot, files: Iterable[str] = ()) -> Iterator[Site]:
+    """Each class at its shallowest place in these files, or in each. Subclasses are left out."""
+    for file in files or snapshot.files:
+        yield from _sites(snapshot, file, everywhere=False)
+
+
+@lru_cache(maxsize=32)
+def all_sites(snapshot: Snapshot) -> list[Site]:
+    """Each class and subclass at every place, apart from those within an object of that class."""
+    return [site for file in snapshot.files for site in _sites(snapshot, file, everywhere=True)]
+
+
+def _sites(snapshot: Snapshot, file: str, *, everywhere: bool) -> Iterator[Site]:
+    pending = deque([(snapshot.files[file].type, Place(file), frozenset[str]())])
+    seen: set[str] = set()
+    while pending:
+        type_, place, enclosing = pending.popleft()
+        if type_.kind != "class":
+            pending += ((*part, enclosing) for part in _parts(snapshot, type_, place))
+            continue
+        if (name := type_.class_name) in (enclosing if everywhere else seen):
+            continue
+        seen.add(name)
+        base, variants = Site(snapshot, name, place, {}), list[Site]()
+        if name == PERTURBATION:
+            named = snapshot.perturbations.items()
+            variants += (
+                Site(snapshot, cls, place, {"name": key})
+                for key, cls in named
+                if everywhere or cls != name
+            )
+        if everywhere and not place.subclass:
+            subclasses = snapshot.subclasses.get(name, ())
+            variants += (
+                Site(snapshot, cls, place.in_subclass(name, cls), {}) for cls in subclasses
+            )
+        for site in (base, *variants):
+            yield site
+            for key, field in site.fields.items():
+                is_inherited = site is not base and base.fields.get(key) == field
+                if field.type.class_names and not is_inherited:
+                    pending.append((field.type, site.place_of(key), enclosing | {name}))
+
+
+def _parts(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type, Place]]:
+    if type_.kind == "union":
+        yield from ((member, place) for member in type_.parts)
+    elif type_.kind == "dict":
+        yield type_.parts[1], place.inside({}, sample_key(snapshot, type_))
+    else:
+        for index, part in enumerate(type_.parts):
+            yield part, place.inside(sample(snapshot, type_), index)
 
 
 def sample(snapshot: Snapshot, type_: Type, depth: int = 1) -> Any:
@@ -120,12 +261,12 @@ def sample_key(snapshot: Snapshot, mapping: Type) -> str:
     return str(sample(snapshot, mapping.parts[0]))
 
 
-def sample_field(snapshot: Snapshot, field: Field, depth: int = 1) -> Any:
+def sample_field(snapshot: Snapshot, field: DeclaredField, depth: int = 1) -> Any:
     value = sample(snapshot, field.type, depth)
     if value == "a":
-        return _VALID.get(field.name, value)
+        return _USUAL.get(field.name, value)
     # A dropped value that equals the default would come back unnoticed.
-    return not field.default if value is True and field.default is True else value
+    return False if value is True and field.default is True else value
 
 
 def sample_object(snapshot: Snapshot, name: str, depth: int = 0, around: str = "") -> Any:
@@ -143,20 +284,22 @@ def sample_object(snapshot: Snapshot, name: str, depth: int = 0, around: str = "
     return value
 
 
-def full_object(snapshot: Snapshot, name: str, depth: int = 1, first: int = 2) -> Any:
+def full_object(snapshot: Snapshot, name: str, depth: int = 1) -> Any:
     """An object with every field filled, and with values that differ, so that a mix-up shows."""
-    value = sample_object(snapshot, name, depth)
-    return _numbered(snapshot, parse_type(name), value, first)
+    return _numbered(snapshot, parse_type(name), sample_object(snapshot, name, depth), first=2)
 
 
-def varied_objects(
-    snapshot: Snapshot, name: str, keys: Iterable[str], focus: Mapping[str, list[Any]]
-) -> Iterator[Json]:
-    """The full object, with each of these keys in turn absent or set to one of many values.
-
-    A key in ``focus`` gets far more of them, at any depth, and also those that are listed there.
-    """
-    return _varied(snapshot, name, keys, focus, 0)
+def completed(typed: TypedValue) -> Any:
+    """The value, with a sample wherever its snapshot finds something missing or mistyped."""
+    value = typed.value
+    for misfit in typed.misfits():
+        assert misfit.type
+        if misfit.field and misfit.value is ABSENT:
+            filler = sample_field(typed.snapshot, misfit.field, depth=0)
+        else:
+            filler = sample(typed.snapshot, misfit.type)
+        value = with_value(value, misfit.keys, filler)
+    return value
 
 
 def is_unusual(value: Any) -> bool:
@@ -164,12 +307,6 @@ def is_unusual(value: Any) -> bool:
     return any(
         leaf is None or leaf in _AWKWARD.get(type(leaf).__name__, ()) for _, leaf in leaves(value)
     )
-
-
-def choices(type_: Type) -> list[Any]:
-    """The values of the enums and literals in a type."""
-    listed = (member for member in type_.members if member.kind in ("Enum", "Literal"))
-    return [value for member in listed for value in member.values]
 
 
 def with_value(document: Any, keys: Keys, value: Any) -> Any:
@@ -180,16 +317,21 @@ def with_value(document: Any, keys: Keys, value: Any) -> Any:
 
 def _numbered(snapshot: Snapshot, type_: Type, value: Any, first: int) -> Any:
     """The sample with another text or number in each leaf."""
+    typed = TypedValue(snapshot, type_, value)
     for number, (keys, leaf) in enumerate(leaves(value), first):
-        declared = follow(snapshot, type_, value, keys).type
-        if leaf in ("a", 7, 0.5) and declared and not choices(declared):
+        declared = typed.at(keys).type
+        if leaf in ("a", 7, 0.5) and declared and not declared.choices:
             value = with_value(value, keys, f"a{number}" if leaf == "a" else leaf + number)
     return value
 
 
-def _varied(
-    snapshot: Snapshot, name: str, keys: Iterable[str], focus: Mapping[str, list[Any]], depth: int
+def varied_objects(
+    snapshot: Snapshot, name: str, keys: Iterable[str], focus: Focus, depth: int = 0
 ) -> Iterator[Json]:
+    """The full object, with each of these keys in turn absent or set to one of many values.
+
+    A key in ``focus`` gets far more of them, at any depth, and also those that are listed there.
+    """
     full = full_object(snapshot, name)
     for key in keys:
         field = snapshot.classes[name][key]
@@ -198,17 +340,13 @@ def _varied(
         values += [] if field.is_required else [ABSENT]
         for listed in focus.get(key, ()):
             # A path may lead to the items of a list.
-            fitting = (
-                value
-                for value in (listed, [listed])
-                if not any(misfits(snapshot, field.type, value))
-            )
-            values += islice(fitting, 1)
-        yield from (with_value(full | {key: None}, (key,), value) for value in values)
+            forms = (TypedValue(snapshot, field.type, form) for form in (listed, [listed]))
+            values += [form.value for form in forms if not form.misfits()][:1]
+        yield from (with_value(full, (key,), value) for value in values)
 
 
 def _values(
-    snapshot: Snapshot, type_: Type, focus: Mapping[str, list[Any]], depth: int, *, thorough: bool
+    snapshot: Snapshot, type_: Type, focus: Focus, depth: int, *, thorough: bool
 ) -> Iterator[Any]:
     """Values of each kind that the type admits. The first is a plain one."""
     for member in type_.members:
@@ -224,7 +362,7 @@ def _values(
             name = member.class_name
             yield full_object(snapshot, name, DEEPEST - depth if thorough else 1)
             inner = [key for key in snapshot.classes[name] if thorough and key in focus]
-            yield from _varied(snapshot, name, inner, focus, depth + 1)
+            yield from varied_objects(snapshot, name, inner, focus, depth + 1)
         elif member.kind == "tuple":
             for index, part in enumerate(member.parts):
                 items = _values(snapshot, part, focus, depth + 1, thorough=thorough)
@@ -257,216 +395,6 @@ def _containers(
         yield from ([*several, several[0]], plain)
 
 
-def class_places(snapshot: Snapshot, file: str) -> Iterator[tuple[str, Place, dict[str, str]]]:
-    """Each class of a file at its shallowest place, with the keys that select it there."""
-    pending = deque([(snapshot.files[file].type, Place(file))])
-    seen = set()
-    while pending:
-        type_, place = pending.popleft()
-        if type_.kind != "class":
-            pending.extend(parts_of(snapshot, type_, place))
-        elif type_.class_name not in seen:
-            seen.add(name := type_.class_name)
-            variants: list[tuple[str, dict[str, str]]] = [(name, {})]
-            if name == PERTURBATION:
-                subclasses = snapshot.perturbations.items()
-                variants += [(cls, {"name": key}) for key, cls in subclasses if cls != name]
-            for cls, selector in variants:
-                yield cls, place, selector
-                for key, field in snapshot.classes[cls].items():
-                    shell = sample_object(snapshot, cls, around=key) | selector
-                    pending.append((field.type, place.inside(shell, key)))
-
-
-def parts_of(snapshot: Snapshot, type_: Type, place: Place) -> Iterator[tuple[Type, Place]]:
-    if type_.kind == "union":
-        yield from ((member, place) for member in type_.parts)
-    elif type_.kind == "dict":
-        yield type_.parts[1], place.inside({}, sample_key(snapshot, type_))
-    else:
-        for index, part in enumerate(type_.parts):
-            yield part, place.inside(sample(snapshot, type_), index)
-
-
-def completed_for(snapshot: Snapshot, type_: Type, value: Any) -> Any:
-    """The value, with a sample wherever the snapshot would find something missing or mistyped."""
-    member = member_for(snapshot, type_, value)
-    if member is None:
-        return sample(snapshot, type_)
-    if member.kind == "list":
-        return [completed_for(snapshot, member.parts[0], item) for item in value]
-    if member.kind != "class":
-        return value
-    name = snapshot.class_of(member.class_name, value)
-    fields = snapshot.classes[name]
-    kept = {
-        key: completed_for(snapshot, fields[key].type, held) if key in fields else held
-        for key, held in value.items()
-    }
-    needed = sample_object(snapshot, name)
-    return kept | {
-        key: needed[key] for key in fields if fields[key].is_required and key not in kept
-    }
-
-
-class Subclass(NamedTuple):
-    """An object of a subclass, which a reader of the whole file takes for its base class."""
-
-    base: str
-    name: str
-    # How many keys lead to it.
-    depth: int
-
-
-class Site(NamedTuple):
-    """A place of a file at which an object of some class can stand."""
-
-    cls: str
-    place: Place
-    # The keys that make the reader pick this class: a perturbation's name.
-    selector: dict[str, str]
-    # The subclass that this object is, or is a part of.
-    subclass: Subclass | None = None
-
-    def field(self, snapshot: Snapshot, key: str) -> Place:
-        """Where the key is, in the smallest file that the snapshot's code could write."""
-        shell: dict[str, Any] = sample_object(snapshot, self.cls, around=key)
-        return self.place.inside(shell | self.selector, key)
-
-
-@lru_cache(maxsize=32)
-def all_sites(snapshot: Snapshot) -> list[Site]:
-    return [
-        site
-        for name, file in snapshot.files.items()
-        for site in _sites(snapshot, file.type, Place(name), (), None)
-    ]
-
-
-class Start(NamedTuple):
-    """The class of the model at which a step's path starts."""
-
-    cls: str
-    # How many keys lead from the top of the file to its object.
-    depth: int
-
-    def to(self, keys: Keys) -> str:
-        """The path from the start's object."""
-        return grouped_path(keys[self.depth :])[1:].removeprefix(".")
-
-    def path(self, keys: Keys) -> str:
-        return f"{self.cls}.{self.to(keys)}"
-
-
-def start_of(site: Site, depth: int | None = None) -> Start:
-    """The innermost class of the model around the site, at most ``depth`` keys down."""
-    model, place = newest(), site.place
-    document: Any = place.document({})
-    start = Start(site.cls, len(place.keys))
-    for length in range(len(place.keys[:depth]) + 1):
-        declared = follow(model, model.files[place.file].type, document, place.keys[:length]).type
-        for member in declared.members if declared else ():
-            if member.kind == "class":
-                start = Start(member.class_name, length)
-    return start
-
-
-def sites_of(finding: BreakingChange, baseline: Snapshot) -> Iterator[tuple[Subject, Site]]:
-    """All places of a finding's field, since a step may reach one of them and miss another."""
-    for subject in finding.subjects:
-        # What a perturbation inherits is tried on the base class.
-        is_inherited = f"{PERTURBATION}.{subject.key}" in finding.explains
-        for site in all_sites(baseline):
-            if finding.rule == "perturbation-removed":
-                is_match = site.selector == {"name": finding.path}
-            else:
-                is_match = site.cls == subject.cls and not (site.selector and is_inherited)
-            if is_match:
-                yield subject, site
-
-
-def _sites(
-    snapshot: Snapshot, type_: Type, place: Place, enclosing: tuple[str, ...], sub: Subclass | None
-) -> Iterator[Site]:
-    if type_.kind != "class":
-        for part, inner in parts_of(snapshot, type_, place):
-            yield from _sites(snapshot, part, inner, enclosing, sub)
-        return
-    name = type_.class_name
-    if name in enclosing:
-        return
-    sites = [Site(name, place, {}, sub)]
-    if name == PERTURBATION:
-        sites += [
-            Site(cls, place, {"name": key}, sub) for key, cls in snapshot.perturbations.items()
-        ]
-    if not sub:
-        subclasses = snapshot.subclasses.get(name, ())
-        sites += [Site(cls, place, {}, Subclass(name, cls, len(place.keys))) for cls in subclasses]
-    for site in sites:
-        yield site
-        for key, field in snapshot.classes[site.cls].items():
-            is_inherited = site is not sites[0] and snapshot.classes[name].get(key) == field
-            if not is_inherited and any(part.kind == "class" for part in field.type.within()):
-                inner = site.field(snapshot, key)
-                yield from _sites(snapshot, field.type, inner, (*enclosing, name), site.subclass)
-
-
-def counterpart(writer: Snapshot, reader: Snapshot, base: str, name: str) -> str:
-    """The reader's class for one of the writer's subclasses, or else the base class.
-
-    A file does not name the subclass, so one with the same fields will do under any name.
-    """
-    own = _own_fields(writer, base, name)
-    options = reader.subclasses.get(base, [])
-    if name in options and _own_fields(reader, base, name).keys() & own.keys():
-        return name
-    same = [other for other in options if _own_fields(reader, base, other) == own]
-    if same or name in options:
-        return same[0] if same else name
-    shared = {
-        other: len(_own_fields(reader, base, other).keys() & own.keys())
-        for other in options
-        if other not in writer.subclasses[base]
-    }
-    return max(filter(shared.get, shared), key=shared.__getitem__, default=base)
-
-
-def views_at(site: Site, baseline: Snapshot, candidate: Snapshot) -> tuple[Snapshot, Snapshot]:
-    """Both snapshots, with the site's subclass in place of its base class if it has one."""
-    if site.subclass is None:
-        return baseline, candidate
-    base, name, _ = site.subclass
-    if base in candidate.classes:
-        candidate = _as_base(candidate, base, counterpart(baseline, candidate, base, name))
-    return _as_base(baseline, base, name), candidate
-
-
-def _as_base(snapshot: Snapshot, base: str, name: str) -> Snapshot:
-    """The snapshot in which every object of the base class is of this subclass."""
-    view = Snapshot(snapshot.data, snapshot.label)
-    view.classes[base] = view.classes[name]
-    return view
-
-
-def without_subclasses(snapshot: Snapshot, names: Collection[str]) -> Snapshot:
-    if not names or not snapshot.subclasses:
-        return snapshot
-    kept = {
-        base: [name for name in subclasses if name.rpartition(".")[2] not in names]
-        for base, subclasses in snapshot.subclasses.items()
-    }
-    return Snapshot(snapshot.data | {"subclasses": kept}, snapshot.label)
-
-
-def _own_fields(snapshot: Snapshot, base: str, name: str) -> dict[str, tuple[Type, Any]]:
-    inherited = snapshot.classes[base]
-    fields = snapshot.classes[name].items()
-    return {
-        key: (field.type, field.default) for key, field in fields if inherited.get(key) != field
-    }
-
-
 def shrink(document: Any, still_shows: Callable[[Any], bool]) -> Any:
     """Cut a document down to the least that still shows a fault.
 
@@ -479,7 +407,6 @@ def shrink(document: Any, still_shows: Callable[[Any], bool]) -> Any:
         if not isinstance(value, (dict, list)):
             continue
         items = list(members(value))
-
         size = len(items)
         while size:
             start = 0

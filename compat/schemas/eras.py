@@ -1,22 +1,15 @@
 """Which releases can have written a file, judged by the keys that it has and lacks."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 from compat.schemas.objects import Gathered, ObjectsAtPath
-from compat.schemas.releases import former_names, newest, releases
+from compat.schemas.releases import UNDECLARED_FILES, former_names, newest, releases
 
 _UNRELEASED = "before 0.1.0"
-# What HELM writes with no dataclass behind it, so that no snapshot has it: the first and last
-# release for each file, and for each key of scenario.json.
-_UNDECLARED_FILES = {
-    "per_instance_stats_slim.json": (_UNRELEASED, "0.1.0"),
-    "reeval_trajectory.json": ("0.5.5", None),
-    "runs_to_run_suites.json": ("0.2.4", None),
-    "schema.json": ("0.4.0", None),
-    "scenario_state_slim.json": (_UNRELEASED, "0.1.0"),
-}
+# The keys of scenario.json that its class does not declare, and the releases that write them.
 _UNDECLARED_SCENARIO_KEYS = {
     "definition_path": list(releases()),
     "instances": ["0.1.0"],
@@ -31,7 +24,7 @@ class Era:
     """Evidence as positions in the list of releases. Combine two pieces with ``&``."""
 
     earliest: int = 0
-    # Migration adds new keys and keeps old ones, so a new key outranks these.
+    # Upper bounds. One before `earliest` is ignored, since a migrated file keeps its old keys.
     latest: frozenset[int] = frozenset()
 
     def __and__(self, other: "Era") -> "Era":
@@ -53,9 +46,11 @@ UNRELEASED = _between(_UNRELEASED, _UNRELEASED)
 
 
 def of_file_name(name: str) -> Era:
-    having = [version for version, snapshot in releases().items() if name in snapshot.files]
-    first = having[0] if having and having[0] != _TIMELINE[1] else _UNRELEASED
-    return _between(*_UNDECLARED_FILES.get(name, (first, None)))
+    """The releases that write a file of this name."""
+    having = (version for version, snapshot in releases().items() if name in snapshot.files)
+    first, last = UNDECLARED_FILES.get(name) or (next(having, _UNRELEASED), None)
+    # What the first release writes may be older than it.
+    return _between(_UNRELEASED if first == _TIMELINE[1] else first, last)
 
 
 def of_folder(files: Iterable[tuple[str, Era]]) -> Era | None:
@@ -63,10 +58,7 @@ def of_folder(files: Iterable[tuple[str, Era]]) -> Era | None:
     eras = dict(files)
     # Display files have the shape of whichever release summarized the run.
     own = [era for name, era in eras.items() if not name.startswith(("display_", "instances"))]
-    combined = None
-    for era in own or eras.values():
-        combined = era & (combined or Era())
-    return combined
+    return reduce(operator.and_, own or eras.values()) if eras else None
 
 
 def evidence(found: Gathered) -> Iterator[Era]:

@@ -3,7 +3,7 @@
 HELM enforces none of its types, so a schema is wider wherever HELM really writes something else.
 """
 
-import json
+import dataclasses
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -12,15 +12,14 @@ from urllib.parse import quote
 
 from compat import model
 from compat.errors import CompatError
+from compat.model import shapes
 from compat.model.file_types import FILE_TYPES, FORMER_NAMES
-from compat.model.shapes import Items, Leaf, field_rules
+from compat.model.perturbations import DESCRIPTION_CLASSES
 from compat.paths import ABSENT
-from compat.schemas.model_snapshot import model_snapshot
-from compat.schemas.releases import newest, releases
-from compat.schemas.snapshot import PERTURBATION, Field, Snapshot
-from compat.schemas.types import Type
+from compat.schemas.releases import UNDECLARED_FILES, newest, releases
+from compat.schemas.snapshot import COMPUTED, PERTURBATION, DeclaredField, Snapshot, Type
 from compat.storage.toml import read_toml
-from compat.values import finite_json
+from compat.values import finite_json, identical
 
 Schema = dict[str, Any]
 
@@ -48,13 +47,6 @@ _DATA_VALUE = {
         {"type": "object", "additionalProperties": {"$ref": "#/$defs/DataValue"}},
     ],
 }
-# Files that HELM writes without a class of their own, and the first and last release that do.
-_WRITTEN_BY: dict[str, tuple[str, str | None]] = {
-    "scenario_state_slim.json": ("0.1.0", "0.1.0"),
-    "per_instance_stats_slim.json": ("0.1.0", "0.1.0"),
-    "reeval_trajectory.json": ("0.5.5", None),
-    "encryption_data.json": ("0.5.5", None),
-}
 _FORMER_CLASS_NAMES = {"Sequence": "GeneratedOutput"}
 
 
@@ -77,7 +69,7 @@ def _descriptions() -> dict[str, dict[str, str]]:
 
 
 class _Builder:
-    """Gathers the definition of each class that it meets."""
+    """Builds the schema of a type, and collects the definition of each class within it."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -133,7 +125,7 @@ class _Builder:
                 self.definitions[name]["allOf"] = parameters
         return reference
 
-    def _of_fields(self, cls: str, fields: dict[str, Field]) -> Schema:
+    def _of_fields(self, cls: str, fields: dict[str, DeclaredField]) -> Schema:
         required = [name for name, field in fields.items() if self._is_required(field)]
         return _described(cls, "_") | {
             "type": "object",
@@ -150,17 +142,17 @@ class _Builder:
         for name, cls in self._snapshot.perturbations.items():
             names.setdefault(cls, []).append(name)
         for cls, same in names.items():
-            own = {k: field for k, field in self._snapshot.classes[cls].items() if k not in shared}
+            fields = self._snapshot.classes[cls]
+            own = {key: field for key, field in fields.items() if key not in shared}
             if own:
                 condition = {"properties": {"name": {"enum": same}}, "required": ["name"]}
                 yield {"if": condition, "then": self._of_fields(cls, own)}
 
-    def _is_required(self, field: Field) -> bool:
+    def _is_required(self, field: DeclaredField) -> bool:
         # helm-run leaves out every None, so a value that may be null may also be absent.
         return field.is_required and not (_may_be_blank(field) and not field.type.parts)
 
-    def _of_field(self, field: Field) -> Schema:
-        cls = field.path.rpartition(".")[0]
+    def _of_field(self, field: DeclaredField) -> Schema:
         is_ours = self._snapshot is model_snapshot()
         if is_ours and field.path == "Instance.data":
             values = self._define("DataValue", _DATA_VALUE)
@@ -174,9 +166,11 @@ class _Builder:
             schema = self.of_type(field.type, _may_be_blank(field))
         if field.path == "AdapterSpec.method" and self._snapshot.adapter_methods:
             schema |= {"examples": sorted(self._snapshot.adapter_methods)}
-        if _is_fixed(field.default):
-            schema |= {"default": field.default}
-        return _described(cls, field.name) | schema
+        default = field.default
+        # Strict JSON has no NaN.
+        if default not in (ABSENT, None, COMPUTED) and identical(default, finite_json(default)):
+            schema |= {"default": default}
+        return _described(field.owner, field.name) | schema
 
 
 def _of_json_types(names: list[str]) -> list[Schema]:
@@ -188,13 +182,6 @@ def _of_json_types(names: list[str]) -> list[Schema]:
 
 def _either(options: list[Schema]) -> Schema:
     return options[0] if len(options) == 1 else {"anyOf": options}
-
-
-def _is_fixed(default: Any) -> bool:
-    """Whether there is a default that strict JSON can state."""
-    if default in (ABSENT, None, "<computed>"):
-        return False
-    return json.dumps(default) == json.dumps(finite_json(default))
 
 
 def _described(cls: str, key: str) -> Schema:
@@ -220,31 +207,70 @@ def _describing(snapshot: Snapshot, file_name: str) -> tuple[Snapshot, str]:
     return model_snapshot(), file_name
 
 
-def _may_be_blank(field: Field) -> bool:
+def _may_be_blank(field: DeclaredField) -> bool:
     """Whether an empty cell of a data set, or a provider's null, can reach this field."""
-    name = field.path.rpartition(".")[0]
     # 0.1.0 holds the texts of inputs and outputs in their place.
     if field.path in ("Instance.input", "Instance.contrast_inputs", "Reference.output"):
         return any(part.kind == "str" for part in field.type.within())
-    cls = getattr(model, _FORMER_CLASS_NAMES.get(name, name), None)
-    rule = field_rules(cls).get(field.name) if isinstance(cls, type) else None
+    cls = getattr(model, _FORMER_CLASS_NAMES.get(field.owner, field.owner), None)
+    rule = shapes.field_rules(cls).get(field.name) if isinstance(cls, type) else None
     shape = rule.shape if rule else None
-    while isinstance(shape, Items):
+    while isinstance(shape, shapes.Items):
         shape = shape.item
-    return isinstance(shape, Leaf) and shape.may_be_blank
+    return isinstance(shape, shapes.Leaf) and shape.may_be_blank
 
 
-def _may_be_numeric_id(snapshot: Snapshot, field: Field) -> bool:
+def _may_be_numeric_id(snapshot: Snapshot, field: DeclaredField) -> bool:
     """From 0.5.0, which brought num_trials, a scenario's own ids are kept. RULER's are numbers."""
     is_id = field.path == "Instance.id" or field.name == "instance_id"
-    is_text = {member.kind for member in field.type.members} - {"None"} == {"str"}
+    is_text = [member.kind for member in field.type.non_null_members] == ["str"]
     return is_id and is_text and "num_trials" in snapshot.classes.get("AdapterSpec", {})
 
 
 def _writes(label: str, file_name: str) -> bool:
     """A fork is taken to write every such file."""
     versions = list(releases())
-    if label not in versions or file_name not in _WRITTEN_BY:
+    if label not in versions or file_name not in UNDECLARED_FILES:
         return True
-    first, last = _WRITTEN_BY[file_name]
+    first, last = UNDECLARED_FILES[file_name]
     return versions.index(first) <= versions.index(label) <= versions.index(last or versions[-1])
+
+
+@cache
+def model_snapshot() -> Snapshot:
+    """The snapshot of our own model, with every file that it has a type for."""
+    files = {name: shapes.shape_of(hint) for name, hint in FILE_TYPES.items()}
+    classes = {cls for shape in files.values() for cls in shapes.classes_within(shape)}
+    data = {
+        "libraries": {},
+        "files": {name: {"type": _spelt(shape), "reader": None} for name, shape in files.items()},
+        "perturbations": {name: cls.__name__ for name, cls in DESCRIPTION_CLASSES.items()},
+        "adapter_methods": model.BUILT_IN_METHODS,
+        "classes": {cls.__name__: {"fields": dict(_model_fields(cls))} for cls in classes},
+    }
+    return Snapshot(data, "helm-compat's current format")
+
+
+def _model_fields(cls: type) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, rule in shapes.field_rules(cls).items():
+        entry: dict[str, Any] = {"type": _spelt(rule.shape) + (" | None" if rule.optional else "")}
+        if rule.has_default:
+            # A default object has its class's own defaults.
+            entry["default"] = {} if dataclasses.is_dataclass(rule.default()) else rule.default()
+        yield name, entry
+
+
+def _spelt(shape: shapes.Shape) -> str:
+    if isinstance(shape, shapes.Leaf):
+        return " | ".join(cls.__name__ for cls in shape.declared)
+    if isinstance(shape, shapes.Items):
+        return f"{'list[' if shape.container is list else 'dict[str, '}{_spelt(shape.item)}]"
+    if isinstance(shape, shapes.Nested):
+        return shape.cls.__name__
+    if isinstance(shape, shapes.Nullable):
+        return f"{_spelt(shape.item)} | None"
+    containers = shape.containers if isinstance(shape, shapes.Free) else ()
+    return (
+        " | ".join(_spelt(shapes.Items(container, shapes.Free())) for container in containers)
+        or "Any"
+    )

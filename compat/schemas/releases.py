@@ -10,9 +10,18 @@ from pathlib import Path
 
 from compat.errors import CompatError
 from compat.schemas.snapshot import Snapshot, load_snapshot
-from compat.schemas.types import Type
 
 SHIPPED = files(__package__).joinpath("releases.json.gz")
+# The files that HELM writes with no dataclass behind them, so that no snapshot has them, and that
+# only some releases write: the first and the last that does. None is the newest.
+UNDECLARED_FILES = {
+    "encryption_data.json": ("0.5.5", None),
+    "per_instance_stats_slim.json": ("0.1.0", "0.1.0"),
+    "reeval_trajectory.json": ("0.5.5", None),
+    "runs_to_run_suites.json": ("0.2.4", None),
+    "schema.json": ("0.4.0", None),
+    "scenario_state_slim.json": ("0.1.0", "0.1.0"),
+}
 
 
 @cache
@@ -45,14 +54,10 @@ def release_groups(versions: Iterable[str]) -> dict[str, list[str]]:
 @cache
 def former_names(old: Snapshot) -> dict[str, str]:
     """For each class of the newest release, the class that stands at its place in ``old``."""
-
-    def class_within(declared: Type) -> str | None:
-        return next((part.class_name for part in declared.within() if part.kind == "class"), None)
-
     names: dict[str, str] = {}
     pending = [(newest().files[name].type, file.type) for name, file in old.files.items()]
     while pending:
-        name, former = map(class_within, pending.pop())
+        name, former = (next(iter(type_.class_names), None) for type_ in pending.pop())
         if name and former and name not in names:
             names[name], fields = former, newest().classes[name]
             shared = fields.keys() & old.classes[former].keys()
@@ -61,6 +66,7 @@ def former_names(old: Snapshot) -> dict[str, str]:
 
 
 def release_or_file(name: str) -> Snapshot:
+    """The snapshot of a HELM version, or the one in the file of that name."""
     if name in releases():
         return releases()[name]
     if not Path(name).is_file():

@@ -10,10 +10,10 @@ from typing import Any
 
 from PIL import Image
 
-from compat.schemas.probe import offline, stand_ins
+from compat.schemas.probe import isolation
 
-offline.go_offline()
-stand_ins.install()
+isolation.go_offline()
+isolation.install_stand_ins()
 
 from scripts.legacy import parts, run_specs, scenarios  # noqa: E402
 from scripts.legacy.perturbations import DIALECT_FILE  # noqa: E402

@@ -23,10 +23,8 @@ from compat.check.suite.readers import (
     with_types,
 )
 from compat.model.file_types import FILE_TYPES
-from compat.schemas.json_schema import json_schema
-from compat.schemas.model_snapshot import model_snapshot
-from compat.schemas.probe.codecs import each_item, with_dacite
-from compat.schemas.probe.offline import go_offline
+from compat.schemas.probe.helm_layout import dacite_reader, dict_writer
+from compat.schemas.probe.isolation import go_offline
 from scripts.published import REPOSITORY
 
 
@@ -54,7 +52,7 @@ def entries() -> Iterator[Entry]:
     yield _entry(
         "cattrs", plain_cattrs, "A `Converter` of cattrs 22.2 without hooks, on HELM's classes"
     )
-    plain_dacite = with_types(with_dacite(), each_item(dataclasses.asdict), helm_types())
+    plain_dacite = with_types(dacite_reader(), dict_writer(dataclasses.asdict), helm_types())
     yield _entry(
         "dacite", plain_dacite, "`dacite.from_dict` and `dataclasses.asdict`, on HELM's classes"
     )
@@ -100,7 +98,7 @@ def _generated_models() -> RoundTripFunction:
 
 def _generate(file_name: str) -> type[BaseModel]:
     source: Any = datamodel_code_generator.generate(
-        json.dumps(json_schema(file_name, model_snapshot())),
+        json.dumps(compat.schema(json_schema=file_name)),
         input_file_type=datamodel_code_generator.InputFileType.JsonSchema,
         output_model_type=datamodel_code_generator.DataModelType.PydanticV2BaseModel,
         class_name="File",

@@ -9,7 +9,7 @@ import pytest
 from deepdiff import DeepDiff
 
 import compat
-from compat.gate.witnesses import class_places
+from compat.gate.witnesses import first_sites
 from compat.model.file_types import FILE_TYPES, TABLE_TYPES
 from compat.model.shapes import (
     classes_within,
@@ -104,7 +104,7 @@ def test_the_model_has_every_field_of_every_release():
         for file in snapshot.files:
             classes = classes_within(shape_of(FILE_TYPES[file]))
             ours = {key for cls in classes for key in field_rules(cls)}
-            reached = (cls for cls, *_ in class_places(snapshot, file))
+            reached = (site.cls for site in first_sites(snapshot, [file]))
             assert {key for cls in reached for key in snapshot.classes[cls]} <= ours
 
 

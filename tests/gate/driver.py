@@ -4,11 +4,17 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from click.testing import CliRunner
 
 from tests.support import main
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 FORK = Path(__file__).with_name("fork")
 RUNNER = "benchmark/runner.py"
@@ -30,7 +36,17 @@ def report(*arguments):
 
 
 def verdicts(parsed):
-    return {(each["rule"], each["path"], each["evidence"]["effect"]) for each in parsed["findings"]}
+    return {
+        (found["rule"], found["path"], found["evidence"]["effect"]) for found in parsed["findings"]
+    }
+
+
+def breaking(parsed):
+    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}
+
+
+def read_toml(file):
+    return tomllib.loads(Path(file).read_text("utf-8-sig"))
 
 
 def edited(source, target, *edits):

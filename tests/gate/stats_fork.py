@@ -67,7 +67,3 @@ class Project:
             self.against = "HEAD"
         else:
             self.against = write(Path("schema.json"), compat.schema(source=".", root="fork"))
-
-
-def breaking(parsed):
-    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}

@@ -1,68 +1,24 @@
 """Whatever a snapshot or the settings hold, the outcome is a result or a `CompatError`."""
 
-import json
-from contextlib import suppress
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import compat
 from compat import CompatError
-from compat.gate.corpus import generated
-from compat.gate.findings import read_acceptances
-from compat.gate.rules import compare
-from compat.gate.witnesses import with_value
-from compat.paths import ABSENT, walk
-from compat.schemas.json_schema import json_schema
-from compat.schemas.snapshot import load_snapshot
+from tests.gate.damaged import damaged
+from tests.support import read, run_of, write
 
-NAMES = [
-    "int",
-    "str",
-    "None",
-    "Any",
-    "RunSpec",
-    "AdapterSpec",
-    "...",
-    "1",
-    "'a'",
-    "[1]",
-    "9" * 5000,
-]
-TYPES = st.recursive(
-    st.sampled_from(NAMES),
-    lambda inner: (
-        st.builds(
-            "{}[{}]".format,
-            st.sampled_from(["list", "dict", "tuple", "set", "Literal", "Enum", "Python"]),
-            st.lists(inner, max_size=2).map(lambda parts: ", ".join(parts) or "()"),
-        )
-        | st.builds("{} | {}".format, inner, inner)
-    ),
-    max_leaves=4,
-)
-VALUES = TYPES | st.sampled_from([ABSENT, None, True, 10**400, 0.5, "", [], [1], {}, {"a": []}])
-
-
-def use(file, original):
-    snapshot = load_snapshot(file)
-    compare(snapshot, original)
-    list(generated(snapshot))
-    for name in snapshot.files:
-        json_schema(name, snapshot)
+SPEC = run_of("0.5.16") / "run_spec.json"
 
 
 @settings(max_examples=150)
-@given(st.data(), VALUES)
-def test_a_snapshot_with_any_value_at_any_place(fork_snapshot, tmp_path, data, value):
-    original = load_snapshot(fork_snapshot)
-    keys = data.draw(st.sampled_from([keys for keys, _ in walk(original.data) if keys]))
-    (file := tmp_path / "schema.json").write_text(
-        json.dumps(with_value(original.data, keys, value))
-    )
+@given(st.data())
+def test_a_snapshot_with_any_value_at_any_place(fork_snapshot, tmp_path, data):
+    file = damaged(fork_snapshot, tmp_path, data)
 
     try:
-        use(file, original)
+        compat.check(SPEC, against=file)
     except CompatError as error:
         assert error.file == str(file)  # noqa: PT017
 
@@ -78,12 +34,11 @@ def test_a_snapshot_with_any_value_at_any_place(fork_snapshot, tmp_path, data, v
     ids=["very deep", "deep", "list as a choice", "endless"],
 )
 def test_a_type_that_no_value_can_have(fork_snapshot, tmp_path, spelling, cause):
-    keys = "classes", "AdapterSpec", "fields", "model"
-    data = with_value(json.loads(fork_snapshot.read_text()), keys, {"type": spelling})
-    (file := tmp_path / "schema.json").write_text(json.dumps(data))
+    snapshot = read(fork_snapshot)
+    snapshot["classes"]["AdapterSpec"]["fields"]["model"] = {"type": spelling}
 
     with pytest.raises(CompatError, match=cause):
-        load_snapshot(file)
+        compat.run_gate(write(tmp_path / "schema.json", snapshot))
 
 
 TOML_VALUES = st.sampled_from(
@@ -104,5 +59,8 @@ def test_settings_with_any_keys_and_values(tmp_path, table, values):
     lines = [table, *(f"{key} = {value}" for key, value in values.items())]
     (file := tmp_path / "pyproject.toml").write_text("\n".join(lines))
 
-    with suppress(CompatError):
-        assert all(isinstance(part, str) for each in read_acceptances(file) for part in each)
+    # The baseline is read after the settings, and this one ends the run before it costs any time.
+    with pytest.raises(CompatError) as caught:
+        compat.run_gate(SPEC, config=file)
+
+    assert caught.value.file in (str(file), str(SPEC))

@@ -158,12 +158,12 @@ def findings(tmp_path_factory):
 @pytest.mark.parametrize("direction", ["backward", "forward"])
 @pytest.mark.parametrize("index", range(len(CASES)), ids=[f"{c.old} -> {c.new}" for c in CASES])
 def test_change(findings, index, direction):
-    own = [each for each in findings if each["witness"]["file"] == f"C{index}"]
+    own = [finding for finding in findings if finding["witness"]["file"] == f"C{index}"]
     # A new field that breaks a rule of both directions is also unknown to the old reader.
-    shown = [each for each in own if each["direction"] == "both"] or [
-        each for each in own if each["direction"] == direction
+    shown = [finding for finding in own if finding["direction"] == "both"] or [
+        finding for finding in own if finding["direction"] == direction
     ]
 
     expected = getattr(CASES[index], direction)
-    found = [f"{each['rule']} {each['evidence']['effect']}" for each in shown]
+    found = [f"{finding['rule']} {finding['evidence']['effect']}" for finding in shown]
     assert found == ([expected] if expected else [])

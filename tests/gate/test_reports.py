@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from compat.gate.findings import RULES
 from tests.gate.driver import FORK, RUNNER, report, run
+from tests.support import ROOT
 
 ACCEPT = "[[tool.helm-compat.gate.accept]]\nrule = {}\npath = {}\nreason = {}\n"
 # Text that means something to a terminal, to Markdown or to a CI runner.
@@ -17,6 +17,11 @@ HOSTILE = "\x1b[2J`<b>\n::error::%0A"
 
 def accept(rule, path, reason="Every stored run sets it."):
     return ACCEPT.format(*map(json.dumps, (rule, path, reason)))
+
+
+def documented_rules():
+    page = (ROOT / "docs/gate-rules.md").read_text(encoding="utf-8")
+    return sorted(re.findall(r"^### `(.+)`$", page, re.MULTILINE))
 
 
 @pytest.fixture
@@ -49,14 +54,15 @@ def test_github_annotations_point_at_the_field_or_its_class(arguments):
     assert error.startswith(f"::error {file},line=14,title=default-changed::")
 
 
-def test_junit_fails_only_what_is_not_accepted(arguments):
+def test_junit_lists_each_documented_rule_and_fails_only_what_is_not_accepted(arguments):
     Path("pyproject.toml").write_text(accept("field-removed", "AdapterSpec.model", HOSTILE))
 
     suites = ElementTree.fromstring(run("gate", *arguments, "--format", "junit").stdout)
 
     failed = [case.get("classname") for case in suites.findall(".//testcase[failure]")]
     assert failed == ["default-changed"]
-    assert suites.get("tests") == str(len(RULES))
+    assert sorted(case.get("classname") for case in suites.iter("testcase")) == documented_rules()
+    assert suites.get("tests") == str(len(documented_rules()))
 
 
 def test_markdown_keeps_text_in_code_spans(arguments):
@@ -79,8 +85,10 @@ def test_accepted_findings_pass_and_a_stale_acceptance_is_reported(arguments):
     parsed = report(*arguments)
 
     assert parsed["ok"]
-    assert [each["accepted"] for each in parsed["findings"]] == ["Every stored run sets it."] * 2
-    assert [each["path"] for each in parsed["stale_acceptances"]] == ["AdapterSpec.model"]
+    assert [finding["accepted"] for finding in parsed["findings"]] == [
+        "Every stored run sets it."
+    ] * 2
+    assert [stale["path"] for stale in parsed["stale_acceptances"]] == ["AdapterSpec.model"]
 
 
 @pytest.mark.parametrize(
@@ -108,11 +116,8 @@ def test_bad_settings(tmp_path, settings, cause):
     assert cause in result.stderr
 
 
-def test_every_rule_has_a_docs_entry_and_a_test():
-    page = (Path(__file__).parents[2] / "docs/gate-rules.md").read_text(encoding="utf-8")
-    tests = "".join(
-        file.read_text("utf-8") for file in Path(__file__).parent.rglob("test_*_rules.py")
-    )
+def test_every_rule_has_a_test():
+    files = Path(__file__).parent.rglob("test_*_rules.py")
+    tests = "".join(file.read_text("utf-8") for file in files)
 
-    assert sorted(re.findall(r"^### `(.+)`$", page, re.MULTILINE)) == sorted(RULES)
-    assert [rule for rule in RULES if f'"{rule}' not in tests] == []
+    assert [rule for rule in documented_rules() if f'"{rule}' not in tests] == []

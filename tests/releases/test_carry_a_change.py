@@ -15,9 +15,9 @@ from tests.support import ROOT
 STATE = "runs/v1/options/scenario_state.json"
 # HELM's other dependencies are not installed here.
 PLACEHOLDERS = """
-from compat.schemas.probe import offline, stand_ins
-offline.go_offline()
-stand_ins.install()
+from compat.schemas.probe import isolation
+isolation.go_offline()
+isolation.install_stand_ins()
 """
 
 

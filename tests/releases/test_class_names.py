@@ -3,10 +3,9 @@
 import ast
 import re
 
-from compat import RunSpec
-from compat.steps.class_names import CLASS_NAME_STEPS
-from compat.steps.engine import Migrator
+import compat
 from scripts.published import RELEASES, release
+from tests.support import read, run_of, write
 
 CLASS_NAME = re.compile(r'"(helm\.benchmark\.[\w.]+\.[A-Z]\w+)"')
 
@@ -21,7 +20,7 @@ def source_of(class_name, version):
     )
 
 
-def test_each_class_that_a_release_names_is_in_the_newest_or_gets_a_note():
+def test_each_class_that_a_release_names_is_in_the_newest_or_gets_a_note(tmp_path):
     named = {
         name: version
         for version in RELEASES
@@ -29,21 +28,21 @@ def test_each_class_that_a_release_names_is_in_the_newest_or_gets_a_note():
         for name in CLASS_NAME.findall(path.read_text(encoding="utf-8"))
     }
     unresolved, needlessly_noted, moved = [], [], 0
+    base = read(run_of("0.5.16") / "run_spec.json")
     for name, version in named.items():
-        spec = {"class_name": name, "args": {"dataset": "piqa"}}
-        run = {"adapter_spec": {}, "metric_specs": [spec] * ("Metric" in name)}
-        run |= {} if "Metric" in name else {"scenario_spec": spec}
-        update = Migrator(CLASS_NAME_STEPS)
-        updated = update(run, RunSpec)
-        names = [
-            each["class_name"] for each in updated["metric_specs"] or [updated["scenario_spec"]]
-        ]
-        found = all(source_of(each, RELEASES[-1]) for each in names)
-        moved += found and updated is not run
-        if update.findings(notes=True):
+        spec, is_metric = {"class_name": name, "args": {"dataset": "piqa"}}, "Metric" in name
+        run = base | {"scenario_spec": {"class_name": "mine.Quiz", "args": {}}, "metric_specs": []}
+        run |= {"metric_specs": [spec]} if is_metric else {"scenario_spec": spec}
+        stored, out = write(tmp_path / name / "run_spec.json", run), tmp_path / f"{name}.json"
+        (report,) = compat.migrate(stored, out, update_class_names=True).files
+        updated = read(out)
+        specs = updated["metric_specs"] if is_metric else [updated["scenario_spec"]]
+        found = all(source_of(new["class_name"], RELEASES[-1]) for new in specs)
+        moved += found and updated != run
+        if report.notes:
             needlessly_noted += [name] * found
         # Some releases name classes that they never had.
-        elif not found and (source_of(name, version) or updated is not run):
+        elif not found and (source_of(name, version) or updated != run):
             unresolved.append(name)
 
     assert (unresolved, needlessly_noted) == ([], [])

@@ -29,7 +29,7 @@ def test_json_lists_all_that_medhelm_has_removed(medhelm):
     parsed = report(*medhelm)
 
     assert len(parsed["missing_classes"]) == 395
-    assert {each["rule"] for each in parsed["findings"]} == {
+    assert {finding["rule"] for finding in parsed["findings"]} == {
         "field-removed",
         "perturbation-removed",
     }
@@ -41,7 +41,7 @@ def test_ten_right_steps_pass_on_the_real_reader(tmp_path):
 
     parsed = report("--against", "0.5.16", "--steps", fork_with_steps(tmp_path), *source)
 
-    assert [each["covered"] for each in parsed["findings"]] == [True] * 10
+    assert [finding["covered"] for finding in parsed["findings"]] == [True] * 10
     assert parsed["warnings"] == []
 
 

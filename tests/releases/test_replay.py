@@ -2,11 +2,10 @@
 
 import pytest
 
-from compat.gate.baselines import declared, record, release
-from compat.paths import grouped_path
-from compat.schemas.releases import releases
+import compat
 from scripts import compatibility
-from scripts.published import RELEASES
+from scripts.published import RELEASES, pinned_python, release
+from tests.releases.paths import grouped
 
 SPEC, STATE = "run_spec.json", "scenario_state.json"
 INSTANCE = "$.request_states[].instance"
@@ -51,7 +50,7 @@ SAME_SCHEMA_AS_BEFORE = ["0.2.1", *(f"0.5.{n}" for n in (1, 2, 3, 4, 7, *range(1
 @pytest.mark.parametrize(("version", "direction", "effect", "file", "path"), OBSERVED)
 def test_each_observed_crash_and_loss_is_found(replayed, version, direction, effect, file, path):
     found = {
-        (finding.direction, finding.evidence.effect, witness.file, grouped_path(witness.keys))
+        (finding.direction, finding.evidence.effect, witness.file, grouped(witness.keys))
         for finding in replayed.steps[version]
         for witness in finding.witnesses
     }
@@ -65,7 +64,8 @@ def test_each_observed_crash_and_loss_is_found(replayed, version, direction, eff
 def test_parameters_lost_by_old_readers_are_known_losses(file, versions):
     key = "TyposPerturbation.Description.prob"
 
-    losing = [version for version in RELEASES if key in releases()[version].files[file].losses]
+    entries = {version: compat.schema(release=version)["files"][file] for version in RELEASES}
+    losing = [version for version, entry in entries.items() if key in entry.get("losses", ())]
 
     assert tuple(losing) == versions
 
@@ -86,16 +86,11 @@ def test_every_witness_that_has_a_reader_fails(replayed):
 
 
 @pytest.mark.parametrize("version", RELEASES)
-def test_the_shipped_snapshots_are_current(replayed, version):
+def test_the_shipped_snapshots_are_current(version):
     """`python -m scripts.gate_data` refreshes them."""
-    process, shipped = replayed.processes[version], release(version)
+    recorded = compat.schema(source=release(version), python=pinned_python(), timeout=120)
 
-    assert process.spec_classes == shipped.spec_classes
-    if version in SAME_SCHEMA_AS_BEFORE[1:]:
-        before = replayed.processes[RELEASES[RELEASES.index(version) - 1]]
-        assert declared(process).data == declared(before).data
-    else:
-        assert record(process).data == shipped.data
+    assert recorded == compat.schema(release=version)
 
 
 def test_the_compatibility_page_is_current(replayed):

@@ -6,39 +6,39 @@ import math
 import pytest
 from jsonschema import Draft202012Validator
 
-from compat.check.suite.manifest import all_cases, select
-from compat.model.shapes import Free, field_rules
-from compat.paths import value_at
-from compat.schemas.json_schema import json_schema
-from compat.schemas.model_snapshot import model_snapshot
-from compat.schemas.releases import releases
-from compat.schemas.snapshot import Snapshot
-from scripts.cases.drafts import typed_objects
+import compat
+from scripts.published import RELEASES
 from tests.gate.driver import FORK, RUNNER, edited
-from tests.suite.validating import errors, validator
+from tests.suite.validating import CASES, conformance_cases, errors, fork_schema, validator
 from tests.support import EDGE, one_request, read
 
 STATE = "scenario_state.json"
-SUITE_FILES = sorted({case.file_name for case in all_cases()})
+SUITE_FILES = sorted({case["file_name"] for case in conformance_cases().values()})
+# Fields that may hold any keys.
+FREE_FORM = {"annotations", "args", "data", "extra_data", "finish_reason", "json_schema"}
 
 
 @pytest.mark.parametrize("release", [None, "0.1.0", "0.4.0"])
 def test_a_wrong_type_is_refused_in_every_field(release):
     case_id = f"legacy/{release}-state" if release else "text/scenario-state-every-field"
-    state = read(select([case_id])[0].path)
-    wrong = {str: 1.5, int: "1", float: "0.5", bool: 1, list: {"a": 1}, dict: 1.5}
-    expected = set()
-    for keys, cls, value in list(typed_objects(state, STATE)):
-        for name in value.keys() & field_rules(cls).keys():
-            shape = field_rules(cls)[name].shape
-            if isinstance(shape, Free) or not isinstance(value[name], (dict, list)):
-                value[name] = wrong[type(value[name])]
-                expected.add((*keys, name))
+    state = read(CASES / conformance_cases()[case_id]["document"])
+    expected = set(spoil(state))
 
     found = set(refused_places(validator(STATE, release).iter_errors(state)))
 
     assert len(expected) > 40
-    assert {keys: value_at(state, keys) for keys in expected - found} == {}
+    assert expected - found == set()
+
+
+def spoil(value, keys=()):
+    """Give each plain or free-form field a value of a wrong type, and yield its place."""
+    wrong = {str: 1.5, int: "1", float: "0.5", bool: 1, list: {"a": 1}, dict: 1.5}
+    for key, held in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(held, (dict, list)) and key not in FREE_FORM:
+            yield from spoil(held, (*keys, key))
+        elif isinstance(value, dict):
+            value[key] = wrong[type(held)]
+            yield (*keys, key)
 
 
 def refused_places(found):
@@ -77,9 +77,9 @@ def test_the_command_prints_a_valid_schema_as_strict_json(cli, release):
 
 
 def test_every_release_has_a_schema_of_each_file_that_it_declares():
-    for snapshot in releases().values():
-        for name in snapshot.files:
-            schema = json_schema(name, snapshot)
+    for release in RELEASES:
+        for name in compat.schema(release=release)["files"]:
+            schema = compat.schema(release=release, json_schema=name)
             references = {
                 part.partition('"')[0] for part in json.dumps(schema).split("#/$defs/")[1:]
             }
@@ -88,10 +88,10 @@ def test_every_release_has_a_schema_of_each_file_that_it_declares():
 
 def test_every_class_and_key_of_our_format_is_described():
     for name in SUITE_FILES:
-        for cls, definition in json_schema(name, model_snapshot())["$defs"].items():
+        for cls, definition in compat.schema(json_schema=name)["$defs"].items():
             parts = [
                 definition,
-                *(each["then"] for each in definition.get("allOf", []) if "then" in each),
+                *(rule["then"] for rule in definition.get("allOf", []) if "then" in rule),
             ]
             fields = {k: v for part in parts for k, v in part.get("properties", {}).items()}
             assert [
@@ -122,24 +122,20 @@ def test_a_fork(cli, tmp_path):
     assert "budget" in schema["$defs"]["RunSpec"]["required"]
 
 
-@pytest.mark.parametrize(
-    ("spelling", "right", "wrong"),
-    [
-        ("Literal['a', 'b'] | None", "a", "c"),
+def test_the_types_of_a_fork(tmp_path):
+    cases = [
+        ("typing.Literal['a', 'b'] | None", "a", "c"),
         ("tuple[int, str]", [1, "a"], [1, "a", 2]),
         ("tuple[int, str]", [1, "a"], [1]),
         ("set[int]", [1], ["1"]),
         ("dict[int, float]", {"1": 2}, {"1": "2"}),
-        ("list[Python['datetime.date'] | None]", ["2024-01-02"], "2024-01-02"),
-        ("list[Fork.Row]", [{"own": []}], [{"own": [{"own": 1}]}]),
-    ],
-)
-def test_the_types_of_a_fork(spelling, right, wrong):
-    classes = {"Fork.Row": {"fields": {"own": {"type": spelling, "default": math.inf}}}}
-    files = {"rows.json": {"type": "Fork.Row", "reader": None}}
-    data = {"libraries": {}, "perturbations": {}, "adapter_methods": []}
-    schema = json_schema("rows.json", Snapshot(data | {"classes": classes, "files": files}, "fork"))
+        ("list[datetime.date | None]", ["2024-01-02"], "2024-01-02"),
+        ("list[Fork.Row]", [{"f6": []}], [{"f6": [{"f6": 1}]}]),
+    ]
+
+    schema = fork_schema(tmp_path, *(annotation for annotation, _, _ in cases))
 
     json.dumps(schema, allow_nan=False)
-    assert Draft202012Validator(schema).is_valid({"own": right})
-    assert not Draft202012Validator(schema).is_valid({"own": wrong})
+    for number, (annotation, right, wrong) in enumerate(cases):
+        assert Draft202012Validator(schema).is_valid({f"f{number}": right}), annotation
+        assert not Draft202012Validator(schema).is_valid({f"f{number}": wrong}), annotation

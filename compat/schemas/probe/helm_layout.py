@@ -1,22 +1,66 @@
 """Where the HELM versions keep their classes, readers, perturbations and adapter methods."""
 
+import dataclasses
+import enum
 import inspect
+import json
 import pkgutil
-import re
 import sys
-from collections.abc import Iterator
+import typing
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
-from . import codecs
+from .source import declarations
+
+Read = Callable[[str, Any], Any]
+Write = Callable[[Any], str]
 
 # These modules of helm.benchmark define or import the files' classes. Others are searched for.
 _USUAL_MODULES = ("runner", "presentation.run_display", "presentation.summarize")
 # HELM uses these as dictionary keys while it scores and summarizes.
 HASHED = ("AdapterSpec", "Instance", "MetricName", "PerturbationDescription", "ScenarioSpec")
+
+
+class Codec(NamedTuple):
+    """How one file is read and written, with the name of each function."""
+
+    reader: str
+    read: Read
+    writers: dict[str, Write]
+
+
+def dict_writer(convert: Callable[[Any], Any]) -> Write:
+    """A writer from a function that turns one dataclass into a dict."""
+    return lambda value: json.dumps(
+        list(map(convert, value)) if isinstance(value, list) else convert(value)
+    )
+
+
+def dacite_reader(config: Any = None) -> Read:
+    dacite = import_module("dacite")
+
+    def read(text: str, hint: Any) -> Any:
+        data = json.loads(text)
+        if typing.get_origin(hint) is list:
+            return [dacite.from_dict(typing.get_args(hint)[0], item, config) for item in data]
+        return dacite.from_dict(hint, data, config)
+
+    return read
+
+
+def module_codec(name: str) -> Codec:
+    module = import_module(name)
+    return Codec(f"{name}.from_json", module.from_json, {f"{name}.to_json": module.to_json})
+
+
+def plain_codec() -> Codec:
+    """For dataclasses that name no codec."""
+    config = import_module("dacite").Config(cast=[enum.Enum, tuple, set, frozenset])
+    return Codec("dacite", dacite_reader(config), {"asdict": dict_writer(dataclasses.asdict)})
 
 
 def package_folder() -> Path:
@@ -34,34 +78,31 @@ def find_class(name: str) -> Any:
     for module in _USUAL_MODULES:
         if cls := getattr(_optional(f"benchmark.{module}"), name, None):
             return cls
-    definition = re.compile(rf"^class {name}\b".encode(), re.MULTILINE)
-    for path in sorted(package_folder().rglob("*.py")):
-        if not path.name.startswith("test_") and definition.search(path.read_bytes()):
-            module = ".".join(path.relative_to(package_folder()).with_suffix("").parts)
-            return getattr(_optional(module.removesuffix(".__init__")), name)
+    for declared in declarations(package_folder()):
+        if declared.name == name and not declared.is_nested:
+            return getattr(import_module(declared.module), name)
     return None
 
 
-def codec_for(file: str, cls: type) -> codecs.Codec | None:
+def helm_codec(file: str, cls: type) -> Codec | None:
     """The reader that this HELM uses on the file, and both of its writers."""
     if inspect.isabstract(cls):
         return None
-    codec = _optional("common.codec") and codecs.from_module("helm.common.codec")
+    codec = _optional("common.codec") and module_codec("helm.common.codec")
     writers = dict(codec.writers) if codec else {}
     if asdict := getattr(_optional("common.general"), "asdict_without_nones", None):
-        writers["asdict_without_nones"] = codecs.each_item(asdict)
-    writers = writers or codecs.plain().writers
-    if file == "input_instances.json":
-        return codecs.Codec("dacite", codecs.with_dacite(), writers)
+        writers["asdict_without_nones"] = dict_writer(asdict)
+    writers = writers or plain_codec().writers
+    uses_dacite, config = not codec or file == "input_instances.json", None
     if file in ("run_spec.json", "stats.json", "run_specs.json", "runs.json"):
         # helm-summarize kept to dacite for two releases after the codec came.
         names = vars(_optional("benchmark.presentation.summarize") or object)
-        if not codec or ("dacite" in names and "from_json" not in names):
-            return codecs.Codec("dacite", codecs.with_dacite(), writers)
-    elif not codec:
+        uses_dacite |= "dacite" in names and "from_json" not in names
+    elif not codec and file != "input_instances.json":
         config = getattr(_optional("benchmark.presentation.run_display"), "_DACITE_CONFIG", None)
-        return codecs.Codec("dacite", codecs.with_dacite(config), writers)
-    return codecs.Codec(codec.reader, codec.read, writers)
+    if uses_dacite:
+        return Codec("dacite", dacite_reader(config), writers)
+    return Codec(codec.reader, codec.read, writers)
 
 
 def perturbations(description: type) -> dict[str, type]:

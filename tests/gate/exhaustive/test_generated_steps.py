@@ -5,11 +5,9 @@ import json
 import pytest
 
 import compat
-from compat.paths import ABSENT
-from compat.schemas.releases import newest
-from compat.steps.fork_file import read_steps
-from tests.gate.stock_classes import ROOT, write_classes
+from tests.gate.stock_classes import REQUIRED, ROOT, stock_classes, write_classes
 from tests.step_generator import right_steps, wrong_steps
+from tests.support import one_request, write
 
 
 def cases(generate):
@@ -24,15 +22,21 @@ def baseline(tmp_path_factory):
     return file
 
 
+def holder(record, case):
+    """The object that holds the case's class. Only Request and Input have cases with a default."""
+    return {"Request": record, "Input": record["instance"]}[case.cls]
+
+
 def gated(case, baseline, folder):
     steps = case.write(folder)
-    default = newest().classes[case.cls][case.old].default
-    if default not in (ABSENT, None):
+    _, _, default = stock_classes()[case.cls][case.old]
+    if default not in (REQUIRED, None):
         # A file without the key must mean what it meant, so the new default is the old one's image.
-        node = {case.old: default}
-        for step in read_steps(steps).declared:
-            node = step.run(node)
-        default = node.get(case.new, default)
+        state, record = one_request()
+        holder(record, case)[case.cls.lower()] = {case.old: default}
+        loaded = compat.load(write(folder / "scenario_state.json", state), steps=steps)
+        (record,) = json.loads(compat.to_json(loaded))["request_states"]
+        default = holder(record, case)[case.cls.lower()].get(case.new, default)
     write_classes(folder, {f"{case.cls}.{case.old}": (case.new, case.new_type, default)})
     return compat.run_gate(baseline, source=folder, root=ROOT, steps=steps).as_json()
 
@@ -41,7 +45,9 @@ def gated(case, baseline, folder):
 def test_a_wrong_step_fails_with_the_value_that_it_loses(case, baseline, tmp_path):
     report = gated(case, baseline, tmp_path)
 
-    losses = {each["path"]: each["loss"] for each in report["findings"] if each["breaking"]}
+    losses = {
+        finding["path"]: finding["loss"] for finding in report["findings"] if finding["breaking"]
+    }
     assert not report["ok"]
     assert f".{case.old}" in losses[f"{case.cls}.{case.old}"]["path"]
 

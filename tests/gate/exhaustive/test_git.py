@@ -2,12 +2,11 @@
 
 import shlex
 import shutil
-from contextlib import ExitStack
+import tempfile
 
 import pytest
 
-from compat.gate import git as gate_git
-from tests.gate.driver import RUNNER, STATISTIC, commit_all, edit, git, report, run, verdicts
+from tests.gate.driver import FORK, RUNNER, commit_all, edit, git, report, run, verdicts
 from tests.support import ROOT, tree
 
 CHANGE = (RUNNER, "int = 100", "int = 200")
@@ -40,15 +39,18 @@ def test_the_checkout_is_the_candidate_and_stays_as_it_is(clone, monkeypatch):
     assert tree(clone) == before
 
 
-def test_each_kind_of_ref_gives_the_whole_commit(clone):
-    with ExitStack() as stack:
-        for ref in ("HEAD~1", "v1", git(clone, "rev-parse", "--short", "HEAD~1")):
-            commit = gate_git.find_commit(clone, ref)
-            copy = stack.enter_context(gate_git.checked_out(clone / "src", commit))
+def test_each_kind_of_ref_gives_the_whole_commit(clone, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path_factory.mktemp("scratch")))
+    refs = ["HEAD~1", "v1", git(clone, "rev-parse", "--short", "HEAD~1")]
 
-            assert "int = 100" in (copy / "helm" / RUNNER).read_text()
-            assert (copy / "helm/common/codec.py").is_file()
-    assert not copy.exists()
+    parsed = report(*(f"--against={ref}" for ref in refs), "--source", clone / "src")
+
+    (finding,) = parsed["findings"]
+    assert (finding["path"], finding["baselines"]) == ("AdapterSpec.max_tokens", refs)
+    # Only the codec, which is marked export-ignore, keeps the other parameters.
+    losses = {"stats.json": {"Style.Description.suffix": "dropped"}}
+    assert parsed["known_losses"] == dict.fromkeys(refs, losses)
+    assert list(scratch.iterdir()) == []
 
 
 def test_the_example_workflow_gates_a_merge_against_its_base(clone):
@@ -96,9 +98,9 @@ def test_the_baseline_has_each_submodule_at_the_commit_that_it_pins(with_submodu
 
 def test_a_submodule_that_is_gone_is_taken_from_the_clone_or_else_named(with_submodule):
     git(with_submodule, "rm", "--quiet", "src/helm/benchmark")
+    shutil.copytree(FORK / "helm/benchmark", with_submodule / "src/helm/benchmark")
 
-    with gate_git.checked_out(with_submodule / "src", "HEAD") as copy:
-        assert (copy / "helm" / STATISTIC).is_file()
+    assert report("--against", "main", "--mode=full")["findings"] == []
 
     shutil.rmtree(with_submodule / ".git/modules")
     result = run("gate", "--against", "main")

@@ -161,7 +161,7 @@ def test_a_change_inside_a_renamed_field_is_found_too(fork, fork_snapshot):
 
     parsed = report("--against", fork_snapshot, "--source", source)
 
-    assert [each["path"] for each in parsed["findings"]] == [
+    assert [finding["path"] for finding in parsed["findings"]] == [
         "RunSpec.adapter_spec",
         "AdapterSpec.max_tokens",
     ]

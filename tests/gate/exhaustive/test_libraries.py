@@ -1,6 +1,7 @@
 """Which cattrs and dacite the candidate runs with."""
 
 import json
+import re
 import shlex
 import sys
 import zipfile
@@ -8,12 +9,12 @@ from importlib.metadata import version
 
 import pytest
 
-from compat import CompatError
-from compat.gate.process import Source, declared_requirements, library_folders
+import compat
+from tests.gate import stats_fork
 from tests.gate.driver import CODEC, FORK, edited, run
 
-PINS = ["cattrs~=22.2", "dacite~=1.6"]
-METADATA = "Name: crfm-helm\nRequires-Dist: {}\nRequires-Dist: cattrs (~=22.2)\nRequires-Dist: {}\n"
+PINS = ["cattrs~=99.2", "dacite~=99.6"]
+METADATA = "Name: crfm-helm\nRequires-Dist: {}\nRequires-Dist: cattrs (~=99.2)\nRequires-Dist: {}\n"
 
 
 @pytest.fixture(autouse=True)
@@ -27,9 +28,9 @@ def own_cache(tmp_path, monkeypatch):
         ("pyproject.toml", f"\ufeff[project]\ndependencies = {['numpy', *PINS]}"),
         (
             "setup.cfg",
-            "[options]\ninstall_requires=\n  # Common\n  cattrs~=22.2\n  dacite~=1.6 # 5%",
+            "[options]\ninstall_requires=\n  # Common\n  cattrs~=99.2\n  dacite~=99.6 # 5%",
         ),
-        ("requirements.txt", "-r more.txt\r\ncattrs~=22.2 \\\r\n --hash=a\r\ndacite ~= 1.6\r\n"),
+        ("requirements.txt", "-r more.txt\r\ncattrs~=99.2 \\\r\n --hash=a\r\ndacite ~= 99.6\r\n"),
         ("requirements.txt", "cattrs<1; python_version < '3'\n" + "\n".join(PINS)),
         ("crfm_helm-1.dist-info/METADATA", METADATA.format("cattrs; extra == 'a'", PINS[1])),
     ],
@@ -38,25 +39,41 @@ def test_each_place_that_declares_them(tmp_path, name, text):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text(text, encoding="utf-8")
 
-    assert Source(tmp_path / "src").requirements() == PINS
-    assert Source(tmp_path, python=sys.executable).requirements() == []
-    assert Source(tmp_path, roots=("mine:Spec",)).requirements() == []
+    source = edited(FORK, tmp_path / "src")
+
+    with pytest.raises(compat.CompatError, match=re.escape(f"needs {' and '.join(PINS)}, and the")):
+        compat.schema(source=source)
+
+
+def test_pins_do_not_count_for_another_python_or_for_other_classes(tmp_path):
+    (tmp_path / "requirements.txt").write_text("\n".join(PINS))
+    (tmp_path / "mine.py").write_text(stats_fork.FORK)
+
+    assert compat.schema(source=edited(FORK, tmp_path), python=sys.executable)["libraries"]
+    assert compat.schema(source=tmp_path, root="mine:Stat")["classes"]
 
 
 def test_a_damaged_setup_cfg(tmp_path):
     (tmp_path / "setup.cfg").write_text("install_requires = cattrs")
 
-    with pytest.raises(CompatError, match=r"not a setup\.cfg"):
-        declared_requirements(tmp_path)
+    with pytest.raises(compat.CompatError, match=r"not a setup\.cfg"):
+        compat.schema(source=edited(FORK, tmp_path))
 
 
-def test_nothing_is_installed_if_this_python_has_what_the_first_requirement_asks():
-    assert library_folders([f"cattrs=={version('cattrs')}", "cattrs==1", "dacite~=1.6"]) == []
+def test_nothing_is_installed_if_this_python_has_what_the_first_requirement_asks(tmp_path):
+    (tmp_path / "requirements.txt").write_text(
+        f"cattrs=={version('cattrs')}\ncattrs==1\ndacite~=1.6"
+    )
+
+    assert compat.schema(source=edited(FORK, tmp_path))["libraries"]["cattrs"] == version("cattrs")
+    assert not (tmp_path / "cache").exists()
 
 
-def test_an_open_range_gets_the_newest_and_not_ours():
-    with pytest.raises(CompatError, match="needs cattrs>=22, and the install failed"):
-        library_folders(["cattrs>=22"])
+def test_an_open_range_gets_the_newest_and_not_ours(tmp_path):
+    (tmp_path / "requirements.txt").write_text("cattrs>=22")
+
+    with pytest.raises(compat.CompatError, match="needs cattrs>=22, and the install failed"):
+        compat.schema(source=edited(FORK, tmp_path))
 
 
 def test_the_baselines_libraries_are_installed_once_or_the_error_has_the_command(
@@ -85,7 +102,7 @@ def test_the_baselines_libraries_are_installed_once_or_the_error_has_the_command
         for name, text in info.items():
             wheel.writestr(f"dacite-99.0.dist-info/{name}", text)
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
-    assert library_folders(command[-1:]) == command[-2:-1]
+    assert f"into {command[-2]}" in run(*arguments).stderr
     monkeypatch.delenv("PIP_FIND_LINKS")
 
     warm = run(*arguments)

@@ -130,7 +130,7 @@ def test_a_subclass_that_cannot_be_imported_is_a_warning(parsed):
 def test_classes_that_specs_name_and_that_cannot_be_imported_any_more(parsed):
     prefix = "helm.benchmark."
 
-    assert [tuple(each.values()) for each in parsed["missing_classes"]] == [
+    assert [tuple(missing.values()) for missing in parsed["missing_classes"]] == [
         (f"{prefix}gone.Gone", [], False),
         (f"{prefix}mine.Renamed", [f"{prefix}mine.NewName"], False),
         (f"{prefix}mine.Travels", [f"{prefix}moved.Travels"], True),
@@ -147,7 +147,7 @@ def test_a_step_on_a_subclasses_key_must_suit_every_subclass_with_that_key(folde
 
     parsed = report(*arguments, "--steps", steps, "--write-steps", steps)
 
-    assert {each for each in verdicts(parsed) if each[1].endswith("passage")} == {
+    assert {verdict for verdict in verdicts(parsed) if verdict[1].endswith("passage")} == {
         ("field-renamed", "PassageInput.passage", "covered"),
         ("step-fails", "Cited.passage", "dropped"),
     }

@@ -2,8 +2,7 @@
 
 import pytest
 
-from compat.storage.toml import read_toml
-from tests.gate.driver import verdicts
+from tests.gate.driver import read_toml, verdicts
 from tests.gate.stats_fork import FUNCTION, UNDO
 
 

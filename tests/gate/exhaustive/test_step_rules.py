@@ -7,7 +7,7 @@ import pytest
 import compat
 from tests.gate import changed_fork
 from tests.gate.changed_fork import STATE
-from tests.gate.driver import CODEC, report, run, verdicts
+from tests.gate.driver import CODEC, breaking, report, run, verdicts
 
 BATCH = "RequestResult.batch_request_time"
 RIGHT = {
@@ -73,10 +73,6 @@ def gate(tmp_path_factory, before_changes):
         return compat.run_gate(before_changes, source=source, corpus=corpus, steps=file).as_json()
 
     return with_steps
-
-
-def broken(parsed):
-    return {(found["rule"], found["path"]) for found in parsed["findings"] if found["breaking"]}
 
 
 @pytest.mark.parametrize(
@@ -160,7 +156,7 @@ WRONG = {
 def test_wrong_steps(gate, case):
     replaced, expected = WRONG[case]
 
-    assert broken(gate(replaced)) == expected
+    assert breaking(gate(replaced)) == expected
 
 
 def test_a_codec_that_moves_a_value_passes_and_one_that_damages_it_does_not(
@@ -188,7 +184,7 @@ def test_a_codec_that_moves_a_value_passes_and_one_that_damages_it_does_not(
         ("field-removed", "Token.logprob", "dropped"),
         ("field-removed", "Request.top_p", "changed"),
     }
-    assert [each["breaking"] for each in parsed["findings"]] == [True, True, False, False]
+    assert [finding["breaking"] for finding in parsed["findings"]] == [True, True, False, False]
 
 
 def test_steps_need_run_files(tmp_path):

@@ -7,10 +7,10 @@ import tarfile
 import pytest
 
 import compat
-from compat.storage.toml import read_toml
-from tests.gate.driver import report, run
+from tests.gate.driver import read_toml, report, run
 from tests.gate.stock_classes import ROOT, write_classes
-from tests.support import one_request
+from tests.migrate.step_files import function_step
+from tests.support import exact, one_request, read
 
 TIME, BATCH = "RequestResult.request_time", "RequestResult.batch_request_time"
 RENAME = f'rename = "{TIME}"\nto = "seconds"'
@@ -34,7 +34,7 @@ def write_steps(folder, *tables, convert="value", back="value", head=""):
     # Python imports a name once.
     module = f"proof_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
     (folder / f"{module}.py").write_text(source)
-    text = "".join(f"[[step]]\n{each}\n" for each in tables).replace("MODULE", module)
+    text = "".join(f"[[step]]\n{table}\n" for table in tables).replace("MODULE", module)
     (file := folder / "steps.toml").write_text(f"format = 1\n{head}\n{text}")
     return file
 
@@ -127,14 +127,14 @@ def test_the_verdict_says_what_was_tried_and_what_was_not(gate):
     first = parsed["steps"][0]
     assert parsed["ok"]
     assert first["objects"] > first["changed"] > first["real"] > 10
-    assert [each["tried"] for each in parsed["steps"]] == [True, False, False]
+    assert [step["tried"] for step in parsed["steps"]] == [True, False, False]
     assert [warning[:6] for warning in parsed["warnings"]] == ["step 2", "step 3"]
 
 
 def test_a_step_that_is_never_reached_covers_nothing(gate):
     parsed = gate(f'{RENAME}\nwhere = {{ worker = "a" }}')
 
-    assert [each["covered"] for each in parsed["findings"]] == [False]
+    assert [finding["covered"] for finding in parsed["findings"]] == [False]
     assert not parsed["steps"][0]["tried"]
 
 
@@ -142,7 +142,7 @@ def test_a_sample_of_the_forks_runs_shows_what_only_its_values_trigger(gate, tmp
     state, record = one_request()
     results = [record["result"] | {"request_time": 1.5 + n} for n in range(600)]
     results[450] |= {"error": "Quota exceeded."}
-    state["request_states"] = [record | {"result": each} for each in results]
+    state["request_states"] = [record | {"result": result} for result in results]
     (folder := tmp_path / "runs/v1/quiz").mkdir(parents=True)
     (folder / "scenario_state.json").write_text(json.dumps(state))
     (tmp_path / "runs/v1/torn").mkdir()
@@ -151,7 +151,7 @@ def test_a_sample_of_the_forks_runs_shows_what_only_its_values_trigger(gate, tmp
         packed.add(tmp_path / "runs", "runs")
     convert = "0.0 if result.get('error') == 'Quota exceeded.' else value"
 
-    without, parsed = (gate(FUNCTION, convert=convert, runs=each) for each in ([], [str(archive)]))
+    without, parsed = (gate(FUNCTION, convert=convert, runs=runs) for runs in ([], [str(archive)]))
 
     assert without["ok"]
     assert result_in(parsed["findings"][0])["error"] == "Quota exceeded."
@@ -175,3 +175,21 @@ def test_a_fork_of_an_old_release_is_judged_on_that_releases_shape(tmp_path):
     base = read_toml(draft)["base"]
     assert f'add `base = "{base}"`' in without["findings"][-1]["evidence"]["detail"]
     assert (parsed["ok"], parsed["warnings"]) == (True, [])
+
+
+@pytest.mark.parametrize("cls", ["RequestResult", "Request", "Instance"])
+def test_a_function_is_given_each_field_varied_absent_and_null(baseline, renamed, tmp_path, cls):
+    seen = tmp_path / "seen.jsonl"
+    record = (
+        f"with open({str(seen)!r}, 'a') as log: print(__import__('json').dumps(node), file=log)"
+    )
+
+    compat.run_gate(baseline, source=renamed, root=ROOT, steps=function_step(tmp_path, cls, record))
+
+    objects = list(map(json.loads, seen.read_text().splitlines()))
+    for key, field in read(baseline)["classes"][cls]["fields"].items():
+        values = {exact(node.get(key, "absent")) for node in objects}
+        is_nullable = field["type"].endswith(" | None")
+        assert len(values) > 1
+        assert ('"absent"' in values) == (is_nullable or "default" in field)
+        assert "null" in values or not is_nullable

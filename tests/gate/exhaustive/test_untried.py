@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import compat
-from tests.gate.driver import FORK, RUNNER, edited, run
+from tests.gate.driver import FORK, RUNNER, breaking, edited, run
 
 EVENT = '''
 from dataclasses import dataclass
@@ -83,10 +83,10 @@ def test_each_format_says_that_there_is_no_verdict_until_it_is_accepted(
     baseline, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(project(tmp_path / "new", *ROUNDING))
-    arguments = "gate", "--against", baseline, *(f"--root={each}" for each in ROOTS)
+    arguments = "gate", "--against", baseline, *(f"--root={root}" for root in ROOTS)
 
     text, markdown, junit = (
-        run(*arguments, "--format", each) for each in ("text", "markdown", "junit")
+        run(*arguments, "--format", form) for form in ("text", "markdown", "junit")
     )
     Path("pyproject.toml").write_text(
         '[[tool.helm-compat.gate.accept]]\nrule = "not-tried"\npath = "Event"\nreason = "Tested."'
@@ -104,12 +104,10 @@ def test_each_format_says_that_there_is_no_verdict_until_it_is_accepted(
 def test_with_a_codec_that_reads_times_the_change_is_tried(tmp_path):
     old, new = project(tmp_path / "old"), project(tmp_path / "new", *ROUNDING)
 
-    report = compat.run_gate(old, source=new, root=ROOTS, codec="iso")
+    parsed = compat.run_gate(old, source=new, root=ROOTS, codec="iso").as_json()
 
-    assert [(each.rule, each.path) for each in report.breaking] == [
-        ("codec-changes-value", "Event.score")
-    ]
-    assert report.untried == []
+    assert breaking(parsed) == {("codec-changes-value", "Event.score")}
+    assert parsed["not_tried"] == []
 
 
 @pytest.mark.parametrize(("field", "status"), [("page", 0), ("sheet", 2)])
@@ -129,7 +127,7 @@ def test_a_subclass_that_cannot_be_imported_and_has_other_fields(tmp_path, field
     report = compat.run_gate(old, source=edited(FORK, tmp_path / "new", base, broken))
 
     assert report.exit_status == status
-    assert [each.path for each in report.untried] == ["Typed"]
+    assert [untried["path"] for untried in report.as_json()["not_tried"]] == ["Typed"]
 
 
 def test_a_client_does_not_import_its_installed_library(fork, fork_snapshot, tmp_path):

@@ -2,13 +2,23 @@
 
 from functools import cache
 
-from compat.check.suite.manifest import select
-from compat.model.file_types import FILE_TYPES, FORMER_NAMES
-from compat.schemas.releases import releases
-from compat.steps.builtin import STEPS
-from compat.steps.engine import Migrator
-from tests.suite.validating import errors, shape_key, validator, without_repeats
-from tests.support import CORPORA, LEGACY, read
+import compat
+from scripts.published import RELEASES
+from tests.suite.validating import (
+    CASES,
+    conformance_cases,
+    errors,
+    file_names,
+    shape_key,
+    validator,
+    without_repeats,
+)
+from tests.support import CORPORA, LEGACY, read, write
+
+FORMER_NAMES = {
+    "metrics.json": "stats.json",
+    "per_instance_metrics.json": "per_instance_stats.json",
+}
 
 
 @cache
@@ -18,12 +28,12 @@ def corpus():
         (path, name, without_repeats(read(path)))
         for root in CORPORA
         for path in sorted(root.rglob("*.json"))
-        if (name := FORMER_NAMES.get(path.name, path.name)) in FILE_TYPES
+        if (name := FORMER_NAMES.get(path.name, path.name)) in file_names()
     ]
 
 
 def release_of(path):
-    return next((part for part in reversed(path.parts) if part in releases()), None)
+    return next((part for part in reversed(path.parts) if part in RELEASES), None)
 
 
 def test_each_release_admits_all_that_it_wrote():
@@ -38,11 +48,14 @@ def test_each_release_admits_all_that_it_wrote():
         assert errors(document, name, release) == [], path
 
 
-def test_our_format_admits_the_whole_corpus_once_migrated():
+def test_our_format_admits_the_whole_corpus_once_migrated(tmp_path):
     distinct = {(name, shape_key(document)): (path, document) for path, name, document in corpus()}
 
-    for (name, _), (path, document) in distinct.items():
-        assert errors(Migrator(STEPS)(document, FILE_TYPES[name]), name) == [], path
+    for number, ((name, _), (path, document)) in enumerate(distinct.items()):
+        stored, out = write(tmp_path / str(number) / name, document), tmp_path / f"{number}.json"
+
+        assert compat.migrate(stored, out).ok, path
+        assert errors(read(out), name) == [], path
 
 
 def test_our_format_agrees_with_the_cases():
@@ -51,9 +64,11 @@ def test_our_format_agrees_with_the_cases():
     beyond |= {"data-infinity", "data-nan", "repeated-key"}
 
     disagreeing = {
-        case.id
-        for case in select(skip=["legacy"])
-        if validator(case.file_name).is_valid(without_repeats(read(case.path))) != case.is_valid
+        name
+        for name, case in conformance_cases().items()
+        if "legacy" not in case["tags"]
+        if validator(case["file_name"]).is_valid(without_repeats(read(CASES / case["document"])))
+        == ("invalid" in case["tags"])
     }
 
     assert disagreeing == {f"invalid/{name}" for name in beyond}

@@ -1,9 +1,13 @@
-"""An import hook that lets HELM be imported without its third-party dependencies."""
+"""Lets HELM be imported with no network and none of its third-party dependencies.
+
+This guards against HELM's defaults, and is not a sandbox.
+"""
 
 import builtins
+import os
 import sys
 from abc import ABCMeta
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -13,7 +17,7 @@ from types import ModuleType
 from typing import Any
 
 # Slow to import, or fetching data when HELM imports them: replaced even when installed.
-HEAVY = frozenset(
+_HEAVY = frozenset(
     {"datasets", "jax", "nltk", "spacy", "tensorflow", "torch", "torchvision", "transformers"}
 )
 # HELM falls back to another import when one of these fails.
@@ -23,15 +27,13 @@ _MUST_FAIL = frozenset({"cPickle", "light_scenario", "scenarios"})
 _SERVICES = frozenset({"clients", "proxy", "tokenizers", "window_services"})
 # The same goes for the modules of these parts that have no dataclass.
 _PLUG_INS = frozenset({"annotation", "metrics", "scenarios"})
-_ALWAYS_REAL = _MUST_FAIL | {
-    "attr",
-    "attrs",
-    "cattr",
-    "cattrs",
-    "dacite",
-    "helm",
-    "typing_extensions",
-}
+_READER_LIBRARIES = frozenset({"attr", "attrs", "cattr", "cattrs", "dacite", "typing_extensions"})
+_ALWAYS_REAL = _MUST_FAIL | _READER_LIBRARIES | {"helm"}
+_NETWORK_EVENTS = frozenset(
+    {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
+)
+# HELM downloads its data by running these.
+_DOWNLOADERS = frozenset({"curl", "gdown", "wget"})
 
 # The dotted name of each stand-in that was called, so that no verdict rests on a placeholder.
 calls: list[str] = []
@@ -89,9 +91,6 @@ class _Distribution(PathDistribution):
 
 
 class _Finder(MetaPathFinder, Loader):
-    def __init__(self, heavy: Collection[str]) -> None:
-        self.heavy = heavy
-
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
@@ -108,7 +107,7 @@ class _Finder(MetaPathFinder, Loader):
         if name in _MUST_FAIL or name in sys.stdlib_module_names or _importer() != "helm":
             return False
         others = (finder for finder in sys.meta_path if finder is not self)
-        return name in self.heavy or not any(finder.find_spec(name, None) for finder in others)
+        return name in _HEAVY or not any(finder.find_spec(name, None) for finder in others)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _Module(spec.name)
@@ -127,7 +126,7 @@ def _importer() -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _import_sparingly(
+def _import_or_stand_in(
     name: str,
     globals: Any = None,
     locals: Any = None,
@@ -138,17 +137,14 @@ def _import_sparingly(
     """These placeholders stay out of ``sys.modules``, since other modules may need the library."""
     package = name.partition(".")[0]
     is_library = not (level or package in sys.stdlib_module_names or package in _ALWAYS_REAL)
-    if (
-        is_library
-        and globals
-        and _is_beside_schema(globals.get("__name__"), globals.get("__file__"))
-    ):
+    importer = globals or {}
+    if is_library and _needs_no_libraries(importer.get("__name__"), importer.get("__file__")):
         return _Module(name if fromlist else package)
     return real(name, globals, locals, fromlist, level)
 
 
 @cache
-def _is_beside_schema(module: str | None, file: str | None) -> bool:
+def _needs_no_libraries(module: str | None, file: str | None) -> bool:
     package, *parts = str(module).split(".")
     if package != "helm" or not file:
         return False
@@ -158,9 +154,21 @@ def _is_beside_schema(module: str | None, file: str | None) -> bool:
 
 def import_only_for_schema() -> None:
     """From now on, HELM's clients and the like get placeholders even for installed libraries."""
-    builtins.__import__ = _import_sparingly
+    builtins.__import__ = _import_or_stand_in
 
 
-def install(heavy: Collection[str] = HEAVY) -> None:
+def install_stand_ins() -> None:
     """From now on, give `helm` a placeholder when it imports a heavy or missing library."""
-    sys.meta_path.insert(0, _Finder(heavy))
+    sys.meta_path.insert(0, _Finder())
+
+
+def _refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _NETWORK_EVENTS or (
+        event == "subprocess.Popen" and os.path.basename(arguments[0] or "") in _DOWNLOADERS
+    ):
+        raise OSError("helm-compat runs this code without a network")
+
+
+def go_offline() -> None:
+    """From now on, a connection or a download raises ``OSError``."""
+    sys.addaudithook(_refuse_network)
