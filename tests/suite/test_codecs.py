@@ -1,5 +1,8 @@
 """The forms that a Python reader may take."""
 
+import re
+import sys
+
 import pytest
 
 import compat
@@ -10,14 +13,23 @@ NAMES_ITS_CLASS = "def from_json(text, cls): raise ValueError(repr(cls))\nto_jso
 
 @pytest.fixture
 def module(tmp_path, monkeypatch):
-    """Writes a module into the current folder."""
+    """Writes a module into the current folder, and forgets it afterwards."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    loaded = set(sys.modules)
 
     def write(text, name="reader"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"{name}.py").write_text(text)
 
-    return write
+    yield write
+    for name in set(sys.modules) - loaded:
+        if name.partition(".")[0] in ("reader", "helm"):
+            del sys.modules[name]
+
+
+def fails_with(fault):
+    return pytest.raises(pytest.fail.Exception, match=f"^{re.escape(fault)}")
 
 
 def faults(codec, root=None, only=(SPEC, STATS)):
@@ -35,19 +47,20 @@ def faults(codec, root=None, only=(SPEC, STATS)):
         ("reader", "from json import dumps, loads"),
     ],
 )
-def test_each_form(module, name, source):
+@pytest.mark.helm_cases([SPEC, STATS, "text/encryption-data"])
+def test_each_form(module, helm_conform, name, source):
     module(source)
 
-    assert faults(name, only=[SPEC, STATS, "text/encryption-data"]) == []
+    helm_conform(name)
 
 
-def test_from_json_gets_the_modules_own_classes_and_else_ours(module):
+@pytest.mark.helm_cases([SPEC, STATS])
+def test_from_json_gets_the_modules_own_classes_and_else_ours(module, helm_case, helm_conform):
     module(f"{NAMES_ITS_CLASS}class Stat: pass")
+    given = {SPEC: repr(compat.RunSpec), STATS: "list[reader.Stat]"}[helm_case.id]
 
-    assert faults("reader") == [
-        f"refused: ValueError: {compat.RunSpec!r}",
-        "refused: ValueError: list[reader.Stat]",
-    ]
+    with fails_with(f"refused: ValueError: {given}\n"):
+        helm_conform("reader")
 
 
 def test_with_a_root_it_gets_only_that_modules_classes(module):
@@ -60,14 +73,17 @@ def test_with_a_root_it_gets_only_that_modules_classes(module):
     ]
 
 
-def test_helms_codec_gets_helms_classes(module):
+@pytest.mark.helm_cases(STATS)
+def test_helms_codec_gets_helms_classes(module, helm_conform):
     module(NAMES_ITS_CLASS)
     module("", "helm/__init__")
     module(NAMES_ITS_CLASS, "helm/common/codec")
     module("class Stat: pass", "helm/scores")
+    fault = "refused: ValueError: list[helm.scores.Stat]"
 
-    for reader in ["helm.common.codec"], ["reader", "helm"]:
-        assert faults(*reader, only=STATS) == ["refused: ValueError: list[helm.scores.Stat]"]
+    assert faults("reader", "helm", only=STATS) == [fault]
+    with fails_with(fault):
+        helm_conform("helm.common.codec")
 
 
 def test_a_helm_that_lacks_a_library(module):
@@ -88,21 +104,28 @@ def test_a_helm_that_lacks_a_library(module):
         (NAMES_ITS_CLASS, ["reader", "json"], "json has none of the classes"),
     ],
 )
-def test_what_is_no_reader(module, source, arguments, message):
+@pytest.mark.helm_cases(SPEC)
+def test_what_is_no_reader(module, helm_conform, source, arguments, message):
     module(source)
 
     with pytest.raises(compat.CompatError, match=message):
-        faults(*arguments)
+        # The plugin takes no root.
+        (faults if arguments[1:] else helm_conform)(*arguments)
 
 
-def test_a_refusal_names_the_innermost_cause(module):
-    group = "class Group(Exception): exceptions = [KeyError('name')]"
-    module(f"{group}\ndef round_trip(text, file_name): raise Group")
+@pytest.mark.helm_cases(SPEC)
+def test_a_refusal_names_the_innermost_cause(helm_conform):
+    class Group(Exception):
+        exceptions = (KeyError("name"),)
 
-    assert faults("reader", only=SPEC) == ["refused: KeyError: 'name'"]
+    def refuse(text, file_name):
+        raise Group
+
+    with fails_with("refused: KeyError: 'name'\n"):
+        helm_conform(refuse)
 
 
-def test_an_object_is_no_answer(module):
-    module("def round_trip(text, file_name): return object()")
-
-    assert faults("reader", only=SPEC)[0].startswith("crashed: ")
+@pytest.mark.helm_cases(SPEC)
+def test_an_object_is_no_answer(helm_conform):
+    with fails_with("crashed: "):
+        helm_conform(lambda text, file_name: object())
