@@ -167,7 +167,8 @@ def _class_encoder(cls: type) -> Convert:
     struct = defstruct(cls.__name__, members, omit_defaults=True, gc=False)
     names = {"Struct": struct, "with_unknown": with_unknown, "encoder_of": _encoders.of_class}
     encode = _define("made", [*lines, "return struct"], cls, _encoders, field_list, **names)
-    if issubclass(cls, AdapterSpec):
+    # A struct can neither write `args` as text, nor escape the letters of a field's name.
+    if issubclass(cls, AdapterSpec) or not all(rule.name.isascii() for rule in field_list):
         return _chained(rules.class_writer(cls, _chained(encode, spelling.json_of)), spelling.spelt)
     return encode
 

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import json
+import math
 import pickle
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -144,3 +145,17 @@ def test_a_quoted_annotation_may_name_a_class_inside_its_own(backend):
     cited = Cited("q", sources={"a": [Cited.Source(3)]})
 
     assert compat.from_json(compat.to_json(cited), Cited, backend) == cited
+
+
+def test_any_names_and_leaves_of_ones_own_class_are_written_as_json_would():
+    class Text(str):
+        pass
+
+    fields = [("größe", float), ("value", str), ("struct", dict[str, compat.Token]), ("made", int)]
+    sized = dataclasses.make_dataclass("Sized", fields)
+    made = sized(1e-7, Text("é"), {"é": compat.Token("é", math.nan)}, 10**30)
+    stored = {"größe": 1e-7, "value": "é", "struct": {"é": {"text": "é", "logprob": math.nan}}}
+    stored["made"] = 10**30
+
+    assert compat.to_json(made) == json.dumps(stored, indent=2)
+    assert compat.to_json([made]) == json.dumps([stored], indent=2)
