@@ -26,10 +26,10 @@ def script(root):
         for entry in json.load(open(os.path.join(run, "per_instance_stats.json"))):
             found = scores.setdefault((entry["instance_id"], entry["train_trial_index"]), {})
             found.update({stat["name"]["name"]: stat.get("mean") for stat in entry["stats"]})
-        for each in state["request_states"]:
-            instance = each["instance"]
+        for record in state["request_states"]:
+            instance = record["instance"]
             row = {"run": run, "id": instance["id"], "input": instance["input"]["text"]}
-            rows.append(row | scores[instance["id"], each["train_trial_index"]])
+            rows.append(row | scores[instance["id"], record["train_trial_index"]])
     return pandas.DataFrame(rows)
 """
 # pandas is imported before the clock starts, on both sides.
