@@ -312,8 +312,11 @@ class Selection(Mirror):
     def _is_suite(self, folder: Folder) -> bool:
         return any(folder in board.sources for board in self._leaderboards.values())
 
-    def place_leaderboards(self, out: str, deleted_runs: Iterable[str]) -> None:
-        """Add the index files and tables. ``deleted_runs`` are to leave the destination."""
+    def place_leaderboards(self, out: str, deleted_runs: Iterable[str]) -> list[tuple[Folder, str]]:
+        """The folders of index files and tables to migrate, each with its target.
+
+        ``deleted_runs`` are to leave the destination.
+        """
         deleted = {(name_of(parent_of(run)), name_of(run)) for run in deleted_runs}
         for suite, _ in sorted(deleted):
             self._leaderboard(join(out, RUNS_FOLDER, suite))
@@ -322,6 +325,7 @@ class Selection(Mirror):
         for target in self._runs:
             taken[name_of(parent_of(target))].add(name_of(target))
         runs = {folder.location for folder, _ in self.folders} | self._filter.refused
+        folders: list[tuple[Folder, str]] = []
         for board in self._leaderboards.values():
             try:
                 if not board.find_runs(out, taken, deleted, renamed):
@@ -332,10 +336,13 @@ class Selection(Mirror):
             if not board.is_unchanged:
                 self.to_rebuild.append(board)
             for folder in board.sources:
-                self._place_files(board, folder, runs)
+                folders += self._place_files(board, folder, runs)
+        return folders
 
-    def _place_files(self, board: Leaderboard, folder: Folder, runs: set[str]) -> None:
-        self.folders.append((folder, board.target))
+    def _place_files(
+        self, board: Leaderboard, folder: Folder, runs: set[str]
+    ) -> Iterator[tuple[Folder, str]]:
+        yield folder, board.target
         self.left_out |= board.stale(folder)
         kept, rebuilt = board.kept(folder), board.rebuilt()
         for entry in folder.entries:
@@ -346,7 +353,7 @@ class Selection(Mirror):
                 continue
             if entry.name == TABLES_FOLDER and entry.kind == "folder":
                 for tables in walk(entry.location, self.errors.append):
-                    self.folders.append((tables, join(board.target, TABLES_FOLDER, *tables.names)))
+                    yield tables, join(board.target, TABLES_FOLDER, *tables.names)
             elif current_name(entry.location) not in rebuilt and entry.name not in board.run_names:
                 self.left_out[entry.location] = _NOT_TAKEN
 

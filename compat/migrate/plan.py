@@ -116,9 +116,8 @@ class Plan:
             if isinstance(mirror, Selection):
                 self._plan_leaderboards(mirror, self._out)
             if self.options.drops:
-                self.older_copies = list(
-                    destination.written_without(self.options.drop_names, self._replaced())
-                )
+                replaced = self._targets().union(*(orphan.ours for orphan in self._deleted()))
+                self.older_copies += destination.written_without(self.options.drop_names, replaced)
         reported = {outcome.file for outcome in self.settled if outcome.error}
         for error in mirror.errors:
             is_unclear = isinstance(error, NotStoredError) and not error.runs
@@ -131,16 +130,12 @@ class Plan:
     def _targets(self) -> set[str]:
         return {task.target for task in chain(self.tasks, *self.indexes.values())}
 
-    def _replaced(self) -> set[str]:
-        """The files of the destination that are written or deleted."""
-        orphans = self.orphans if self.options.delete else []
-        return self._targets() | {file for orphan in orphans for file in orphan.ours}
+    def _deleted(self) -> list[Orphan]:
+        return self.orphans if self.options.delete else []
 
     def _plan_leaderboards(self, selection: Selection, out: str) -> None:
-        deleted = [orphan.location for orphan in self.orphans if orphan.is_run and orphan.ours]
-        planned = len(selection.folders)
-        selection.place_leaderboards(out, deleted if self.options.delete else ())
-        for folder, target in selection.folders[planned:]:
+        deleted = [orphan.location for orphan in self._deleted() if orphan.is_run and orphan.ours]
+        for folder, target in selection.place_leaderboards(out, deleted):
             self._plan_folder(folder, target)
         for location, reason in selection.left_out.items():
             self._skip(location, reason)

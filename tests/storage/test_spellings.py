@@ -74,6 +74,16 @@ def test_the_index_of_a_release_must_agree_too(local):
         list(compat.find_runs(release, on_error="raise"))
 
 
+def test_so_must_that_of_a_suite(local):
+    suite = local / "runs" / "v1"
+    (suite / "run_specs.json").unlink()
+    zipped(suite / "runs_to_run_suites.json")
+    write(suite / "runs_to_run_suites.json", {"qa:model=a": "v1"})
+
+    with pytest.raises(compat.CompatError, match=r"runs_to_run_suites\.json\.gz beside it"):
+        compat.list_contents(suite, on_error="raise")
+
+
 @pytest.mark.parametrize("options", [{}, {"update_class_names": True}])
 def test_a_migration_beside_its_original_is_the_same(run, options, tmp_path):
     compat.migrate(run, tmp_path / "new", **options)
