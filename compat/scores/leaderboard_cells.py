@@ -110,7 +110,7 @@ _UNRELIABLE = _Blank(
 )
 
 
-def stat_column(
+def board_column(
     column: Column, rows: list[BoardRow], table: str, spans_groups: bool, notes: Notes
 ) -> BoardColumn:
     """A column of the named ``table``. ``notes`` is told of blanks, and of what a cell pools."""

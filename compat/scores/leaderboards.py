@@ -21,7 +21,7 @@ from compat.naming.values import Label, RowName, setting_labels
 from compat.paths import flatten
 from compat.records.metrics import ANY
 from compat.runs.run import RunFolder
-from compat.scores.leaderboard_cells import Board, BoardRow, stat_column, with_means, with_nearest
+from compat.scores.leaderboard_cells import Board, BoardRow, board_column, with_means, with_nearest
 from compat.scores.schema import Column, Groups, groups_text, short_name
 from compat.scores.stats import RunStats
 from compat.storage.fetching import fetched_ahead
@@ -188,7 +188,7 @@ class _BoardBuilder:
         columns: Iterable[Column],
         spans_groups: bool = False,
     ) -> Board:
-        filled = [stat_column(column, rows, name, spans_groups, self._notes) for column in columns]
+        filled = [board_column(column, rows, name, spans_groups, self._notes) for column in columns]
         return Board(group.name, name, title, [row.name for row in rows], filled, spans_groups)
 
     def _by_metric_group(self, group: RunGroup, members: Sequence[RunGroup]) -> Iterator[Board]:

@@ -272,6 +272,19 @@ def test_a_schemas_column_says_when_no_test_was_possible(tmp_path):
     assert "the scores allow no test between b [args.n: 1] and a [args.n: 0]" in column["verdict"]
 
 
+def test_a_schemas_cell_that_averages_two_runs_on_one_task_is_not_ranked(tmp_path):
+    for model, shots, score in ("a", 0, 0), ("a", 5, 1), ("b", 5, 1):
+        answers = [answer(f"id{n}", score) for n in range(10)]
+        write_answers(
+            tmp_path / "v1", f"{model}{shots}", answers, model=model, max_train_instances=shots
+        )
+    write_json(tmp_path / "v1" / "schema.json", schema())
+
+    found = cells(Page.of(tmp_path / "v1", tmp_path).leaderboard("quiz", "quiz")).values()
+
+    assert [(cell["value"], "rank" in cell) for cell in found] == [(0.5, False), (1, False)]
+
+
 def test_a_score_that_its_instances_do_not_give_has_no_interval(tmp_path):
     for model in "ab":
         answers = [answer(f"id{n}", n % 2) for n in range(4)]
