@@ -9,10 +9,11 @@ from compat import CompatError
 from tests.helm import probes
 from tests.helm.probes import spec
 
+# The extension does not know the class of the method that medhelm adds.
 BUILT_IN_METHODS = sorted(
     value
     for name, value in vars(adapter_spec).items()
-    if name.startswith("ADAPT_") and type(value) is str
+    if name.startswith("ADAPT_") and type(value) is str and value != "health_admin_bench"
 )
 
 
