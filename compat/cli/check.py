@@ -9,8 +9,8 @@ import click
 from compat.check.check import FOLDER_FINDINGS, VERDICTS, FileReport, by_folder, era_of
 from compat.check.check import check as check_files
 from compat.cli.output import Case, format_option, junit_xml, print_json, print_line, print_table
-from compat.cli.progress import shown_progress, worker_options
-from compat.cli.run_options import filter_options, paths_argument
+from compat.cli.progress import shown_progress
+from compat.cli.run_options import filter_options, paths_argument, worker_options
 from compat.model.findings import Finding
 from compat.model.notes import counted
 from compat.schemas.releases import newest, releases

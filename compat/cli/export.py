@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from compat.cli.output import collected_remarks, format_option, print_json, print_line
-from compat.cli.progress import shown_progress, worker_options
+from compat.cli.progress import shown_progress
 from compat.cli.run_options import (
     filter_options,
     labels_option,
     lift_options,
     paths_argument,
     where_option,
+    worker_options,
 )
 from compat.errors import CompatError
 from compat.model.notes import counted

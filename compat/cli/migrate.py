@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from compat.cli.output import format_option, print_json_with_list, print_line, print_table
-from compat.cli.progress import shown_progress, worker_options
-from compat.cli.run_options import filter_options, paths_argument
+from compat.cli.progress import shown_progress
+from compat.cli.run_options import filter_options, paths_argument, worker_options
 from compat.migrate.migrate import migrate as migrate_files
 from compat.migrate.migrate import size_line
 from compat.migrate.report import (

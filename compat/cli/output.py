@@ -42,19 +42,6 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
     )
 
 
-def style_options(command: Command) -> Command:
-    """The options that make a ``Style``, passed on under the names of its fields."""
-    options = [
-        click.option("--digits", type=int, metavar="N", help="Print scores with N decimals."),
-        click.option("--percent", is_flag=True, help="Print scores from 0 to 1 in percent."),
-        click.option("--transpose", is_flag=True, help="Swap the table's rows and columns."),
-        click.option("--intervals", is_flag=True, help="Put each 95% interval in its cell."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 def code_span(text: str) -> str:
     """A code span, in which Markdown and HTML mean nothing."""
     line = printable(text)

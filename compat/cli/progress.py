@@ -1,4 +1,4 @@
-"""The options and the progress bar of commands that work through many bytes."""
+"""The progress bar of commands that work through many bytes."""
 
 import sys
 import threading
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from compat.cli.output import Command
 from compat.model.notes import counted
 from compat.progress import Progress, reporting_to
 from compat.text import printable
@@ -19,18 +18,6 @@ if TYPE_CHECKING:
 
 SECONDS_BETWEEN_LINES = 10
 _SECONDS_BEFORE_THE_BAR = 0.5
-
-
-def worker_options(command: Command) -> Command:
-    command = click.option(
-        "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler."
-    )(command)
-    return click.option(
-        "--jobs",
-        "-j",
-        type=click.IntRange(1),
-        help="Processes to use.  [default: every usable core]",
-    )(command)
 
 
 class _Bar(Progress):

@@ -1,4 +1,4 @@
-"""The arguments that the commands which read runs share: paths, filters, conditions, labels."""
+"""The arguments and options that the commands which read runs share."""
 
 from collections.abc import Callable, Iterable
 
@@ -88,11 +88,21 @@ jobs_option = click.option(
 )
 
 
+def worker_options(command: Command) -> Command:
+    scheduler_option = click.option(
+        "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler."
+    )
+    return _with_options(command, (jobs_option, scheduler_option))
+
+
 def table_options(command: Command) -> Command:
     """The options that say how the result is shown."""
     options = (
         click.option("--table", metavar="NAME", help="Show only the table of this name or title."),
-        output.style_options,
+        click.option("--digits", type=int, metavar="N", help="Print scores with N decimals."),
+        click.option("--percent", is_flag=True, help="Print scores from 0 to 1 in percent."),
+        click.option("--transpose", is_flag=True, help="Swap the table's rows and columns."),
+        click.option("--intervals", is_flag=True, help="Put each 95% interval in its cell."),
         click.option("--plot", metavar="FILE", help="Also draw it to a .png, .svg or .pdf file."),
         click.option("--plot-title", metavar="TEXT", help="The plot's title."),
         click.option("--plot-size", metavar="WxH", help="The plot's size in inches, such as 8x5."),
