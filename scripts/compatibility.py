@@ -27,16 +27,15 @@ _RUN_FILES = ("run_spec.json", "scenario_state.json", "stats.json", "per_instanc
 _INTRODUCTION = """\
 # Which HELM version reads which
 
-Look here before you hand runs to another version of HELM. To ask about your own files, run
-`helm-compat check PATH --against VERSION`.
+Before you hand runs to another version of HELM, run `helm-compat check PATH --against VERSION`.
 
 `python -m scripts.compatibility` generates this page. It runs the [gate](gate.md) between the 25
 published versions, with their own readers, cattrs 22.2.0 and dacite 1.6.0.
 
 ## Any two versions
 
-This is the worst that happens to a spec, a state or stats when a run uses every field. A reader
-that is not listed in a row reads that writer's files whole, apart from its own losses below.
+The worst that happens to a spec, a state or stats when a run uses every field. Other readers have
+only their own losses, below.
 """
 _MIGRATED = """
 ## Before and after `migrate --to`
@@ -48,15 +47,13 @@ reader would crash on, and names the path.
 _STEPS = """
 ## What each version changed
 
-These are the findings of `helm-compat gate --mode full` against the version before. Backward, the
-new version reads old files; forward, the old version reads new files.
+The [findings](gate-rules.md) of `helm-compat gate --mode full` against the version before.
 """
 _OWN_LOSSES = """
 ## What a version loses from its own files
 
 Each dropped field is a parameter of a perturbation, and 0.2.0 crashes on a parameter that it does
-not know. The gate does not report these as new. `helm-compat schema --release VERSION` names them
-under `losses`.
+not know. `helm-compat schema --release VERSION` names them under `losses`.
 """
 
 

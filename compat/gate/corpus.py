@@ -28,14 +28,14 @@ from compat.values import exact_text
 
 SHIPPED = files(__package__).joinpath("corpus.json.gz")
 # What is read under each path. These keep the gate quick on an archive of any size.
-_MOST_LISTED = 20_000
-_MOST_FILES = 30
-_MOST_CHARACTERS = 6_000_000
+_MAX_LISTED = 20_000
+_MAX_FILES = 30
+_MAX_CHARACTERS = 6_000_000
 # What is kept of one class, from the shipped runs and again from the fork's.
-_MOST_OBJECTS = 250
-_MOST_KEPT_CHARACTERS = 400_000
-_MOST_NAMES = 30
-_LONGEST_NAME = 60
+_MAX_OBJECTS = 250
+_MAX_KEPT_CHARACTERS = 400_000
+_MAX_NAMES = 30
+_MAX_NAME_LENGTH = 60
 
 # The name of a file, and a part of it.
 FilePart = tuple[str, Part]
@@ -90,9 +90,9 @@ def stored(roots: Iterable[str]) -> Iterator[CorpusDocument]:
 
 
 def _run_files(
-    root: str, on_error: ErrorHandler | None = None, most: int | None = None
+    root: str, on_error: ErrorHandler | None = None, limit: int | None = None
 ) -> list[str]:
-    locations = [entry.location for entry in islice(find_files(root, on_error), most)]
+    locations = [entry.location for entry in islice(find_files(root, on_error), limit)]
     if not locations:
         raise CompatError("holds no run files", file=root)
     return locations
@@ -182,12 +182,12 @@ def all_parts(root: str, names: Collection[str], on_error: ErrorHandler) -> Iter
 
 def sampled_parts(root: str, names: Collection[str], on_error: ErrorHandler) -> Iterator[FilePart]:
     """The beginnings of some files of these names, picked evenly from all under ``root``."""
-    listed = _run_files(root, on_error, _MOST_LISTED)
+    listed = _run_files(root, on_error, _MAX_LISTED)
     for name in sorted(names):
         locations = [location for location in listed if current_name(location) == name]
-        picked = random.Random(0).sample(locations, min(len(locations), _MOST_FILES))
+        picked = random.Random(0).sample(locations, min(len(locations), _MAX_FILES))
         for location in picked:
-            yield from _first_parts(location, _MOST_CHARACTERS / len(picked), on_error)
+            yield from _first_parts(location, _MAX_CHARACTERS / len(picked), on_error)
 
 
 def _first_parts(location: str, characters: float, on_error: ErrorHandler) -> Iterator[FilePart]:
@@ -238,12 +238,12 @@ def sample_objects(
 
 def _kept_objects(objects: dict[str, Json]) -> Iterator[Json]:
     texts = list(objects)
-    if len(texts) > _MOST_OBJECTS or sum(map(len, texts)) > _MOST_KEPT_CHARACTERS:
+    if len(texts) > _MAX_OBJECTS or sum(map(len, texts)) > _MAX_KEPT_CHARACTERS:
         random.Random(0).shuffle(texts)
         seen: dict[Any, set[Any]] = {}
         texts.sort(key=lambda text: not _shows_something_new(objects[text], seen))
-    room = _MOST_KEPT_CHARACTERS
-    for text in texts[:_MOST_OBJECTS]:
+    room = _MAX_KEPT_CHARACTERS
+    for text in texts[:_MAX_OBJECTS]:
         if room > 0:
             room -= len(text)
             yield objects[text]
@@ -255,8 +255,8 @@ def _shows_something_new(node: Json, seen: dict[Any, set[Any]]) -> bool:
     for keys, leaf in leaves(node):
         traits = seen.setdefault(without_indexes(keys), set())
         trait: Any = type(leaf)
-        is_name = isinstance(leaf, str) and len(leaf) <= _LONGEST_NAME and " " not in leaf
-        if isinstance(leaf, bool) or (is_name and len(traits) < _MOST_NAMES):
+        is_name = isinstance(leaf, str) and len(leaf) <= _MAX_NAME_LENGTH and " " not in leaf
+        if isinstance(leaf, bool) or (is_name and len(traits) < _MAX_NAMES):
             trait = leaf
         elif isinstance(leaf, str):
             trait = len(leaf).bit_length(), leaf.isascii()

@@ -7,8 +7,8 @@ from compat.check.differences import Difference, differences
 from compat.gate.findings import BreakingChange, Evidence, Subject
 from compat.gate.process import Process
 from compat.gate.round_trips import evidence_of, is_int_read_as_float
-from compat.gate.trials import TrialSite
-from compat.gate.witnesses import DEEPEST, Witness, sample_field, varied_objects
+from compat.gate.trials import TrialSetup
+from compat.gate.witnesses import FULL_DEPTH, Witness, sample_field, varied_objects
 from compat.paths import ABSENT, Keys, json_path, leaves, value_at, walk
 from compat.schemas.snapshot import Snapshot
 from compat.steps.losses import quoted
@@ -85,13 +85,15 @@ def _resolve_move(change: BreakingChange, baseline: Snapshot, process: Process) 
     """Returns the candidate's fields that receive the value, if it arrives in every file."""
     moves, unmoved = [], []
     for subject, site in change.sites(baseline, process.snapshot):
-        at = TrialSite(site, process)
-        value = sample_field(baseline, site.fields[subject.key], DEEPEST)
+        setup = TrialSetup(site, process)
+        value = sample_field(baseline, site.fields[subject.key], FULL_DEPTH)
         witness = site.place_of(subject.key).witness(value)
-        if not at.has_reader or at.is_lost_anyway(at.old(witness.document).at(witness.keys)):
+        if not setup.has_reader or setup.is_lost_anyway(
+            setup.old(witness.document).at(witness.keys)
+        ):
             continue
-        if target := _new_place(at, subject, witness):
-            moves.append((at, witness, target))
+        if target := _new_place(setup, subject, witness):
+            moves.append((setup, witness, target))
         else:
             unmoved.append(witness)
     if moves and unmoved:
@@ -100,13 +102,13 @@ def _resolve_move(change: BreakingChange, baseline: Snapshot, process: Process) 
         attach_evidence(change, process)
     if unmoved or not moves:
         return []
-    for at, witness, _ in moves:
+    for setup, witness, _ in moves:
         key = str(witness.keys[-1])
-        if detail := at.changed_absence(key, partial(_as_read, at), is_read=True):
+        if detail := setup.changed_absence(key, partial(_as_read, setup), is_read=True):
             change.evidence = Evidence("changed", detail)
             return []
-    at, witness, target = moves[0]
-    arrived = at.new(_as_read(at, witness.document)).at(target)
+    setup, witness, target = moves[0]
+    arrived = setup.new(_as_read(setup, witness.document)).at(target)
     detail = f"{json_path(witness.keys)} = {quoted(witness.meant)} is read as {json_path(target)}"
     change.evidence = Evidence("moved", f"{detail} = {quoted(arrived.value)}")
     change.witnesses.insert(0, witness)
@@ -114,18 +116,18 @@ def _resolve_move(change: BreakingChange, baseline: Snapshot, process: Process) 
     return arrived.field_paths
 
 
-def _as_read(at: TrialSite, document: Any) -> Any:
-    return at.read(document).written.get("attributes", document)
+def _as_read(setup: TrialSetup, document: Any) -> Any:
+    return setup.read(document).written.get("attributes", document)
 
 
-def _new_place(at: TrialSite, subject: Subject, witness: Witness) -> Keys | None:
+def _new_place(setup: TrialSetup, subject: Subject, witness: Witness) -> Keys | None:
     """Another place at which the reader holds each value of the key, and the writers write it."""
-    site, plain = at.site, [witness.meant, *subject.values]
+    site, plain = setup.site, [witness.meant, *subject.values]
     varied = varied_objects(site.snapshot, site.cls, [subject.key], {})
     values = (*plain, *(node.get(subject.key) for node in varied))
     readings = {}
     for value in (value for value in values if value is not None):
-        outcome = at.read(site.place_of(subject.key).document(value))
+        outcome = setup.read(site.place_of(subject.key).document(value))
         if not outcome.crash:
             readings[exact_text(value)] = value, outcome.written
         # A constructor may refuse the awkward values.
@@ -135,12 +137,12 @@ def _new_place(at: TrialSite, subject: Subject, witness: Witness) -> Keys | None
     def is_target(keys: Keys) -> bool:
         return all(
             all(_holds(value_at(document, keys), value) for document in written.values())
-            and not at.new(written["attributes"]).at(keys).misfits()
+            and not setup.new(written["attributes"]).at(keys).misfits()
             for value, written in readings.values()
         )
 
     # One value alone may be in another field by chance.
-    places = walk(_as_read(at, witness.document)) if len(readings) > 1 else ()
+    places = walk(_as_read(setup, witness.document)) if len(readings) > 1 else ()
     return next((keys for keys, _ in places if keys != witness.keys and is_target(keys)), None)
 
 

@@ -22,7 +22,7 @@ from compat.schemas.snapshot import COMPUTED, DeclaredField, Snapshot, Type
 from compat.steps.fork import ForkSteps
 from compat.steps.losses import quoted
 
-_MOST_MISFITS = 1000
+_MAX_MISFITS = 1000
 _CHOOSE = "Uncomment what is right, if anything."
 _FILL_IN = "Fill in the blank, and uncomment the step."
 _GUESS = (
@@ -377,4 +377,4 @@ def _has_become_enum(finding: BreakingChange, baseline: Snapshot, candidate: Sna
 def _count_misfits(typed: TypedValue, counts: Counter[str]) -> None:
     for misfit in typed.misfits():
         text = quoted(misfit.value)
-        counts[text if text in counts or len(counts) < _MOST_MISFITS else "others"] += 1
+        counts[text if text in counts or len(counts) < _MAX_MISFITS else "others"] += 1

@@ -271,7 +271,7 @@ class CodecCheck:
                 return False
             typed = TypedValue.of_file(self.process.snapshot, original.file, round_trip.document)
             retyped = {change.path for change in causes if change.rule.startswith("type-")}
-            fields |= retyped & {inner.path for inner in typed.walk()}
+            fields |= retyped & {inner.path for inner in typed.within}
         is_explained = any(fields & cause.explains for cause in causes)
         return not is_explained and not loss.is_among(baseline.files[original.file].losses)
 

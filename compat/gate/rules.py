@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from compat.errors import describe
 from compat.gate.findings import BreakingChange, Direction, Subject, merge
 from compat.gate.witnesses import (
-    DEEPEST,
+    FULL_DEPTH,
     Place,
     Witness,
     all_sites,
@@ -308,7 +308,7 @@ class _ClassComparison:
         if not self.is_backward or self.writer.unhashable(self.pair.written) != []:
             return
         for key in self.reader.unhashable(cls) or []:
-            node = sample_object(self.reader, cls, DEEPEST) | self.selector
+            node = sample_object(self.reader, cls, FULL_DEPTH) | self.selector
             path, message, field = cls, "is no longer hashable", self.read.get(key)
             # A subclass that turns `eq` on hashes the fields of its base, which are not at fault.
             if field and cls not in self.reader.subclasses.get(field.owner, ()):

@@ -14,9 +14,9 @@ from compat.gate.baselines import Baseline
 from compat.gate.findings import BreakingChange, Evidence, LostValue, StepTrials, Subject
 from compat.gate.process import Process
 from compat.gate.step_history import check_new_files, first_steps, merged_steps, sites_with_steps
-from compat.gate.trials import FaultKind, Origin, StepFault, StepRecorder, Trial, TrialSite
+from compat.gate.trials import FaultKind, Origin, StepFault, StepRecorder, Trial, TrialSetup
 from compat.gate.witnesses import (
-    DEEPEST,
+    FULL_DEPTH,
     Focus,
     Site,
     Witness,
@@ -40,7 +40,7 @@ from compat.values import exact_text
 
 # The steps that have acted on each field, by their numbers.
 _StepsByField = dict[str, dict[int, DeclaredStep]]
-_MOST_ARRIVALS_SHOWN = 3
+_MAX_ARRIVALS_SHOWN = 3
 
 
 class StepCheck:
@@ -114,38 +114,40 @@ class StepCheck:
         classes = {site.cls for site, _ in sites}
         real = self._real_objects(classes, runs, corpora)
         for site, steps in sites:
-            at = TrialSite(site, self._process)
+            setup = TrialSetup(site, self._process)
             own = [node for node in real[site.cls] if site.selector.items() <= node.items()]
-            first = list(self._trials_of(at, own, "real"))
-            first += self._trials_of(at, [full_object(baseline, site.cls, DEEPEST)], "varied")
+            first = list(self._trials_of(setup, own, "real"))
+            first += self._trials_of(setup, [full_object(baseline, site.cls, FULL_DEPTH)], "varied")
             yield from first
             # Only its effects show which keys a function is about.
             own_focus: Focus = {key: [] for trial in first for key in _keys_acted_on(trial)}
             own_focus = {**own_focus, **focus}
-            yield from self._trials_of(at, _plain_objects(site, own_focus), "plain")
-            yield from self._trials_of(at, _varied_objects(site, steps, own_focus), "varied")
+            yield from self._trials_of(setup, _plain_objects(site, own_focus), "plain")
+            yield from self._trials_of(setup, _varied_objects(site, steps, own_focus), "varied")
         # A step that reaches a field by a path may miss some of its places.
         for change in self._changes:
-            for subject, at in self._sites_of(change):
-                field, cls = at.site.fields.get(subject.key), at.site.cls
+            for subject, setup in self._sites_of(change):
+                field, cls = setup.site.fields.get(subject.key), setup.site.cls
                 values = [*subject.values, ABSENT]
                 values += [sample_field(baseline, field)] if field else []
-                yield from (self._trial_with(at, subject.key, value) for value in values)
+                yield from (self._trial_with(setup, subject.key, value) for value in values)
                 if field and cls not in classes and subject.key in focus:
                     varied = varied_objects(baseline, cls, [subject.key], focus)
-                    yield from self._trials_of(at, varied, "varied")
+                    yield from self._trials_of(setup, varied, "varied")
 
-    def _trials_of(self, at: TrialSite, objects: Iterable[Json], origin: Origin) -> Iterator[Trial]:
-        for node in {exact_text(node | at.site.selector): node for node in objects}.values():
-            yield Trial(at, self._recorder, at.site.document(node), origin)
+    def _trials_of(
+        self, setup: TrialSetup, objects: Iterable[Json], origin: Origin
+    ) -> Iterator[Trial]:
+        for node in {exact_text(node | setup.site.selector): node for node in objects}.values():
+            yield Trial(setup, self._recorder, setup.site.document(node), origin)
 
-    def _trial_with(self, at: TrialSite, key: str, value: Any) -> Trial:
+    def _trial_with(self, setup: TrialSetup, key: str, value: Any) -> Trial:
         """The smallest file with this value."""
-        return Trial(at, self._recorder, at.site.place_of(key).document(value), "plain")
+        return Trial(setup, self._recorder, setup.site.place_of(key).document(value), "plain")
 
-    def _sites_of(self, change: BreakingChange) -> Iterator[tuple[Subject, TrialSite]]:
+    def _sites_of(self, change: BreakingChange) -> Iterator[tuple[Subject, TrialSetup]]:
         for subject, site in change.sites(self._baseline, self._process.snapshot):
-            yield subject, TrialSite(site, self._process)
+            yield subject, TrialSetup(site, self._process)
 
     def _focus(self) -> Focus:
         """The keys that the new steps name, with the values that they and the findings list."""
@@ -192,22 +194,25 @@ class StepCheck:
     def _count(self, trial: Trial) -> None:
         for given in trial.inputs:
             # What surrounds a real object is made up.
-            is_real = trial.is_real and len(given.keys) >= len(trial.at.site.place.keys)
+            is_real = trial.is_real and len(given.keys) >= len(trial.setup.site.place.keys)
             tried = self._tried[given.step.number]
             tried.add(given.node, is_real=is_real, is_changed=given.is_changed)
 
     def _changed_absences(self, change: BreakingChange) -> Iterator[StepFault]:
         """A stored file that lacks the key must keep its meaning too."""
         earlier = first_steps(self._steps, self._merged)
-        for subject, at in self._sites_of(change):
-            place = at.site.place_of(subject.key)
+        for subject, setup in self._sites_of(change):
+            place = setup.site.place_of(subject.key)
             # The trials report a step that fails.
             with suppress(CompatError):
                 # A merged step may have said what such a file means.
-                if value_at(earlier.apply(place.document(ABSENT), at.file), place.keys) is ABSENT:
-                    carry = partial(self._steps.apply, file_name=at.file)
-                    if detail := at.changed_absence(subject.key, carry):
-                        trial = self._trial_with(at, subject.key, ABSENT)
+                if (
+                    value_at(earlier.apply(place.document(ABSENT), setup.file), place.keys)
+                    is ABSENT
+                ):
+                    carry = partial(self._steps.apply, file_name=setup.file)
+                    if detail := setup.changed_absence(subject.key, carry):
+                        trial = self._trial_with(setup, subject.key, ABSENT)
                         fault = trial.fault("absent", place.keys, "changed", detail)
                         yield fault._replace(fields=(change.path,))
 
@@ -234,12 +239,12 @@ class StepCheck:
 
     def _cover(self, change: BreakingChange) -> None:
         """Mark it as covered, and show where the steps take the value of its first witness."""
-        for subject, at in islice(self._sites_of(change), 1):
+        for subject, setup in islice(self._sites_of(change), 1):
             value = next(iter(subject.values), ABSENT)
-            witness = at.site.place_of(subject.key).witness(value)
-            fields = {*change.explains, f"{subject.read_as or at.site.cls}.{subject.key}"}
-            trial = self._trial_with(at, subject.key, value)
-            arrivals = list(islice(trial.arrivals(fields), _MOST_ARRIVALS_SHOWN))
+            witness = setup.site.place_of(subject.key).witness(value)
+            fields = {*change.explains, f"{subject.read_as or setup.site.cls}.{subject.key}"}
+            trial = self._trial_with(setup, subject.key, value)
+            arrivals = list(islice(trial.arrivals(fields), _MAX_ARRIVALS_SHOWN))
             read = " and ".join(f"{json_path(keys)} = {quoted(leaf)}" for keys, leaf in arrivals)
             path = json_path(witness.keys)
             if not arrivals:
@@ -337,7 +342,7 @@ def _shrunk(fault: StepFault) -> StepFault:
     trial = fault.trial
 
     def in_document(document: Any) -> StepFault | None:
-        smaller = Trial(trial.at, trial.recorder, document, trial.origin)
+        smaller = Trial(trial.setup, trial.recorder, document, trial.origin)
         for other in smaller.faults() if smaller.is_evidence else ():
             if (other.kind, other.path) == (fault.kind, fault.path):
                 return other._replace(step=fault.step)
@@ -355,5 +360,5 @@ def _with_fault(finding: BreakingChange, fault: StepFault) -> BreakingChange:
         value = value_at(fault.trial.migrated, fault.keys)
         finding.lost = LostValue(fault.step.number, fault.keys, value)
         finding.advice = advice_on(fault.step.number, "")
-    finding.witnesses.insert(0, Witness(fault.trial.at.file, fault.trial.stored, fault.keys))
+    finding.witnesses.insert(0, Witness(fault.trial.setup.file, fault.trial.stored, fault.keys))
     return finding

@@ -14,7 +14,7 @@ from compat.gate.baselines import Baseline
 from compat.gate.class_paths import class_paths
 from compat.gate.findings import BreakingChange, Evidence
 from compat.gate.round_trips import can_read
-from compat.gate.witnesses import DEEPEST, Site, Witness, all_sites, full_object
+from compat.gate.witnesses import FULL_DEPTH, Site, Witness, all_sites, full_object
 from compat.model.file_types import FILE_TYPES
 from compat.model.notes import Notes
 from compat.paths import ABSENT, Keys, json_path
@@ -97,7 +97,7 @@ def first_steps(steps: ForkSteps, last: int) -> ForkSteps:
 def _written_files(snapshot: Snapshot, steps: ForkSteps) -> Iterator[Stored]:
     """Files as the snapshot's code writes them, with every key and each value of an enum."""
     for site, _ in sites_with_steps(snapshot, steps.declared, snapshot):
-        full = full_object(snapshot, site.cls, DEEPEST) | site.selector
+        full = full_object(snapshot, site.cls, FULL_DEPTH) | site.selector
         fields = site.fields.items()
         variants = [{key: value} for key, field in fields for value in field.type.choices]
         if site.cls == "AdapterSpec":

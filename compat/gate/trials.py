@@ -124,7 +124,7 @@ class StepRecorder:
         return edits
 
 
-class TrialSite:
+class TrialSetup:
     """What the trials at one of the baseline's sites share: both snapshots, and the reader."""
 
     def __init__(self, site: Site, process: Process) -> None:
@@ -204,30 +204,32 @@ def _with_subclass(snapshot: Snapshot, base: str, name: str) -> Snapshot:
 class Trial:
     """Runs the steps on one file when it is made. ``faults`` then judges the result."""
 
-    def __init__(self, at: TrialSite, recorder: StepRecorder, stored: Any, origin: Origin) -> None:
-        self.at, self.recorder, self.origin = at, recorder, origin
+    def __init__(
+        self, setup: TrialSetup, recorder: StepRecorder, stored: Any, origin: Origin
+    ) -> None:
+        self.setup, self.recorder, self.origin = setup, recorder, origin
         self.is_real = origin == "real"
         # No object may stand at two places, as each is found by its identity.
         self.stored = self.migrated = json.loads(json.dumps(stored))
         self.inputs: list[StepInput] = []
         self.error: CompatError | None = None
-        self._old = at.old(self.stored)
+        self._old = setup.old(self.stored)
         self._misfits = self._old.misfits()
         # Whether the baseline reads the file, so that it can have been stored.
         self.is_evidence = all(misfit.converts_to_text for misfit in self._misfits)
         if self.is_evidence:
             try:
-                self.migrated = recorder.run(self.stored, at.file, self.inputs)
+                self.migrated = recorder.run(self.stored, setup.file, self.inputs)
             except CompatError as error:
                 self.error = error
                 # A file that a merged step refuses says nothing about the new ones.
                 self.is_evidence = bool(self.inputs) and self.inputs[-1].result is None
-        self._new = at.new(self.migrated)
+        self._new = setup.new(self.migrated)
 
     @property
     def is_unusual(self) -> bool:
         """Whether it has a made-up value that no run is known to hold."""
-        return not self.is_real and is_unusual(value_at(self.stored, self.at.site.place.keys))
+        return not self.is_real and is_unusual(value_at(self.stored, self.setup.site.place.keys))
 
     @cached_property
     def changes(self) -> list[tuple[Keys, Any, Any]]:
@@ -291,7 +293,7 @@ class Trial:
 
     def _names(self, values: Iterable[Any]) -> list[str]:
         """Those of the values that are one of the baseline's adapter methods or perturbations."""
-        known = self.at.baseline.adapter_methods | self.at.baseline.perturbations.keys()
+        known = self.setup.baseline.adapter_methods | self.setup.baseline.perturbations.keys()
         return [value for value in values if isinstance(value, str) and value in known]
 
     def _sources(self, keys: Keys, before: DeclaredStep | None = None) -> list[Keys]:
@@ -353,7 +355,7 @@ class Trial:
 
     def _second_run(self) -> Iterator[StepFault]:
         try:
-            again = self.recorder.steps.apply(self.migrated, self.at.file)
+            again = self.recorder.steps.apply(self.migrated, self.setup.file)
         except CompatError as error:
             detail = f"the steps fail when they run a second time: {error}"
             yield self.fault("repeated", error.keys, "crash", detail)
@@ -368,7 +370,7 @@ class Trial:
             isinstance(given.step, kinds.RemoveStep) and given.effects for given in self.inputs
         )
         for keys, _, after in self.changes:
-            new = after is ABSENT and self.at.new(self.stored).at(keys).field
+            new = after is ABSENT and self.setup.new(self.stored).at(keys).field
             old = new and self._old.at(keys).field
             if new and old and (old.type == new.type or is_removed):
                 detail = f"the steps take away {json_path(keys)}, which the candidate still reads"
@@ -376,7 +378,7 @@ class Trial:
 
     def _unread_keys(self) -> Iterator[StepFault]:
         """Values that the steps leave, or put, where the candidate has no field."""
-        is_in_subclass, candidate = self.at.site.place.subclass, self.at.process.snapshot
+        is_in_subclass, candidate = self.setup.site.place.subclass, self.setup.process.snapshot
         has_taken = is_in_subclass and any(old is not ABSENT for _, old, _ in self.changes)
         subclasses = [candidate.classes[name] for name in chain(*candidate.subclasses.values())]
         for keys in self._new.unknown_keys():
@@ -396,7 +398,7 @@ class Trial:
 
     def _unknown_names(self) -> Iterator[StepFault]:
         """An adapter method or a perturbation must end with a name that the candidate knows."""
-        old, new = self.at.baseline, self.at.candidate
+        old, new = self.setup.baseline, self.setup.candidate
         for found in self._old.objects():
             cls = found.class_name
             key = "method" if cls == "AdapterSpec" else "name"
@@ -433,15 +435,15 @@ class Trial:
 
     def _by_reader(self) -> Iterator[StepFault]:
         """The real reader must hold what the steps put into a new field, and write it back."""
-        at = self.at
-        changed = self._written_leaves() if at.has_reader else ()
+        setup = self.setup
+        changed = self._written_leaves() if setup.has_reader else ()
         filled = (self._new.at(keys) for keys, leaf in changed if leaf not in (None, {}))
-        written = [typed for typed in filled if typed.type and not at.is_lost_anyway(typed)]
+        written = [typed for typed in filled if typed.type and not setup.is_lost_anyway(typed)]
         if not written:
             return
-        outcome = at.read(self.migrated)
+        outcome = setup.read(self.migrated)
         # A constructor may refuse made-up values, whatever the steps do.
-        crashed_before = "crash" in at.baseline.files[at.file].losses.values()
+        crashed_before = "crash" in setup.baseline.files[setup.file].losses.values()
         if outcome.crash and self.origin != "varied" and not crashed_before:
             detail = f"after the steps, {outcome.crash.evidence.detail}"
             yield self.fault("unread", written[0].keys, "crash", detail)

@@ -17,7 +17,7 @@ from compat.schemas.snapshot import Snapshot
 
 Mode = Literal["backward", "forward", "full"]
 # More warnings of one kind than this become one.
-_MOST_APART = 3
+_MAX_SINGLE_WARNINGS = 3
 
 
 class Untried(NamedTuple):
@@ -196,6 +196,6 @@ class GateReport:
 
 def _grouped(what: str, messages: dict[str, str]) -> list[str]:
     """Each subject's own message or, if there are many, one that counts them."""
-    if len(messages) <= _MOST_APART:
+    if len(messages) <= _MAX_SINGLE_WARNINGS:
         return list(messages.values())
-    return [f"{len(messages):,} {what}: {some_of(messages, _MOST_APART)}"]
+    return [f"{len(messages):,} {what}: {some_of(messages, _MAX_SINGLE_WARNINGS)}"]

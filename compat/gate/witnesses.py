@@ -67,7 +67,7 @@ _AWKWARD: dict[str, list[Any]] = {
 _FEW = 3
 _LONG_LIST = 40
 # Enough to reach the tokens of a request's result.
-DEEPEST = 4
+FULL_DEPTH = 4
 
 
 class Subclass(NamedTuple):
@@ -358,16 +358,16 @@ def _values(
             yield not plain
         elif member.kind in _AWKWARD:
             yield from _AWKWARD[member.kind][: None if thorough else _FEW]
-        elif member.kind == "class" and depth < DEEPEST:
+        elif member.kind == "class" and depth < FULL_DEPTH:
             name = member.class_name
-            yield full_object(snapshot, name, DEEPEST - depth if thorough else 1)
+            yield full_object(snapshot, name, FULL_DEPTH - depth if thorough else 1)
             inner = [key for key in snapshot.classes[name] if thorough and key in focus]
             yield from varied_objects(snapshot, name, inner, focus, depth + 1)
         elif member.kind == "tuple":
             for index, part in enumerate(member.parts):
                 items = _values(snapshot, part, focus, depth + 1, thorough=thorough)
                 yield from (with_value(plain, (index,), item) for item in items)
-        elif member.parts and depth < DEEPEST:
+        elif member.parts and depth < FULL_DEPTH:
             items = _values(snapshot, member.parts[-1], focus, depth + 1, thorough=thorough)
             yield from _containers(snapshot, member, list(items), thorough=thorough)
 

@@ -6,7 +6,7 @@ values of one path at once.
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -30,8 +30,6 @@ _PLAIN_TYPES: dict[str, tuple[type, ...]] = {
 
 class TypedValue:
     """A JSON value, or ``ABSENT``, with what a snapshot declares for its place."""
-
-    __slots__ = ("class_name", "field", "fields", "keys", "member", "snapshot", "type", "value")
 
     def __init__(
         self,
@@ -84,24 +82,30 @@ class TypedValue:
     def at(self, keys: Keys) -> "TypedValue":
         return reduce(TypedValue.child, keys, self)
 
-    def walk(self) -> Iterator["TypedValue"]:
-        """This value and each declared one within it. A required key comes even if it is absent."""
-        yield self
+    def _children(self) -> list["TypedValue"]:
+        """The declared values in this object or list. A required key comes even if it is absent."""
         if self.class_name:
-            for key, field in self.class_fields.items():
-                if key in self.value or field.is_required:
-                    yield from self.child(key).walk()
-        elif self.member and self.member.parts:
-            for item_key, _ in members(self.value):
-                yield from self.child(item_key).walk()
+            fields = self.class_fields.items()
+            return [self.child(key) for key, own in fields if key in self.value or own.is_required]
+        is_container = self.member and self.member.parts
+        return [self.child(key) for key, _ in members(self.value)] if is_container else []
+
+    @cached_property
+    def within(self) -> list["TypedValue"]:
+        """This value and each declared one within it. A container comes before what it holds."""
+        found, pending = [], [self]
+        while pending:
+            found.append(pending.pop())
+            pending += reversed(found[-1]._children())
+        return found
 
     def objects(self) -> Iterator["TypedValue"]:
-        """The values of ``walk`` that stand for a class."""
-        return (inner for inner in self.walk() if inner.class_name)
+        """The values within it that stand for a class."""
+        return (inner for inner in self.within if inner.class_name)
 
     def misfits(self) -> list["TypedValue"]:
         """The values that are missing or of a wrong type. No reader refuses an unknown key."""
-        return [inner for inner in self.walk() if not inner.member or inner.value is ABSENT]
+        return [inner for inner in self.within if not inner.member or inner.value is ABSENT]
 
     @property
     def converts_to_text(self) -> bool:
@@ -133,7 +137,7 @@ class TypedValue:
 def _member_for(snapshot: Snapshot, type_: Type, value: Any) -> Type | None:
     """The member of a union that admits the value's JSON type, or the type itself if it does."""
     kinds = _CONTAINER_KINDS.get(type(value), ())
-    if type_.kind in kinds:
+    if type_.kind in kinds or type_.kind == type(value).__name__:
         return type_
     fitting = [
         member
