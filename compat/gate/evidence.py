@@ -11,12 +11,13 @@ from compat.gate.trials import TrialSetup
 from compat.gate.witnesses import FULL_DEPTH, Witness, sample_field, varied_objects
 from compat.paths import ABSENT, Keys, json_path, leaves, value_at, walk
 from compat.schemas.snapshot import Snapshot
+from compat.steps.engine import Json
 from compat.steps.losses import quoted
 from compat.values import exact_text, identical
 
 # The effects of a witness, the most telling first.
 _EFFECTS = ("crash", "dropped", "changed", "unchanged", "not-run")
-_MAY_BE_MOVED = ("field-removed", "field-renamed", "type-changed")
+_MAY_BE_MOVED = ("field-removed", "field-renamed", "type-changed", "type-narrowed")
 
 
 def attach_evidence(finding: BreakingChange, process: Process | None) -> None:
@@ -92,8 +93,8 @@ def _resolve_move(change: BreakingChange, baseline: Snapshot, process: Process) 
             setup.old(witness.document).at(witness.keys)
         ):
             continue
-        if target := _new_place(setup, subject, witness):
-            moves.append((setup, witness, target))
+        if move := _find_move(setup, subject, value):
+            moves.append((setup, *move))
         else:
             unmoved.append(witness)
     if moves and unmoved:
@@ -120,37 +121,50 @@ def _as_read(setup: TrialSetup, document: Any) -> Any:
     return setup.read(document).written.get("attributes", document)
 
 
-def _new_place(setup: TrialSetup, subject: Subject, witness: Witness) -> Keys | None:
-    """Another place at which the reader holds each value of the key, and the writers write it."""
-    site, plain = setup.site, [witness.meant, *subject.values]
+def _find_move(setup: TrialSetup, subject: Subject, full: Any) -> tuple[Witness, Keys] | None:
+    """A witness and its new place, if one move accounts for every value that does not stay.
+
+    A move puts the value at another place, and may wrap each of its leaves in the same way, as when
+    ``list[str]`` becomes ``list[Input]``. ``full`` is a value with all of its fields filled.
+    """
+    site, place, plain = setup.site, setup.site.place_of(subject.key), [full, *subject.values]
     varied = varied_objects(site.snapshot, site.cls, [subject.key], {})
     values = (*plain, *(node.get(subject.key) for node in varied))
-    readings = {}
-    for value in (value for value in values if value is not None):
-        outcome = setup.read(site.place_of(subject.key).document(value))
-        if not outcome.crash:
-            readings[exact_text(value)] = value, outcome.written
+    moved = []
+    for value in {exact_text(value): value for value in values if value is not None}.values():
+        outcome = setup.read(place.document(value))
         # A constructor may refuse the awkward values.
-        elif value in plain:
+        if outcome.crash and value in plain:
             return None
-
-    def is_target(keys: Keys) -> bool:
-        return all(
-            all(_holds(value_at(document, keys), value) for document in written.values())
-            and not setup.new(written["attributes"]).at(keys).misfits()
-            for value, written in readings.values()
-        )
-
+        if not (outcome.crash or _arrives(setup, value, outcome.written, place.keys, ())):
+            moved.append((value, outcome.written))
     # One value alone may be in another field by chance.
-    places = walk(_as_read(setup, witness.document)) if len(readings) > 1 else ()
-    return next((keys for keys, _ in places if keys != witness.keys and is_target(keys)), None)
+    if len(moved) < 2:
+        return None
+    value, written = moved[0]
+    first_leaf, _ = next(leaves(value))
+    for keys, _ in walk(written["attributes"]):
+        for start in range(len(keys), 0, -1):
+            end = start + len(first_leaf)
+            if keys[start:end] == first_leaf and all(
+                _arrives(setup, *reading, keys[:start], keys[end:]) for reading in moved
+            ):
+                return place.witness(value), keys[:start]
+    return None
 
 
-def _holds(held: Any, stored: Any) -> bool:
-    """Whether each stored value is in its place. Readers add defaults, and writers omit None."""
-    for keys, leaf in leaves(stored):
-        now = value_at(held, keys)
-        is_default_filled = leaf == {} and isinstance(now, dict)
-        if not (leaf is None or is_default_filled or identical(leaf, now, as_floats=True)):
-            return False
-    return True
+def _arrives(setup: TrialSetup, stored: Any, written: Json, target: Keys, wrapping: Keys) -> bool:
+    """Whether the reader and each writer have the value at ``target``, in a field of its type."""
+    for document in written.values():
+        for keys, leaf in leaves(stored, target):
+            if isinstance(leaf, (dict, list)):
+                # The reader fills an empty object with defaults.
+                held = value_at(document, keys)
+                is_held = isinstance(held, dict) if leaf == {} else held == []
+            else:
+                # A writer leaves out None.
+                held = value_at(document, (*keys, *wrapping))
+                is_held = leaf is None or identical(leaf, held, as_floats=True)
+            if not is_held:
+                return False
+    return not setup.new(written["attributes"]).at(target).misfits()

@@ -48,6 +48,20 @@ back = moved("batch_seconds", "batch_request_time", lambda seconds: seconds * 10
 def doubling(request):
     return request | {"top_p": request.get("top_p", 1) * 2}
 """
+WRAPPING = """
+import dataclasses, json
+@dataclasses.dataclass
+class Text:
+    text: str
+@dataclasses.dataclass
+class Row:
+    x: {hint}
+def from_json(text, cls):
+    x = json.loads(text)["x"]
+    return Row({value})
+def to_json(row):
+    return json.dumps(dataclasses.asdict(row))
+"""
 DOUBLING = 'function = "gate_test_steps:doubling"\non = "Request"\nloses = "The original."'
 
 
@@ -185,6 +199,30 @@ def test_a_codec_that_moves_a_value_passes_and_one_that_damages_it_does_not(
         ("field-removed", "Request.top_p", "changed"),
     }
     assert [finding["breaking"] for finding in parsed["findings"]] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "converted", "is_moved"),
+    [
+        ("str", "Text", "{'text': x}", True),
+        ("list[str]", "list[Text]", "[{'text': item} for item in x]", True),
+        ("str | list[str]", "list[str]", "[x] if isinstance(x, str) else x", True),
+        ("str", "Text", "{'text': x.strip()}", False),
+        ("list[str]", "list[Text]", "[{'text': item} for item in sorted(x)]", False),
+        ("list[str]", "list[Text]", "[{'text': item} for item in x[:9]]", False),
+    ],
+)
+def test_a_codec_may_wrap_each_value_in_the_new_type(tmp_path, old, new, converted, is_moved):
+    for side, hint, value in [("old", old, "x"), ("new", new, converted)]:
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "rows.py").write_text(WRAPPING.format(hint=hint, value=value))
+
+    verdict = compat.run_gate(
+        tmp_path / "old", source=tmp_path / "new", root="rows:Row", codec="rows"
+    )
+
+    (finding,) = verdict.as_json()["findings"]
+    assert (finding["evidence"]["effect"] == "moved", verdict.ok) == (is_moved, is_moved)
 
 
 def test_steps_need_run_files(tmp_path):
