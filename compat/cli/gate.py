@@ -199,7 +199,7 @@ def _junit(verdict: GateReport) -> None:
     broken = {finding.rule for finding in verdict.findings}
     cases += [Case(rule, "no finding") for rule in RULES if rule not in broken]
     for untried in verdict.untried:
-        if untried.withholds_verdict:
+        if untried.prevents_verdict:
             cases.append(Case(NOT_TRIED, untried.path, [untried.message]))
     cases += [Case("step", line, output=[line]) for line in _trials(verdict)]
     cases += [Case("warning", note, output=[note]) for note in verdict.notes]

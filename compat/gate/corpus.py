@@ -24,7 +24,7 @@ from compat.steps.fork import ForkSteps
 from compat.steps.step_paths import without_indexes
 from compat.storage.file_names import current_name, type_of
 from compat.storage.json_stream import Part, open_document, stored_parts
-from compat.values import exact_text
+from compat.values import exact_text, identical
 
 SHIPPED = files(__package__).joinpath("corpus.json.gz")
 # What is read under each path. These keep the gate quick on an archive of any size.
@@ -120,7 +120,7 @@ def later_releases(baseline: Snapshot) -> list[str]:
 def release_like(baseline: Snapshot) -> str:
     """A fork or a commit counts as the last release whose additions it has in full."""
     last = baseline.label.rpartition("-")[2]
-    if last in releases() and releases()[last].data["classes"] == baseline.data["classes"]:
+    if last in releases() and identical(releases()[last].data["classes"], baseline.data["classes"]):
         return last
     last, has_all, names, before = newest().label, False, _declared_names(baseline), set[str]()
     for version, snapshot in releases().items():

@@ -78,6 +78,7 @@ def run_hook(**options: Any) -> GateReport | None:
 
 
 def _change(project: Path) -> _Change:
+    """pre-commit describes a push in the environment. Anything else is taken for a commit."""
     before, after = (os.environ.get(f"PRE_COMMIT_{end}_REF") for end in ("FROM", "TO"))
     if not before and "PRE_COMMIT_REMOTE_NAME" in os.environ:
         # The remote has none of these commits yet.
@@ -93,6 +94,7 @@ def _change(project: Path) -> _Change:
 
 
 def _may_change_schema(change: _Change, code: Source, options: dict[str, Any]) -> bool:
+    """Whether it touches the settings, a class's name or bases, or a file that the classes need."""
     steps_file = options["steps"] or project_steps_file(project_files(code.folder))
     given = (*options["against"], *options["corpus"], *options["runs"])
     named = [Path(name).resolve() for name in (steps_file, options["config"], *given) if name]

@@ -1,4 +1,4 @@
-"""``gate`` and ``schema`` as functions: from the names that a user gives to the result."""
+"""``gate`` and ``schema`` as functions. ``judge`` has the order of the gate's checks."""
 
 import os
 import sys

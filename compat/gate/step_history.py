@@ -64,14 +64,18 @@ def merged_steps(
     if baseline.is_published:
         return 0
     written = list(_written_files(baseline.snapshot, steps))
-    settled = _settled_after(steps, written)
+    unchanged = _unchanged_after(steps, written)
     if (shared := _shared_steps(steps, baseline, project)) is not None:
-        return max((number for number in settled if number <= shared), default=0)
+        return max((number for number in unchanged if number <= shared), default=0)
     absent = (change for change in changes if change.rule in _ABSENT_KEY_RULES)
-    open_defaults = {subject.key for change in absent for subject in change.subjects}
+    keys_to_add = {subject.key for change in absent for subject in change.subjects}
     for step in reversed(steps.declared):
-        is_open = isinstance(step, kinds.AddStep) and step.keys[-1] in open_defaults
-        if step.number in settled and not is_open and _has_result(step, steps, baseline, written):
+        is_called_for = isinstance(step, kinds.AddStep) and step.keys[-1] in keys_to_add
+        if (
+            step.number in unchanged
+            and not is_called_for
+            and _has_result(step, steps, baseline, written)
+        ):
             return step.number
     return 0
 
@@ -108,9 +112,9 @@ def _written_files(snapshot: Snapshot, steps: ForkSteps) -> Iterator[Stored]:
                 yield site.place.file, site.place.document(full | variant)
 
 
-def _settled_after(steps: ForkSteps, written: list[Stored]) -> set[int]:
-    """The steps up to which these files come out as they went in."""
-    settled, current = set(), written
+def _unchanged_after(steps: ForkSteps, written: list[Stored]) -> set[int]:
+    """The numbers of the steps after which these files are as they were before the first."""
+    unchanged, current = set(), written
     with suppress(CompatError):
         for step, migrate in zip(steps.declared, steps.migrators(), strict=True):
             current = [
@@ -118,8 +122,8 @@ def _settled_after(steps: ForkSteps, written: list[Stored]) -> set[int]:
                 for file, document in current
             ]
             if identical(current, written):
-                settled.add(step.number)
-    return settled
+                unchanged.add(step.number)
+    return unchanged
 
 
 def _shared_steps(steps: ForkSteps, baseline: Baseline, project: Path) -> int | None:
@@ -138,7 +142,7 @@ def _shared_steps(steps: ForkSteps, baseline: Baseline, project: Path) -> int | 
 def _has_result(
     step: DeclaredStep, steps: ForkSteps, baseline: Baseline, written: list[Stored]
 ) -> bool:
-    """Whether the baseline's files show what the step does, which changes none of them."""
+    """For a step that leaves the baseline's files alone: whether they have its result already."""
     earlier, snapshot = first_steps(steps, step.number - 1), baseline.snapshot
     if isinstance(step, kinds.AddStep):
         # The files have the key if a `remove` finds it.

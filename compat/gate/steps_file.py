@@ -44,16 +44,12 @@ class Proposal(NamedTuple):
 
 
 def write_steps(
-    file: Path,
-    proposals: list[Proposal],
-    start_from: Path | None,
-    base: str | None = None,
-    merged: int = 0,
+    file: Path, proposals: list[Proposal], start_from: Path | None, base: str | None, merged: int
 ) -> list[Proposal]:
-    """Returns the proposals that were new. A new file starts with the steps in use.
+    """Append the proposals that the file does not have yet, and return them.
 
-    If there are none, it names the HELM version ``base``. The first ``merged`` steps of the file
-    are in the baseline, so a proposal that looks like one of them is about another change.
+    A new file starts as a copy of ``start_from``, or else names the HELM version ``base``. The
+    first ``merged`` steps are in the baseline, so a proposal like one of them is a new change.
     """
     header = _HEADER + (_BASE.format(base) if base else "")
     source = file if has_content(file) else start_from
@@ -63,9 +59,7 @@ def write_steps(
     if re.search(r"^\s*step\s*=", text, re.MULTILINE):
         reason = "lists its steps as `step = [...]`; write them as [[step]] tables to add more"
         raise CompatError(reason, file=str(source))
-    *_, recent = _STEP_HEADER.split(text, merged) if merged else [text]
-    # The first lines of that belong to the last merged step.
-    recent = re.sub(r"(?s)\A.*?(?=\n\s*[#\[]|\Z)", "", recent) if merged else recent
+    recent = _after_steps(text, merged)
     new = _usable(text, [proposal for proposal in proposals if not _is_in(recent, proposal)])
     addition = "".join(f"\n{_render(proposal)}\n" for proposal in new)
     if addition and not text.endswith("\n"):
@@ -82,21 +76,28 @@ def has_content(file: Path) -> bool:
     return file.is_file() and file.stat().st_size > 0
 
 
+def _after_steps(text: str, count: int) -> str:
+    """The text from the first comment or table after that many steps."""
+    if not count:
+        return text
+    rest = _STEP_HEADER.split(text, count)[-1]
+    following = re.search(r"\n\s*[#\[]", rest)
+    return rest[following.start() :] if following else ""
+
+
 def _usable(text: str, proposals: list[Proposal]) -> list[Proposal]:
     """A step that `--steps` would refuse becomes a comment, with the reason."""
     usable = []
     with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "steps.toml")
         for proposal in proposals:
             longer = f"{text}\n{_render(proposal)}"
-            (trial := Path(scratch, "steps.toml")).write_bytes(
-                longer.encode(errors="backslashreplace")
-            )
+            draft.write_bytes(longer.encode(errors="backslashreplace"))
             try:
-                read_steps(trial)
+                read_steps(draft)
             except CompatError as error:
-                proposal = proposal._replace(
-                    question=f"This step would be refused: {error.reason}."
-                )
+                question = f"This step would be refused: {error.reason}."
+                proposal = proposal._replace(question=question)
             else:
                 text = longer
             usable.append(proposal)
@@ -105,9 +106,10 @@ def _usable(text: str, proposals: list[Proposal]) -> list[Proposal]:
 
 def _is_in(text: str, proposal: Proposal) -> bool:
     """Whether it was proposed before, or the maintainer has taken up one of its options."""
-    plain = re.sub(r"[\s#]", "", text).replace("'", '"')
-    if not proposal.options or any("function" in step for step in proposal.options[-1:]):
-        return re.sub(r"[\s#]", "", proposal.about).replace("'", '"') in plain
+    plain = _without_layout(text)
+    # A function's name is the maintainer's, so only the comment shows such a proposal.
+    if not proposal.options or "function" in proposal.options[-1]:
+        return _without_layout(proposal.about) in plain
     for step in proposal.options:
         kind = next(iter(step))
         marks = [f"{kind}={_toml(step[kind])}", *step.get("where", {}).values()]
@@ -117,16 +119,18 @@ def _is_in(text: str, proposal: Proposal) -> bool:
     return False
 
 
+def _without_layout(text: str) -> str:
+    """The text without spaces and comment signs, and with one kind of quote."""
+    return re.sub(r"[\s#]", "", text).replace("'", '"')
+
+
 def _render(proposal: Proposal) -> str:
     sentences = " ".join(filter(None, [proposal.about, proposal.question]))
     printable = "".join(letter if letter.isprintable() else " " for letter in sentences)
     comment = textwrap.wrap(printable, 98, break_long_words=False, break_on_hyphens=False)
-    tables = [
-        ["[[step]]", *(f"{key} = {_toml(value)}" for key, value in step.items())]
-        for step in proposal.options
-    ]
     lines = [f"# {line}" for line in comment]
-    for table in tables:
+    for step in proposal.options:
+        table = ["[[step]]", *(f"{key} = {_toml(value)}" for key, value in step.items())]
         lines += table if proposal.is_certain else ["#", *(f"# {line}" for line in table)]
     return "\n".join(lines)
 

@@ -31,7 +31,7 @@ class Untried(NamedTuple):
     accepted: str | None = None
 
     @property
-    def withholds_verdict(self) -> bool:
+    def prevents_verdict(self) -> bool:
         return self.changed and self.accepted is None
 
     @property
@@ -51,6 +51,7 @@ def untried_classes(
     digests = baseline.process.digests if baseline.process else old.untried
 
     def has_other_code(name: str) -> bool:
+        # A class that cannot be imported has only the first part of a digest.
         return name in digests and not digests[name].startswith(process.digests.get(name, "?"))
 
     for name, error in refused.items():
@@ -106,7 +107,7 @@ class GateReport:
         """1 for a breaking change, and else 2 if a change could not be tried."""
         if self.breaking:
             return 1
-        return 2 if any(untried.withholds_verdict for untried in self.untried) else 0
+        return 2 if any(untried.prevents_verdict for untried in self.untried) else 0
 
     @property
     def ok(self) -> bool:
@@ -129,7 +130,7 @@ class GateReport:
         text = f"{', '.join(counts)} against {against} ({self.mode}); "
         text += f"{counted(self.tried, 'document')} round-tripped."
         if self.exit_status == 2:
-            names = some_of(untried.path for untried in self.untried if untried.withholds_verdict)
+            names = some_of(untried.path for untried in self.untried if untried.prevents_verdict)
             return f"No verdict: the change to {names} was not tried. Apart from that, {text}"
         return text
 
@@ -175,8 +176,8 @@ class GateReport:
                     yield f"this ran with {name} {new}; the baseline was recorded with {old}"
         yield from (trials.declared_loss for trials in self.steps if trials.losses)
         yield from self.step_notes
-        idle = {trials.step.label: str(trials) for trials in self.steps if trials.is_untried}
-        yield from _grouped("steps were not tried, since they changed no object", idle)
+        unused = {trials.step.label: str(trials) for trials in self.steps if trials.is_untried}
+        yield from _grouped("steps were not tried, since they changed no object", unused)
 
     def _notes_on_classes(self) -> Iterator[str]:
         where = "--format json lists them"
