@@ -225,6 +225,24 @@ def test_a_codec_may_wrap_each_value_in_the_new_type(tmp_path, old, new, convert
     assert (finding["evidence"]["effect"] == "moved", verdict.ok) == (is_moved, is_moved)
 
 
+@pytest.mark.parametrize(
+    ("statement", "effect"),
+    [
+        ("self.top = self.top and round(self.top)", "changed"),
+        ("assert self.top is None", "crash"),
+    ],
+)
+def test_the_real_reader_must_hold_what_a_step_wrote(project, statement, effect):
+    method = f"    def __post_init__(self):\n        {statement}\n"
+    project.edit(" max: Optional[float] = None\n", f" top: Optional[float] = None\n{method}")
+    project.steps('rename = "Stat.max"\nto = "top"')
+
+    parsed = project.gate()
+
+    assert ("field-renamed", "Stat.max", effect) in verdicts(parsed)
+    assert ("field-renamed", "Stat.max") in breaking(parsed)
+
+
 def test_steps_need_run_files(tmp_path):
     result = run("gate", "--against=0.5.16", "--root=json:Spec", "--steps", tmp_path / "steps.toml")
 
