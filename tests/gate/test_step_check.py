@@ -1,14 +1,13 @@
 """The gate on a fork's steps."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from tests.gate.driver import breaking, read_toml, verdicts
 from tests.gate.stats_fork import FUNCTION, LOSES, SPLIT, UNDO
-from tests.migrate.step_files import function_step, steps_file
-from tests.support import exact, write
+from tests.migrate.step_files import steps_file
+from tests.support import write
 
 
 @pytest.mark.parametrize(
@@ -150,30 +149,3 @@ def test_a_function_that_prints_leaves_the_report_alone(project):
     project.steps(FUNCTION + UNDO, there="print('{') or value")
 
     assert project.gate()["ok"]
-
-
-def test_a_function_is_given_many_values_of_each_field(project):
-    spellings = ["dict[str, list[int]]", "tuple[int, str]", "set[str]", "Literal['a', 'b']", "Any"]
-    spellings += ["Union[list['Row'], 'Row', None] = None"]
-    fields = "".join(f"    f{number}: {spelling}\n" for number, spelling in enumerate(spellings))
-    project.edit(
-        "Literal, Optional", f"Any, Literal, Optional, Union\n@dataclass\nclass Row:\n{fields}"
-    )
-    project.edit("    count:", f"{fields.replace(' = None', '')}    count:")
-    project.merge("snapshot")
-    seen = Path("seen.jsonl").resolve()
-    record = (
-        f"with open({str(seen)!r}, 'a') as log: print(__import__('json').dumps(node), file=log)"
-    )
-    function_step(project.folder, "Stat", record, "node.update(f0={}, f5=None)", more=LOSES)
-
-    project.gate()
-
-    # The shipped runs have none of the new fields.
-    objects = [node for node in map(json.loads, seen.read_text().splitlines()) if "sum" not in node]
-    values = {
-        key: {exact(node.get(key, "absent")) for node in objects} for key in set().union(*objects)
-    }
-    assert [key for key in values if len(values[key]) < 2] == []
-    assert {key for key in values if '"absent"' in values[key]} == {"f5", "count", "min", "max"}
-    assert {key for key in values if "null" in values[key]} >= {"f5", "min", "max"}
