@@ -187,11 +187,12 @@ def export(
         runs, reader.run_filter, reader.on_error, needs_records=reader.needs_records
     )
     scratch, changes = Scratch(), set[str]()
+    parquet_columns = set[str]() if suffix == ".parquet" else None
     with in_file(location), replacement(location) as draft:
         # An export that was killed could not remove its own draft.
         with suppress(OSError):
             remove_abandoned_drafts(parent_of(draft.location))
-        parts = reader.gather(found, workers, partial(_set_aside, scratch))
+        parts = reader.gather(found, workers, partial(_set_aside, scratch, parquet_columns))
         count, kinds = sum(part.length for part in parts), defaultdict[str, set[str]](set)
         for part in parts:
             for name, of_run in part.kinds.items():
@@ -230,14 +231,27 @@ class _WaitingRows(NamedTuple):
     kinds: dict[str, set[str]]
 
 
-def _set_aside(scratch: Scratch, blocks: Iterable[Block]) -> _WaitingRows:
-    """Buffer the rows: a file can be written only once all columns are known."""
+def _set_aside(
+    scratch: Scratch, parquet_columns: set[str] | None, blocks: Iterable[Block]
+) -> _WaitingRows:
+    """Buffer the rows: a file can be written only once all columns are known.
+
+    ``parquet_columns`` gathers those of all runs, so that too many are refused at once.
+    """
     length, keys, kinds = 0, [], defaultdict[str, set[str]](set)
     for block in blocks:
         length += len(block.own)
         keys.append(scratch.append(tuple(block)))
         for name, values in block.columns().items():
             kinds[name] |= _kinds_of(values)
+        if parquet_columns is not None:
+            parquet_columns.update(kinds)
+            if len(parquet_columns) > _MOST_PARQUET_COLUMNS:
+                raise CompatError(
+                    f"the table has more than {_MOST_PARQUET_COLUMNS:,} columns, the limit for "
+                    "Parquet. Choose some with --columns, or write JSON Lines (.jsonl), which has "
+                    "no limit"
+                )
     return _WaitingRows(length, keys, kinds)
 
 
@@ -285,12 +299,6 @@ def _write_parquet(
 ) -> None:
     import pyarrow
     import pyarrow.parquet
-
-    if len(columns) > _MOST_PARQUET_COLUMNS:
-        raise CompatError(
-            f"the table has more than {_MOST_PARQUET_COLUMNS:,} columns, the limit for Parquet. "
-            "Choose some with --columns, or write JSON Lines (.jsonl), which has no limit"
-        )
 
     def as_text(value: Any) -> str | None:
         if isinstance(value, str):

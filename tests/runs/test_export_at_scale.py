@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import compat
-from tests.runs.building import asked, make_run, uneven_suite
+from tests.runs.building import asked, make_run, scored, uneven_suite
 
 
 @pytest.fixture
@@ -45,6 +45,21 @@ def test_parquet_refuses_too_many_columns_and_points_to_what_works(cli, tmp_path
         assert words in refused.stderr
     assert cli("export", run, "--out", tmp_path / "a.parquet", "--columns", "input").exit_code == 0
     assert cli("export", run, "--out", tmp_path / "out.jsonl").exit_code == 0
+
+
+def test_too_many_columns_for_parquet_are_refused_before_the_next_run_is_read(tmp_path):
+    for name in "abc":
+        data = {f"{name}{number}": number for number in range(2500)}
+        make_run(tmp_path / name, [asked(name, instance={"data": data})], [scored(name, f1=1)])
+    read = []
+
+    def score(record):
+        read.append(record.request_state.instance.id)
+
+    with pytest.raises(compat.CompatError, match="limit for Parquet"):
+        compat.export(tmp_path, tmp_path / "out.parquet", metric=score)
+
+    assert len(read) == 2
 
 
 @pytest.mark.usefixtures("small_row_groups")
