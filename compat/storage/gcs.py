@@ -84,9 +84,14 @@ class _PublicPath:
                 raise
             raise CompatError("it was replaced or deleted after it was listed; try again") from None
         # An object may have been uploaded as HTML, but then Google has its headers on it.
-        response = download.first_response
-        if STORED_ENCODING not in response.headers and (error := page_error(response, self._url)):
+        if STORED_ENCODING in download.first_response.headers:
+            return started
+        if error := page_error(download.first_response, self._url):
             raise error
+        # A proxy has dropped those headers, so only a look-up gives the size and the checksum.
+        if listed is None and not started.is_gzipped and (listed := self.look_up().listed):
+            started.chunks.close()
+            return self.transfer(listed)
         return started
 
     @property

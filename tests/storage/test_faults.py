@@ -66,6 +66,21 @@ def test_a_composite_object_is_held_to_its_crc32c(bucket):
         compat.load(f"gs://public/{STATS}")
 
 
+def test_an_object_is_held_to_its_checksum_behind_a_proxy_that_drops_googles_headers(bucket, files):
+    bucket.gzipped, damage = False, {}
+
+    def proxy(request, answer):
+        body = answer.body.decode().translate(damage).encode()
+        return request.name == STATS and whole(body)
+
+    bucket.fault = proxy
+    assert compat.load(f"gs://public/{STATS}") == compat.from_json(files[STATS], list[compat.Stat])
+
+    damage[ord("1")] = "2"
+    with pytest.raises(compat.CompatError, match="CRC32C checksum"):
+        compat.load(f"gs://public/{STATS}")
+
+
 def test_a_bad_request_is_not_called_private(bucket):
     bucket.fault = lambda *_: bucket.json({"error": {"message": "Invalid bucket name"}}, 400)
 
