@@ -40,7 +40,7 @@ from compat.tables.metric_sources import Metrics, MetricSources, column_score, f
 from compat.tables.selection import SETTING_ROOTS, Columns, UnknownColumnError, general_name
 from compat.tables.where import Conditions, Where
 
-# How much is read to suggest a column's name or value.
+# How much is read to suggest a column's name or value, or to find a column in excluded runs.
 _RUNS_SAMPLED = 10
 _RECORDS_SAMPLED = 200
 _RECORDS_BETWEEN_COLLECTIONS = 256
@@ -166,7 +166,12 @@ class Query:
             if tallies
             else self.tested.under(SETTING_ROOTS)
         )
-        return [name for name in names if name != root_of(name) and name not in seen]
+        nested = [name for name in names if name != root_of(name)]
+        if not seen.issuperset(nested):
+            # The runs that a condition excludes were not read, and may be those with the column.
+            for _, row in self._sampled_rows([run for run in runs if not self.passes_run(run)]):
+                seen.update(*map(self.tested.owners, row))
+        return [name for name in nested if name not in seen]
 
     def unknown_column(self, name: str, runs: Runs, known: Iterable[str] = ()) -> CompatError:
         """The error for a column that no row has, with the nearest of the runs' and ``known``."""

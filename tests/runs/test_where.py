@@ -144,6 +144,19 @@ def test_a_column_is_not_called_unknown_because_another_condition_kept_nothing(r
     assert "the column" not in table(run, where=["split=none", "data.n!=1", "stats.f1!=0"])[1]
 
 
+@pytest.mark.parametrize("condition", ["data.n!=1", "data.n="])
+def test_a_column_is_known_if_only_an_excluded_run_has_it(tmp_path, condition):
+    for model, data in {"a": {}, "b": {"n": 1}}.items():
+        states = [asked("x", instance={"data": data})]
+        make_run(tmp_path / model, states, [scored("x", f1=1)], adapter={"model": model})
+    where = ["model=a", condition]
+
+    assert table(tmp_path, columns=["model"], where=where) == ([{"model": "a"}], "")
+    assert len(compat.summarize(tmp_path, metric="f1", by="split", where=where).slices) == 1
+    with pytest.raises(compat.CompatError, match=r"no column .data\.m"):
+        table(tmp_path, where=["model=a", "data.m!=1"])
+
+
 def test_a_column_is_known_however_late_in_the_runs_it_comes(tmp_path):
     late = [asked(300, instance={"split": "valid", "data": {"tags": []}})]
     for number in range(12):
