@@ -108,16 +108,19 @@ def _as_json(value: Any) -> Any:
     return {field.name: getattr(value, field.name) for field in _settable(value)}
 
 
-def is_declared_to_take(adapter_class: Any, keys: list[str], value: Any) -> bool:
-    """Whether ``Args`` declares a type for the arg at ``keys`` that fits. ``Any`` is none."""
+def declared_types(adapter_class: Any, keys: list[str]) -> list[Any]:
+    """The types that ``Args`` allows for the arg at ``keys``. ``Any`` counts as none."""
     hints = [getattr(adapter_class, "Args", None) or Any]
     for key in keys:
         hints = [member for hint in hints for member in _members(_hint_within(hint, key))]
+    return [hint for hint in hints if hint not in (Any, object)]
+
+
+def fits_one_of(hints: list[Any], value: Any) -> bool:
     for hint in hints:
         with suppress(_WrongTypeError, CompatError):
             _read_as(hint, value, ())
-            if hint not in (Any, object):
-                return True
+            return True
     return False
 
 

@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import entry_points
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 from compat.errors import CompatError, describe
 from compat.helm import adapters, metrics
 from compat.helm.adapters import adapter_class, with_adapter
-from compat.helm.declared_args import is_declared_to_take
+from compat.helm.declared_args import declared_types, fits_one_of
 from compat.helm.entry_syntax import (
     FROM_FILE,
     FileValue,
@@ -219,12 +218,12 @@ def _adapter_choices(run_spec: Any, key: str, value: Any) -> Iterator[NamedSpec]
 def _args_choices(run_spec: Any, key: str, given: Any) -> Iterator[NamedSpec]:
     spec, keys = run_spec.adapter_spec, key.split(".")[1:]
     adapter = adapter_class(spec.method) if is_class_name(spec.method) else None
-    takes = partial(is_declared_to_take, adapter, keys)
+    declared = declared_types(adapter, keys)
     written = read_values(key, given) if isinstance(given, str) else [given]
-    values = [_value_of(source, takes) for source in written]
+    values = [_value_of(source, declared) for source in written]
     check_args({".".join(keys): values})  # Before anything recurses into them.
-    # An arg that is declared as a float gets 1.0 for 1.
-    _refuse_repeats(key, given, values, as_floats=takes(0.5))
+    # An arg that is declared as a float gets 1.0 for 1, unless it may be an int too.
+    _refuse_repeats(key, given, values, as_floats=float in declared and int not in declared)
     for source, value in zip(written, values, strict=True):
         if key == "args" and not isinstance(value, dict):
             raise CompatError(f"args is {describe(value)}; expected {_EXAMPLES['args']}")
@@ -235,15 +234,15 @@ def _args_choices(run_spec: Any, key: str, given: Any) -> Iterator[NamedSpec]:
         yield NamedSpec(changed, f"{key_name(key)}={name}")
 
 
-def _value_of(written: Any, takes: Callable[[Any], bool]) -> Any:
-    """Digits are of the type that the adapter ``takes``, or else a number if they print back."""
+def _value_of(written: Any, declared: list[Any]) -> Any:
+    """Digits are of a ``declared`` type, or else a number if they print back."""
     if isinstance(written, FileValue):
         return written.read()
     if not isinstance(written, Numeral):
         return written
-    if takes(written.number):
+    if fits_one_of(declared, written.number):
         return written.number
-    return written.text if takes(written.text) else written.value
+    return written.text if fits_one_of(declared, written.text) else written.value
 
 
 def _with_value(holder: Any, keys: list[str], value: Any, path: str) -> Any:

@@ -169,6 +169,7 @@ class Versioned(Suffix):
     @dataclass
     class Args:
         share: float = 0.0
+        count_or_share: float | int = 0
         version: str = ""
         limits: dict[str, int | None] | None = None
         word: object = "yes"

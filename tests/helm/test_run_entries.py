@@ -120,6 +120,7 @@ def test_where_the_settings_cannot_be_chosen_the_setting_is_named(bench, entry):
     [
         ("word=3.1+3.10+007+1e-3", [3.1, "3.10", "007", "1e-3"]),
         ("share=0.50+1e-3+007", [0.5, 0.001, 7]),
+        ("count_or_share=1+1.0", [1, 1.0]),
         ("version=3.9+3.10", ["3.9", "3.10"]),
         ("limits.a=007+null", [{"a": 7}, {"a": None}]),
     ],
