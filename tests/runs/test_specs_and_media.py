@@ -120,3 +120,13 @@ def test_media_are_known_by_their_names_and_where_they_are_at_hand_by_their_byte
     assert not is_paired(cat, run("five", "1.png"))
     # A file outside the folder of scenarios is not opened.
     assert is_paired(run("six", "../outside.png", "cat"), run("seven", "../outside.png", "dog"))
+
+
+def test_media_on_the_web_are_known_by_their_whole_address(tmp_path):
+    def run(version):
+        image = media(f"https://images.invalid/{version}/scenarios/0.png")
+        question = {"input": {"text": "What is it?", "multimedia_content": image}}
+        return make_run(tmp_path / version, [asked("a", instance=question)], [scored("a", f1=1)])
+
+    with pytest.raises(compat.CompatError, match="different inputs are not paired"):
+        compat.compare(run("v1"), run("v2"), metric="f1")
