@@ -34,8 +34,8 @@ published versions, with their own readers, cattrs 22.2.0 and dacite 1.6.0.
 
 ## Any two versions
 
-The worst that happens to a spec, a state or stats when a run uses every field. Other readers have
-only their own losses, below.
+The worst that happens to a spec, a state or stats when a run uses every field. A reader that a row
+does not list loses only what it also loses from its own files; see the last table.
 """
 _MIGRATED = """
 ## Before and after `migrate --to`

@@ -35,7 +35,7 @@ _WHY = """
 ## Why cases fail
 
 The number of cases with each kind of fault. For the first four, the reader reports no error.
-A reader that has no class for a file refuses it, and so passes some `invalid` cases by chance.
+A reader that has no class for a file refuses it, and passes its `invalid` cases for that reason.
 """
 _READERS = """
 ## The readers
