@@ -48,7 +48,7 @@ class MissingClass(NamedTuple):
 
 
 def missing_classes(baselines: list[Snapshot], process: Process) -> list[MissingClass]:
-    """The classes of the baselines that the candidate cannot import, each with its likely names."""
+    """The classes of the baselines that the candidate lacks, each with its likely new names."""
     missing: dict[str, MissingClass] = {}
     now = class_paths(process.spec_classes)
     for baseline in baselines:

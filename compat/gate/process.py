@@ -178,7 +178,7 @@ class Process:
         module, _, name = path.rpartition(".")
         if name in self.spec_classes.get(module, ()):
             return True
-        return bool(self._ask({"method": "find", "path": path}, f"cannot import {path}")["found"])
+        return bool(self._ask({"method": "find", "path": path}, f"cannot look up {path}")["found"])
 
     def _listen(self) -> None:
         assert self._child.stdout

@@ -207,12 +207,8 @@ class Candidate:
         return set(getattr(sys.modules[spec.__module__], "BUILT_IN_METHODS", ()))
 
     def find(self, path: str) -> dict[str, bool]:
-        """Whether HELM can import a dotted name, which may also be an import or an alias."""
-        module, _, name = path.rpartition(".")
-        try:
-            return {"found": self.is_helm and hasattr(import_module(module), name)}
-        except (Exception, SystemExit):
-            return {"found": False}
+        """Whether HELM has this dotted name."""
+        return {"found": self.is_helm and source.has_name(helm_layout.package_folder(), path)}
 
     def run(
         self, file: str, text: str, action: str | None, keys: list[Any], cls: str | None

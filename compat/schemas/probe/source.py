@@ -70,6 +70,48 @@ def spec_classes(declared: list[Declaration]) -> dict[str, list[str]]:
     return {module: sorted(set(names)) for module, names in modules.items()}
 
 
+def has_name(package: Path, path: str, seen: tuple[str, ...] = ()) -> bool:
+    """Whether a module of the package defines a dotted name, or imports it from one that does.
+
+    Nothing is imported: the name comes from a file, and its module may need an optional library.
+    """
+    module, _, name = path.rpartition(".")
+    top, *parts = module.split(".")
+    if top != package.name or not all(map(str.isidentifier, parts)) or path in seen:
+        return False
+    stem = package.joinpath(*parts)
+    for file in (stem / "__init__.py", stem.with_suffix(".py")):
+        if file.is_file():
+            parent = module if file.name == "__init__.py" else module.rpartition(".")[0]
+            return any(
+                origin is None or has_name(package, origin, (*seen, path))
+                for origin in _origins(file, parent, name)
+            )
+    return False
+
+
+def _origins(file: Path, parent: str, name: str) -> Iterator[str | None]:
+    """Where in its own package the file imports the name from. None if it gets it otherwise.
+
+    ``parent`` is the module that its relative imports start from.
+    """
+    tree = _syntax_tree(str(file))
+    for node in ast.walk(tree) if tree else ():
+        is_assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        defined = getattr(node, "id" if is_assigned else "name", None)
+        if defined == name and not isinstance(node, ast.alias):
+            yield None
+        elif isinstance(node, ast.ImportFrom):
+            start = parent.rsplit(".", node.level - 1)[:1] if node.level else []
+            module = ".".join(filter(None, [*start, node.module]))
+            is_own = module.partition(".")[0] == parent.partition(".")[0]
+            for alias in node.names:
+                if (alias.asname or alias.name) == name:
+                    yield f"{module}.{alias.name}" if is_own else None
+                elif alias.name == "*" and is_own:
+                    yield f"{module}.{name}"
+
+
 def digest(nodes: Iterable[ast.AST | None]) -> str:
     """Tells whether code has changed. Comments, docstrings and layout do not count."""
     return hashlib.sha256("".join(map(_code, filter(None, nodes))).encode()).hexdigest()[:16]

@@ -139,6 +139,27 @@ def test_classes_that_specs_name_and_that_cannot_be_imported_any_more(parsed):
     assert parsed["warnings"][-1].endswith(step)
 
 
+def test_no_module_is_imported_because_a_snapshot_or_a_step_names_it(folder, tmp_path):
+    """These modules leave a mark, and then fail as for want of an optional library."""
+    mark, steps, snapshot = (tmp_path / name for name in ("mark", "steps.toml", "schema.json"))
+    text = f"open({str(mark)!r}, 'w')\nraise ImportError\nfrom helm.benchmark.mine import Travels"
+    source = edited(folder / "old", tmp_path / "fork", ("benchmark/optional.py", "", text))
+    (source / "outside.py").write_text(text)
+    data = json.loads((folder / "schema.json").read_text())
+    data["spec_classes"] |= {"outside": ["Travels"], "helm.benchmark.optional": ["Travels"]}
+    snapshot.write_text(json.dumps(data))
+    steps.write_text(
+        'format = 1\n[[step]]\nrename_class = "helm.benchmark.mine.Renamed"\n'
+        'to = "helm.benchmark.optional.Travels"'
+    )
+
+    parsed = report("--against", snapshot, "--source", source, "--steps", steps)
+
+    assert not mark.exists()
+    assert parsed["findings"] == []
+    assert [missing["path"] for missing in parsed["missing_classes"]] == ["outside.Travels"]
+
+
 def test_a_step_on_a_subclasses_key_must_suit_every_subclass_with_that_key(folder):
     (steps := folder / "steps.toml").write_text(
         'format = 1\n[[step]]\nrename = "Input.passage"\nto = "context"'
