@@ -22,6 +22,7 @@ from compat.paths import flatten
 from compat.records.metrics import ANY
 from compat.runs.run import RunFolder
 from compat.scores.leaderboard_cells import Board, BoardRow, board_column, with_means, with_nearest
+from compat.scores.rows import in_one_spelling
 from compat.scores.schema import Column, Groups, groups_text, short_name
 from compat.scores.stats import RunStats
 from compat.storage.fetching import fetched_ahead
@@ -327,11 +328,9 @@ def _row_names(
     for model, key in zip(models, keys, strict=True):
         hosts[model].add(key.model_deployment)
     shown = set(keys_shown) - {"model", "model_deployment"}
+    adapters = (unstructure(in_one_spelling(key)) for key in keys)
     settings = setting_labels(
-        [
-            flatten({name: value for name, value in unstructure(key).items() if name in shown})
-            for key in keys
-        ]
+        [flatten({name: own[name] for name in own if name in shown}) for own in adapters]
     )
     rows = []
     for model, key, own, label in zip(models, keys, settings, labels, strict=True):

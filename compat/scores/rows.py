@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from compat.convert.fast import unstructure
-from compat.model import RunSpec
+from compat.model import AdapterSpec, RunSpec
 from compat.model.notes import Notes
 from compat.naming.values import Label, RowName, Settings, differing_paths, setting_labels
 from compat.paths import flatten
@@ -133,13 +133,18 @@ def _labels_within_tasks(settings: Sequence[Settings], tasks: list[str]) -> list
 def spec_settings(spec: RunSpec) -> dict[str, Any]:
     """The spec as JSON that is the same for the same settings, whichever HELM version wrote it."""
     settings: dict[str, Any] = unstructure(
-        replace(spec, adapter_spec=replace(spec.adapter_spec, args_text=None))
+        replace(spec, adapter_spec=in_one_spelling(spec.adapter_spec))
     )
     del settings["name"]  # It only repeats some of the settings.
-    # HELM versions write a temperature as 0 or 0.0. No float is as large as some integers.
-    with suppress(OverflowError):
-        settings["adapter_spec"]["temperature"] = float(spec.adapter_spec.temperature)
     return settings
+
+
+def in_one_spelling(adapter: AdapterSpec) -> AdapterSpec:
+    """HELM versions write ``args`` as an object or as text, and a temperature as 0 or 0.0."""
+    temperature = adapter.temperature
+    with suppress(OverflowError):  # An integer may be too large for a float.
+        temperature = float(temperature)
+    return replace(adapter, args_text=None, temperature=temperature)
 
 
 def _adapter_settings(spec: RunSpec) -> dict[str, Any]:

@@ -194,6 +194,16 @@ def test_rows_are_labelled_with_the_shown_keys_that_differ(tmp_path):
     }
 
 
+def test_a_temperature_of_0_and_one_of_0_point_0_label_no_row(tmp_path):
+    write_run(tmp_path, "a", [stat("score", 0)], model="a", temperature=0)
+    write_run(tmp_path, "b", [stat("score", 1)], model="b", temperature=0.0)
+    keys = ["model", "temperature"]
+
+    (table,) = summarized(tmp_path, quiz={"adapter_keys_shown": keys}).groups["quiz"]
+
+    assert values(table) == {"a": [0], "b": [1]}
+
+
 def test_what_would_stop_helm_is_left_out_with_a_note(tmp_path):
     marker = tmp_path / "ran"
     write_run(tmp_path, "run", [stat("score", float("nan")), stat("size", 2)])
