@@ -3,7 +3,10 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
+
+import jiter
 
 from compat.errors import CompatError
 from compat.model.notes import Notes
@@ -11,8 +14,8 @@ from compat.model.summaries import Table
 from compat.records.metrics import same_mean
 from compat.runs.run import RunFolder
 from compat.scores.schema import schema_in
+from compat.storage.decoding import open_text
 from compat.storage.entries import Entry
-from compat.storage.json_stream import read_json
 from compat.storage.locations import canonical, list_folder, look_up
 from compat.storage.urls import as_location, is_url, join, parent_of
 from compat.values import one_or_many
@@ -40,12 +43,18 @@ def note_stored_differences(
         if file.kind != "file" or name not in groups:
             continue
         try:
-            differing = list(_differing_columns(groups[name], read_json(file.location)))
+            differing = list(_differing_columns(groups[name], _read(file.location)))
         except (CompatError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
             notes.add("stored tables that cannot be read are not compared", file.location)
             continue
         for table, title in differing:
             notes.add(_NUMBERS_DIFFER, f"{title} in {table} of groups/{file.name}")
+
+
+def _read(location: str) -> Any:
+    """``read_json`` is several times slower, and would take longer than making the tables does."""
+    with open_text(location) as text:
+        return jiter.from_json("".join(iter(partial(text.read, 1 << 20), "")).encode())
 
 
 def _stored_files(roots: object, runs: Sequence[RunFolder], schema_is_named: bool) -> list[Entry]:
