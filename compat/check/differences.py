@@ -87,6 +87,8 @@ def differences(before: Any, after: Any, tolerance: float | None = None) -> list
         for report, levels in tree.items()
         for level in levels
     ]
+    if len(found) < 2:
+        return found
     # deepdiff sorts its findings by kind. Number the places, to restore the file's order.
     order: dict[Keys, int] = {}
     for keys, _ in chain(walk(before), walk(after)):

@@ -271,7 +271,8 @@ class CodecCheck:
                 return False
             typed = TypedValue.of_file(self.process.snapshot, original.file, round_trip.document)
             retyped = {change.path for change in causes if change.rule.startswith("type-")}
-            fields |= retyped & {inner.path for inner in typed.within}
+            filled = (found.child(key) for found in typed.objects() for key in found.value)
+            fields |= retyped & {inner.field.path for inner in filled if inner.field}
         is_explained = any(fields & cause.explains for cause in causes)
         return not is_explained and not loss.is_among(baseline.files[original.file].losses)
 

@@ -82,30 +82,44 @@ class TypedValue:
     def at(self, keys: Keys) -> "TypedValue":
         return reduce(TypedValue.child, keys, self)
 
-    def _children(self) -> list["TypedValue"]:
-        """The declared values in this object or list. A required key comes even if it is absent."""
+    def _children_to_visit(self) -> list["TypedValue"]:
+        """The declared values in this object or list. A required key comes even if it is absent.
+
+        Most values are a text or a number of just the declared type. Those are left out.
+        """
+        declared: list[tuple[Key, Type, Any]] = []
         if self.class_name:
-            fields = self.class_fields.items()
-            return [self.child(key) for key, own in fields if key in self.value or own.is_required]
-        is_container = self.member and self.member.parts
-        return [self.child(key) for key, _ in members(self.value)] if is_container else []
+            declared = [
+                (key, field.type, self.value.get(key, ABSENT))
+                for key, field in self.class_fields.items()
+                if key in self.value or field.is_required
+            ]
+        elif self.member and self.member.parts:
+            items = members(self.value)
+            declared = [(key, _item_type(self.member, key), item) for key, item in items]
+        return [
+            self.child(key)
+            for key, type_, value in declared
+            if type(value) not in _PLAIN_TYPES.get(type_.kind, ())
+        ]
 
     @cached_property
-    def within(self) -> list["TypedValue"]:
-        """This value and each declared one within it. A container comes before what it holds."""
-        found, pending = [], [self]
+    def _descendants(self) -> list["TypedValue"]:
+        """The values to visit at any depth. A container comes before what it holds."""
+        found, pending = [], self._children_to_visit()[::-1]
         while pending:
             found.append(pending.pop())
-            pending += reversed(found[-1]._children())
+            pending += reversed(found[-1]._children_to_visit())
         return found
 
     def objects(self) -> Iterator["TypedValue"]:
         """The values within it that stand for a class."""
-        return (inner for inner in self.within if inner.class_name)
+        return (inner for inner in (self, *self._descendants) if inner.class_name)
 
     def misfits(self) -> list["TypedValue"]:
         """The values that are missing or of a wrong type. No reader refuses an unknown key."""
-        return [inner for inner in self.within if not inner.member or inner.value is ABSENT]
+        visited = (self, *self._descendants)
+        return [inner for inner in visited if not inner.member or inner.value is ABSENT]
 
     @property
     def converts_to_text(self) -> bool:
