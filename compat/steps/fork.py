@@ -134,7 +134,7 @@ class ForkSteps:
         return Downgrade(self.base).steps_up(STEPS) if self.base else STEPS
 
     def helms_migrators(self) -> list[Migrator]:
-        """HELM's own steps. None fills in a field that the fork has taken away."""
+        """HELM's own steps. They do not fill in a field that the fork has taken away."""
 
         def later(step: Step) -> list[DeclaredStep]:
             return _steps_on_keys(step.cls, step.keys, self.declared) if step.fills else []

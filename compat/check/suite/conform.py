@@ -10,17 +10,11 @@ from typing import Any, Literal, NamedTuple
 from compat.check.differences import Difference, differences
 from compat.check.round_trip import FAULT_KINDS, is_default, one_sided_fields
 from compat.check.suite import manifest
-from compat.check.suite.manifest import (
-    TAGS,
-    ConformanceCase,
-    suite_version,
-)
+from compat.check.suite.manifest import TAGS, ConformanceCase, suite_version
 from compat.check.suite.readers import Answer, ask_codec, ask_command
 from compat.errors import CompatError, describe
 from compat.model.file_types import FILE_TYPES
-from compat.model.shapes import (
-    FieldRule,
-)
+from compat.model.shapes import FieldRule
 from compat.paths import ABSENT, value_at
 from compat.values import identical, unique_keys
 
