@@ -266,7 +266,7 @@ def test_every_view_of_every_era(reader, pages):
             {"leaderboard": "Ranks", "instance?run=0&row=0": "Request settings"},
         ),
     ],
-    ids=lambda each: "+".join(each) if isinstance(each, list) else "",
+    ids=lambda value: "+".join(value) if isinstance(value, list) else "",
 )
 def test_partial_downloads_say_what_is_missing(reader, tmp_path, files, texts):
     (tmp_path / "run").mkdir()
