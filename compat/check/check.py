@@ -34,7 +34,7 @@ from compat.storage.decoding import Advance
 from compat.storage.entries import Entry
 from compat.storage.file_names import current_name, type_of
 from compat.storage.json_stream import Part, open_document
-from compat.storage.urls import absolute, as_location, name_of, parent_of
+from compat.storage.urls import absolute, name_of, parent_of
 from compat.values import one_or_many
 from compat.workers import Workers
 
@@ -130,18 +130,19 @@ class _FileToCheck:
             yield Finding("unmatched", "$[]", message, count)
 
 
-def _files_at(path: str, wanted: RunFilter, on_error: ErrorHandler) -> list[_FileToCheck]:
+def _files_at(root: Entry, wanted: RunFilter, on_error: ErrorHandler) -> list[_FileToCheck]:
     """The files at or under a path. ``on_error`` hears of what could not be listed."""
-    root = require_root(path)
     if root.kind != "folder":
         if wanted:
-            raise CompatError("a filter chooses runs, and this is a single file", file=path)
+            raise CompatError(
+                "a filter chooses runs, and this is a single file", file=root.location
+            )
         return [_FileToCheck(root, absolute(root.location))]
     errors: list[CompatError] = []
     chosen = chosen_folders(root.location, wanted, errors.append)
     folders = [files for files in map(_files_of, chosen) if files]
     if not (folders or wanted):
-        raise nothing_found(path)
+        raise nothing_found(root.location)
     for error in errors:
         if folders and isinstance(error, NotStoredError):
             index = _first_of(folders[0], "runs_to_run_suites.json", "run_specs.json")
@@ -202,10 +203,9 @@ def check(
         raise CompatError("this snapshot describes none of HELM's run files", file=against)
     wanted, listed = RunFilter(**filters), one_or_many(paths)
     errors: list[CompatError] = []
+    roots = list(map(require_root, listed))
     found = {
-        file.location: file
-        for path in listed
-        for file in _files_at(as_location(path), wanted, errors.append)
+        file.location: file for root in roots for file in _files_at(root, wanted, errors.append)
     }
     if not found:
         cause = f"none has {wanted}" if listed else "the list of paths is empty"

@@ -13,6 +13,7 @@ from compat.cli.progress import shown_progress
 from compat.cli.run_options import filter_options, paths_argument, worker_options
 from compat.model.findings import Finding
 from compat.model.notes import counted
+from compat.schemas.predictions import is_sure_crash
 from compat.schemas.releases import newest, releases
 from compat.storage.file_names import is_leaderboard_file
 from compat.storage.urls import name_of, parent_of
@@ -21,6 +22,7 @@ _MOST_ROWS = 30
 _WHAT_WAS_CHECKED = "each was read and written back, and no value was lost or invented"
 _HARMS = {
     "crash": "crash on",
+    "media": "need the media of",
     "drop": "drop values from",
     "change": "change values of",
     "misread": "misread",
@@ -50,9 +52,7 @@ def _print_text(reports: list[FileReport], against: str | None, verbose: bool) -
             times = f" ({problem.count:,} times)" if problem.count > 1 else ""
             print_line(f"{report.file}: {problem}{times}")
     _print_eras(reports)
-    harmed = Counter(
-        kind for report in reports for kind in {found.kind for found in report.warnings}
-    )
+    harmed = Counter(kind for report in reports for kind in set(map(_harm, report.warnings)))
     harms = [f"{text} {counted(harmed[k], 'file')}" for k, text in _HARMS.items() if harmed[k]]
     if harms:
         print_line(f"Warning: {reader} itself would {', '.join(harms)}.")
@@ -65,6 +65,10 @@ def _print_text(reports: list[FileReport], against: str | None, verbose: bool) -
         _print_grouped("Notes", reports, lambda report: report.notes)
     elif any(report.warnings or report.notes for report in reports):
         print_line("Add --verbose to see each warning and note with its JSON path.")
+
+
+def _harm(warning: Finding) -> str:
+    return "media" if warning.kind == "crash" and not is_sure_crash(warning) else warning.kind
 
 
 def _print_eras(reports: list[FileReport]) -> None:

@@ -121,7 +121,7 @@ def _source_options(command: Command) -> Command:
     "--hook",
     is_flag=True,
     envvar="PRE_COMMIT",
-    help="Gate what is being committed or pushed, and pass at once if the schema cannot have "
+    help="Gate what is being committed or pushed, and pass at once if the classes cannot have "
     "changed. Default: on when pre-commit runs the gate.",
 )
 @format_option("junit", "markdown", "github")

@@ -44,7 +44,7 @@ _FILES_NAMED = 50
 )
 @click.option("--no-steps", is_flag=True, help="Do not use the steps that pyproject.toml names.")
 @click.option(
-    "--against", metavar="SNAPSHOT", help="Check the steps' result by your fork's schema."
+    "--against", metavar="SNAPSHOT", help="Check the steps' result by your fork's snapshot."
 )
 @click.option(
     "--to",

@@ -229,3 +229,11 @@ def test_every_missing_key_is_named(cli, tmp_path):
         "$.scenario_spec.class_name",
         "$.metric_specs",
     ]
+
+
+def test_media_that_may_be_absent_are_not_called_a_crash(cli):
+    printed = cli("check", run_of("0.5.16", "media"), "--against", "0.5.16").stdout
+
+    assert "can read them" in printed
+    assert "need the media of" in printed
+    assert "crash" not in printed

@@ -87,12 +87,20 @@ def test_files_that_fail_do_not_stop_those_that_work(bucket, shrink):
         time.sleep(0.2)
 
 
-def test_each_further_path_of_a_command_costs_one_try(bucket, impatient, tmp_path):
-    bucket.fault = lambda request, answer: ":" in request.name and unavailable(answer)
-    runs = [f"gs://public/runs/v1/quiz:model=lab_m00{number}" for number in range(6)]
-
+def read_rows(runs):
     with pytest.warns(compat.CompatWarning, match="503"):
         assert not list(compat.rows(compat.find_runs(runs, on_error="warn"), on_error="warn"))
+
+
+def check_some(runs):
+    assert not compat.check(runs, model="lab/*").ok
+
+
+@pytest.mark.parametrize("command", [read_rows, check_some])
+def test_each_further_path_of_a_command_costs_one_try(bucket, impatient, command):
+    bucket.fault = lambda request, answer: ":" in request.name and unavailable(answer)
+
+    command([f"gs://public/runs/v1/quiz:model=lab_m00{number}" for number in range(6)])
 
     later = [name for name in bucket.downloaded() if "m000" not in name]
     assert len(later) == len(set(later))
