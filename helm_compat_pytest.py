@@ -112,9 +112,9 @@ def _suites() -> dict[str, Path]:
     from compat.check.suite.manifest import FOLDER
     from compat.schemas.releases import releases
 
-    # The wheel holds the fixtures beside the cases. A checkout has them beside this file.
+    # The wheel holds the fixtures beside the cases. A checkout has them beside `compat`.
     shipped = FOLDER.with_name("fixtures")
-    fixtures = shipped if shipped.is_dir() else Path(__file__).with_name("fixtures")
+    fixtures = shipped if shipped.is_dir() else FOLDER.parents[3] / "fixtures"
     suites = {version: fixtures / "legacy" / version / "runs" / "v1" for version in releases()}
     suites["extended"] = fixtures / "extended"
     return {era: suite for era, suite in suites.items() if suite.is_dir()}
