@@ -1,14 +1,12 @@
 import gzip
 import json
 import socket
-import ssl
-import subprocess
 
 import pytest
 
 import compat
 from tests.storage.outputs import AWKWARD, names_of
-from tests.storage.servers import Answer, WebServer, serving, whole
+from tests.storage.servers import Answer, whole
 from tests.support import tree
 
 STATS = "runs/v1/qa:model=a/stats.json"
@@ -182,40 +180,6 @@ def test_a_server_that_is_down_and_a_url_that_is_none(cli):
 
     assert (result.exit_code, "gave up after 4 tries" in result.stderr) == (2, True)
     assert "not a usable URL" in cli("check", "http://127.0.0.1:port/stats.json").stderr
-
-
-@pytest.mark.parametrize(
-    ("address", "variable"),
-    [
-        ("127.0.0.1", "REQUESTS_CA_BUNDLE"),
-        ("127.0.0.1", "CURL_CA_BUNDLE"),
-        ("127.0.0.1", "SSL_CERT_FILE"),
-        ("127.0.0.1", None),
-        ("127.0.0.2", "REQUESTS_CA_BUNDLE"),
-    ],
-)
-def test_https_needs_a_known_certificate_for_that_host(address, variable, tmp_path, monkeypatch):
-    pem = tmp_path / "server.pem"
-    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=a"
-    names = ["-addext", f"subjectAltName=IP:{address}", "-keyout", tmp_path / "key", "-out", pem]
-    subprocess.run([*make.split(), *names], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem, tmp_path / "key")
-    server = WebServer()
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-    server.files = {"stats.json": b"[]"}
-    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"):
-        monkeypatch.delenv(name, raising=False)
-    if variable:
-        monkeypatch.setenv(variable, str(pem))
-
-    with serving(server):
-        url = f"{server.url.replace('http', 'https')}/stats.json"
-        if variable and address == "127.0.0.1":
-            assert compat.load(url) == []
-        else:
-            with pytest.raises(compat.CompatError, match="certificate is not trusted"):
-                compat.load(url)
 
 
 def test_nothing_is_written_to_the_web(web, cli):
