@@ -107,8 +107,9 @@ def from_file(
             # HELM scores each split apart, so pooling them would give another score than the run's.
             if answer and "split" in sheet.columns and "split" not in columns.get("ignore", ()):
                 columns.setdefault("split", "split")
-        questions.refuse_ambiguous_numbers(sheet, FileColumns(**columns))
-        instances, _ = questions.read_questions(sheet, FileColumns(**columns), answer)
+        file_columns = FileColumns(**columns)
+        questions.refuse_ambiguous_numbers(sheet, file_columns)
+        instances, _ = questions.read_questions(sheet, file_columns, answer)
     names = list(dict.fromkeys(read_names(metrics or "exact_match")))
     classes = [name for name in names if "." in name]
     notes = list(sheet.notes)
@@ -126,7 +127,7 @@ def from_file(
     return RunSpec(
         name=extended_name(FROM_FILE, settings),
         scenario_spec=ScenarioSpec(FILE_SCENARIO, args),
-        adapter_spec=_adapter_spec(instances, FileColumns(**columns), max_tokens, answer),
+        adapter_spec=_adapter_spec(instances, file_columns, max_tokens, answer),
         metric_specs=get_basic_metric_specs(scores) + [MetricSpec(name, {}) for name in classes],
         groups=[re.sub(r"\W+", "_", file.name.partition(".")[0]) or FROM_FILE],
     )

@@ -27,7 +27,7 @@ from compat.paths import (
 from compat.steps.drop_copies import DroppedValues, leaves_to_find
 from compat.steps.engine import Edit, Json, Migrator, NewPlace, Remove, Replace, Step, edited
 from compat.steps.step_paths import parse_step_path, paths_from, places, shape_at, without_indexes
-from compat.values import identical, parse_args_text
+from compat.values import identical, one_or_many, parse_args_text
 
 LEFT_OUT = "left out for "
 
@@ -152,7 +152,7 @@ def parse_drops(names: str | Iterable[str]) -> tuple[DroppedField, ...]:
     do without. Other unknown keys pass, since a fork or a subclass may store them.
     """
     fields = []
-    for name in dict.fromkeys([names] if isinstance(names, str) else names):
+    for name in dict.fromkeys(one_or_many(names)):
         try:
             cls, keys = parse_step_path(name)
             while keys[-1:] == (0,):
